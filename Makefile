@@ -1,0 +1,55 @@
+# `make` builds the programs and installs nothing. The other targets are in mk/.
+
+VERSION := 0.1.0
+BUILD ?= build
+CFLAGS ?= -O2 -g
+JOBS := $(shell nproc)
+
+ALL_CPPFLAGS = -Iinclude -D_GNU_SOURCE -DSQLSM_VERSION='"$(VERSION)"' \
+	-DSQLITE_ENABLE_SESSION -DSQLITE_ENABLE_PREUPDATE_HOOK $(CPPFLAGS)
+ALL_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+	-Wno-format-truncation -Werror $(CFLAGS)
+LIBS = -Wl,--as-needed -libumad -lsqlite3 -linih -lssl -lcrypto -lsystemd -lm
+LINK = $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(wildcard $(1))))
+
+.PHONY: all clean
+.SECONDARY:
+.DELETE_ON_ERROR:
+all: $(BUILD)/sqlsmd $(BUILD)/smq
+
+# $(call embed,SYMBOL,FILES) says how to make $(BUILD)/gen/SYMBOL.o.
+define embed
+$(BUILD)/gen/$(1).c: scripts/embed.sh $(wildcard $(2) $(dir $(2)))
+	@mkdir -p $$(@D)
+	scripts/embed.sh $(1) $(sort $(wildcard $(2))) > $$@
+endef
+$(eval $(call embed,embedded_schema,schema/*.sql))
+$(eval $(call embed,embedded_migrations,migrations/*.sql))
+$(eval $(call embed,embedded_statements,src/store/*.sql))
+$(eval $(call embed,embedded_reports,tools/smq/reports/*.sql))
+
+$(BUILD)/libsqlsm.a: $(call objects,src/*/*.c) \
+		$(patsubst %,$(BUILD)/gen/embedded_%.o,schema migrations statements)
+	@rm -f $@
+	@$(AR) qcsT $@ $^
+
+$(BUILD)/sqlsmd: $(BUILD)/obj/src/main.o $(BUILD)/libsqlsm.a
+	$(LINK)
+
+$(BUILD)/smq: $(call objects,tools/smq/*.c) $(BUILD)/gen/embedded_reports.o $(BUILD)/libsqlsm.a
+	$(LINK)
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/gen/%.o: $(BUILD)/gen/%.c
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -c -o $@ $<
+
+clean:
+	rm -rf $(BUILD)
+
+include $(wildcard mk/*.mk)
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

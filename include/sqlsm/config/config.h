@@ -1,0 +1,51 @@
+/* A whole configuration: options, and the policy files that they name, parsed. It never changes
+ * once made, any thread may read it, and it is freed with cow_release. */
+#pragma once
+
+#include "sqlsm/base/document.h"
+#include "sqlsm/config/options.h"
+
+/* An option given on the command line. It wins over the file, at every reload too. */
+struct config_override {
+    const char *name, *value;
+    const char *flag; /* As it was typed, for messages. */
+};
+
+struct config_source {
+    const char *file; /* NULL for none. */
+    const struct config_override *overrides;
+    size_t n_overrides;
+    int64_t now_at_ms, uid; /* Recorded in each document. */
+    /* Stands in for the file system if set: returns a new document with text, owner and time, or
+     * with no text if there is no such file, or with an error. */
+    struct document *(*read)(void *context, const char *path);
+    void *read_context;
+};
+
+struct guid_list {
+    size_t n;
+    uint64_t *guids; /* In the file's order. */
+};
+
+struct config {
+    struct cow cow;
+    struct options options;
+    /* Never NULL. One with an `error` is parsed as if absent, and must not be put in force. */
+    const struct document *documents[DOCUMENT_KINDS];
+    const struct partition_rules *partitions; /* Never NULL: without a file, the default. */
+    const struct qos_policy *qos_policy;      /* NULL if there is none, or QoS is off. */
+    const struct drain_list *drain;           /* Never NULL. */
+    const struct node_names *node_names;      /* Never NULL. */
+    const struct lft_dump *lft_dump;          /* NULL if there is none. */
+    struct guid_list root_guids, io_guids, cn_guids, routing_order;
+};
+
+/* Reads the options, then each file that they name, and logs what has no effect. A bad option
+ * fails the whole load, with a message in *error for the caller to free. A bad policy file does
+ * not: see `documents`. */
+const struct config *config_load(const struct config_source *source, char **error);
+
+/* The same SM's options and keys with other policy. A NULL document keeps `own`'s. */
+const struct config *config_with_policy(const struct config *own,
+                                        const struct document *const policy[DOCUMENT_KINDS],
+                                        char **error);

@@ -1,0 +1,67 @@
+/* What the owner and the keeper say to each other. The keeper holds the store and the replication
+ * link, so that the owner waits for neither. Requests are carried out in order. */
+#pragma once
+
+#include "sqlsm/config/config.h"
+#include "sqlsm/store/store.h"
+
+enum keeper_verb {
+    /* Stop taking the partner's changes, and read the rows. Answered by KEEPER_LOADED. */
+    KEEPER_LOAD,
+    /* We are master: start a new term on the rows last loaded, and feed the partner. */
+    KEEPER_LEAD,
+    /* The fabric says that `master_guid` is master: take its changes, if it is our partner. */
+    KEEPER_FOLLOW,
+    /* Answered by KEEPER_COMMITTED, once the changes are on our disk and either on the standby's
+     * too or the grace after losing it has passed. It may hold no change: that retries a failed
+     * commit. One that is not followed through because we stopped leading fails. */
+    KEEPER_COMMIT,
+    /* For <db>.status, which is rewritten only if it differs. */
+    KEEPER_STATUS,
+    /* A new configuration as read from our own files: timers, limits, and the policy that a
+     * standby compares with the replicated one. */
+    KEEPER_CONFIGURE,
+};
+
+struct keeper_status {
+    enum ib_sm_state role;
+    uint64_t master_guid; /* 0 if unknown. */
+    bool subnet_up;       /* Has converged since it became master. */
+    bool own_link_down, disk_failing;
+};
+
+/* On the heap. Whoever receives it frees it, with keeper_request_free. */
+struct keeper_request {
+    enum keeper_verb verb;
+    uint64_t master_guid;
+    ARRAY(struct store_change) changes;
+    struct keeper_status status;
+    const struct config *config;
+};
+void keeper_request_free(struct keeper_request *request);
+
+/* Times are on the monotonic clock that the owner reads too. */
+struct pair_state {
+    uint64_t partner_guid; /* 0 until one has proved the key; kept when the link drops. */
+    bool connected;
+    /* Master: the standby holds every commit that was answered. Standby: we do. */
+    bool in_step;
+    /* Standby, no longer in step: the master answers no commit that we lack before this moment.
+     * 0 if we never were in step, or the master has told us that we are not. */
+    int64_t safe_until_us;
+    /* Master: a handover now loses nothing, because the standby is in step, or has a newer
+     * schema and has migrated a snapshot of the last commit. */
+    bool ready_for_handover;
+    /* Master: the partner has led in a later term than ours, so we may have been deposed. */
+    bool fenced;
+};
+
+enum keeper_news { KEEPER_LOADED, KEEPER_COMMITTED, KEEPER_PAIR_CHANGED };
+
+struct keeper_event {
+    enum keeper_news news;
+    int result;                  /* 0 or a negative errno, already logged. */
+    const struct subnet *subnet; /* KEEPER_LOADED: the receiver's reference; NULL on failure. */
+    bool old_copy;               /* KEEPER_LOADED: see store_is_old_copy. */
+    struct pair_state pair;      /* With every event. */
+};

@@ -1,0 +1,56 @@
+/* Requests in flight: windows, deadlines and retries. Each attempt has a transaction id of its
+ * own, so a late reply to an earlier one still counts, and a duplicate is dropped. */
+#pragma once
+
+#include "sqlsm/mad/transport.h"
+
+struct mad_request;
+
+struct mad_result {
+    int error; /* 0, -ETIMEDOUT, -EHOSTUNREACH if never sent, or -EREMOTEIO for a bad status. */
+    uint16_t status;
+    unsigned attempt;  /* Which one was answered, from 0. */
+    const void *reply; /* The whole MAD; NULL if none came. */
+};
+
+typedef void mad_done(void *context, const struct mad_request *request,
+                      const struct mad_result *result);
+
+struct mad_request {
+    uint32_t target; /* A small number. One target's requests leave in order. */
+    uint32_t modifier;
+    uint16_t attribute, timeout_ms;
+    uint8_t method, retries;
+    /* The rest means nothing to the scheduler. */
+    uint8_t port, exit_port;
+    const void *data;
+    uint64_t tag;
+    mad_done *done; /* Called once, never from within scheduler_submit. It may submit more. */
+};
+
+struct scheduler_hooks {
+    void *context;
+    /* Fills in the address, class, class version and payload of one attempt. The rest of the
+     * common header is already there. Returns false if the target cannot be reached. */
+    bool (*compose)(void *context, const struct mad_request *request, unsigned attempt,
+                    struct ib_address *address, void *packet);
+};
+
+enum { SCHEDULER_MAX_WINDOW = 4096, SCHEDULER_MAX_ID = 15 };
+
+struct scheduler;
+
+/* Schedulers that share a transport need different ids, from 1 to SCHEDULER_MAX_ID. */
+NEVER_NULL struct scheduler *scheduler_new(unsigned id, const struct transport *transport,
+                                           const struct scheduler_hooks *hooks);
+void scheduler_free(struct scheduler *scheduler);
+void scheduler_set_windows(struct scheduler *scheduler, unsigned overall, unsigned per_target);
+
+void scheduler_submit(struct scheduler *scheduler, const struct mad_request *request);
+/* Takes a response or a timed-out send. Returns false if it is not this scheduler's. */
+bool scheduler_receive(struct scheduler *scheduler, const struct mad *mad, int64_t now_us);
+/* Expires what is overdue and sends what fits. Returns the next deadline, or INT64_MAX. */
+int64_t scheduler_step(struct scheduler *scheduler, int64_t now_us);
+/* Forgets every request, without calling back. */
+void scheduler_cancel(struct scheduler *scheduler);
+size_t scheduler_load(const struct scheduler *scheduler); /* Queued or in flight. */

@@ -1,0 +1,23 @@
+/* The LFT manager. Planning is pure and may run on any one thread at a time. */
+#pragma once
+
+#include "sqlsm/config/config.h"
+#include "sqlsm/mgr/outbox.h"
+
+/* Holds only what makes the next plan faster: a new one gives the same plans. */
+struct lft_planner;
+NEVER_NULL struct lft_planner *lft_planner_new(void);
+void lft_planner_free(struct lft_planner *planner); /* Accepts NULL. */
+
+struct lft_plan {
+    struct outbox outbox; /* The blocks that differ, up to lft_top, in waves that form no loop. */
+    struct lft_decisions *decisions;
+};
+
+/* Routes each LID of each present end port on each present switch. A plan that fails the
+ * verifier is logged, and has no writes: the result is then a negative errno. */
+int lft_plan(struct lft_planner *planner, const struct subnet *snapshot,
+             const struct config *config, struct lft_plan *plan);
+/* Puts the plan's nominal routes and notes into the live subnet, editing only what differs. */
+void lft_adopt(struct subnet *subnet, const struct lft_plan *plan, int64_t now_at_ms);
+void lft_plan_free(struct lft_plan *plan);

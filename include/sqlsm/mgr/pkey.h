@@ -1,0 +1,27 @@
+/* The P_Key manager: which keys each port gets, at which indices, and switch enforcement. */
+#pragma once
+
+#include "sqlsm/config/config.h"
+#include "sqlsm/mgr/outbox.h"
+
+/* Makes subnet->partitions follow the policy, choosing the keys that it leaves open. Call it
+ * before pkey_decide. Like pkey_decide, it edits only what differs. */
+void pkey_sync_partitions(struct subnet *subnet, const struct config *config);
+
+/* Warns of listed GUIDs that are a node's and not a port's. Call it once for each policy. */
+void pkey_check_guids(const struct subnet *subnet, const struct config *config);
+
+/* Updates the claims of one present end port, whose table has been read. Where the port and our
+ * memory disagree, memory wins, unless subnet->distrusted. `self` is this SM's port. */
+void pkey_decide(struct subnet *subnet, const struct config *config, struct port_ref end_port,
+                 struct port_ref self, int64_t now_at_ms);
+
+/* Adds the blocks that differ, for the node's present end ports and for its switch ports that
+ * face one. A port with no claims yet is left alone. */
+void pkey_plan(const struct subnet *subnet, const struct config *config, const struct node *node,
+               struct outbox *out);
+
+/* The enforcement (enum part_enforce) that an external switch port should have, once its planned
+ * table is installed. */
+unsigned pkey_enforcement(const struct subnet *subnet, const struct config *config,
+                          struct port_ref switch_port);

@@ -1,0 +1,43 @@
+/* The database: the only code of the daemon that calls SQLite. One thread uses a store. */
+#pragma once
+
+#include "sqlsm/subnet/subnet.h"
+
+struct store;
+
+/* A state to write, and why it differs from the one before. */
+struct store_change {
+    const struct subnet *subnet; /* A snapshot. */
+    char *cause;
+    int64_t at_ms;
+    /* Consecutive commits with one episode number are one change, under the latest cause: a
+     * bring-up commits many times. A change gets its row only once it has written history. */
+    uint64_t episode;
+};
+
+struct store_limits {
+    unsigned history_max_days, history_max_mib, audit_max_days; /* 0 is no limit. */
+};
+
+/* Creates or migrates the file, and takes its lock. A file that is locked, newer or not ours is
+ * left untouched, and *error (to be freed) names it. `vfs` is NULL for the default. */
+int store_open(const char *path, const char *vfs, struct store **out, char **error);
+void store_close(struct store *store); /* Accepts NULL. */
+
+/* Reads every row into a snapshot, which the next commit is compared with. */
+int store_load(struct store *store, const struct subnet **out);
+
+/* Whether the file is a backup, or behind what was once committed under its name. */
+bool store_is_old_copy(const struct store *store);
+
+/* Starts a new term. Later changes carry it and this GUID. */
+int store_begin_term(struct store *store, uint64_t sm_guid);
+
+/* Writes the changes in one durable transaction, each as its difference from the one before.
+ * Equal states write nothing. After a failure nothing is lost: the next commit catches up. */
+int store_commit(struct store *store, const struct store_change *changes, size_t n);
+
+/* One small step of pruning or checkpointing. Returns whether more is waiting. */
+bool store_tidy(struct store *store, const struct store_limits *limits, int64_t now_at_ms);
+
+const char *store_error(const struct store *store); /* The last failure, in words. */

@@ -1,0 +1,68 @@
+/* A device's table, as blocks that each travel in one MAD. */
+#pragma once
+
+#include "sqlsm/base/cow.h"
+#include "sqlsm/base/ib.h"
+
+/* The numbers are stored: add at the end. A switch's own tables hang on its port 0. */
+enum table_kind {
+    TABLE_LFT,   /* Block b holds LIDs 64b and up. */
+    TABLE_MFT,   /* Block = MLID block * node_mft_positions() + position. */
+    TABLE_PKEY,  /* Blocks of 32 keys. */
+    TABLE_SL2VL, /* On the output port; 8 bytes a block. Block = input port, 0 on an adapter. */
+    TABLE_VLARB, /* Blocks 0 to 3 are the wire's 1 to 4. */
+    TABLE_GUIDS, /* GUIDInfo. */
+    TABLE_CC,    /* 132 bytes a block. Block 0 is the setting, 1 and up an adapter's table. */
+    TABLE_KINDS
+};
+
+enum { /* A block's flags. With none set, we know nothing about it and it has no row. */
+       BLOCK_KNOWN = 1, /* The device confirmed these bytes. */
+       BLOCK_DOUBT = 2, /* A Set may have changed it since: this is the stored intent. */
+       BLOCK_STUCK = 4, /* The device took these bytes but shows others; the scrub leaves it. */
+};
+
+struct table {
+    struct cow cow;
+    uint32_t n_blocks;
+    uint16_t block_size;
+    uint8_t kind;
+    /* All blocks, end to end, then a byte of flags for each. Unknown blocks are blank: no route
+     * in an LFT, zeroes elsewhere. */
+    _Alignas(8) uint8_t bytes[];
+};
+
+NEVER_NULL struct table *table_new(enum table_kind kind, uint32_t n_blocks);
+/* Makes *slot (NULL is fine) writable and at least n_blocks long. */
+NEVER_NULL struct table *table_edit(const struct table **slot, enum table_kind kind,
+                                    uint32_t n_blocks);
+unsigned table_block_size(enum table_kind kind);
+const char *table_kind_name(enum table_kind kind);
+
+static inline unsigned table_flags(const struct table *table, uint32_t block)
+{
+    if (!table || block >= table->n_blocks)
+        return 0;
+    return table->bytes[(size_t)table->n_blocks * table->block_size + block];
+}
+
+static inline const uint8_t *table_block(const struct table *table, uint32_t block)
+{
+    return table->bytes + (size_t)block * table->block_size;
+}
+
+/* Known, and not in doubt. */
+static inline bool table_certain(const struct table *table, uint32_t block)
+{
+    return (table_flags(table, block) & (BLOCK_KNOWN | BLOCK_DOUBT)) == BLOCK_KNOWN;
+}
+
+/* Whether the device is certain to hold `bytes` there, so that no Set is needed. */
+bool table_holds(const struct table *table, uint32_t block, const void *bytes);
+void table_set_flags(struct table *table, uint32_t block, unsigned flags);
+void table_put(struct table *table, uint32_t block, const void *bytes, unsigned flags);
+
+static inline uint8_t table_lft_port(const struct table *lft, unsigned lid)
+{
+    return lft && lid < lft->n_blocks * IB_LFT_BLOCK ? lft->bytes[lid] : IB_NO_ROUTE;
+}

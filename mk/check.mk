@@ -1,0 +1,57 @@
+# make check        installs what is missing, then runs everything below
+# make test         the cmocka tests, under ASan and UBSan; T=word runs those with it in their path
+# make lint         clang-format, clang-tidy with clang's analyzer, and shellcheck
+
+BUILD_PACKAGES := gcc make libc6-dev libibumad-dev libsqlite3-dev libinih-dev libssl-dev \
+	libsystemd-dev uthash-dev
+IBSIM_PACKAGES := ibsim-utils libumad2sim0 infiniband-diags
+CHECK_PACKAGES := libcmocka-dev clang-format clang-tidy shellcheck sqlite3
+
+SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+TEST_SOURCES := $(sort $(wildcard tests/unit/*_test.c tests/scenario/*_test.c))
+TESTS := $(foreach source,$(TEST_SOURCES),$(if $(findstring $(T),$(source))$(if $(T),,all),\
+	$(source:%.c=$(BUILD)/%)))
+C_FILES := $(shell find include src tests tools -name '*.[ch]' 2>/dev/null)
+SHELL_FILES := .ci/run $(shell find scripts tests -name '*.sh')
+
+.PHONY: check test run-tests lint format
+check:
+	scripts/install-packages.sh $(BUILD_PACKAGES) $(IBSIM_PACKAGES) $(CHECK_PACKAGES)
+	$(MAKE) -j$(JOBS) all
+	$(MAKE) -j$(JOBS) test
+	$(MAKE) -j$(JOBS) lint
+
+test:
+	@$(MAKE) --no-print-directory --output-sync BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' run-tests
+
+run-tests: $(TESTS:%=%.run)
+
+# Tests run from the top of the checkout, and find the programs of their own build in $SQLSM_BUILD.
+%_test.run: %_test
+	SQLSM_BUILD=$(BUILD) $< 2>&1
+
+$(BUILD)/obj/tests/%.o: ALL_CPPFLAGS += -Itests
+
+$(BUILD)/libtests.a: $(call objects,tests/support/*.c tests/fabric/*.c tests/sim/*.c)
+	@rm -f $@
+	@$(AR) qcsT $@ $^
+
+$(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/libtests.a $(BUILD)/libsqlsm.a
+	@mkdir -p $(@D)
+	$(LINK) -lcmocka
+
+lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+	clang-format --dry-run -Werror $(C_FILES)
+	shellcheck -x $(SHELL_FILES)
+
+# The analyzer is for the product; tests get the other checks.
+$(BUILD)/tidy/tests/%.ok: TIDY_FLAGS = --checks='-clang-analyzer-*'
+$(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES))
+	@mkdir -p $(@D)
+	@echo clang-tidy $<
+	@clang-tidy --quiet $(TIDY_FLAGS) $< -- -std=c11 -Itests $(ALL_CPPFLAGS) \
+		-Xclang -analyzer-config -Xclang max-nodes=30000 >$@.log 2>&1 || { cat $@.log; false; }
+	@touch $@
+
+format:
+	clang-format -i $(C_FILES)

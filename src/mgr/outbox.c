@@ -1,0 +1,72 @@
+#include "sqlsm/mgr/outbox.h"
+
+#include <string.h>
+
+enum { COPY_AREA_SIZE = 32768 };
+
+static struct write *add(struct outbox *out, struct port_ref ref, unsigned kind, uint32_t block,
+                         const uint8_t *data)
+{
+    array_push(&out->writes, (struct write){.data = data,
+                                            .node = ref.node,
+                                            .block = block,
+                                            .wave = out->wave,
+                                            .port = ref.port,
+                                            .kind = (uint8_t)kind});
+    return &out->writes.items[out->writes.n - 1];
+}
+
+struct write *outbox_add(struct outbox *out, struct port_ref ref, unsigned kind, uint32_t block,
+                         const void *data)
+{
+    size_t size = kind == WRITE_PORT_INFO     ? IB_SMP_DATA_SIZE
+                  : kind == WRITE_SWITCH_INFO ? IB_SWITCH_INFO_SIZE
+                                              : table_block_size(kind);
+
+    if (out->spare_size < size) {
+        struct blob *area = blob_new(NULL, COPY_AREA_SIZE);
+
+        array_push(&out->held, area);
+        out->spare = area->bytes;
+        out->spare_size = area->size;
+    }
+    const uint8_t *copy = memcpy(out->spare, data, size);
+
+    out->spare += size;
+    out->spare_size -= size;
+    return add(out, ref, kind, block, copy);
+}
+
+void outbox_add_block(struct outbox *out, struct port_ref ref, const struct table *table,
+                      uint32_t block)
+{
+    if (out->held.n == 0 || out->held.items[out->held.n - 1] != table)
+        array_push(&out->held, cow_retain(table));
+    add(out, ref, table->kind, block, table_block(table, block));
+}
+
+size_t outbox_add_difference(struct outbox *out, struct port_ref ref, const struct table *have,
+                             const struct table *want)
+{
+    size_t before = out->writes.n;
+
+    for (uint32_t block = 0; block < want->n_blocks; block++)
+        if (!table_holds(have, block, table_block(want, block)))
+            outbox_add_block(out, ref, want, block);
+    return out->writes.n - before;
+}
+
+void outbox_next_wave(struct outbox *out)
+{
+    if (out->writes.n && out->writes.items[out->writes.n - 1].wave == out->wave)
+        out->wave++;
+}
+
+void outbox_free(struct outbox *out)
+{
+    for_each_item (held, &out->held)
+        cow_release(*held);
+    array_free(&out->held);
+    array_free(&out->writes);
+    *out = (struct outbox){0};
+}

@@ -1,0 +1,51 @@
+/* What can be read off a node: its abilities and its name. */
+#include "sqlsm/base/text.h"
+#include "sqlsm/subnet/subnet.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+uint32_t node_cap_mask(const struct node *node, unsigned port)
+{
+    return (uint32_t)ib_get(node_end_port(node, port)->info, PI_CAP_MASK);
+}
+
+struct ib_link_rate node_link_rate(const struct node *node, unsigned port)
+{
+    return ib_link_rate(node->ports[port].info, node_end_port(node, port)->info);
+}
+
+bool node_has_enhanced_port0(const struct node *node)
+{
+    return node->type == IB_SWITCH && ib_get(node->switch_info, SI_ENHANCED_PORT0);
+}
+
+unsigned node_pkey_capacity(const struct node *node, unsigned port)
+{
+    if (node_is_end_port(node, port))
+        return (unsigned)ib_get(node->info, NI_PARTITION_CAP);
+    return (unsigned)ib_get(node->switch_info, SI_ENFORCEMENT_CAP);
+}
+
+struct label node_label(const struct node *node)
+{
+    struct label label;
+    size_t room = sizeof(label.text) - sizeof("/255");
+
+    if (node->name)
+        text_printable(label.text, room, node->name->bytes, node->name->size);
+    else
+        text_printable(label.text, room, node->description, sizeof(node->description));
+    if (!label.text[0])
+        snprintf(label.text, room, "0x%016" PRIx64, node->guid);
+    return label;
+}
+
+struct label port_label(const struct subnet *subnet, struct port_ref ref)
+{
+    const struct node *node = subnet_node(subnet, ref.node);
+    struct label label = node ? node_label(node) : (struct label){"unknown"};
+
+    text_append(label.text, sizeof(label.text), "/%u", ref.port);
+    return label;
+}
