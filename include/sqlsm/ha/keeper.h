@@ -1,0 +1,49 @@
+/* The keeper carries out messages.h on the store, and speaks to the partner's keeper. It has no
+ * thread, clock or socket of its own: the daemon gives it a thread and a TLS link, and tests run a
+ * pair on one thread. One thread makes every call; no callback may call back in. */
+#pragma once
+
+#include "sqlsm/ha/messages.h"
+
+struct keeper;
+
+enum { KEEPER_FRAME_LIMIT = 1 << 20 }; /* No frame is longer. */
+
+struct keeper_env {
+    void *context;
+    int64_t (*now_us)(void *context);    /* The owner's monotonic clock. */
+    int64_t (*now_at_ms)(void *context); /* Unix time. */
+    /* The event is only borrowed, but its subnet is the receiver's reference. */
+    void (*report)(void *context, const struct keeper_event *event);
+    /* Queues a copy, and never blocks. Frames arrive whole and in order until the link goes down.
+     * Neither this nor the next is called without a link. */
+    void (*send_frame)(void *context, const void *frame, size_t size);
+    /* The keeper has given the link up, and needs no keeper_link_down. The partner does. */
+    void (*close_link)(void *context);
+    const char *db_file;
+    const char *vfs; /* SQLite's; NULL for the default. */
+    uint64_t port_guid;
+};
+
+/* Opens the store, and keeps its own reference to the configuration. On failure *error, which the
+ * caller frees, names the file and the cause. */
+int keeper_open(const struct keeper_env *env, const struct config *config, struct keeper **out,
+                char **error);
+/* A clean stop: tells the partner, which then need not wait out the grace. Close or free next. */
+void keeper_say_goodbye(struct keeper *keeper);
+/* Sends and reports nothing. Accepts NULL. */
+void keeper_close(struct keeper *keeper);
+
+/* Events. After a batch of them, call keeper_step. */
+void keeper_submit(struct keeper *keeper, struct keeper_request *request); /* Takes it over. */
+/* The other end has proved the key. This replaces any earlier link. Whoever supplies links keeps
+ * trying to make one whenever there is none. */
+void keeper_link_up(struct keeper *keeper);
+void keeper_link_down(struct keeper *keeper);
+void keeper_receive(struct keeper *keeper, const void *frame, size_t size);
+
+/* Does what is due, and returns the time by which it must be called again. */
+int64_t keeper_step(struct keeper *keeper);
+
+/* For tests: no commit is waiting, nothing is being copied or caught up, and no grace runs. */
+bool keeper_settled(const struct keeper *keeper);

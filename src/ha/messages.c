@@ -1,0 +1,14 @@
+#include "sqlsm/ha/messages.h"
+
+void keeper_request_free(struct keeper_request *request)
+{
+    if (!request)
+        return;
+    for_each_item (change, &request->changes) {
+        cow_release(change->subnet);
+        free(change->cause);
+    }
+    array_free(&request->changes);
+    cow_release(request->config);
+    free(request);
+}
