@@ -3,7 +3,14 @@
 #pragma once
 
 #include "sqlsm/base/document.h"
+#include "sqlsm/config/drain.h"
+#include "sqlsm/config/lft_dump.h"
+#include "sqlsm/config/node_names.h"
 #include "sqlsm/config/options.h"
+#include "sqlsm/config/qos_policy.h"
+
+#define CONFIG_DEFAULT_FILE "/etc/sqlsm/sqlsm.conf"
+#define CONFIG_DEFAULT_DB_FILE "/var/lib/sqlsm/sqlsm.db"
 
 /* An option given on the command line. It wins over the file, at every reload too. */
 struct config_override {
@@ -12,7 +19,7 @@ struct config_override {
 };
 
 struct config_source {
-    const char *file; /* NULL for none. */
+    const char *file; /* NULL for none. It must exist, unless it is CONFIG_DEFAULT_FILE. */
     const struct config_override *overrides;
     size_t n_overrides;
     int64_t now_at_ms, uid; /* Recorded in each document. */
@@ -38,6 +45,7 @@ struct config {
     const struct node_names *node_names;      /* Never NULL. */
     const struct lft_dump *lft_dump;          /* NULL if there is none. */
     struct guid_list root_guids, io_guids, cn_guids, routing_order;
+    const struct settings *settings; /* Private: the options as they were given. */
 };
 
 /* Reads the options, then each file that they name, and logs what has no effect. A bad option
@@ -49,3 +57,11 @@ const struct config *config_load(const struct config_source *source, char **erro
 const struct config *config_with_policy(const struct config *own,
                                         const struct document *const policy[DOCUMENT_KINDS],
                                         char **error);
+
+/* For --check: logs what is wrong with each policy file. False if one of them cannot be used,
+ * unless it is merely missing. */
+bool config_check(const struct config *config);
+
+/* For -c: writes every option with its explanation and present value. A file that holds a key is
+ * readable by its owner alone. Returns 0 or a negative errno. */
+int config_write(const struct config *config, const char *path);

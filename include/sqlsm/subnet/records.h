@@ -29,7 +29,6 @@ static inline bool port_ref_equal(struct port_ref a, struct port_ref b)
     return a.node == b.node && a.port == b.port;
 }
 
-enum membership { MEMBER_NONE, MEMBER_LIMITED, MEMBER_FULL, MEMBER_BOTH };
 enum { PKEY_NO_INDEX = -1 };
 
 /* A key that a port has or has had. */

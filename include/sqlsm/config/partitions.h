@@ -1,0 +1,73 @@
+/* OpenSM's partitions.conf, parsed and merged. The rules never change once made. */
+#pragma once
+
+#include "sqlsm/base/cow.h"
+#include "sqlsm/base/ib.h"
+
+enum { PARTITION_NAME_SIZE = 256, PARTITION_KEY_OPEN = 0 };
+
+/* A multicast group that exists without members. Its P_Key is the partition's, with the full bit,
+ * and its hop limit is 0. */
+struct partition_group {
+    uint8_t mgid[IB_GID_SIZE]; /* Use partition_group_mgid: an IP group's holds the P_Key. */
+    uint32_t qkey, flow_label;
+    uint8_t mtu, rate, sl, traffic_class, scope; /* Wire codes. */
+    bool is_broadcast;                           /* The IPv4 broadcast group of IPoIB. */
+};
+
+struct partition_rule {
+    /* Never empty. Names may repeat, but no two partitions with open keys share one. */
+    char name[PARTITION_NAME_SIZE];
+    uint16_t key; /* The low 15 bits, or PARTITION_KEY_OPEN if the SM is to choose. */
+    bool ipoib;
+    uint8_t sl; /* For paths in this partition; 0 with QoS off. */
+    unsigned line;
+    size_t n_groups;
+    const struct partition_group *groups; /* No MGID twice. */
+};
+
+/* A GUID that the file lists. */
+struct partition_listing {
+    uint64_t guid;
+    uint32_t partition; /* An index into `partitions`. */
+    uint32_t line;
+    uint32_t order; /* Of the mentions that cover a port, the latest counts. */
+    uint8_t membership;
+    bool indx0;
+};
+
+struct partition_rules {
+    struct cow cow;
+    /* False if the file is missing, refused, or holds only comments and white space. The rules
+     * are then `Default=0x7fff, ipoib: ALL=full;`. */
+    bool from_file;
+    size_t n;
+    const struct partition_rule *partitions; /* The default one, then in the file's order. */
+    size_t n_listings;
+    const struct partition_listing *listings; /* Sorted by GUID, then partition; no pair twice. */
+    size_t n_keywords;
+    const struct partition_keywords *keywords; /* Private. */
+};
+
+struct partition_port {
+    uint64_t guid; /* The port's. */
+    enum ib_node_type type;
+    bool is_self; /* The master SM's port, which is always full in the default partition. */
+};
+
+struct partition_grant {
+    uint32_t partition; /* An index into `partitions`. */
+    uint8_t membership; /* Never MEMBER_NONE; MEMBER_BOTH only with allow_both_pkeys. */
+    bool indx0;         /* Set in at most one of a port's grants. */
+};
+
+/* The partitions of an end port, by rising index. `grants` has room for rules->n. The cost follows
+ * the port's own listings and the number of partitions that use a keyword. */
+size_t partition_grants(const struct partition_rules *rules, struct partition_port port,
+                        struct partition_grant *grants);
+enum membership partition_membership(const struct partition_rules *rules, size_t partition,
+                                     struct partition_port port);
+
+/* The group's MGID in a partition whose key, given or chosen, is `key`. */
+void partition_group_mgid(const struct partition_group *group, uint16_t key,
+                          uint8_t mgid[IB_GID_SIZE]);
