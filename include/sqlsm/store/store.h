@@ -1,6 +1,7 @@
 /* The database: the only code of the daemon that calls SQLite. One thread uses a store. */
 #pragma once
 
+#include "sqlsm/base/embedded.h"
 #include "sqlsm/subnet/subnet.h"
 
 struct store;
@@ -19,25 +20,38 @@ struct store_limits {
     unsigned history_max_days, history_max_mib, audit_max_days; /* 0 is no limit. */
 };
 
-/* Creates or migrates the file, and takes its lock. A file that is locked, newer or not ours is
- * left untouched, and *error (to be freed) names it. `vfs` is NULL for the default. */
+/* Creates or migrates the file, and takes its lock, <db>.lock. A file that is locked (-EBUSY),
+ * newer (-EPROTO) or not ours (-EINVAL) is left untouched, and *error (to be freed) names it. A
+ * damaged one is renamed <db>.damaged-<time>, and an empty one takes its place. Before a
+ * migration, the file is copied to <db>.before-v<new version>. `vfs` is NULL for the default. */
 int store_open(const char *path, const char *vfs, struct store **out, char **error);
+/* Likewise, with a list of migrations that follow the built-in ones, each a version higher. */
+int store_open_with(const char *path, const char *vfs, const struct embedded_file *migrations,
+                    struct store **out, char **error);
 void store_close(struct store *store); /* Accepts NULL. */
 
-/* Reads every row into a snapshot, which the next commit is compared with. */
+/* Reads every row into a snapshot, which the next commit is compared with, and drops what failed
+ * commits left waiting. Blocks that are not BLOCK_KNOWN come back blank, and a table ends with its
+ * last block that has a flag. If the rows prove damaged, the file is set aside as in store_open
+ * and the snapshot is empty. */
 int store_load(struct store *store, const struct subnet **out);
 
-/* Whether the file is a backup, or behind what was once committed under its name. */
+/* Whether the file is a backup, or behind what was once committed under its name, which <db>.seq
+ * remembers. It stays so until a change is committed in a new term, or a seed is installed. */
 bool store_is_old_copy(const struct store *store);
 
-/* Starts a new term. Later changes carry it and this GUID. */
+/* Starts a new term. Later changes carry it and this GUID. If it fails, the next commit does it. */
 int store_begin_term(struct store *store, uint64_t sm_guid);
 
 /* Writes the changes in one durable transaction, each as its difference from the one before.
- * Equal states write nothing. After a failure nothing is lost: the next commit catches up. */
+ * Equal states write nothing. After a failure (-ENOSPC, -EBUSY for another's write lock, -EIO)
+ * nothing is lost: the store keeps its own references, and the next commit, even of no changes,
+ * catches up. */
 int store_commit(struct store *store, const struct store_change *changes, size_t n);
 
-/* One small step of pruning or checkpointing. Returns whether more is waiting. */
+/* One small step of pruning or checkpointing. Returns whether more is waiting. Call it when idle,
+ * and now and then when busy; with nothing to do it writes nothing. Pruning is a commit, so only a
+ * master may prune: with NULL limits it only checkpoints. */
 bool store_tidy(struct store *store, const struct store_limits *limits, int64_t now_at_ms);
 
 const char *store_error(const struct store *store); /* The last failure, in words. */

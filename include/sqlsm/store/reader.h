@@ -1,0 +1,45 @@
+/* Reading a database, live or not, with no permission to write to it or beside it. A reader holds
+ * one read transaction, so all its answers agree. Failures are negative errnos. */
+#pragma once
+
+#include "sqlsm/subnet/subnet.h"
+
+#include <sqlite3.h>
+
+struct store_reader;
+
+/* On failure *error, which the caller frees, names the file and says what to do. */
+int store_reader_open(const char *path, struct store_reader **out, char **error);
+void store_reader_close(struct store_reader *reader); /* Accepts NULL. Finalize statements first. */
+const char *store_reader_error(const struct store_reader *reader); /* The last failure, in words. */
+
+/* Borrowed, for queries on the views. It is read-only, but for TEMP objects. */
+sqlite3 *store_reader_db(struct store_reader *reader);
+
+/* Lets go of the transaction, as a reader must before it waits, and goes back to the present. The
+ * connection then sees each new commit. No statement may be running. */
+void store_reader_release(struct store_reader *reader);
+
+/* The last change made at or before a time. -ERANGE if that is pruned or before the first. */
+int store_reader_change_at(struct store_reader *reader, int64_t at_ms, int64_t *change);
+/* Makes every view answer as of the end of a change; it may be called again with another.
+ * -ERANGE if that change is pruned, -ENOENT if there has been none such. */
+int store_reader_as_of(struct store_reader *reader, int64_t change);
+
+struct store_span {
+    int64_t last_change;
+    /* History is whole after these changes; 0 if nothing has been pruned. The second is for
+     * policy, partitions and their members. */
+    int64_t pruned_to, audit_pruned_to;
+};
+int store_reader_span(struct store_reader *reader, struct store_span *span);
+
+/* The subnet that the views show, as a snapshot. What has no history (doubts, the router's memory
+ * and nominal routes) is left out of a past one. */
+int store_reader_load(struct store_reader *reader, const struct subnet **out);
+
+/* Writes a consistent copy of the present, marked as a backup. -EEXIST if `path` exists. */
+int store_reader_backup(struct store_reader *reader, const char *path);
+
+/* Whether a daemon holds the database's lock. */
+bool store_daemon_alive(const char *path);
