@@ -8,11 +8,15 @@
  * before pkey_decide. Like pkey_decide, it edits only what differs. */
 void pkey_sync_partitions(struct subnet *subnet, const struct config *config);
 
+/* The key, given or chosen, of config->partitions->partitions[rule]; 0 if none was left for it.
+ * Only for the live subnet, after pkey_sync_partitions with that configuration. */
+uint16_t pkey_of_rule(const struct subnet *subnet, size_t rule);
+
 /* Warns of listed GUIDs that are a node's and not a port's. Call it once for each policy. */
 void pkey_check_guids(const struct subnet *subnet, const struct config *config);
 
 /* Updates the claims of one present end port, whose table has been read. Where the port and our
- * memory disagree, memory wins, unless subnet->distrusted. `self` is this SM's port. */
+ * memory disagree, memory wins, unless subnet->distrusted. The port counts as SELF if it is `self`. */
 void pkey_decide(struct subnet *subnet, const struct config *config, struct port_ref end_port,
                  struct port_ref self, int64_t now_at_ms);
 
@@ -25,3 +29,6 @@ void pkey_plan(const struct subnet *subnet, const struct config *config, const s
  * table is installed. */
 unsigned pkey_enforcement(const struct subnet *subnet, const struct config *config,
                           struct port_ref switch_port);
+
+/* Where an end port holds the default partition, for MADs that it sends from QP1. */
+uint16_t pkey_default_index(const struct port *port);

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "sqlsm/mgr/pkey.h"
+
+/* Warns if the end port has more keys than the switch port that faces it can enforce. */
+void pkey_warn_unenforced(const struct subnet *subnet, const struct config *config,
+                          struct port_ref end_port);
