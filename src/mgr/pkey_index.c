@@ -158,8 +158,8 @@ static void adopt_installed(struct layout *layout, const struct table *table)
         if (!entry || layout->holders[index] == (entry & IB_PKEY_BASE))
             continue;
         struct key *key = key_of(layout, entry & IB_PKEY_BASE);
-        bool has_room = key->claim.membership == MEMBER_NONE ? !layout->holders[index]
-                                                             : !in_use(layout, index);
+        bool has_room =
+            key->claim.membership == MEMBER_NONE ? !layout->holders[index] : !in_use(layout, index);
 
         if (!key->remembered && has_room)
             adopt(layout, &key->claim, index, entry & IB_PKEY_FULL);
@@ -239,17 +239,14 @@ static void place_granted(struct layout *layout, const struct partition_grant *g
         uint16_t base = pkey_of_rule(layout->subnet, grants[i % n].partition);
         struct pkey_claim *claim = &key_of(layout, base)->claim;
 
-        if (i < n && claim->index == PKEY_NO_INDEX) {
-            claim->index = claim->both_index;
-            claim->both_index = PKEY_NO_INDEX;
+        if (i < n)
             place(layout, claim, &claim->index);
-        } else if (i >= n && claim->membership == MEMBER_BOTH && claim->index != PKEY_NO_INDEX) {
+        else if (claim->membership == MEMBER_BOTH && claim->index != PKEY_NO_INDEX)
             place(layout, claim, &claim->both_index);
-        }
     }
 }
 
-static struct pkey_claims *claims_of(const struct layout *layout)
+static struct pkey_claims *claims_of(struct layout *layout)
 {
     struct pkey_claims *claims =
         cow_new(sizeof(*claims) + layout->keys.n * sizeof(claims->items[0]), NULL);

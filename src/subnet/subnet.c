@@ -11,6 +11,7 @@ static void subnet_children(const void *object, void (*visit)(const void *))
         subnet->last_snapshot, subnet->nodes_by_guid, subnet->ports_by_guid, subnet->ports_by_lid,
         subnet->nodes,         subnet->partitions,    subnet->groups,        subnet->services,
         subnet->subscriptions, subnet->sms,           subnet->notes,         subnet->router_memory,
+        subnet->rule_keys,
     };
 
     for (size_t i = 0; i < COUNT_OF(children); i++)

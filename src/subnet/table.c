@@ -64,6 +64,12 @@ bool table_holds(const struct table *table, uint32_t block, const void *bytes)
            memcmp(table_block(table, block), bytes, table->block_size) == 0;
 }
 
+bool table_equal(const struct table *a, const struct table *b)
+{
+    return a == b || (a && b && a->kind == b->kind && a->n_blocks == b->n_blocks &&
+                      memcmp(a->bytes, b->bytes, (size_t)a->n_blocks * (a->block_size + 1u)) == 0);
+}
+
 void table_set_flags(struct table *table, uint32_t block, unsigned flags)
 {
     table->bytes[(size_t)table->n_blocks * table->block_size + block] = (uint8_t)flags;

@@ -16,7 +16,8 @@ uint16_t pkey_of_rule(const struct subnet *subnet, size_t rule);
 void pkey_check_guids(const struct subnet *subnet, const struct config *config);
 
 /* Updates the claims of one present end port, whose table has been read. Where the port and our
- * memory disagree, memory wins, unless subnet->distrusted. The port counts as SELF if it is `self`. */
+ * memory disagree, memory wins, unless subnet->distrusted. The port counts as SELF if it is `self`.
+ */
 void pkey_decide(struct subnet *subnet, const struct config *config, struct port_ref end_port,
                  struct port_ref self, int64_t now_at_ms);
 

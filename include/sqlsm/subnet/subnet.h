@@ -77,6 +77,7 @@ struct node {
 struct subnet {
     struct cow cow;
     const struct subnet *last_snapshot; /* Only the live subnet has one. */
+    const struct blob *rule_keys;       /* Volatile: see pkey_of_rule. */
 
     /* Derived, and kept by the functions below. */
     const struct cow_map *nodes_by_guid, *ports_by_guid;

@@ -59,6 +59,7 @@ static inline bool table_certain(const struct table *table, uint32_t block)
 
 /* Whether the device is certain to hold `bytes` there, so that no Set is needed. */
 bool table_holds(const struct table *table, uint32_t block, const void *bytes);
+bool table_equal(const struct table *a, const struct table *b); /* Flags too. Accepts NULL. */
 void table_set_flags(struct table *table, uint32_t block, unsigned flags);
 void table_put(struct table *table, uint32_t block, const void *bytes, unsigned flags);
 
