@@ -49,7 +49,7 @@ struct port {
     int64_t reregistered_at_ms; /* Volatile: when it was last told to reregister. */
     uint8_t m_key_slot;         /* Volatile: which of our M_Keys it last accepted. */
     bool m_key_differs;         /* Volatile: it does not hold the configured M_Key. */
-    bool fresh;                 /* Volatile: `info` was read since the last SUBNET UP. */
+    uint32_t read_in_round;     /* Volatile: when `info` last came from the device. */
 };
 
 struct node {

@@ -1,0 +1,18 @@
+/* The LID manager.
+ *   (1) Ranges never overlap, and each starts on a multiple of 2^LMC.
+ *   (2) A port keeps its stored LID, else a valid one that it already has. If the subnet is
+ *       distrusted, the one that it has comes first.
+ *   (3) A port that is away keeps its LIDs until they run out.
+ *   (4) lft_top, the mark, lies above every LID, at the end of a block. A reboot or another
+ *       manager resets it, which is how a resuming SM can tell. */
+#pragma once
+
+#include "sqlsm/config/config.h"
+#include "sqlsm/subnet/subnet.h"
+
+/* Gives each present end port its LIDs, and sets lft_top. `suggested` maps {0, port GUID} to the
+ * LID that an earlier manager gave; those are handed to others last. Edits only what differs. */
+void lid_plan(struct subnet *subnet, const struct config *config, struct port_ref self,
+              const struct cow_map *suggested, int64_t now_at_ms);
+
+unsigned lid_highest(const struct subnet *subnet); /* Reserved ones included. */

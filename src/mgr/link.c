@@ -1,0 +1,358 @@
+#include "sqlsm/mgr/link.h"
+
+#include "sqlsm/mgr/pkey.h"
+#include "sqlsm/mgr/qos.h"
+
+#include <string.h>
+
+enum { DOWN_DEFAULT_POLLING = 2, NO_EXTENDED_SPEEDS = 30 };
+
+/* The fields that we manage. A field's place here is its bit in the stored `unkept`. */
+static const ib_field port_fields[] = {
+    PI_LID,
+    PI_SM_LID,
+    PI_GID_PREFIX,
+    PI_LMC,
+    PI_SM_SL,
+    PI_SUBNET_TIMEOUT,
+    PI_M_KEY_LEASE,
+    PI_M_KEY_PROTECT,
+    PI_NEIGHBOR_MTU,
+    PI_OPERATIONAL_VLS,
+    PI_VL_HIGH_LIMIT,
+    PI_PHY_ERROR_THRESHOLD,
+    PI_OVERRUN_THRESHOLD,
+    PI_VL_STALL_COUNT,
+    PI_HOQ_LIFE,
+    PI_ENFORCE_IN,
+    PI_ENFORCE_OUT,
+    PI_WIDTH_ENABLED,
+    PI_SPEED_ENABLED,
+    PI_SPEED_EXT_ENABLED,
+    PI_SPEED_EXT2_ENABLED,
+    0,
+};
+enum { ADDRESS_FIELDS = 0x3 };
+static const ib_field switch_fields[] = {SI_LFT_TOP, SI_MFT_TOP, SI_LIFE_TIME, 0};
+
+/* Zero means "no change" in these, and echoing some of them is an error. */
+static const ib_field command_fields[] = {
+    PI_STATE,         PI_PHYSICAL_STATE,    PI_DOWN_DEFAULT,       PI_WIDTH_ENABLED,
+    PI_SPEED_ENABLED, PI_SPEED_EXT_ENABLED, PI_SPEED_EXT2_ENABLED, PI_OPERATIONAL_VLS,
+};
+
+static uint32_t differing(const ib_field *fields, const uint8_t *a, const uint8_t *b)
+{
+    uint32_t mask = 0;
+
+    for (unsigned i = 0; fields[i]; i++)
+        mask |= (uint32_t)(ib_get(a, fields[i]) != ib_get(b, fields[i])) << i;
+    return mask;
+}
+
+static uint32_t digest(const ib_field *fields, uint32_t mask, const uint8_t *wish)
+{
+    uint64_t hash = 0;
+
+    for (unsigned i = 0; fields[i]; i++)
+        if (mask >> i & 1)
+            hash = hash_u64(hash + ib_get(wish, fields[i]) + 1);
+    return (uint32_t)hash;
+}
+
+/* Copies into `set` each wish that is unmet and worth asking for; returns whether there is one. */
+static bool ask(const ib_field *fields, const uint8_t *have, const uint8_t *wish, uint32_t unkept,
+                uint32_t unkept_digest, uint8_t *set)
+{
+    uint32_t mask = differing(fields, have, wish);
+
+    if (mask && digest(fields, unkept, wish) == unkept_digest)
+        mask &= ~unkept;
+    for (unsigned i = 0; mask >> i; i++)
+        if (mask >> i & 1)
+            ib_put(set, fields[i], ib_get(wish, fields[i]));
+    return mask != 0;
+}
+
+static void wish_for_switch(const struct link_goal *goal, const struct node *node, uint8_t *wish)
+{
+    const struct options *options = &goal->config->options;
+
+    memcpy(wish, node->switch_info, IB_SWITCH_INFO_SIZE);
+    ib_put(wish, SI_LFT_TOP, goal->lft_top);
+    ib_put(wish, SI_LIFE_TIME, options->packet_life_time);
+    if (options->use_mfttop && (node_cap_mask(node, 0) & IB_CAP_MULTICAST_TOP))
+        ib_put(wish, SI_MFT_TOP, goal->mft_top);
+}
+
+bool link_plan_switch(const struct link_goal *goal, const struct node *node, uint8_t *set)
+{
+    uint8_t wish[IB_SWITCH_INFO_SIZE];
+
+    if (node->type != IB_SWITCH || !node->present)
+        return false;
+    wish_for_switch(goal, node, wish);
+    memcpy(set, node->switch_info, IB_SWITCH_INFO_SIZE);
+    return ask(switch_fields, node->switch_info, wish, node->switch_unkept,
+               node->switch_unkept_digest, set);
+}
+
+void link_read_switch(struct subnet *subnet, node_id id, const uint8_t *switch_info)
+{
+    const struct node *old = subnet_node(subnet, id);
+    uint8_t info[IB_SWITCH_INFO_SIZE];
+
+    memcpy(info, switch_info, sizeof(info));
+    ib_put(info, SI_PORT_STATE_CHANGE, 0);
+    if (old->has_switch_info && !old->switch_info_doubt &&
+        memcmp(info, old->switch_info, sizeof(info)) == 0)
+        return;
+    struct node *node = subnet_edit_node(subnet, id);
+
+    if (differing(switch_fields, info, node->switch_info) & node->switch_unkept)
+        node->switch_unkept = node->switch_unkept_digest = 0;
+    memcpy(node->switch_info, info, sizeof(info));
+    node->has_switch_info = true;
+    node->switch_info_doubt = false;
+}
+
+void link_confirm_switch(const struct link_goal *goal, struct subnet *subnet, node_id id)
+{
+    struct node *node = subnet_edit_node(subnet, id);
+    uint8_t wish[IB_SWITCH_INFO_SIZE];
+
+    wish_for_switch(goal, node, wish);
+    node->switch_unkept = differing(switch_fields, node->switch_info, wish);
+    node->switch_unkept_digest = digest(switch_fields, node->switch_unkept, wish);
+}
+
+static void wish_for_addresses(const struct link_goal *goal, const struct port *port, uint8_t *wish)
+{
+    const struct options *options = &goal->config->options;
+
+    ib_put(wish, PI_LID, port->lid);
+    ib_put(wish, PI_LMC, port->lmc);
+    ib_put(wish, PI_SM_LID, goal->sm_lid);
+    ib_put(wish, PI_SM_SL, options->sm_sl);
+    ib_put(wish, PI_GID_PREFIX, options->subnet_prefix);
+    ib_put(wish, PI_SUBNET_TIMEOUT, options->subnet_timeout);
+    ib_put(wish, PI_M_KEY_LEASE, options->m_key_lease_period);
+    ib_put(wish, PI_M_KEY_PROTECT, options->m_key_protection_level);
+}
+
+/* Some devices report a capability of 0, which stands for the least. */
+static uint64_t common_code(const struct port *a, const struct port *b, ib_field capability)
+{
+    uint64_t code = MIN(ib_get(a->info, capability), ib_get(b->info, capability));
+
+    return MAX(1, MIN(code, 5));
+}
+
+static void wish_for_lanes(const struct link_goal *goal, const struct node *node, unsigned number,
+                           const struct port *peer, uint8_t *wish)
+{
+    const struct options *options = &goal->config->options;
+    const struct port *port = &node->ports[number];
+
+    ib_put(wish, PI_NEIGHBOR_MTU, common_code(port, peer, PI_MTU_CAP));
+    ib_put(wish, PI_OPERATIONAL_VLS,
+           MIN(common_code(port, peer, PI_VL_CAP), MAX(options->max_op_vls, 1)));
+    if (options->qos)
+        ib_put(wish, PI_VL_HIGH_LIMIT, qos_options_of(goal->config, node, number)->high_limit);
+}
+
+/* `allowed` is all ones for whatever the port supports, and 0 to leave it alone. */
+static void wish_for_enabled(uint8_t *wish, ib_field enabled, ib_field supported, unsigned allowed)
+{
+    uint64_t value = allowed & ib_get(wish, supported);
+
+    if (value)
+        ib_put(wish, enabled, value);
+}
+
+static void wish_for_speeds(const struct options *options, const uint8_t *capabilities,
+                            uint8_t *wish)
+{
+    wish_for_enabled(wish, PI_WIDTH_ENABLED, PI_WIDTH_SUPPORTED, options->force_link_width);
+    wish_for_enabled(wish, PI_SPEED_ENABLED, PI_SPEED_SUPPORTED, options->force_link_speed);
+    if (!(ib_get(capabilities, PI_CAP_MASK) & IB_CAP_EXTENDED_SPEEDS))
+        return;
+    if (options->force_link_speed_ext == NO_EXTENDED_SPEEDS)
+        ib_put(wish, PI_SPEED_EXT_ENABLED, 0);
+    else
+        wish_for_enabled(wish, PI_SPEED_EXT_ENABLED, PI_SPEED_EXT_SUPPORTED,
+                         options->force_link_speed_ext);
+    if (options->force_link_speed_ext > NO_EXTENDED_SPEEDS &&
+        (ib_cap_mask2(capabilities) & IB_CAP2_EXTENDED_SPEEDS2))
+        wish_for_enabled(wish, PI_SPEED_EXT2_ENABLED, PI_SPEED_EXT2_SUPPORTED, ~0u);
+}
+
+static void wish_for_switch_port(const struct link_goal *goal, const struct node *node,
+                                 unsigned number, uint8_t *wish)
+{
+    const struct options *options = &goal->config->options;
+    const struct node *peer = subnet_node(goal->subnet, node->ports[number].cable.peer.node);
+    bool to_host = peer->type != IB_SWITCH;
+    unsigned enforce =
+        pkey_enforcement(goal->subnet, goal->config, (struct port_ref){node->id, (uint8_t)number});
+
+    ib_put(wish, PI_VL_STALL_COUNT,
+           to_host ? options->leaf_vl_stall_count : options->vl_stall_count);
+    ib_put(wish, PI_HOQ_LIFE,
+           to_host ? options->leaf_head_of_queue_lifetime : options->head_of_queue_lifetime);
+    ib_put(wish, PI_ENFORCE_IN, (enforce & ENFORCE_IN) != 0);
+    ib_put(wish, PI_ENFORCE_OUT, (enforce & ENFORCE_OUT) != 0);
+}
+
+/* What the port should show: what it shows now, with our values in the fields that we manage. */
+static void wish_for_port(const struct link_goal *goal, const struct node *node, unsigned number,
+                          uint8_t *wish)
+{
+    const struct options *options = &goal->config->options;
+    const struct port *port = &node->ports[number];
+
+    memcpy(wish, port->info, IB_SMP_DATA_SIZE);
+    if (node_is_end_port(node, number))
+        wish_for_addresses(goal, port, wish);
+    if (number == 0 && node_has_enhanced_port0(node))
+        wish_for_lanes(goal, node, number, port, wish);
+    if (!port->cable.live)
+        return;
+    wish_for_lanes(goal, node, number, subnet_port(goal->subnet, port->cable.peer), wish);
+    wish_for_speeds(options, node_end_port(node, number)->info, wish);
+    ib_put(wish, PI_PHY_ERROR_THRESHOLD, options->local_phy_errors_threshold);
+    ib_put(wish, PI_OVERRUN_THRESHOLD, options->overrun_errors_threshold);
+    if (node->type == IB_SWITCH)
+        wish_for_switch_port(goal, node, number, wish);
+}
+
+static void start_set(const struct port *port, uint8_t *set)
+{
+    memcpy(set, port->info, IB_SMP_DATA_SIZE);
+    for (size_t i = 0; i < COUNT_OF(command_fields); i++)
+        ib_put(set, command_fields[i], 0);
+    if (ib_mtu_bytes((unsigned)ib_get(set, PI_NEIGHBOR_MTU)) == 0)
+        ib_put(set, PI_NEIGHBOR_MTU, 1);
+}
+
+static bool tells_to_reregister(const struct link_goal *goal, const struct node *node,
+                                unsigned number)
+{
+    const struct port *port = &node->ports[number];
+
+    return node_is_end_port(node, number) && !goal->config->options.no_clients_rereg &&
+           (node_cap_mask(node, number) & IB_CAP_CLIENT_REREGISTER) &&
+           (port->reregister || ib_get(port->info, PI_SM_LID) != goal->sm_lid) &&
+           (goal->sa_serves || port_state(port) != IB_ACTIVE);
+}
+
+bool link_plan_port(const struct link_goal *goal, const struct node *node, unsigned number,
+                    uint8_t *set)
+{
+    const struct port *port = &node->ports[number];
+    bool end_port = node_is_end_port(node, number);
+    uint8_t wish[IB_SMP_DATA_SIZE];
+
+    if (!node_port_present(node, number) || (end_port ? !port->lid : !port->cable.live) ||
+        !goal->sm_lid)
+        return false;
+    bool reregister = tells_to_reregister(goal, node, number);
+
+    wish_for_port(goal, node, number, wish);
+    if (!reregister && !port->m_key_differs && memcmp(wish, port->info, sizeof(wish)) == 0)
+        return false;
+    start_set(port, set);
+    if (!ask(port_fields, port->info, wish, port->unkept, port->unkept_digest, set) &&
+        !reregister && !port->m_key_differs)
+        return false;
+    ib_put(set, PI_CLIENT_REREGISTER, reregister);
+    if (number != 0)
+        ib_put(set, PI_DOWN_DEFAULT, DOWN_DEFAULT_POLLING);
+    if (ib_get(port->info, PI_SPEED_EXT_ENABLED) && !ib_get(wish, PI_SPEED_EXT_ENABLED))
+        ib_put(set, PI_SPEED_EXT_ENABLED, NO_EXTENDED_SPEEDS);
+
+    bool lanes_change = ib_get(set, PI_OPERATIONAL_VLS) ||
+                        ib_get(set, PI_NEIGHBOR_MTU) != ib_get(port->info, PI_NEIGHBOR_MTU);
+
+    if (lanes_change && node->type != IB_SWITCH && port_state(port) > IB_INIT)
+        ib_put(set, PI_STATE, IB_DOWN);
+    return true;
+}
+
+/* A host must not come up with a LID or keys that are not the ones decided. */
+static bool is_ready(const struct node *node, unsigned number)
+{
+    const struct port *port = &node->ports[number];
+    const struct table *pkeys = port->tables[TABLE_PKEY];
+
+    if (!node_is_end_port(node, number))
+        return true;
+    for (uint32_t block = 0; pkeys && block < pkeys->n_blocks; block++)
+        if (table_flags(pkeys, block) & BLOCK_DOUBT)
+            return false;
+    return port->lid && ib_get(port->info, PI_LID) == port->lid;
+}
+
+bool link_plan_state(const struct subnet *subnet, const struct node *node, unsigned number,
+                     enum ib_port_state state, uint8_t *set)
+{
+    const struct port *port = &node->ports[number];
+
+    if (port_state(port) != state - 1 || !node_port_present(node, number) ||
+        (number == 0 ? !node_has_enhanced_port0(node) : !port->cable.live) ||
+        !is_ready(node, number))
+        return false;
+    if (number != 0) {
+        const struct node *peer = subnet_node(subnet, port->cable.peer.node);
+
+        if (!is_ready(peer, port->cable.peer.port) ||
+            port_state(&peer->ports[port->cable.peer.port]) < state - 1)
+            return false;
+    }
+    start_set(port, set);
+    ib_put(set, PI_STATE, state);
+    return true;
+}
+
+uint32_t link_set_modifier(const struct node *node, unsigned port)
+{
+    return port | (node_cap_mask(node, port) & IB_CAP_EXTENDED_SPEEDS ? 1u << 31 : 0);
+}
+
+void link_read_port(struct subnet *subnet, struct port_ref ref, const uint8_t *port_info)
+{
+    static const ib_field never_kept[] = {PI_M_KEY, PI_VIOLATIONS, PI_CLIENT_REREGISTER};
+    /* These differ from one read to the next, or from one SM to the other. */
+    static const ib_field kept_from_first_read[] = {PI_LOCAL_PORT, PI_ROUND_TRIP};
+    const struct port *old = subnet_port(subnet, ref);
+    uint8_t info[IB_SMP_DATA_SIZE];
+
+    memcpy(info, port_info, sizeof(info));
+    for (size_t i = 0; i < COUNT_OF(never_kept); i++)
+        ib_put(info, never_kept[i], 0);
+    for (size_t i = 0; old->has_info && i < COUNT_OF(kept_from_first_read); i++)
+        ib_put(info, kept_from_first_read[i], ib_get(old->info, kept_from_first_read[i]));
+    if (old->has_info && !old->info_doubt && memcmp(info, old->info, sizeof(info)) == 0)
+        return;
+    struct port *port = subnet_edit_port(subnet, ref);
+
+    if (port->unkept && (differing(port_fields, info, port->info) & port->unkept))
+        port->unkept = port->unkept_digest = 0;
+    memcpy(port->info, info, sizeof(info));
+    port->has_info = true;
+    port->info_doubt = false;
+}
+
+bool link_confirm_port(const struct link_goal *goal, struct subnet *subnet, struct port_ref ref)
+{
+    struct node *node = subnet_edit_node(subnet, ref.node);
+    struct port *port = &node->ports[ref.port];
+    uint8_t wish[IB_SMP_DATA_SIZE];
+
+    wish_for_port(goal, node, ref.port, wish);
+    uint32_t unmet = differing(port_fields, port->info, wish);
+
+    port->unkept = unmet & ~(uint32_t)ADDRESS_FIELDS;
+    port->unkept_digest = digest(port_fields, port->unkept, wish);
+    return !(unmet & ADDRESS_FIELDS);
+}
