@@ -1,0 +1,23 @@
+-- Lookups that are not by key, now and in the past.
+
+CREATE INDEX IF NOT EXISTS touch_by_node ON touch (node_guid, change);
+
+CREATE INDEX IF NOT EXISTS node_by_guid ON node (guid);
+CREATE INDEX IF NOT EXISTS node_past_by_guid ON node_past (guid, until);
+
+CREATE INDEX IF NOT EXISTS port_by_guid ON port (guid) WHERE guid IS NOT NULL;
+CREATE INDEX IF NOT EXISTS port_past_by_guid ON port_past (guid, until) WHERE guid IS NOT NULL;
+CREATE INDEX IF NOT EXISTS port_by_lid ON port (lid) WHERE lid IS NOT NULL;
+CREATE INDEX IF NOT EXISTS port_past_by_lid ON port_past (lid, until) WHERE lid IS NOT NULL;
+
+CREATE INDEX IF NOT EXISTS partition_by_pkey ON partition (pkey);
+
+CREATE INDEX IF NOT EXISTS mcast_group_by_mgid ON mcast_group (mgid);
+CREATE INDEX IF NOT EXISTS mcast_member_by_mgid ON mcast_member (mgid, guid);
+CREATE INDEX IF NOT EXISTS mcast_member_by_guid ON mcast_member (guid);
+
+-- These rows belong to no node, so `history` has no other way to find the new ones.
+CREATE INDEX IF NOT EXISTS mcast_group_by_since ON mcast_group (since);
+CREATE INDEX IF NOT EXISTS mcast_group_past_by_since ON mcast_group_past (since);
+CREATE INDEX IF NOT EXISTS partition_past_by_since ON partition_past (since);
+CREATE INDEX IF NOT EXISTS document_past_by_since ON document_past (since);
