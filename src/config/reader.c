@@ -1,0 +1,201 @@
+#include "reader.h"
+
+#include "sqlsm/base/ib.h"
+#include "sqlsm/base/log.h"
+#include "sqlsm/base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { MESSAGE_SIZE = 1024 };
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+struct reader reader_open(const char *path, const struct blob *text)
+{
+    struct reader reader = {.path = path, .text = xstrdup(text ? (const char *)text->bytes : "")};
+
+    reader.next = reader.text;
+    if (text && strlen(reader.text) != text->size)
+        reader_fail(&reader, "holds a NUL byte, so it is damaged or UTF-16; save it as UTF-8");
+    /* Text pasted from a web page brings these along. */
+    for (char *at = reader.text; (at = strstr(at, NO_BREAK_SPACE));)
+        memset(at, ' ', strlen(NO_BREAK_SPACE));
+    return reader;
+}
+
+char *reader_close(struct reader *reader)
+{
+    free(reader->text);
+    return reader->error;
+}
+
+static void drop_comment(char *line)
+{
+    for (char *at = line; (at = strpbrk(at, "#\"")); at++) {
+        if (*at == '#') {
+            *at = '\0';
+            return;
+        }
+        char *closing = strchr(at + 1, '"');
+
+        if (closing)
+            at = closing;
+    }
+}
+
+char *reader_line(struct reader *reader)
+{
+    while (!reader->error && *reader->next) {
+        char *line = reader->next, *end = line + strcspn(line, "\r\n");
+
+        reader->next = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
+        reader->line++;
+        *end = '\0';
+        if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+            line += strlen(BYTE_ORDER_MARK);
+        if (!reader->keeps_comments)
+            drop_comment(line);
+        line = trim(line);
+        if (*line)
+            return line;
+    }
+    return NULL;
+}
+
+PRINTF_LIKE(2, 0)
+static char *placed_message(const struct reader *reader, const char *format, va_list arguments)
+{
+    char raw[MESSAGE_SIZE], printable[MESSAGE_SIZE];
+
+    vsnprintf(raw, sizeof(raw), format, arguments);
+    text_printable(printable, sizeof(printable), raw, sizeof(raw));
+    return reader->line ? xasprintf("%s:%u: %s", reader->path, reader->line, printable)
+                        : xasprintf("%s: %s", reader->path, printable);
+}
+
+bool reader_fail(struct reader *reader, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    if (!reader->error)
+        reader->error = placed_message(reader, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+void reader_warn(const struct reader *reader, const char *format, ...)
+{
+    va_list arguments;
+
+    if (reader->quiet)
+        return;
+    va_start(arguments, format);
+    char *message = placed_message(reader, format, arguments);
+    va_end(arguments);
+    log_warn("%s", message);
+    free(message);
+}
+
+bool parse_number(const char *word, uint64_t *number)
+{
+    char *end;
+
+    errno = 0;
+    *number = strtoull(word, &end, 0);
+    return isdigit((unsigned char)*word) && !*end && !errno;
+}
+
+bool reader_number(struct reader *reader, const char *what, const char *word, uint64_t min,
+                   uint64_t max, uint64_t *number)
+{
+    if (parse_number(word, number) && *number >= min && *number <= max)
+        return true;
+    return reader_fail(reader, "bad %s '%.64s'; valid values are %" PRIu64 " to %" PRIu64, what,
+                       word, min, max);
+}
+
+bool reader_mtu(struct reader *reader, const char *word, uint8_t *code)
+{
+    uint64_t number;
+
+    if (!parse_number(word, &number) || number > UINT8_MAX || !ib_mtu_bytes(number))
+        return reader_fail(reader,
+                           "bad mtu '%.64s'; valid values are 1 to 5: "
+                           "1 is 256 bytes, 2 is 512, 3 is 1024, 4 is 2048, 5 is 4096",
+                           word);
+    *code = number;
+    return true;
+}
+
+bool reader_rate(struct reader *reader, const char *word, uint8_t *code)
+{
+    char valid[MESSAGE_SIZE] = "";
+    uint64_t number;
+    unsigned next = 3;
+
+    if (parse_number(word, &number) && number <= UINT8_MAX && ib_rate_mbps(number)) {
+        *code = number;
+        return true;
+    }
+    for (; ib_rate_mbps(next); next++)
+        text_append(valid, sizeof(valid), ", %u is %u", next, ib_rate_mbps(next) / 1000);
+    return reader_fail(reader, "bad rate '%.64s'; valid values are 2 to %u: 2 is 2.5 Gb/s%s", word,
+                       next - 1, valid);
+}
+
+bool reader_guid(struct reader *reader, const char *word, uint64_t *guid)
+{
+    /* Hex digits that have lost their 0x must not pass as octal. */
+    bool octal = word[0] == '0' && isdigit((unsigned char)word[1]);
+
+    if (parse_number(word, guid) && *guid && !octal)
+        return true;
+    return reader_fail(reader, "bad GUID '%.64s'; write it like 0x0002c90300a1b2c3", word);
+}
+
+bool same_word(const char *a, const char *b)
+{
+    return strcasecmp(a, b) == 0;
+}
+
+char *trim(char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    for (size_t n = strlen(text); n && isspace((unsigned char)text[n - 1]); n--)
+        text[n - 1] = '\0';
+    return text;
+}
+
+char *unquote(char *text)
+{
+    size_t n = strlen(text);
+
+    if (n < 2 || text[0] != text[n - 1] || !strchr("\"'", text[0]))
+        return text;
+    text[n - 1] = '\0';
+    return text + 1;
+}
+
+char *cut(char **rest, const char *separators)
+{
+    static char nothing[1];
+
+    if (!*rest)
+        return nothing;
+    while (isspace((unsigned char)**rest))
+        (*rest)++;
+    return trim(strsep(rest, separators));
+}
+
+struct cow_key name_key(const char *name)
+{
+    return (struct cow_key){hash_bytes(1, name, strlen(name)), hash_bytes(2, name, strlen(name))};
+}

@@ -1,0 +1,40 @@
+/* What all our file formats share: lines, comments, words, numbers, and errors that say where. */
+#pragma once
+
+#include "sqlsm/base/document.h"
+
+struct reader {
+    const char *path;
+    unsigned line; /* Of the line last returned; 0 leaves it out of messages. */
+    char *error;   /* The first one. */
+    bool quiet;    /* The text has been read before: give no warnings. */
+    bool keeps_comments;
+    char *text, *next;
+};
+
+/* A NULL text reads as empty. */
+struct reader reader_open(const char *path, const struct blob *text);
+char *reader_close(struct reader *reader); /* Returns the error, for the caller to free. */
+
+/* The next line that is not blank, without its comment or outer white space. The caller may edit
+ * it, and it lasts until reader_close. NULL at the end, and after an error. */
+char *reader_line(struct reader *reader);
+
+PRINTF_LIKE(2, 3) bool reader_fail(struct reader *reader, const char *format, ...); /* False. */
+PRINTF_LIKE(2, 3) void reader_warn(const struct reader *reader, const char *format, ...);
+
+/* These fail the reader, with `what` or the word in the message. */
+bool reader_number(struct reader *reader, const char *what, const char *word, uint64_t min,
+                   uint64_t max, uint64_t *number);
+bool reader_mtu(struct reader *reader, const char *word, uint8_t *code);
+bool reader_rate(struct reader *reader, const char *word, uint8_t *code);
+bool reader_guid(struct reader *reader, const char *word, uint64_t *guid);
+
+bool parse_number(const char *word, uint64_t *number); /* As C spells it, unsigned. */
+bool same_word(const char *a, const char *b);          /* In any letter case. */
+char *trim(char *text);
+char *unquote(char *text);
+/* Returns, trimmed, what precedes the first separator, and moves *rest past it, or to NULL if
+ * there is none. A NULL *rest gives "". */
+NEVER_NULL char *cut(char **rest, const char *separators);
+struct cow_key name_key(const char *name); /* For a cow_map of names. */

@@ -1,0 +1,176 @@
+#include "settings.h"
+
+#include "bundle.h"
+#include "sqlsm/base/log.h"
+#include "sqlsm/base/text.h"
+
+#include <ini.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { MAX_SUGGESTIONS = 10, NAMES_SIZE = 7000 };
+
+struct reading {
+    struct settings *settings;
+    struct reader *reader;
+    unsigned *line_of; /* By row: where it was last set. */
+    unsigned n_unknown, n_suggestions;
+    char unknown[NAMES_SIZE];
+};
+
+__attribute__((constructor)) static void configure_inih(void)
+{
+    ini_max_line = OPTION_LINE_SIZE;
+}
+
+struct settings *settings_new(void)
+{
+    struct settings *settings = bundle_new(sizeof(*settings));
+
+    for (size_t i = 0; i < n_option_rows; i++)
+        option_reset(settings, &option_rows[i]);
+    return settings;
+}
+
+struct settings *settings_copy(const struct settings *original)
+{
+    struct settings *copy = bundle_new(sizeof(*copy));
+
+    memcpy(&copy->cow + 1, &original->cow + 1, sizeof(*copy) - sizeof(copy->cow));
+    bundle_hold(copy, cow_retain(original)); /* For its strings. */
+    return copy;
+}
+
+/* Hands inih each line as `name=value`, whether it was written that way or OpenSM's. */
+static char *next_ini_line(char *out, int size, void *context)
+{
+    struct reader *reader = context;
+    char *line;
+
+    while ((line = reader_line(reader)) && (*line == ';' || *line == '['))
+        continue;
+    if (!line)
+        return NULL;
+    size_t name_length = strcspn(line, " \t=:");
+    const char *value = line + name_length + strspn(line + name_length, " \t");
+
+    value += *value == '=' || *value == ':';
+    if (snprintf(out, size, "%.*s=%s\n", (int)name_length, line, value) < size - 1)
+        return out;
+    reader_fail(reader, "the line is longer than %d bytes", size - 3);
+    return NULL;
+}
+
+static void note_unknown(struct reading *reading, const char *name, const char *value)
+{
+    const char *likely = reading->n_suggestions < MAX_SUGGESTIONS ? option_most_like(name) : NULL;
+
+    if (likely) {
+        reading->n_suggestions++;
+        reader_warn(reading->reader, "unknown option '%s' has no effect; did you mean '%s'?", name,
+                    likely);
+    } else if (!*value || !*name) { /* It may be a key that has come apart from its name. */
+        reader_warn(reading->reader, "the line is not NAME VALUE, and has no effect");
+    } else if (strlen(reading->unknown) < NAMES_SIZE - 1) {
+        text_append(reading->unknown, NAMES_SIZE, "%s%.64s", reading->n_unknown++ ? ", " : "",
+                    name);
+    } else {
+        reading->n_unknown++;
+    }
+}
+
+static void take_known(struct reading *reading, const struct option_row *row, const char *value)
+{
+    unsigned *line = &reading->line_of[row - option_rows];
+    char before[OPTION_LINE_SIZE], after[OPTION_LINE_SIZE];
+
+    option_format(reading->settings, row, before);
+    option_set(reading->settings, row, value, reading->reader);
+    option_format(reading->settings, row, after);
+    if (*line && row->type != TYPE_PER_SL && strcmp(before, after) != 0)
+        reader_warn(reading->reader, "%s is set again, so line %u has no effect", row->name, *line);
+    *line = reading->reader->line;
+}
+
+static int take_option(void *context, const char *section, const char *name, const char *quoted)
+{
+    struct reading *reading = context;
+    const struct option_row *row = option_find(name);
+    const struct idle_option *idle = row ? NULL : idle_option_find(name);
+    char *copy = xstrdup(quoted), *value = unquote(copy);
+
+    (void)section;
+    if (row)
+        take_known(reading, row, value);
+    else if (!idle)
+        note_unknown(reading, name, value);
+    else if (!idle_option_is_usual(idle, value))
+        reader_warn(reading->reader, "%s has no effect: %s", idle->name, idle->reason);
+    free(copy);
+    return true;
+}
+
+static int take_policy(void *context, const char *section, const char *name, const char *value)
+{
+    struct reading *reading = context;
+    const struct option_row *row = option_find(name);
+    struct reader verdict = {.path = name};
+
+    (void)section;
+    if (!row || row->scope != SCOPE_POLICY) {
+        note_unknown(reading, name, value);
+        return true;
+    }
+    if (row->type == TYPE_PER_SL && !reading->line_of[row - option_rows]++)
+        option_reset(reading->settings, row);
+    if (!option_set(reading->settings, row, value, &verdict))
+        reader_warn(reading->reader, "this release cannot use %s %s, and keeps its own value", name,
+                    value);
+    free(reader_close(&verdict));
+    return true;
+}
+
+static void read_with(struct reading *reading, ini_handler handler)
+{
+    struct reader *reader = reading->reader;
+
+    reading->line_of = xcalloc(n_option_rows, sizeof(*reading->line_of));
+    if (ini_parse_stream(next_ini_line, reader, handler, reading) != 0)
+        reader_fail(reader, "a line is not NAME VALUE");
+    if (reading->n_unknown && !reader->error)
+        log_warn("%s: %u unknown option%s no effect: %s", reader->path, reading->n_unknown,
+                 reading->n_unknown == 1 ? " has" : "s have", reading->unknown);
+    free(reading->line_of);
+}
+
+void settings_read(struct settings *settings, struct reader *reader)
+{
+    read_with(&(struct reading){.settings = settings, .reader = reader}, take_option);
+}
+
+void settings_read_policy(struct settings *settings, const struct blob *text)
+{
+    struct reader reader = reader_open("the stored policy", text);
+    struct reading reading = {
+        .settings = settings, .reader = &reader, .n_suggestions = MAX_SUGGESTIONS};
+
+    read_with(&reading, take_policy);
+    if (reader.error)
+        log_warn("%s; this SM's own options apply from there on", reader.error);
+    free(reader_close(&reader));
+}
+
+char *settings_override(struct settings *settings, const struct config_override *override)
+{
+    const struct option_row *row = option_find(override->name);
+    const struct idle_option *idle = idle_option_find(override->name);
+    struct reader reader = {.path = override->flag ? override->flag : override->name};
+
+    if (row)
+        option_set(settings, row, override->value, &reader);
+    else if (idle)
+        reader_warn(&reader, "%s has no effect: %s", idle->name, idle->reason);
+    else
+        reader_fail(&reader, "unknown option '%s'", override->name);
+    return reader_close(&reader);
+}
