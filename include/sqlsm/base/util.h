@@ -34,7 +34,7 @@ NEVER_NULL PRINTF_LIKE(1, 2) char *xasprintf(const char *format, ...);
 #define array_free(array)                                                                          \
     (free((array)->items), (array)->items = NULL, (array)->n = (array)->capacity = 0)
 #define for_each_item(item, array)                                                                 \
-    for (__typeof__ (&(array)->items[0])(item) = (array)->items;                                   \
+    for (__typeof__(*(array)->items) *(item) = (array)->items;                                     \
          (item) && (item) < (array)->items + (array)->n; (item)++)
 NEVER_NULL void *array_room(void *items, size_t n, size_t *capacity, size_t item_size);
 
