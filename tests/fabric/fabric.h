@@ -60,6 +60,7 @@ struct device {
     unsigned long n_gets, n_sets;    /* That reached it. Reset with the fabric's counters. */
 
     /* The model's own. */
+    bool has_twin;
     unsigned boots, smps_held;
     int64_t busy_until_us;
     struct device_port ports[]; /* 0 to n_ports; an adapter's port 0 is unused. */
@@ -112,6 +113,7 @@ struct fabric {
     /* The model's own. */
     uint64_t random;
     uint32_t agents_made;
+    bool closing;
     struct name *names;
     struct packet *packets;
     char complaint[256];
@@ -130,6 +132,7 @@ struct device *fabric_add_router(struct fabric *fabric, const char *name, unsign
 void fabric_link(struct fabric *fabric, const char *a, unsigned a_port, const char *b,
                  unsigned b_port);
 void device_set_guid(struct device *device, uint64_t guid); /* Its ports' follow. For twins. */
+void device_enhance_port0(struct device *device);
 /* What it supports; the link retrains. `lanes` is 1, 2, 4, 8 or 12. */
 void port_set_speed(struct device_port *port, enum link_speed fastest, unsigned lanes);
 
@@ -156,6 +159,7 @@ unsigned fabric_lid(const struct fabric *fabric, const char *name);
 uint64_t fabric_guid(const struct fabric *fabric, const char *name);
 uint64_t port_get(const struct device_port *port, ib_field field);
 bool port_is_up(const struct device_port *port); /* Its link is in Init or above. */
+bool port_is_active(const struct device_port *port);
 void port_gid(const struct device_port *port, uint8_t gid[IB_GID_SIZE]);
 /* A block as the device holds it, numbered as in subnet/table.h. Writing to it is tampering. It
  * lasts until the next call for that table. */
@@ -164,6 +168,7 @@ unsigned port_pkey(const struct device_port *port, unsigned index);
 unsigned device_route(const struct device *device, unsigned lid); /* The LFT's entry. */
 void device_set_route(struct device *device, unsigned lid, unsigned port);
 bool device_multicasts(const struct device *device, unsigned mlid, unsigned port);
+unsigned port_pkey_capacity(const struct device_port *port);
 
 /* Things that happen. */
 void fabric_unlink(struct fabric *fabric, const char *name, unsigned port);
@@ -182,6 +187,18 @@ NEVER_NULL struct agent *agent_open(struct device_port *port, bool is_sm, agent_
                                     void *context);
 void agent_close(struct agent *agent); /* Accepts NULL. */
 struct transport agent_transport(struct agent *agent);
+
+/* What an SM on some port can manage: not what is silent, behind a port that is never Active, or
+ * a twin that was left in Init. */
+struct reach {
+    ARRAY(struct device_port *) ends; /* End ports, the nearest first. */
+    struct device_port **entries;     /* By device: where a shortest path enters; NULL if none. */
+    const struct device_port *sm;
+};
+struct reach fabric_reach(struct device_port *sm);
+void reach_free(struct reach *reach);
+bool reach_has_port(const struct reach *reach, const struct device_port *port);
+bool reach_has_cable(const struct reach *reach, const struct device_port *port);
 
 /* Checks that look only at the devices. Each covers what an SM on the port `sm` can reach, and
  * returns NULL or the first fault in words, which last until the next check. */

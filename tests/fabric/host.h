@@ -48,6 +48,13 @@ struct host_group {
     int status; /* Of the last one. */
     uint16_t mlid;
     unsigned joins; /* Acknowledged so far. */
+
+    /* The model's own. */
+    struct host *host;
+    unsigned leaves_left; /* Attempts at a leave that is due. */
+    struct timer pause;
+    int64_t pause_us;
+    uint8_t record[56]; /* As last acknowledged. */
 };
 
 struct host_report {
@@ -82,3 +89,8 @@ NEVER_NULL const struct host_reply *host_ask_path(struct host *host, const struc
 NEVER_NULL const struct host_group *host_join(struct host *host, const char *mgid,
                                               unsigned join_state);
 NEVER_NULL const struct host_group *host_leave(struct host *host, const char *mgid);
+/* Stops trying to join, without a leave. */
+void host_give_up(struct host *host, const char *mgid);
+
+/* For an answer, or to repeat a join that got none. */
+bool host_is_waiting(const struct host *host);
