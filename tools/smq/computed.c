@@ -1,0 +1,139 @@
+#include "computed.h"
+
+#include "query.h"
+#include "traffic.h"
+
+#include "sqlsm/base/status.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct computed {
+    const char *name, *insert;
+    int (*fill)(struct session *session, sqlite3_stmt *insert);
+};
+
+static void bind_guid(sqlite3_stmt *insert, int index, uint64_t guid)
+{
+    if (guid)
+        sqlite3_bind_text(insert, index, xasprintf("0x%016" PRIx64, guid), -1, free);
+    else
+        sqlite3_bind_null(insert, index);
+}
+
+static int add_row(struct session *session, sqlite3_stmt *insert)
+{
+    sqlite3_step(insert);
+    if (sqlite3_reset(insert) != SQLITE_OK)
+        return fail(SMQ_FAILED, "%s", sqlite3_errmsg(session->db));
+    return SMQ_OK;
+}
+
+/* The past has no daemon, so under --at the table is empty. */
+static int fill_daemon(struct session *session, sqlite3_stmt *insert)
+{
+    struct status_file status;
+
+    if (session->at)
+        return SMQ_OK;
+    sqlite3_bind_int(insert, 1, store_daemon_alive(session->db_file));
+    if (status_file_read(session->db_file, &status) == 0) {
+        sqlite3_bind_text(insert, 2, status.role, -1, SQLITE_TRANSIENT);
+        bind_guid(insert, 3, status.guid);
+        bind_guid(insert, 4, status.master_guid);
+        bind_guid(insert, 5, status.partner_guid);
+        sqlite3_bind_text(insert, 6, status.replication, -1, SQLITE_TRANSIENT);
+        sqlite3_bind_int64(insert, 7, (int64_t)status.lag);
+        sqlite3_bind_int(insert, 8, status.subnet_up);
+        sqlite3_bind_int(insert, 9, status.own_link_down);
+        sqlite3_bind_int(insert, 10, status.disk_failing);
+        sqlite3_bind_text(insert, 11, status.policy_differs, -1, SQLITE_TRANSIENT);
+    }
+    return add_row(session, insert);
+}
+
+static int add_switch_load(struct session *session, sqlite3_stmt *insert,
+                           const struct subnet *subnet, const struct traffic *traffic,
+                           const struct node *node)
+{
+    int rc = SMQ_OK;
+
+    for (unsigned number = 1; rc == SMQ_OK && number <= node->n_ports; number++) {
+        const struct cable *cable = &node->ports[number].cable;
+        const struct node *peer = subnet_node(subnet, cable->peer.node);
+        struct port_ref ref = {node->id, (uint8_t)number};
+
+        if (!cable->live || peer->type != IB_SWITCH)
+            continue;
+        bind_guid(insert, 1, node->guid);
+        sqlite3_bind_int(insert, 2, (int)number);
+        bind_guid(insert, 3, peer->guid);
+        sqlite3_bind_int(insert, 4, cable->peer.port);
+        sqlite3_bind_int64(insert, 5, (int64_t)traffic_routes(traffic, ref));
+        rc = add_row(session, insert);
+    }
+    return rc;
+}
+
+static int fill_link_load(struct session *session, sqlite3_stmt *insert)
+{
+    const struct subnet *subnet;
+    struct traffic traffic;
+    int rc = session_load(session, 1 << TABLE_LFT, &subnet);
+
+    if (rc != SMQ_OK)
+        return rc;
+    traffic_measure(subnet, NULL, &traffic);
+    for_each_switch (node, subnet)
+        if (rc == SMQ_OK && node->present)
+            rc = add_switch_load(session, insert, subnet, &traffic, node);
+    traffic_free(&traffic);
+    cow_release(subnet);
+    return rc;
+}
+
+static const struct computed tables[] = {
+    {"daemon", "INSERT INTO daemon VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", fill_daemon},
+    {"link_load", "INSERT INTO link_load VALUES (?, ?, ?, ?, ?)", fill_link_load},
+    {"problems", NULL, NULL},
+};
+
+const struct computed *computed_find_missing(const char *error)
+{
+    static const char prefix[] = "no such table: ";
+
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        if (strncmp(error, prefix, strlen(prefix)) == 0 &&
+            strcasecmp(error + strlen(prefix), tables[i].name) == 0)
+            return &tables[i];
+    return NULL;
+}
+
+static int view_of_report(struct session *session, const char *name)
+{
+    char *sql =
+        xasprintf("CREATE TEMP VIEW %s AS\n%s", name, embedded_text(embedded_reports, name));
+    struct parameters none = {0};
+    int rc = query_run(session, name, sql, &none, NULL, NULL);
+
+    free(sql);
+    return rc;
+}
+
+int computed_build(struct session *session, const struct computed *table)
+{
+    if (!table->fill)
+        return view_of_report(session, table->name);
+    struct parameters none = {0};
+    sqlite3_stmt *insert = NULL;
+    int rc = query_named(session, table->name, &none, NULL, NULL);
+
+    if (rc != SMQ_OK)
+        return rc;
+    if (sqlite3_prepare_v2(session->db, table->insert, -1, &insert, NULL) == SQLITE_OK)
+        rc = table->fill(session, insert);
+    else
+        rc = fail(SMQ_FAILED, "%s: %s", table->name, sqlite3_errmsg(session->db));
+    sqlite3_finalize(insert);
+    return rc;
+}

@@ -1,0 +1,175 @@
+#include "naming.h"
+
+#include "query.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { MOST_LISTED = 20 };
+
+struct matches {
+    struct named_node first;
+    size_t n;
+    ARRAY(char *) lines;
+};
+
+/* Columns: guid, port, type, n_ports, description for a list. */
+static int add_match(void *context, sqlite3_stmt *statement, bool row)
+{
+    struct matches *matches = context;
+
+    if (!row)
+        return SMQ_OK;
+    if (matches->n++ == 0) {
+        struct named_node *node = &matches->first;
+
+        snprintf(node->guid_text, sizeof(node->guid_text), "%s", column_text(statement, 0));
+        node->guid = strtoull(node->guid_text, NULL, 16);
+        node->port = sqlite3_column_type(statement, 1) == SQLITE_NULL
+                         ? NO_PORT
+                         : sqlite3_column_int(statement, 1);
+        node->is_switch = strcmp(column_text(statement, 2), "switch") == 0;
+        node->n_ports = sqlite3_column_int(statement, 3);
+    }
+    if (matches->n <= MOST_LISTED)
+        array_push(&matches->lines,
+                   xasprintf("%s  %s", column_text(statement, 0), column_text(statement, 4)));
+    return SMQ_OK;
+}
+
+static void list_matches(const struct matches *matches)
+{
+    for (size_t i = 0; i < matches->lines.n; i++) {
+        char *line = printable(matches->lines.items[i], strlen(matches->lines.items[i]));
+
+        fprintf(stderr, "  %s\n", line);
+        free(line);
+    }
+    if (matches->n > matches->lines.n)
+        fprintf(stderr, "  and %zu more\n", matches->n - matches->lines.n);
+}
+
+/* With or without 0x, and as ibnetdiscover ("S-0002c9...") and sysfs ("0002:c903:...") show it. */
+static bool parse_guid(const char *text, uint64_t *guid)
+{
+    bool prefixed = strncasecmp(text, "0x", 2) == 0 || (strchr("SHR", *text) && text[1] == '-');
+    char digits[17] = "";
+    size_t n = 0;
+
+    for (const char *at = text + (prefixed ? 2 : 0); *at; at++) {
+        if (n == 16 || !strchr("0123456789abcdefABCDEF:", *at))
+            return false;
+        if (*at != ':')
+            digits[n++] = *at;
+    }
+    *guid = strtoull(digits, NULL, 16);
+    return prefixed ? n > 0 : n == 16;
+}
+
+static int search(struct session *session, const char *query, const char *name,
+                  struct matches *matches)
+{
+    struct parameters parameters = {0};
+    char *guid_text = NULL;
+    uint64_t guid;
+    int64_t lid;
+
+    if (*name && parse_guid(name, &guid))
+        guid_text = xasprintf("0x%016" PRIx64, guid);
+    parameters_text(&parameters, "name", name);
+    parameters_text(&parameters, "guid", guid_text);
+    parameters_integer(&parameters, "lid", parse_up_to(name, IB_LID_UNICAST_LAST, &lid) ? lid : 0);
+    int rc = query_named(session, query, &parameters, add_match, matches);
+
+    parameters_free(&parameters);
+    free(guid_text);
+    return rc;
+}
+
+static int search_everywhere(struct session *session, const char *name, struct matches *matches)
+{
+    static const char *const queries[] = {"node_by_guid", "node_by_lid", "node_by_name"};
+    int rc = SMQ_OK;
+
+    for (size_t i = 0; *name && rc == SMQ_OK && matches->n == 0 && i < COUNT_OF(queries); i++)
+        rc = search(session, queries[i], name, matches);
+    return rc;
+}
+
+static int choose_port(const char *name, const char *port, struct named_node *node)
+{
+    int64_t number;
+
+    if (!parse_up_to(port, node->n_ports, &number) || (number == 0 && !node->is_switch))
+        return fail(SMQ_FAILED, "%s has no port %s; its last is %d", name, port, node->n_ports);
+    node->port = (int)number;
+    return SMQ_OK;
+}
+
+static int judge(struct session *session, const char *name, struct matches *matches)
+{
+    if (matches->n == 1)
+        return SMQ_OK;
+    if (matches->n > 1)
+        fail(SMQ_FAILED, "\"%s\" is ambiguous; give one of these by GUID or in full:", name);
+    else if (!*name || search(session, "node_like", name, matches) == SMQ_OK)
+        fail(SMQ_FAILED, "no node has the name, GUID or LID \"%s\"%s", name,
+             matches->n ? "; these are like it:" : "");
+    list_matches(matches);
+    return SMQ_FAILED;
+}
+
+int naming_find(struct session *session, const char *name, struct named_node *out)
+{
+    struct matches matches = {0};
+    char *node = xstrdup(name), *port = strrchr(node, '/');
+    int rc = search_everywhere(session, node, &matches);
+    int64_t number;
+
+    if (rc == SMQ_OK && matches.n == 0 && port && parse_up_to(port + 1, INT64_MAX, &number)) {
+        *port++ = '\0';
+        rc = search_everywhere(session, node, &matches);
+    } else {
+        port = NULL;
+    }
+    if (rc == SMQ_OK)
+        rc = judge(session, node, &matches);
+    *out = matches.first;
+    if (rc == SMQ_OK && port)
+        rc = choose_port(node, port, out);
+    for_each_item (line, &matches.lines)
+        free(*line);
+    array_free(&matches.lines);
+    free(node);
+    return rc;
+}
+
+int naming_find_port(struct session *session, const char *name, const char *port,
+                     struct named_node *out)
+{
+    int rc = naming_find(session, name, out);
+
+    if (rc != SMQ_OK)
+        return rc;
+    if (port)
+        return choose_port(name, port, out);
+    if (!out->is_switch && out->n_ports == 1)
+        out->port = 1;
+    if (out->port < 1)
+        return fail(SMQ_USAGE, "say which port of %s, from 1 to %d", name, out->n_ports);
+    return SMQ_OK;
+}
+
+int naming_live_cable(const struct subnet *subnet, const struct named_node *node,
+                      struct port_ref *out)
+{
+    *out = (struct port_ref){subnet_find_node(subnet, node->guid), (uint8_t)node->port};
+    const struct port *port = subnet_port(subnet, *out);
+
+    if (!port || !port->cable.peer.node)
+        return fail(SMQ_FAILED, "%s has no cable", port_label(subnet, *out).text);
+    if (!port->cable.live)
+        return fail(SMQ_FAILED, "the cable %s - %s is down", port_label(subnet, *out).text,
+                    port_label(subnet, port->cable.peer).text);
+    return SMQ_OK;
+}

@@ -1,0 +1,24 @@
+/* Finding the node that a person means. */
+#pragma once
+
+#include "smq.h"
+
+enum { NO_PORT = -1 };
+
+struct named_node {
+    uint64_t guid;
+    char guid_text[19];
+    bool is_switch;
+    int n_ports;
+    int port; /* NO_PORT unless the name picks one. */
+};
+
+/* Takes a node or port GUID, a LID, a description, a mapped name or a host name, in any case, and
+ * any of them followed by /PORT. A node that is present wins over one that is gone. */
+int naming_find(struct session *session, const char *name, struct named_node *out);
+/* Likewise, but a port is needed: `port` gives it, or if that is NULL the name must. */
+int naming_find_port(struct session *session, const char *name, const char *port,
+                     struct named_node *out);
+/* The named port, which must have a live cable. */
+int naming_live_cable(const struct subnet *subnet, const struct named_node *node,
+                      struct port_ref *out);

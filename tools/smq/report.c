@@ -1,0 +1,181 @@
+/* A report's usage line, and how it turns arguments into parameters. */
+#include "report.h"
+
+#include "naming.h"
+
+#include <ctype.h>
+#include <string.h>
+
+/* One thing that a usage line asks for: `NAME:type`, `[NAME:type]` or `[--name VALUE:type]`. */
+struct slot {
+    char name[48], type[16]; /* In lower case. */
+    bool is_option, optional;
+};
+
+static void copy_lower(char *out, size_t size, const char *text, size_t length)
+{
+    snprintf(out, size, "%.*s", (int)length, text);
+    for (; *out; out++)
+        *out = (char)tolower((uint8_t)*out);
+}
+
+/* Returns what follows the slot, or NULL at the end. */
+static const char *next_slot(const char *usage, struct slot *slot)
+{
+    usage += strspn(usage, " \t");
+    if (!*usage)
+        return NULL;
+    *slot = (struct slot){.optional = *usage == '['};
+    size_t length = strcspn(usage, slot->optional ? "]" : " \t");
+    const char *name = usage + slot->optional, *colon = memchr(usage, ':', length);
+
+    slot->is_option = *name == '-';
+    name += strspn(name, "-");
+    copy_lower(slot->name, sizeof(slot->name), name, strcspn(name, ": \t]"));
+    if (colon)
+        copy_lower(slot->type, sizeof(slot->type), colon + 1, strcspn(colon + 1, " \t]"));
+    return usage + length + (usage[length] == ']');
+}
+
+static const char *first_slot(const struct report *report, struct slot *slot)
+{
+    return next_slot(report->usage + strcspn(report->usage, " \t"), slot);
+}
+
+char *report_usage(const struct report *report)
+{
+    char *usage = xstrdup(report->usage), *colon;
+
+    while ((colon = strchr(usage, ':'))) {
+        const char *rest = colon + strcspn(colon, " \t]");
+
+        memmove(colon, rest, strlen(rest) + 1);
+    }
+    return usage;
+}
+
+static bool takes_option(const struct report *report, const char *name)
+{
+    struct slot slot;
+
+    for (const char *at = first_slot(report, &slot); at; at = next_slot(at, &slot))
+        if (slot.is_option && strcmp(slot.name, name) == 0)
+            return true;
+    return false;
+}
+
+int report_check_usage(const struct session *session, const struct report *report)
+{
+    char *usage = report_usage(report);
+    size_t least = 1, most = 1;
+    struct slot slot;
+    int rc = SMQ_OK;
+
+    for (const char *at = first_slot(report, &slot); at; at = next_slot(at, &slot)) {
+        least += !slot.is_option && !slot.optional;
+        most += !slot.is_option;
+    }
+    for (size_t i = 0; rc == SMQ_OK && i < session->settings.n; i++)
+        if (!takes_option(report, session->settings.items[i].name))
+            rc = fail(SMQ_USAGE, "%s has no --%s; usage: smq %s", report->name,
+                      session->settings.items[i].name, usage);
+    if (rc == SMQ_OK && (session->words.n < least || session->words.n > most))
+        rc = fail(SMQ_USAGE, "usage: smq %s", usage);
+    free(usage);
+    return rc;
+}
+
+static int bind_node(struct session *session, const struct slot *slot, const char *value,
+                     struct parameters *out)
+{
+    struct named_node node = {.port = NO_PORT};
+    char port_name[sizeof(slot->name) + sizeof("_port")];
+    int rc = value ? naming_find(session, value, &node) : SMQ_OK;
+
+    if (rc == SMQ_OK && value && strcmp(slot->type, "switch") == 0 && !node.is_switch)
+        rc = fail(SMQ_FAILED, "%s is not a switch; try `smq host`", value);
+    if (rc == SMQ_OK && value && strcmp(slot->type, "host") == 0 && node.is_switch)
+        rc = fail(SMQ_FAILED, "%s is a switch; try `smq switch`", value);
+    parameters_text(out, slot->name, value ? node.guid_text : NULL);
+    snprintf(port_name, sizeof(port_name), "%s_port", slot->name);
+    if (node.port == NO_PORT)
+        parameters_text(out, port_name, NULL);
+    else
+        parameters_integer(out, port_name, node.port);
+    return rc;
+}
+
+static int find_partition(struct session *session, const char *name, int64_t *key)
+{
+    struct parameters parameters = {0};
+
+    parameters_text(&parameters, "name", name);
+    parameters_integer(&parameters, "key",
+                       parse_up_to(name, UINT16_MAX, key) ? *key & IB_PKEY_BASE : 0);
+    int rc = query_integer(session, "partition_known", &parameters, key);
+
+    parameters_free(&parameters);
+    if (rc == SMQ_OK && !*key)
+        return fail(SMQ_FAILED, "no partition has ever had the name or key \"%s\"", name);
+    return rc;
+}
+
+static int bind_slot(struct session *session, const struct report *report, const struct slot *slot,
+                     const char *value, struct parameters *out)
+{
+    const char *type = slot->type;
+    int64_t number = 0;
+    int rc = SMQ_OK;
+
+    if (strcmp(type, "node") == 0 || strcmp(type, "switch") == 0 || strcmp(type, "host") == 0)
+        return bind_node(session, slot, value, out);
+    if (!value || !*type || strcmp(type, "text") == 0) {
+        parameters_text(out, slot->name, value);
+        return SMQ_OK;
+    }
+    if (strcmp(type, "moment") == 0)
+        rc = session_change_at(session, value, session->span.pruned_to, &number);
+    else if (strcmp(type, "audit_moment") == 0)
+        rc = session_change_at(session, value, session->span.audit_pruned_to, &number);
+    else if (strcmp(type, "partition") == 0)
+        rc = find_partition(session, value, &number);
+    else if (strcmp(type, "integer") != 0)
+        rc = fail(SMQ_FAILED, "%s: its usage line has the unknown type %s", report->origin, type);
+    else if (!parse_up_to(value, INT64_MAX, &number))
+        rc = fail(SMQ_USAGE, "the %s must be a whole number, not \"%s\"", slot->name, value);
+    parameters_integer(out, slot->name, number);
+    return rc;
+}
+
+int report_bind(struct session *session, const struct report *report, struct parameters *out)
+{
+    size_t next_word = 1;
+    struct slot slot;
+    int rc = SMQ_OK;
+
+    parameters_integer(out, "as_of", session->change);
+    parameters_integer(out, "pruned_to", session->span.pruned_to);
+    for (const char *at = first_slot(report, &slot); at && !rc; at = next_slot(at, &slot)) {
+        const char *value = NULL;
+
+        if (slot.is_option)
+            value = session_setting(session, slot.name);
+        else if (next_word < session->words.n)
+            value = session->words.items[next_word++];
+        rc = bind_slot(session, report, &slot, value, out);
+    }
+    return rc;
+}
+
+int report_run_sql(struct session *session, const struct report *report)
+{
+    struct parameters parameters = {0};
+    struct output *out = session_output(session);
+    int rc = report_bind(session, report, &parameters);
+
+    if (rc == SMQ_OK)
+        rc = query_run(session, report->origin, report->sql, &parameters, query_print, out);
+    output_close(out);
+    parameters_free(&parameters);
+    return rc;
+}

@@ -1,0 +1,18 @@
+-- What differs between two moments, or between one and now.
+-- usage: diff FROM:moment [TO:moment]
+WITH net AS (
+    SELECT object, node_guid, key, row_number() OVER thing AS nth,
+           first_value(old) OVER thing AS earlier, last_value(new) OVER thing AS later
+    FROM history
+    WHERE change > min(:from, ifnull(:to, :as_of)) AND change <= max(:from, ifnull(:to, :as_of))
+    WINDOW thing AS (PARTITION BY object, node_guid, key ORDER BY change, old IS NULL
+                     ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+)
+SELECT object,
+       coalesce((SELECT name FROM known_nodes WHERE guid = node_guid), node_guid) AS node,
+       key,
+       iif(:from > :to, later, earlier) AS old,
+       iif(:from > :to, earlier, later) AS new
+FROM net
+WHERE nth = 1 AND earlier IS NOT later
+ORDER BY object, node, node_guid, length(key), key;

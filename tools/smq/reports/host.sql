@@ -1,0 +1,81 @@
+-- One adapter, and all that explains why it has no IPoIB.
+-- usage: host HOST:host
+WITH
+own AS MATERIALIZED (
+    SELECT * FROM known_ports
+    WHERE node_guid = :host AND port = ifnull(:host_port, port) AND port_guid IS NOT NULL
+),
+-- The switch port that each port is on, or was on last.
+socket AS MATERIALIZED (
+    SELECT port, peer_guid, peer_port, max(since),
+           (SELECT name FROM known_nodes WHERE guid = peer_guid) || '/' || peer_port AS name
+    FROM cable_history WHERE node_guid = :host GROUP BY port
+),
+keys AS MATERIALIZED (
+    SELECT port, own.mbps, own.mtu, own.present, own.port_guid, pkey, membership, idx,
+           printf('%s 0x%04x', (SELECT name FROM partitions WHERE pkey = c.pkey), pkey) AS name,
+           NOT own.present OR EXISTS (SELECT 1 FROM pkeys i WHERE i.port_guid = own.port_guid
+                                          AND i.pkey & 0x7fff = c.pkey) AS installed
+    FROM own CROSS JOIN pkey_claims c USING (port_guid)
+),
+broadcast AS MATERIALIZED (
+    SELECT * FROM mcast_groups WHERE mgid GLOB 'ff1?:401b:????::ffff:ffff'
+),
+joins AS MATERIALIZED (
+    SELECT port, mgid, join_state FROM own CROSS JOIN mcast_members USING (port_guid)
+),
+facts (port, rank, topic, ok, detail) AS (
+    SELECT port, 1, 'port', 1, printf('%s, GUID %s, lid %s', name, port_guid, ifnull(lid, 'none'))
+    FROM own
+    UNION ALL
+    SELECT port, 2, 'link', present AND state = 'active',
+           iif(present,
+               printf('%s, %dx %s, %g Gb/s, MTU %d', state, lanes, speed, mbps / 1000.0, mtu),
+               'missing' || ifnull(' since ' || away_since, ''))
+           || ifnull(iif(present, ', on ', ', last on ') || socket.name, '')
+    FROM (SELECT port, present, state, lanes, speed, mbps, mtu, away_since FROM own)
+    LEFT JOIN socket USING (port)
+    UNION ALL
+    SELECT port, 3, 'key', membership = 'none' OR idx IS NOT NULL AND installed,
+           trim(name) || ': ' ||
+           CASE WHEN membership = 'none' THEN 'no longer a member; index ' || idx || ' is remembered'
+                WHEN idx IS NULL THEN 'not installed, as the P_Key table is full'
+                ELSE membership || ' member at index ' || idx
+                     || iif(installed, '', ', not installed yet') END
+    FROM keys WHERE membership <> 'none' OR idx IS NOT NULL
+    UNION ALL
+    SELECT port, 4, 'broadcast group', g.mgid IS NOT NULL AND g.mbps <= k.mbps AND g.mtu <= k.mtu,
+           name || ': ' ||
+           CASE WHEN g.mgid IS NULL THEN 'none, so no IPoIB; the partition needs the ipoib flag'
+                ELSE printf('%g Gb/s, MTU %d; ', g.mbps / 1000.0, g.mtu) ||
+                CASE WHEN g.mbps > k.mbps
+                         THEN printf('the port cannot join, as it runs at %g Gb/s', k.mbps / 1000.0)
+                     WHEN g.mtu > k.mtu THEN 'the port cannot join, as its MTU is ' || k.mtu
+                     WHEN (port, g.mgid) IN (SELECT port, mgid FROM joins) THEN 'joined'
+                     ELSE 'the port fits, but has not joined' END
+           END
+    FROM keys k LEFT JOIN broadcast g ON g.pkey & 0x7fff = k.pkey
+    WHERE membership <> 'none' AND present
+    UNION ALL
+    SELECT port, 5, 'join', 1,
+           mgid || CASE WHEN join_state & 1 THEN ', full member'
+                        WHEN join_state & 2 THEN ', non-member' ELSE ', send only' END
+    FROM joins
+    UNION ALL
+    SELECT port, 6, iif(kind = 'join_refused', 'last refusal', replace(kind, '_', ' ')), 0,
+           at || ': ' || text
+    FROM notes WHERE node_guid = :host AND port = ifnull(:host_port, port)
+    UNION ALL
+    SELECT port, 7, 'there before', 1,
+           (SELECT printf('%s (%s) was on %s until %s',
+                          (SELECT name FROM known_nodes WHERE guid = h.peer_guid), h.peer_guid,
+                          socket.name, (SELECT at FROM changes WHERE id = h.until))
+            FROM cable_history h
+            WHERE h.node_guid = socket.peer_guid AND h.port = socket.peer_port
+                AND h.peer_guid <> :host AND h.live AND h.until IS NOT NULL
+            ORDER BY h.since DESC LIMIT 1)
+    FROM socket WHERE port IN (SELECT port FROM own)
+)
+SELECT port, topic, iif(ok, 'ok', 'PROBLEM') AS state, detail
+FROM facts WHERE detail IS NOT NULL
+ORDER BY port, rank, detail;

@@ -1,0 +1,10 @@
+-- The changes, newest first, each with its cause and what it did.
+-- usage: log [NODE:node] [--since MOMENT:moment] [--limit N:integer] [--follow]
+--
+-- The lines under each change are: SELECT summary FROM history WHERE change = ?
+SELECT id AS change, at, sm_guid, cause
+FROM changes
+WHERE id > max(ifnull(:since, 0), :pruned_to)
+    AND (:node IS NULL OR id IN (SELECT change FROM node_changes WHERE node_guid = :node))
+ORDER BY id DESC
+LIMIT coalesce(:limit, iif(:since IS NULL, 20, -1));

@@ -1,0 +1,65 @@
+-- Figures in Prometheus's text format.
+-- output: lines
+WITH
+families (name, type, help) AS (VALUES
+    ('daemon_up', 'gauge', 'Whether a daemon holds this database.'),
+    ('master', 'gauge', 'Whether that daemon is the master.'),
+    ('subnet_up', 'gauge', 'Whether it has brought the subnet up.'),
+    ('disk_failing', 'gauge', 'Whether its commits are failing.'),
+    ('standby_in_step', 'gauge', 'Whether the standby of a pair has every commit.'),
+    ('standby_lag_commits', 'gauge', 'Commits that the standby lacks.'),
+    ('nodes', 'gauge', 'Nodes in the fabric.'),
+    ('missing_nodes', 'gauge', 'Nodes that are remembered but cannot be reached.'),
+    ('ports', 'gauge', 'Ports by state.'),
+    ('cables', 'gauge', 'Cables by state.'),
+    ('cable_losses', 'gauge', 'Times that the remembered cables have been lost.'),
+    ('partition_members', 'gauge', 'End ports in each partition.'),
+    ('multicast_groups', 'gauge', 'Multicast groups.'),
+    ('multicast_joins', 'gauge', 'Members of all multicast groups.'),
+    ('cc_unavailable_ports', 'gauge', 'Ports that get no congestion control settings.'),
+    ('problems', 'gauge', 'Rows of smq problems.'),
+    ('changes_total', 'counter', 'Changes to the subnet.'),
+    ('last_change_timestamp_seconds', 'gauge', 'When the last change was made.')
+),
+node_counts AS MATERIALIZED (
+    SELECT type, sum(present) AS present, sum(NOT present) AS missing FROM known_nodes GROUP BY type
+),
+cable_counts AS MATERIALIZED (
+    SELECT state, count(*) AS n, sum(losses) AS losses FROM cables GROUP BY state
+),
+found AS MATERIALIZED (SELECT level FROM problems),
+samples (name, labels, value) AS MATERIALIZED (
+    SELECT 'daemon_up', '', alive FROM daemon
+    UNION ALL SELECT 'master', '', alive AND role IS 'master' FROM daemon
+    UNION ALL SELECT 'subnet_up', '', alive AND subnet_up IS 1 FROM daemon
+    UNION ALL SELECT 'disk_failing', '', alive AND disk_failing IS 1 FROM daemon
+    UNION ALL SELECT 'standby_in_step', '', replication = 'in step'
+              FROM daemon WHERE alive AND replication <> 'off'
+    UNION ALL SELECT 'standby_lag_commits', '', lag FROM daemon WHERE alive AND replication <> 'off'
+    UNION ALL SELECT 'nodes', printf('{type="%s"}', type), present FROM node_counts
+    UNION ALL SELECT 'missing_nodes', printf('{type="%s"}', type), missing FROM node_counts
+    UNION ALL SELECT 'ports', printf('{state="%s"}', state), count(*) FROM ports GROUP BY state
+    UNION ALL SELECT 'cables', printf('{state="%s"}', column1),
+                     ifnull((SELECT n FROM cable_counts WHERE state = column1), 0)
+              FROM (VALUES ('live'), ('dead'), ('drained'), ('damped'))
+    UNION ALL SELECT 'cable_losses', '', ifnull(sum(losses), 0) FROM cable_counts
+    UNION ALL SELECT 'partition_members',
+                     printf('{name="%s",pkey="0x%04x"}',
+                            replace(replace(name, '\', '\\'), '"', '\"'), pkey), count(*)
+              FROM partition_members GROUP BY pkey
+    UNION ALL SELECT 'multicast_groups', '', count(*) FROM mcast_groups
+    UNION ALL SELECT 'multicast_joins', '', ifnull(sum(members), 0) FROM mcast_groups
+    UNION ALL SELECT 'cc_unavailable_ports', '', count(*) FROM cc_ports WHERE unavailable
+    UNION ALL SELECT 'problems', printf('{level="%s"}', column1),
+                     (SELECT count(*) FROM found WHERE level = column1)
+              FROM (VALUES ('critical'), ('warning'), ('notice'))
+    UNION ALL SELECT 'changes_total', '', :as_of
+    UNION ALL SELECT 'last_change_timestamp_seconds', '', unixepoch(at) FROM changes WHERE id = :as_of
+)
+SELECT line FROM (
+    SELECT name, 1 AS part, printf('# HELP sqlsm_%s %s', name, help) AS line FROM families
+    UNION ALL SELECT name, 2, printf('# TYPE sqlsm_%s %s', name, type) FROM families
+    UNION ALL SELECT name, 3, printf('sqlsm_%s%s %d', name, labels, value) FROM samples
+)
+WHERE name IN (SELECT name FROM samples)
+ORDER BY name, part, line;

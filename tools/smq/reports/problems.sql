@@ -1,0 +1,96 @@
+-- What is wrong with the fabric, worst first.
+--
+-- A `notice` may be as intended. `smq status` counts the rest, through the view `problems`, which
+-- is this query.
+WITH
+troubled AS MATERIALIZED (
+    SELECT *,
+        (SELECT name FROM known_nodes WHERE guid = a_guid) || '/' || a_port || ' - ' ||
+        (SELECT name FROM known_nodes WHERE guid = b_guid) || '/' || b_port AS ends,
+        (SELECT type FROM known_nodes WHERE guid = a_guid) = 'switch' AND
+        (SELECT type FROM known_nodes WHERE guid = b_guid) = 'switch' AS trunk
+    FROM cables WHERE state <> 'live' OR losses >= 3 OR mbps < best_mbps
+),
+missing AS MATERIALIZED (
+    SELECT guid, type, name, drained FROM known_nodes WHERE NOT present
+),
+-- Each port of a missing adapter, and the port of another adapter that now has its place.
+replaced AS MATERIALIZED (
+    SELECT old_name, old_guid,
+        (SELECT (SELECT port_guid FROM ports
+                 WHERE node_guid = s.peer_guid AND port = s.peer_port AND type <> 'switch')
+         FROM ports s WHERE s.node_guid = socket ->> 0 AND s.port = socket ->> 1) AS new_guid
+    FROM (
+        SELECT m.name AS old_name, p.port_guid AS old_guid,
+            (SELECT json_array(peer_guid, peer_port) FROM cable_history h
+             WHERE h.node_guid = m.guid AND h.port = p.port ORDER BY since DESC LIMIT 1) AS socket
+        FROM missing m CROSS JOIN known_ports p ON p.node_guid = m.guid
+        WHERE m.type <> 'switch' AND p.port_guid IS NOT NULL
+    )
+),
+-- A cable's peers are the others on its switch that lead to the same type of node.
+rates AS (
+    SELECT name, port, mbps, peer_guid, peer_port,
+           count(*) OVER peers AS n_peers,
+           rank() OVER (peers ORDER BY mbps DESC) - 1 AS n_faster,
+           max(mbps) OVER peers AS best
+    FROM (SELECT *, (SELECT type FROM known_nodes WHERE guid = peer_guid) AS peer_type
+          FROM ports WHERE type = 'switch' AND peer_guid IS NOT NULL)
+    WINDOW peers AS (PARTITION BY node_guid, peer_type)
+),
+found (level, kind, subject, detail) AS (
+    SELECT iif(trunk AND NOT drained, 'warning', 'notice'),
+           iif(trunk, 'missing_cable', 'missing_host_cable'), ends,
+           'down' || ifnull(' since ' || last_lost_at, '')
+    FROM troubled WHERE NOT live
+    UNION ALL
+    SELECT 'notice', 'drained_cable', ends, ifnull(drain_reason, 'in the drain file')
+    FROM troubled WHERE drained
+    UNION ALL
+    SELECT iif(damped AND NOT drained, 'warning', 'notice'), 'flapping_cable', ends,
+           printf('lost %d times, last at %s', losses, last_lost_at)
+           || iif(damped, '; kept out of the routes until ' || damped_until, '')
+    FROM troubled WHERE damped OR trunk AND losses >= 3
+    UNION ALL
+    SELECT iif(drained, 'notice', 'warning'), 'slower_than_before', ends,
+           printf('%g Gb/s; it has run at %g', mbps / 1000.0, best_mbps / 1000.0)
+    FROM troubled WHERE mbps < best_mbps
+    UNION ALL
+    SELECT DISTINCT 'notice', 'slower_than_peers', min(near, far) || ' - ' || max(near, far),
+           printf('%g Gb/s; others like it on the switch run at %g', mbps / 1000.0, best / 1000.0)
+    FROM (SELECT *, name || '/' || port AS near,
+                 (SELECT name FROM known_nodes WHERE guid = peer_guid) || '/' || peer_port AS far
+          FROM rates WHERE 2 * n_faster >= n_peers)
+    UNION ALL
+    SELECT iif(drained, 'notice', 'warning'), 'missing_switch', name, guid || ' cannot be reached'
+    FROM missing WHERE type = 'switch'
+    UNION ALL
+    SELECT 'warning', 'replaced_adapter',
+           (SELECT name || '/' || port FROM ports WHERE port_guid = new_guid),
+           printf('%s has the place of %s (%s), but is not in its partition %s', new_guid, old_guid,
+                  old_name, t.name)
+    FROM replaced CROSS JOIN pkey_claims old ON old.port_guid = old_guid
+    CROSS JOIN partitions t USING (pkey)
+    WHERE new_guid IS NOT NULL AND old.membership <> 'none' AND NOT EXISTS (
+        SELECT 1 FROM pkey_claims c
+        WHERE c.port_guid = new_guid AND c.pkey = old.pkey AND c.membership <> 'none')
+    UNION ALL
+    SELECT iif(ipoib, 'warning', 'notice'), 'missing_broadcast_group',
+           printf('%s 0x%04x', name, pkey),
+           'IPoIB cannot start in it' || iif(ipoib, '', '; it lacks the ipoib flag')
+    FROM partitions
+    WHERE pkey NOT IN (SELECT pkey & 0x7fff FROM mcast_groups
+                       WHERE mgid GLOB 'ff1?:401b:????::ffff:ffff')
+    UNION ALL
+    SELECT 'warning', 'policy_refused', ifnull(path, kind), error || '; the last good one is in force'
+    FROM policy_loads WHERE until IS NULL AND NOT accepted
+    UNION ALL
+    -- Twin GUIDs, silent nodes, full P_Key tables, refused joins, drift and the like.
+    SELECT CASE WHEN kind IN ('routing', 'no_lid') THEN 'critical'
+                WHEN kind = 'drift' THEN 'notice' ELSE 'warning' END,
+           kind, ifnull((SELECT name FROM known_nodes WHERE guid = node_guid) || '/' || port, 'subnet'),
+           text || ' (' || at || ')'
+    FROM notes
+)
+SELECT * FROM found
+ORDER BY level <> 'critical', level <> 'warning', kind, subject;

@@ -1,0 +1,57 @@
+-- Health at a glance. Exits 0 if healthy, 1 on a warning, 2 if critical, 3 if unknown.
+--
+-- `daemon` has one row, or none under --at.
+SELECT 'daemon' AS item,
+       CASE WHEN role IS NULL THEN iif(alive, 'warning', 'unknown')
+            WHEN NOT alive THEN 'critical'
+            WHEN role IN ('master', 'standby') THEN 'ok' ELSE 'warning' END AS level,
+       CASE WHEN role IS NULL THEN iif(alive, 'starting', 'none has run on this copy')
+            WHEN NOT alive THEN 'not running' || iif(role = 'stopped', '', '; it ended as ' || role)
+            ELSE 'running as ' || role || ifnull(' on ' || guid, '') END AS value
+FROM daemon
+UNION ALL
+SELECT 'master', iif(master_guid IS NULL, 'warning', 'ok'),
+       ifnull(master_guid, 'none known')
+       || ifnull((SELECT ' (' || name || ')' FROM known_ports WHERE port_guid = master_guid), '')
+FROM (SELECT coalesce((SELECT master_guid FROM daemon WHERE alive),
+                      (SELECT master_guid FROM subnet)) AS master_guid)
+UNION ALL
+SELECT 'subnet', iif(subnet_up, 'ok', 'warning'), iif(subnet_up, 'up', 'being brought up')
+FROM daemon WHERE alive AND role = 'master'
+UNION ALL
+SELECT 'standby', iif(replication IN ('off', 'in step'), 'ok', 'warning'),
+       iif(replication = 'off', 'no pair is configured',
+           printf('%s, lag %d', replication, lag) || ifnull(', partner ' || partner_guid, ''))
+FROM daemon WHERE alive AND role IS NOT NULL
+UNION ALL
+SELECT 'own link', 'critical', 'down: this SM cannot reach the fabric'
+FROM daemon WHERE alive AND own_link_down
+UNION ALL
+SELECT 'disk', 'critical', 'commits are failing: the database is behind the fabric'
+FROM daemon WHERE alive AND disk_failing
+UNION ALL
+SELECT 'policy', 'warning', 'this SM''s files differ from those in force: ' || policy_differs
+FROM daemon WHERE alive AND policy_differs <> '';
+
+SELECT 'nodes' AS item, 'ok' AS level,
+       printf('%d switches, %d adapters, %d routers, %d missing',
+              sum(present AND type = 'switch'), sum(present AND type = 'ca'),
+              sum(present AND type = 'router'), sum(NOT present)) AS value
+FROM known_nodes
+UNION ALL
+SELECT 'links', 'ok', count(*) || ' live' FROM links
+UNION ALL
+SELECT 'routing', 'ok', routing_engine FROM subnet WHERE routing_engine <> ''
+UNION ALL
+SELECT 'partitions', 'ok', count(*) || '' FROM partitions
+UNION ALL
+SELECT 'multicast', 'ok', printf('%d groups, %d joins', count(*), sum(members)) FROM mcast_groups
+UNION ALL
+SELECT 'last change', 'ok', printf('%d at %s: %s', id, at, cause) FROM changes WHERE id = :as_of;
+
+SELECT replace(kind, '_', ' ') AS item, level,
+       min(subject || ': ' || detail)
+       || iif(count(*) > 1, printf(', and %d more in `smq problems`', count(*) - 1), '') AS value
+FROM problems
+WHERE level <> 'notice'
+GROUP BY level, kind;

@@ -1,0 +1,122 @@
+#include "query.h"
+#include "when.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <string.h>
+
+int fail(int code, const char *format, ...)
+{
+    char message[4096];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(message, sizeof(message), format, arguments);
+    va_end(arguments);
+    char *safe = printable(message, strlen(message));
+
+    fprintf(stderr, "smq: %s\n", safe);
+    free(safe);
+    return code;
+}
+
+bool parse_up_to(const char *text, int64_t most, int64_t *out)
+{
+    bool hex = strncasecmp(text, "0x", 2) == 0;
+    char *end;
+
+    errno = 0;
+    *out = strtoll(text, &end, hex ? 16 : 10);
+    return isdigit((uint8_t)*text) && !*end && !errno && *out <= most;
+}
+
+int session_change_at(struct session *session, const char *moment, int64_t pruned_to,
+                      int64_t *change)
+{
+    struct when when;
+
+    if (!when_parse(moment, session->now_at_ms, &when))
+        return fail(SMQ_USAGE,
+                    "cannot read \"%s\" as a moment; give a change's number, a time in UTC such "
+                    "as 2025-03-01T14:05, or an age such as \"2h ago\"",
+                    moment);
+    struct parameters parameters = {0};
+    int rc = SMQ_OK;
+
+    *change = when.value;
+    parameters_text(&parameters, "at", when_format(when.value).text);
+    if (!when.is_change)
+        rc = query_integer(session, "change_at", &parameters, change);
+    parameters_free(&parameters);
+    if (rc != SMQ_OK)
+        return rc;
+    if (*change > session->span.last_change)
+        return fail(SMQ_FAILED, "there is no change %" PRId64 "; the last is %" PRId64, *change,
+                    session->span.last_change);
+    if (*change < pruned_to)
+        return fail(SMQ_FAILED,
+                    "history has been pruned: \"%s\" is before change %" PRId64
+                    ", the earliest that can still be asked about",
+                    moment, pruned_to);
+    return SMQ_OK;
+}
+
+static int go_back(struct session *session)
+{
+    int rc = session_change_at(session, session->at, session->span.pruned_to, &session->change);
+
+    if (rc != SMQ_OK)
+        return rc;
+    if (session->change == 0)
+        return fail(SMQ_FAILED, "\"%s\" is before the first change in %s", session->at,
+                    session->db_file);
+    if (store_reader_as_of(session->reader, session->change) != 0)
+        return fail(SMQ_FAILED, "%s", store_reader_error(session->reader));
+    return SMQ_OK;
+}
+
+int session_open(struct session *session)
+{
+    char *error = NULL;
+
+    if (store_reader_open(session->db_file, &session->reader, &error) != 0) {
+        fail(SMQ_NO_DATABASE, "%s", error);
+        free(error);
+        return SMQ_NO_DATABASE;
+    }
+    session->db = store_reader_db(session->reader);
+    if (store_reader_span(session->reader, &session->span) != 0)
+        return fail(SMQ_NO_DATABASE, "%s: %s", session->db_file,
+                    store_reader_error(session->reader));
+    session->change = session->span.last_change;
+    return session->at ? go_back(session) : SMQ_OK;
+}
+
+void session_close(struct session *session)
+{
+    store_reader_close(session->reader);
+    array_free(&session->words);
+    array_free(&session->settings);
+}
+
+const char *session_setting(const struct session *session, const char *name)
+{
+    for (size_t i = session->settings.n; i-- > 0;)
+        if (strcmp(session->settings.items[i].name, name) == 0)
+            return session->settings.items[i].value;
+    return NULL;
+}
+
+struct output *session_output(const struct session *session)
+{
+    return output_new(stdout, session->format, session->header);
+}
+
+int session_load(struct session *session, unsigned tables, const struct subnet **out)
+{
+    if (store_reader_load_tables(session->reader, tables, out) != 0)
+        return fail(SMQ_FAILED, "%s: %s", session->db_file, store_reader_error(session->reader));
+    return SMQ_OK;
+}
