@@ -94,3 +94,5 @@ void host_give_up(struct host *host, const char *mgid);
 
 /* For an answer, or to repeat a join that got none. */
 bool host_is_waiting(const struct host *host);
+/* It has joined, and still holds the group's P_Key, without which no membership lasts. */
+bool host_is_member(const struct host_group *group);
