@@ -1,0 +1,213 @@
+#include "sqlsm/mgr/cable.h"
+
+#include "sqlsm/base/log.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Each spell of damping is twice as long as the last, until a quiet hour wipes the slate. */
+enum { FLAP_WINDOW_MS = 60000, FIRST_SPELL_MS = 60000, MOST_DOUBLINGS = 6, QUIET_MS = 3600000 };
+
+static bool has_other_switch_cable(const struct subnet *subnet, struct port_ref end)
+{
+    const struct node *node = subnet_node(subnet, end.node);
+
+    for (unsigned port = 1; node->type == IB_SWITCH && port <= node->n_ports; port++) {
+        const struct cable *cable = &node->ports[port].cable;
+
+        if (port != end.port && cable->live && cable->peer.node != end.node &&
+            subnet_node(subnet, cable->peer.node)->type == IB_SWITCH)
+            return true;
+    }
+    return false;
+}
+
+void cable_lost(struct subnet *subnet, struct port_ref end, int64_t now_at_ms)
+{
+    struct cable cable = subnet_port(subnet, end)->cable;
+
+    if (!cable.live)
+        return;
+    if (now_at_ms - MAX(cable.lost_at_ms[0], cable.damped_until_at_ms) > QUIET_MS)
+        cable.damp_level = 0;
+    memmove(&cable.lost_at_ms[1], &cable.lost_at_ms[0], 2 * sizeof(cable.lost_at_ms[0]));
+    cable.lost_at_ms[0] = now_at_ms;
+    cable.live = false;
+    cable.losses++;
+    bool flaps = cable.lost_at_ms[2] && now_at_ms - cable.lost_at_ms[2] <= FLAP_WINDOW_MS;
+
+    if ((flaps || cable.damped) && has_other_switch_cable(subnet, end) &&
+        has_other_switch_cable(subnet, cable.peer)) {
+        cable.damp_level = (uint8_t)MIN(cable.damp_level + !cable.damped, MOST_DOUBLINGS + 1);
+        int64_t spell_ms = (int64_t)FIRST_SPELL_MS << (MAX(cable.damp_level, 1) - 1);
+
+        if (!cable.damped)
+            log_warn("cable %s - %s was lost three times in a minute, and is kept out of the "
+                     "routes until it has been steady for %" PRId64 " s; reseat or replace it",
+                     port_label(subnet, end).text, port_label(subnet, cable.peer).text,
+                     spell_ms / 1000);
+        cable.damped = true;
+        cable.damped_until_at_ms = now_at_ms + spell_ms;
+    }
+    subnet_set_cable(subnet, end, cable);
+}
+
+int64_t cable_undamp(struct subnet *subnet, int64_t now_at_ms)
+{
+    int64_t next_at_ms = 0;
+
+    for_each_switch (node, subnet)
+        for_each_port (port, node) {
+            struct port_ref end = {node->id, (uint8_t)port};
+            const struct cable *old = &subnet_port(subnet, end)->cable;
+
+            if (!old->damped)
+                continue;
+            struct cable cable = *old;
+
+            if (cable.damped_until_at_ms > now_at_ms) {
+                if (!next_at_ms || cable.damped_until_at_ms < next_at_ms)
+                    next_at_ms = cable.damped_until_at_ms;
+                continue;
+            }
+            cable.damped = false;
+            subnet_set_cable(subnet, end, cable);
+            log_info("cable %s - %s is no longer damped", port_label(subnet, end).text,
+                     port_label(subnet, cable.peer).text);
+        }
+    return next_at_ms;
+}
+
+static bool is_called(const struct node *node, const char *name)
+{
+    size_t length = strnlen((const char *)node->description, sizeof(node->description));
+
+    while (length > 0 && node->description[length - 1] == ' ')
+        length--;
+    return (strlen(name) == length && memcmp(name, node->description, length) == 0) ||
+           (node->name && strcmp(name, (const char *)node->name->bytes) == 0);
+}
+
+/* A replacement often has its predecessor's name: draining means the one that is here, and
+ * retiring the one that is not. Returns how many nodes fit equally well. */
+static unsigned find_named(const struct subnet *subnet, const struct drain_entry *entry,
+                           node_id *found)
+{
+    unsigned n[2] = {0};
+    node_id last[2] = {0};
+    bool preferred = entry->kind != DRAIN_RETIRE_NODE;
+
+    if (!entry->name) {
+        *found = subnet_find_node(subnet, entry->guid);
+        *found = *found ? *found : subnet_find_port(subnet, entry->guid).node;
+        return *found != 0;
+    }
+    for_each_node (node, subnet)
+        if (is_called(node, entry->name)) {
+            n[node->present]++;
+            last[node->present] = node->id;
+        }
+    bool which = n[preferred] ? preferred : !preferred;
+
+    *found = last[which];
+    return n[which];
+}
+
+/* Why the line cannot be followed, or NULL. Retiring what is already forgotten is no fault. */
+static const char *objection(const struct subnet *subnet, const struct drain_entry *entry,
+                             unsigned n_found, struct port_ref ref)
+{
+    const struct node *node = subnet_node(subnet, ref.node);
+    const struct port *port = subnet_port(subnet, ref);
+    bool retiring = entry->kind == DRAIN_RETIRE_NODE || entry->kind == DRAIN_RETIRE_CABLE;
+
+    if (n_found > 1)
+        return "several nodes have that name; use a GUID";
+    if (!node)
+        return retiring ? NULL : "no such node is known";
+    if (!port)
+        return "the node has no such port";
+    switch (entry->kind) {
+    case DRAIN_SWITCH:
+        return node->type != IB_SWITCH ? "the node is not a switch" : NULL;
+    case DRAIN_RETIRE_NODE:
+        return node->present ? "the node is in the fabric, and only a missing one is retired"
+                             : NULL;
+    case DRAIN_RETIRE_CABLE:
+        return port->cable.live ? "the cable is up, and only a missing one is retired" : NULL;
+    default:
+        if (!port->cable.peer.node)
+            return "no cable is known at that port";
+        return NULL;
+    }
+}
+
+/* `marks` maps a packed port to the reason for draining it; port 0 is a whole switch. */
+static void mark(const struct cow_map **marks, struct port_ref ref, const char *reason)
+{
+    cow_replace(&cow_map_put(marks, (struct cow_key){0, port_ref_pack(ref)})->object,
+                blob_new(reason, strlen(reason)));
+}
+
+static void follow_marks(struct subnet *subnet, node_id id, const struct cow_map *marks)
+{
+    for (unsigned number = 0; number <= subnet_node(subnet, id)->n_ports; number++) {
+        struct port_ref ref = {id, (uint8_t)number};
+        const struct blob *reason = cow_map_get(marks, (struct cow_key){0, port_ref_pack(ref)});
+        const struct node *node = subnet_node(subnet, id);
+        const struct port *port = &node->ports[number];
+
+        if (number == 0 &&
+            (node->drained != (reason != NULL) || !blob_equal(node->drain_reason, reason))) {
+            struct node *edited = subnet_edit_node(subnet, id);
+
+            edited->drained = reason != NULL;
+            cow_replace(&edited->drain_reason, cow_retain(reason));
+        } else if (number != 0 && (port->cable.drained != (reason != NULL) ||
+                                   !blob_equal(port->drain_reason, reason))) {
+            struct port *edited = subnet_edit_port(subnet, ref);
+
+            edited->cable.drained = reason != NULL;
+            cow_replace(&edited->drain_reason, cow_retain(reason));
+        }
+    }
+}
+
+void cable_apply_drain(struct subnet *subnet, const struct config *config, int64_t now_at_ms,
+                       void (*retire)(void *context, node_id node), void *context)
+{
+    const struct blob *path = config->documents[DOCUMENT_DRAIN]->path;
+    const struct cow_map *marks = NULL;
+
+    (void)now_at_ms;
+    for (size_t i = 0; i < config->drain->n; i++) {
+        const struct drain_entry *entry = &config->drain->entries[i];
+        bool is_cable = entry->kind == DRAIN_CABLE || entry->kind == DRAIN_RETIRE_CABLE;
+        struct port_ref ref = {.port = is_cable ? (uint8_t)entry->port : 0};
+        unsigned n_found = find_named(subnet, entry, &ref.node);
+        const char *why = objection(subnet, entry, n_found, ref);
+
+        if (why)
+            log_warn("%s:%u: %s, so this line has no effect",
+                     path ? (const char *)path->bytes : "drain file", entry->line, why);
+        if (why || !ref.node)
+            continue;
+        struct port_ref peer = subnet_port(subnet, ref)->cable.peer;
+
+        if (entry->kind == DRAIN_RETIRE_NODE) {
+            log_info("%s is retired, and its LIDs are free",
+                     node_label(subnet_node(subnet, ref.node)).text);
+            retire(context, ref.node);
+        } else if (entry->kind == DRAIN_RETIRE_CABLE) {
+            subnet_forget_cable(subnet, ref);
+        } else {
+            mark(&marks, ref, entry->reason);
+            if (is_cable)
+                mark(&marks, peer, entry->reason);
+        }
+    }
+    for_each_node (node, subnet)
+        follow_marks(subnet, node->id, marks);
+    cow_release(marks);
+}

@@ -1,0 +1,171 @@
+#include "sqlsm/mgr/lft.h"
+
+#include "sqlsm/base/log.h"
+#include "sqlsm/route/router.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct lft_planner {
+    struct router *router;
+    const struct lft_dump *dump; /* Digesting it on every round would be slow. */
+    uint64_t dump_digest;
+};
+
+struct lft_decisions {
+    struct route_plan routes;
+};
+
+struct lft_planner *lft_planner_new(void)
+{
+    struct lft_planner *planner = xcalloc(1, sizeof(*planner));
+
+    planner->router = router_new();
+    return planner;
+}
+
+void lft_planner_free(struct lft_planner *planner)
+{
+    if (!planner)
+        return;
+    router_free(planner->router);
+    cow_release(planner->dump);
+    free(planner);
+}
+
+static void read_dumped_table(const void *dump, const struct subnet *subnet,
+                              const struct node *node, uint8_t *lft)
+{
+    const struct lft_dump_switch *table = lft_dump_find(dump, node->guid);
+
+    for (size_t i = 0; table && i < table->n_routes; i++) {
+        const struct lft_dump_route *route = &table->routes[i];
+        const struct port *port = subnet_port(subnet, subnet_find_port(subnet, route->port_guid));
+        unsigned lid = port ? port->lid + route->lid % (1u << port->lmc) : route->lid;
+
+        if ((port || !route->port_guid) && lid <= IB_LID_UNICAST_LAST)
+            lft[lid] = route->port;
+    }
+}
+
+static uint64_t digest_dump(const struct lft_dump *dump)
+{
+    uint64_t digest = 0;
+
+    for (size_t i = 0; dump && i < dump->n_switches; i++) {
+        const struct lft_dump_switch *table = &dump->switches[i];
+
+        digest = hash_u64(digest ^ table->guid);
+        for (size_t k = 0; k < table->n_routes; k++)
+            digest = hash_u64(hash_u64(digest ^ table->routes[k].port_guid) ^
+                              (table->routes[k].lid << 8 | table->routes[k].port));
+    }
+    return digest;
+}
+
+static struct route_options options_from(struct lft_planner *planner, const struct config *config)
+{
+    if (planner->dump != config->lft_dump) {
+        cow_replace(&planner->dump, cow_retain(config->lft_dump));
+        planner->dump_digest = digest_dump(planner->dump);
+    }
+    return (struct route_options){
+        .engines = config->options.routing_engine ? config->options.routing_engine : "auto",
+        .count_switch_routes = config->options.port_profile_switch_nodes,
+        .roots = {config->root_guids.n, config->root_guids.guids},
+        .io = {config->io_guids.n, config->io_guids.guids},
+        .compute = {config->cn_guids.n, config->cn_guids.guids},
+        .order = {config->routing_order.n, config->routing_order.guids},
+        .given_table = planner->dump ? read_dumped_table : NULL,
+        .given = planner->dump,
+        .given_digest = planner->dump_digest,
+    };
+}
+
+static void add_write(void *outbox_, node_id node, uint32_t block, uint32_t wave,
+                      const uint8_t *ports)
+{
+    struct outbox *outbox = outbox_;
+
+    if (wave > outbox->wave)
+        outbox_next_wave(outbox);
+    outbox_add(outbox, (struct port_ref){node, 0}, TABLE_LFT, block, ports);
+}
+
+int lft_plan(struct lft_planner *planner, const struct subnet *snapshot,
+             const struct config *config, struct lft_plan *plan)
+{
+    struct route_options options = options_from(planner, config);
+
+    *plan = (struct lft_plan){.decisions = xcalloc(1, sizeof(*plan->decisions))};
+    int rc = router_plan(planner->router, snapshot, &options, &plan->decisions->routes);
+
+    if (rc == 0)
+        router_writes(planner->router, snapshot, add_write, &plan->outbox);
+    else
+        log_error("routing: %s", plan->decisions->routes.trouble);
+    return rc;
+}
+
+static bool is_needed(const struct route_plan *routes, struct port_ref ref)
+{
+    for_each_item (needed, &routes->needed)
+        if (port_ref_equal(*needed, ref))
+            return true;
+    return false;
+}
+
+static void note_unmet_drains(struct subnet *subnet, const struct route_plan *routes,
+                              int64_t now_at_ms)
+{
+    const struct cow_map *notes = cow_retain(subnet->notes);
+
+    for_each_entry (entry, notes) {
+        const struct note *note = entry->object;
+
+        if (note->kind == NOTE_DRAIN_UNMET && !is_needed(routes, note->port))
+            subnet_clear_note(subnet, NOTE_DRAIN_UNMET, note->port);
+    }
+    cow_release(notes);
+    for_each_item (ref, &routes->needed) {
+        const struct node *node = subnet_node(subnet, ref->node);
+
+        if (node && subnet_note(subnet, NOTE_DRAIN_UNMET, *ref, now_at_ms,
+                                "drained, but still in use: some host has no other way"))
+            log_warn("%s is drained, but stays in use: some host has no other way, and would be "
+                     "cut off by the work",
+                     ref->port ? port_label(subnet, *ref).text : node_label(node).text);
+    }
+}
+
+void lft_adopt(struct subnet *subnet, const struct lft_plan *plan, int64_t now_at_ms)
+{
+    const struct route_plan *routes = &plan->decisions->routes;
+    const struct port_ref nowhere = {0};
+
+    if (!routes->trouble[0] && subnet_find_note(subnet, NOTE_ROUTING, nowhere))
+        subnet_clear_note(subnet, NOTE_ROUTING, nowhere);
+    if (routes->trouble[0] &&
+        subnet_note(subnet, NOTE_ROUTING, nowhere, now_at_ms, "%s", routes->trouble) &&
+        routes->memory)
+        log_warn("routing: %s", routes->trouble);
+    if (!routes->memory)
+        return;
+    for_each_item (nominal, &routes->nominal)
+        if (subnet_node(subnet, nominal->node))
+            cow_replace(&subnet_edit_node(subnet, nominal->node)->nominal_routes,
+                        cow_retain(nominal->routes));
+    if (!blob_equal(subnet->router_memory, routes->memory))
+        cow_replace(&subnet->router_memory, cow_retain(routes->memory));
+    snprintf(subnet->routing_engine, sizeof(subnet->routing_engine), "%s", routes->engine);
+    note_unmet_drains(subnet, routes, now_at_ms);
+}
+
+void lft_plan_free(struct lft_plan *plan)
+{
+    if (plan->decisions)
+        route_plan_free(&plan->decisions->routes);
+    free(plan->decisions);
+    outbox_free(&plan->outbox);
+    plan->decisions = NULL;
+}

@@ -1,0 +1,91 @@
+/* The routing engines. Each works in the nominal view, on open channels. */
+#pragma once
+
+#include "routes.h"
+
+/* The numbers are stored: add at the end. */
+enum engine_id { ENGINE_FTREE, ENGINE_NUE, ENGINE_UPDN, ENGINE_MINHOP, ENGINE_FILE, ENGINES };
+
+struct job {
+    struct routes *routes;
+    const struct subnet *subnet;
+    const struct route_options *options;
+    /* Columns below this are settled, and the loads and turns are theirs. At 0 the engine also
+     * chooses how the graph is to be seen. */
+    uint32_t first;
+    /* The columns to route, in order. The first n_listed are those that the operator's lists put
+     * first: they are spread over an empty fabric, and then stay. */
+    uint32_t *columns, n_columns, n_listed;
+    char remark[200]; /* What the engine found, or why it gave up. */
+};
+
+struct engine {
+    const char *name;
+    enum rule rule;
+    /* May leave entries blank that no host needs on its way to a host. */
+    bool (*route)(struct job *job);
+};
+extern const struct engine engines[ENGINES];
+
+/* Runs routes->engine on the columns from job->first on, and leaves no entry blank. */
+bool engine_run(struct job *job);
+
+bool ftree_route(struct job *job);
+bool nue_route(struct job *job);
+
+bool engine_gives_up(struct job *job, const char *why); /* Returns false. */
+float engine_typical_load(const struct routes *routes); /* Of a channel, roughly; above 0. */
+/* What one more route costs on a channel that has this load. */
+static inline float congestion_price(uint32_t load, float typical_load)
+{
+    float share = (float)load / typical_load;
+
+    return share + share * share;
+}
+/* Whether an earlier LID of the same port leaves this switch by this port. */
+bool engine_sibling_uses(const struct routes *routes, uint32_t column, unsigned at, unsigned port);
+
+/* levels.c */
+
+/* Levels count up from the leaves, at 0; FAR is outside the planned graph. They are taken from the
+ * given roots, or else from where the hosts are. Returns the highest. */
+unsigned levels_find(struct job *job, uint16_t *level);
+/* Heights that follow the levels, but let every switch reach every other. */
+void heights_from_levels(struct routes *routes, const uint16_t *level);
+/* Heights that fall with the distance from the most central switch: complete on any graph. */
+void heights_from_centre(struct routes *routes);
+/* Lists a few switches that have hosts, evenly chosen; returns how many. */
+enum { SAMPLED_SWITCHES = 48 };
+uint32_t levels_sample(const struct routes *routes, uint16_t sample[SAMPLED_SWITCHES]);
+unsigned levels_centre(const struct routes *routes); /* The switch nearest to all hosts. */
+
+/* fan.c */
+
+/* Every shortest lawful next hop towards one switch. */
+struct fan {
+    const struct routes *routes;
+    uint32_t n;
+    uint16_t *order; /* The switches that have a route: its own first, each after its next hops. */
+    uint16_t *hops;  /* By switch. */
+    struct hop {
+        uint32_t channel;
+        uint16_t to;
+        uint8_t port;
+    } * next;
+    struct span {
+        uint32_t start, n;
+    } * spans; /* By switch: its part of `next`. */
+    /* The graph: for each switch its open channels up and down. */
+    struct hop *links;
+    struct span *ups, *downs;
+    uint16_t *by_height;
+};
+NEVER_NULL struct fan *fan_new(const struct routes *routes);
+void fan_free(struct fan *fan);
+/* False if the switch has hosts, and some other host has no lawful route to it. */
+bool fan_open(struct fan *fan, unsigned home);
+/* Routes the columns over the least loaded paths of their fans, and counts their load. With
+ * `refine`, each is then routed again in the light of the others. */
+bool fan_balance(struct routes *routes, struct fan *fan, const uint32_t *columns, uint32_t n,
+                 bool refine);
+bool fan_route(struct job *job); /* The whole job that way. */

@@ -1,0 +1,295 @@
+/* Fat trees. On a whole tree a host's number decides every hop, digit by digit, which keeps shift
+ * traffic free of contention. Any other tree is balanced by load. */
+#include "engine.h"
+
+#include "sqlsm/base/text.h"
+
+#include <string.h>
+
+/* A graph is no tree if up/down routes are this much longer than the shortest. */
+#define MOST_STRETCH 1.03
+/* Numbering is dropped if it gives one root this much more than its share of the hosts. */
+#define MOST_UNEVEN 1.15
+
+struct tree {
+    struct routes *routes;
+    uint16_t *level;
+    unsigned top;
+    uint32_t *divider; /* By level: the weight of the digit that chooses there. */
+    uint16_t *plane;   /* By switch: the first root above it. */
+    uint32_t *number;  /* By channel: the number of the host that is or would be there. */
+    uint32_t n_numbers;
+};
+
+static bool goes_up(const struct tree *tree, unsigned at, const struct channel *channel)
+{
+    return channel->state == CHANNEL_OPEN && tree->level[channel->to] > tree->level[at];
+}
+
+static bool looks_like_a_tree(struct job *job, const uint16_t *level)
+{
+    const struct routes *routes = job->routes;
+    uint32_t n = routes->n_switches, cables = 0, between_leaves = 0;
+
+    for (uint32_t at = 0; at < n; at++)
+        for_each_channel (channel, routes, at)
+            if (channel->state == CHANNEL_OPEN) {
+                cables++;
+                between_leaves += level[at] == 0 && level[channel->to] == 0;
+            }
+    if (n > 2 && 4 * between_leaves > cables)
+        return engine_gives_up(job, "it is not a tree: many cables join switches that have hosts");
+    uint16_t sample[SAMPLED_SWITCHES], *queue = xcalloc(n, sizeof(*queue));
+    uint16_t *distance = xcalloc(n, sizeof(*distance));
+    struct fan *fan = fan_new(routes);
+    double shortest = 0, lawful = 0;
+
+    for (uint32_t i = levels_sample(routes, sample); i-- > 0;) {
+        fan_open(fan, queue[0] = sample[i]);
+        routes_distances(routes, queue, 1, distance);
+        for (uint32_t at = 0; at < n; at++) {
+            double pairs = routes->switches[at].sources * routes->switches[sample[i]].sources;
+
+            shortest += pairs * distance[at];
+            lawful += pairs * fan->hops[at];
+        }
+    }
+    fan_free(fan);
+    free(queue);
+    free(distance);
+    return lawful <= MOST_STRETCH * shortest ||
+           engine_gives_up(job, "it is not a tree: up/down routes would be long or missing");
+}
+
+struct shape {
+    unsigned ups, downs, parents;
+};
+
+static struct shape shape_of(const struct tree *tree, unsigned at)
+{
+    struct shape shape = {0};
+
+    for_each_channel (channel, tree->routes, at) {
+        bool up = goes_up(tree, at, channel), repeated = false;
+
+        for (const struct channel *other = channel - channel->port + 1; up && other < channel;
+             other++)
+            repeated |= other->state == CHANNEL_OPEN && other->to == channel->to;
+        shape.ups += up;
+        shape.downs += !up && channel->state == CHANNEL_OPEN;
+        shape.parents += up && !repeated;
+    }
+    return shape;
+}
+
+/* False unless all the switches of each level are cabled alike. */
+static bool find_dividers(struct tree *tree)
+{
+    tree->divider[0] = 1;
+    for (unsigned level = 0; level <= tree->top; level++) {
+        struct shape first = {0};
+
+        for (uint32_t at = 0, seen = 0; at < tree->routes->n_switches; at++) {
+            if (tree->level[at] != level)
+                continue;
+            struct shape shape = shape_of(tree, at);
+
+            first = seen++ ? first : shape;
+            if (memcmp(&shape, &first, sizeof(shape)) != 0 || (level == 0 && shape.downs))
+                return false;
+        }
+        tree->divider[level + 1] = tree->divider[level] * MAX(first.parents, 1);
+        if (tree->divider[level + 1] > tree->routes->n_switches)
+            return false;
+    }
+    return true;
+}
+
+static void find_planes(struct tree *tree)
+{
+    for (unsigned level = tree->top + 1; level-- > 0;)
+        for (uint32_t at = 0; at < tree->routes->n_switches; at++) {
+            if (tree->level[at] != level)
+                continue;
+            tree->plane[at] = level == tree->top ? (uint16_t)at : NO_SWITCH;
+            for_each_channel (channel, tree->routes, at)
+                if (goes_up(tree, at, channel))
+                    tree->plane[at] = MIN(tree->plane[at], tree->plane[channel->to]);
+        }
+}
+
+/* Numbers the leaves' free ports, one subtree after another. */
+static void number_below(struct tree *tree, unsigned at, bool *done)
+{
+    const struct routes *routes = tree->routes;
+
+    done[at] = true;
+    for_each_channel (channel, routes, at)
+        if (tree->level[at] == 0 && !channel->far_port)
+            tree->number[channel_index(routes, channel)] = tree->n_numbers++;
+    for (;;) {
+        unsigned child = NO_SWITCH;
+
+        for_each_channel (channel, routes, at)
+            if (channel->state == CHANNEL_OPEN && tree->level[channel->to] < tree->level[at] &&
+                !done[channel->to])
+                child = MIN(child, channel->to);
+        if (child == NO_SWITCH)
+            return;
+        number_below(tree, child, done);
+    }
+}
+
+static void number_hosts(struct tree *tree)
+{
+    const struct routes *routes = tree->routes;
+    bool *done = xcalloc(routes->n_switches, sizeof(*done));
+
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        if (tree->level[at] == tree->top && !done[at])
+            number_below(tree, at, done);
+    free(done);
+}
+
+static uint32_t number_of(const struct tree *tree, struct target target)
+{
+    if (target.port == 0 || tree->level[target.at] != 0)
+        return target.at + target.port + target.offset;
+    return tree->number[tree->routes->switches[target.at].first + target.port] + target.offset;
+}
+
+static bool numbers_are_even(const struct tree *tree)
+{
+    const struct routes *routes = tree->routes;
+    uint32_t n_roots = tree->divider[tree->top], n_hosts = 0, most = 0;
+    uint32_t *hosts = xcalloc(n_roots, sizeof(*hosts));
+
+    for_each_item (target, &routes->targets)
+        if (target->port && target->offset == 0 && tree->level[target->at] == 0) {
+            uint32_t here = ++hosts[number_of(tree, *target) % n_roots];
+
+            most = MAX(most, here);
+            n_hosts++;
+        }
+    free(hosts);
+    uint32_t share = (n_hosts + n_roots - 1) / n_roots;
+
+    return most <= MOST_UNEVEN * share;
+}
+
+struct sort_key {
+    const struct tree *tree;
+    uint8_t *cable; /* By channel: how many earlier cables join the same two switches. */
+};
+
+static int by_plane(const void *a, const void *b, void *context)
+{
+    const struct sort_key *key = context;
+    const struct hop *x = a, *y = b;
+
+    if (key->cable[x->channel] != key->cable[y->channel])
+        return key->cable[x->channel] - key->cable[y->channel];
+    if (key->tree->plane[x->to] != key->tree->plane[y->to])
+        return key->tree->plane[x->to] - key->tree->plane[y->to];
+    return x->to - y->to;
+}
+
+/* The same digit must mean the same plane on every switch, however its ports are wired. */
+static void sort_links(const struct tree *tree, struct fan *fan)
+{
+    const struct routes *routes = tree->routes;
+    struct sort_key key = {tree, xcalloc(routes->n_channels, 1)};
+
+    for (uint32_t at = 0; at < routes->n_switches; at++) {
+        for_each_channel (channel, routes, at)
+            for (const struct channel *other = channel - channel->port + 1; other < channel;
+                 other++)
+                key.cable[channel_index(routes, channel)] +=
+                    other->state == CHANNEL_OPEN && other->to == channel->to;
+        qsort_r(fan->links + fan->ups[at].start, fan->ups[at].n, sizeof(struct hop), by_plane,
+                &key);
+        qsort_r(fan->links + fan->downs[at].start, fan->downs[at].n, sizeof(struct hop), by_plane,
+                &key);
+    }
+    free(key.cable);
+}
+
+/* Routes columns whose targets are all on the fan's switch. */
+static void route_by_number(const struct tree *tree, const struct fan *fan, const uint32_t *columns,
+                            uint32_t n)
+{
+    const struct routes *routes = tree->routes;
+    uint32_t *digits = xcalloc((size_t)(tree->top + 1) * n, sizeof(*digits));
+
+    for (unsigned level = 0; level <= tree->top; level++)
+        for (uint32_t i = 0; i < n; i++)
+            digits[level * n + i] =
+                number_of(tree, routes->targets.items[columns[i]]) / tree->divider[level];
+    for (uint32_t k = 1; k < fan->n; k++) {
+        unsigned at = fan->order[k], choices = fan->spans[at].n;
+        const struct hop *next = fan->next + fan->spans[at].start;
+        const uint32_t *digit = digits + tree->level[at] * n;
+        uint8_t *row = routes_entry(routes, at, 0);
+
+        for (uint32_t i = 0, port = 0; i < n; i++) {
+            if (i == 0 || (choices > 1 && digit[i] != digit[i - 1]))
+                port = next[digit[i] % choices].port;
+            row[columns[i]] = (uint8_t)port;
+        }
+    }
+    free(digits);
+}
+
+static bool route_whole_tree(struct job *job, const struct tree *tree)
+{
+    const struct target *targets = job->routes->targets.items;
+    struct fan *fan = fan_new(job->routes);
+
+    sort_links(tree, fan);
+    bool complete = fan_balance(job->routes, fan, job->columns, job->n_listed, true);
+
+    for (uint32_t i = job->n_listed, end = i; complete && i < job->n_columns; i = end) {
+        unsigned home = targets[job->columns[i]].at;
+
+        while (end < job->n_columns && targets[job->columns[end]].at == home)
+            end++;
+        complete = fan_open(fan, home);
+        route_by_number(tree, fan, job->columns + i, end - i);
+    }
+    fan_free(fan);
+    return complete || engine_gives_up(job, "some hosts have no up/down route between them");
+}
+
+bool ftree_route(struct job *job)
+{
+    struct routes *routes = job->routes;
+    struct tree tree = {.routes = routes,
+                        .level = xcalloc(routes->n_switches, sizeof(*tree.level)),
+                        .divider = xcalloc(routes->n_switches + 1, sizeof(*tree.divider)),
+                        .plane = xcalloc(routes->n_switches, sizeof(*tree.plane)),
+                        .number = xcalloc(routes->n_channels, sizeof(*tree.number))};
+    bool good = true;
+
+    tree.top = levels_find(job, tree.level);
+    bool whole = (job->first == 0 || routes->by_position) && find_dividers(&tree);
+
+    if (whole) {
+        find_planes(&tree);
+        number_hosts(&tree);
+    }
+    if (job->first == 0) {
+        heights_from_levels(routes, tree.level);
+        routes->by_position = whole = whole && numbers_are_even(&tree);
+        good = job->options->roots.n || looks_like_a_tree(job, tree.level);
+    }
+    good = good && (whole ? route_whole_tree(job, &tree) : fan_route(job));
+    if (good)
+        text_append(job->remark, sizeof(job->remark), "; %s",
+                    whole ? "a whole tree, routed by host number"
+                          : "an uneven tree, balanced by load");
+    free(tree.level);
+    free(tree.divider);
+    free(tree.plane);
+    free(tree.number);
+    return good;
+}

@@ -1,0 +1,259 @@
+#include "planner.h"
+
+#include "sqlsm/base/log.h"
+#include "sqlsm/base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+/* A patch stays until a new plan would have this much more bandwidth. */
+#define WORTH_REPLANNING 1.035
+enum { FEWEST_CLOSED_TO_DOUBT = 4, CABLES_PER_CLOSED_TO_DOUBT = 100 };
+
+static void describe_credit_loop(const struct routes *routes, const struct subnet *subnet,
+                                 char fault[FAULT_SIZE])
+{
+    uint32_t *cycle = xcalloc(routes->n_channels, sizeof(*cycle));
+    uint32_t length = verify_credit_loop(routes, cycle);
+
+    for (uint32_t i = 0; length && i <= length; i++) {
+        const struct channel *channel = &routes->channels[cycle[i % length]];
+        struct port_ref ref = {routes->switches[routes_reverse(routes, channel)->to].node,
+                               channel->port};
+
+        text_append(fault, FAULT_SIZE, "%s%s",
+                    i ? " -> " : "a credit loop: ", port_label(subnet, ref).text);
+    }
+    free(cycle);
+}
+
+static bool judge(struct routes *routes, const struct subnet *subnet, struct verdict verdict,
+                  char fault[FAULT_SIZE])
+{
+    fault[0] = '\0';
+    if (verdict.dead_ends || verdict.loops) {
+        struct target target = routes->targets.items[verdict.column];
+
+        snprintf(
+            fault, FAULT_SIZE,
+            "%" PRIu64 " entries that lead nowhere and %" PRIu64
+            " on a forwarding loop, such as that of %s for %s",
+            verdict.dead_ends, verdict.loops,
+            node_label(subnet_node(subnet, routes->switches[verdict.at].node)).text,
+            port_label(subnet, (struct port_ref){routes->switches[target.at].node, target.port})
+                .text);
+        return false;
+    }
+    describe_credit_loop(routes, subnet, fault);
+    if (!fault[0] && routes->rule == RULE_UP_DOWN && routes->valleys)
+        snprintf(fault, FAULT_SIZE, "routes between hosts that go down and then up");
+    return !fault[0] || routes->rule == RULE_NONE;
+}
+
+bool planner_accepts(struct routes *routes, const struct subnet *subnet, char fault[FAULT_SIZE])
+{
+    return judge(routes, subnet, verify_all(routes), fault);
+}
+
+/* A drained switch that has hosts stays in the graph: the patch keeps other traffic off it. */
+static bool carries_hosts(const struct routes *routes, unsigned at, const struct channel *channel)
+{
+    const struct vertex *near = &routes->switches[at], *far = &routes->switches[channel->to];
+
+    return channel->live_state == CHANNEL_OPEN && (!near->live_drained || near->hosts) &&
+           (!far->live_drained || far->hosts);
+}
+
+/* Returns whether any cable was left out. */
+static bool leave_out_closed(struct routes *routes)
+{
+    bool any = false;
+
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        for_each_channel (channel, routes, at)
+            if (channel->planned && !carries_hosts(routes, at, channel)) {
+                channel->planned = false;
+                any = true;
+            }
+    return any;
+}
+
+static struct routes *survey(const struct request *request)
+{
+    struct routes *routes = survey_graph(request->subnet);
+
+    if (routes) {
+        routes->count_switch_routes = request->options->count_switch_routes;
+        survey_cables(routes, request->subnet);
+        survey_targets(routes, request->subnet, request->lids->of);
+        survey_reach(routes, request->subnet, request->plan);
+    }
+    return routes;
+}
+
+/* Runs the engine and patches what it made. `why` gets its remark, or the reason for failing. */
+static bool attempt(const struct request *request, struct routes *routes, char why[FAULT_SIZE])
+{
+    struct job job = {.routes = routes, .subnet = request->subnet, .options = request->options};
+
+    routes->patch.n = 0;
+    routes_view(routes, VIEW_NOMINAL);
+    bool good = engine_run(&job);
+
+    routes_view(routes, VIEW_LIVE);
+    if (good) {
+        struct verdict verdict = verify_all(routes);
+
+        if (!verdict.loops && !repair_routes(routes))
+            good = engine_gives_up(&job, "its routes cannot be taken around what is out of use");
+        else if (!judge(routes, request->subnet, routes->patch.n ? verify_all(routes) : verdict,
+                        why))
+            return false;
+    }
+    snprintf(why, FAULT_SIZE, "%s", job.remark);
+    return good;
+}
+
+/* Dead cables that belong to the design do not count, nor those of switches that are away: losing
+ * a whole switch leaves the rest as even as it was. */
+bool planner_doubts_patch(struct routes *routes)
+{
+    uint32_t cables = 0, closed = 0;
+
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        for_each_channel (channel, routes, at)
+            if (channel->planned && channel->to > at && routes->switches[at].reached &&
+                routes->switches[channel->to].reached) {
+                cables++;
+                closed += channel->state != CHANNEL_OPEN;
+            }
+    routes->judged_closed = MIN(routes->judged_closed, closed);
+    if (routes->engine == ENGINE_FILE || closed < FEWEST_CLOSED_TO_DOUBT ||
+        closed <= routes->judged_closed + cables / CABLES_PER_CLOSED_TO_DOUBT)
+        return false;
+    routes->judged_closed = closed;
+    return true;
+}
+
+struct routes *planner_better(const struct request *request, const struct routes *patched,
+                              char story[STORY_SIZE])
+{
+    struct request trial = *request;
+    char why[FAULT_SIZE];
+
+    trial.lids = xcalloc(1, sizeof(*trial.lids));
+    struct routes *routes = survey(&trial);
+
+    routes->engine = patched->engine;
+    leave_out_closed(routes);
+    if (attempt(&trial, routes, why) &&
+        verify_bandwidth(routes) > WORTH_REPLANNING * verify_bandwidth(patched)) {
+        memcpy(request->lids->of, trial.lids->of, sizeof(trial.lids->of));
+        snprintf(story, STORY_SIZE, "%s, on the cables in use: %s", engines[routes->engine].name,
+                 why);
+    } else {
+        routes_free(routes);
+        routes = NULL;
+    }
+    free(trial.lids);
+    return routes;
+}
+
+/* The remembered topology comes first, so that a returning cable finds its routes waiting. */
+static struct routes *try_engine(const struct request *request, enum engine_id engine,
+                                 char story[STORY_SIZE])
+{
+    struct routes *routes = survey(request);
+    char why[FAULT_SIZE], better_story[STORY_SIZE];
+
+    routes->engine = (uint8_t)engine;
+    if (attempt(request, routes, why)) {
+        struct routes *better =
+            planner_doubts_patch(routes) ? planner_better(request, routes, better_story) : NULL;
+
+        if (!better) {
+            text_append(story, STORY_SIZE, "%s: %s", engines[engine].name, why);
+            return routes;
+        }
+        text_append(story, STORY_SIZE, "%s", better_story);
+        routes_free(routes);
+        return better;
+    }
+    if (leave_out_closed(routes) && attempt(request, routes, why)) {
+        text_append(story, STORY_SIZE, "%s, on the cables in use: %s", engines[engine].name, why);
+        return routes;
+    }
+    text_append(story, STORY_SIZE, "not %s (%s); ", engines[engine].name, why);
+    routes_free(routes);
+    return NULL;
+}
+
+struct choices {
+    enum engine_id ids[ENGINES];
+    unsigned n, n_named;
+};
+
+static void choose(struct choices *choices, enum engine_id id)
+{
+    for (unsigned i = 0; i < choices->n; i++)
+        if (choices->ids[i] == id)
+            return;
+    choices->ids[choices->n++] = id;
+}
+
+static void choose_automatically(struct choices *choices)
+{
+    choose(choices, ENGINE_FTREE);
+    choose(choices, ENGINE_NUE);
+    choose(choices, ENGINE_UPDN);
+}
+
+static struct choices read_choices(const char *text)
+{
+    struct choices choices = {0};
+    char *words = xstrdup(text), *rest = NULL;
+    bool fall_back = true, automatic = false;
+
+    for (char *word = strtok_r(words, ", \t", &rest); word; word = strtok_r(NULL, ", \t", &rest)) {
+        unsigned id = 0;
+
+        while (id < ENGINES && strcmp(word, engines[id].name) != 0)
+            id++;
+        if (id < ENGINES) {
+            choose(&choices, id);
+        } else if (strcmp(word, "auto") == 0) {
+            automatic = true;
+            choose_automatically(&choices);
+        } else if (strcmp(word, "no_fallback") == 0) {
+            fall_back = false;
+        } else {
+            log_warn("routing: there is no engine \"%s\" here, so it is skipped; routing_engine "
+                     "may name auto, ftree, nue, updn, minhop and file",
+                     word);
+        }
+        choices.n_named = automatic ? choices.n_named : choices.n;
+    }
+    if (fall_back)
+        choose_automatically(&choices);
+    free(words);
+    return choices;
+}
+
+struct routes *planner_plan(const struct request *request, char story[STORY_SIZE])
+{
+    struct choices choices = read_choices(request->options->engines);
+
+    story[0] = '\0';
+    for (unsigned i = 0; i < choices.n; i++) {
+        struct routes *routes = try_engine(request, choices.ids[i], story);
+
+        if (routes && i > 0 && choices.n_named > 0)
+            log_warn("routing: %s cannot route this fabric, so %s does; add no_fallback to "
+                     "routing_engine to forbid that",
+                     engines[choices.ids[0]].name, engines[choices.ids[i]].name);
+        if (routes)
+            return routes;
+    }
+    return NULL;
+}

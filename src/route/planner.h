@@ -1,0 +1,28 @@
+/* Planning from scratch, and judging a plan. */
+#pragma once
+
+#include "engine.h"
+
+struct request {
+    const struct subnet *subnet;
+    const struct route_options *options;
+    struct route_plan *plan; /* Gets `needed` and `trouble`. */
+    struct lid_columns *lids;
+};
+
+/* Verified routes in the live view, with an account in `story` of which engine made them and why.
+ * NULL if every engine failed. A switch must be present. */
+enum { STORY_SIZE = 768 };
+struct routes *planner_plan(const struct request *request, char story[STORY_SIZE]);
+
+/* Verifies all of the live view. Says what is wrong in `fault`, and returns whether the routes may
+ * be sent: an engine without a rule is forgiven a credit loop. */
+enum { FAULT_SIZE = 512 };
+bool planner_accepts(struct routes *routes, const struct subnet *subnet, char fault[FAULT_SIZE]);
+
+/* Whether the patch may have cost so much balance that it should be compared with a new plan. If
+ * so, it counts as compared from now on. */
+bool planner_doubts_patch(struct routes *routes);
+/* Routes made for what is open now, if they are clearly better than these; else NULL. */
+struct routes *planner_better(const struct request *request, const struct routes *patched,
+                              char story[STORY_SIZE]);

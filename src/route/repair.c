@@ -1,0 +1,474 @@
+/* The patch. A mend gives new exits to the switches whose routes in one column meet a closed
+ * channel: the region. Its cost follows the region's size, not the fabric's. */
+#include "turns.h"
+
+#include <string.h>
+
+struct member {
+    uint64_t visit; /* The rest is valid only if this is the mender's. */
+    uint32_t flow;  /* Routes that passed through it before the mend. */
+    uint16_t hops;  /* FAR until it has a route. */
+    uint8_t old_port;
+    bool in_region, carries_hosts;
+};
+
+struct place {
+    uint32_t column;
+    uint16_t at;
+};
+typedef ARRAY(struct place) places;
+
+struct mender {
+    struct routes *routes;
+    struct turns *turns; /* Under RULE_ACYCLIC. */
+    uint32_t column;
+    unsigned home; /* The target's switch. */
+    uint64_t visit;
+    struct member *members;
+    uint16_t *region, *batch;
+    uint32_t n_region;
+    places changed;
+};
+
+static struct mender mender_new(struct routes *routes)
+{
+    return (struct mender){.routes = routes,
+                           .members = xcalloc(routes->n_switches, sizeof(struct member)),
+                           .region = xcalloc(routes->n_switches, sizeof(uint16_t)),
+                           .batch = xcalloc(routes->n_switches, sizeof(uint16_t))};
+}
+
+static void mender_free(struct mender *m)
+{
+    turns_free(m->turns);
+    free(m->members);
+    free(m->region);
+    free(m->batch);
+    array_free(&m->changed);
+}
+
+static void begin_column(struct mender *m, uint32_t column)
+{
+    m->column = column;
+    m->home = m->routes->targets.items[column].at;
+    m->visit++;
+    m->n_region = 0;
+}
+
+static uint8_t *entry(const struct mender *m, unsigned at)
+{
+    return routes_entry(m->routes, at, m->column);
+}
+
+static struct channel *exit_of(const struct mender *m, unsigned at)
+{
+    return routes_exit(m->routes, at, m->column);
+}
+
+static void enlist(struct mender *m, unsigned at)
+{
+    if (m->members[at].visit == m->visit || at == m->home)
+        return;
+    m->members[at] = (struct member){.visit = m->visit,
+                                     .flow = m->routes->switches[at].sources,
+                                     .hops = FAR,
+                                     .old_port = *entry(m, at),
+                                     .in_region = true};
+    m->region[m->n_region++] = (uint16_t)at;
+}
+
+static void enlist_upstream(struct mender *m)
+{
+    for (uint32_t i = 0; i < m->n_region; i++)
+        for_each_channel (channel, m->routes, m->region[i])
+            if (channel->to != NO_SWITCH && *entry(m, channel->to) == channel->far_port)
+                enlist(m, channel->to);
+}
+
+static void count_region(struct mender *m, int sign)
+{
+    for (uint32_t i = 0; i < m->n_region; i++)
+        verify_count_route(m->routes, m->region[i], m->column,
+                           sign * m->routes->switches[m->region[i]].sources);
+}
+
+/* A switch outside the region is measured when it is first asked about. */
+static unsigned hops_from(struct mender *m, unsigned start)
+{
+    struct member *member = &m->members[start];
+    unsigned hops = 0, at = start;
+
+    if (member->visit == m->visit)
+        return member->hops;
+    for (; at != m->home && at != NO_SWITCH && hops < m->routes->n_switches; hops++)
+        at = exit_of(m, at)->to;
+    *member = (struct member){.visit = m->visit, .hops = at == m->home ? (uint16_t)hops : FAR};
+    return member->hops;
+}
+
+/* Whether hosts may take this channel and the route beyond it. */
+static bool admit(struct mender *m, const struct channel *in)
+{
+    for (const struct channel *out; in->to != m->home; in = out) {
+        out = exit_of(m, in->to);
+        if (!channel_open(m->routes, out, m->home) ||
+            (m->routes->rule == RULE_UP_DOWN && is_valley(in, out)) ||
+            (m->turns && !turns_add(m->turns, in, out)))
+            return false;
+    }
+    return true;
+}
+
+static double price(const struct mender *m, const struct channel *channel)
+{
+    double sum = 0;
+
+    for (;; channel = exit_of(m, channel->to)) {
+        double load = m->routes->load[channel_index(m->routes, channel)];
+
+        sum += load * load;
+        if (channel->to == m->home)
+            return sum;
+    }
+}
+
+/* Takes the old exit if it will do, else the cheapest, among lawful routes of exactly `hops`. */
+static bool choose_lawful_exit(struct mender *m, unsigned at, unsigned hops)
+{
+    struct {
+        const struct channel *channel;
+        double price;
+    } offers[IB_MAX_PORTS];
+    unsigned n = 0;
+
+    for_each_channel (channel, m->routes, at)
+        if (channel_open(m->routes, channel, m->home) && hops_from(m, channel->to) + 1 == hops) {
+            offers[n].channel = channel;
+            offers[n++].price = channel->port == m->members[at].old_port ? -1 : price(m, channel);
+        }
+    while (n > 0) {
+        unsigned best = 0;
+
+        for (unsigned i = 1; i < n; i++)
+            best = offers[i].price < offers[best].price ? i : best;
+        if (admit(m, offers[best].channel)) {
+            *entry(m, at) = offers[best].channel->port;
+            m->members[at].hops = (uint16_t)hops;
+            return true;
+        }
+        offers[best] = offers[--n];
+    }
+    return false;
+}
+
+/* Grows shortest lawful routes into the region until every source has one, and counts their load.
+ * While one round chooses, each choice stands for all the traffic that is likely to follow it. */
+static bool grow_for_hosts(struct mender *m)
+{
+    struct routes *routes = m->routes;
+    unsigned waiting = 0, longest = 0;
+
+    for (uint32_t i = m->n_region; i-- > 0;) {
+        unsigned at = m->region[i], next = exit_of(m, at)->to;
+
+        waiting += routes->switches[at].sources != 0;
+        if (next != NO_SWITCH && m->members[next].visit == m->visit)
+            m->members[next].flow += m->members[at].flow;
+    }
+    for (uint32_t i = 0; waiting && i < m->n_region; i++)
+        for_each_channel (channel, routes, m->region[i])
+            if (channel_open(routes, channel, m->home) && hops_from(m, channel->to) != FAR)
+                longest = MAX(longest, hops_from(m, channel->to));
+    for (unsigned hops = 1; waiting && hops <= longest + 1; hops++) {
+        uint32_t n = 0;
+
+        for (uint32_t i = 0; i < m->n_region; i++) {
+            unsigned at = m->region[i];
+
+            if (m->members[at].hops != FAR || !choose_lawful_exit(m, at, hops))
+                continue;
+            verify_count_route(routes, at, m->column, (int)m->members[at].flow);
+            m->batch[n++] = (uint16_t)at;
+            longest = MAX(longest, hops);
+        }
+        while (n > 0) {
+            unsigned at = m->batch[--n];
+            int sources = routes->switches[at].sources;
+
+            verify_count_route(routes, at, m->column, sources - (int)m->members[at].flow);
+            waiting -= sources != 0;
+        }
+    }
+    return waiting == 0;
+}
+
+/* A switch that carries no host's route needs no lawful one, and is better left as it was. */
+static void release_idle(struct mender *m)
+{
+    for (uint32_t i = 0; i < m->n_region; i++)
+        for (unsigned at = m->region[i];
+             m->routes->switches[m->region[i]].sources && m->members[at].visit == m->visit &&
+             m->members[at].in_region && !m->members[at].carries_hosts;
+             at = exit_of(m, at)->to)
+            m->members[at].carries_hosts = true;
+    for (uint32_t i = 0; i < m->n_region; i++) {
+        struct member *member = &m->members[m->region[i]];
+
+        if (!member->carries_hosts) {
+            member->hops = FAR;
+            *entry(m, m->region[i]) = member->old_port;
+        }
+    }
+}
+
+/* From the least disturbing to the most. */
+enum resort { KEEP, REPLACE_CLOSED, REPLACE_OPEN, KEEP_AVOIDED, TAKE_AVOIDED, RESORTS };
+
+static const struct channel *any_exit(struct mender *m, unsigned at, enum resort resort)
+{
+    const struct channel *old = exit_of(m, at), *best = NULL;
+    bool old_open = channel_open(m->routes, old, m->home);
+    uint64_t best_cost = UINT64_MAX;
+
+    if (resort == KEEP || resort == KEEP_AVOIDED)
+        return (resort == KEEP ? old_open : old->state != CHANNEL_DEAD) &&
+                       hops_from(m, old->to) != FAR
+                   ? old
+                   : NULL;
+    if (resort == REPLACE_CLOSED && old_open)
+        return NULL;
+    for_each_channel (channel, m->routes, at) {
+        if (resort == TAKE_AVOIDED ? channel->state == CHANNEL_DEAD
+                                   : !channel_open(m->routes, channel, m->home))
+            continue;
+        uint64_t hops = hops_from(m, channel->to);
+        uint64_t cost =
+            hops << 32 | (uint32_t)hash_u64((uint64_t)m->column << 24 | at << 8 | channel->port);
+
+        if (hops != FAR && cost < best_cost) {
+            best = channel;
+            best_cost = cost;
+        }
+    }
+    return best;
+}
+
+/* Gives the rest of the region any route at all, changing as few entries as it can. */
+static void connect_rest(struct mender *m)
+{
+    for (enum resort resort = KEEP; resort < RESORTS;) {
+        bool singly = resort == REPLACE_OPEN || resort == TAKE_AVOIDED, waiting = false;
+        uint32_t n = 0;
+
+        for (uint32_t i = 0; i < m->n_region && !(singly && n); i++) {
+            unsigned at = m->region[i];
+
+            if (m->members[at].hops != FAR || !m->routes->switches[at].reached)
+                continue;
+            const struct channel *channel = any_exit(m, at, resort);
+
+            waiting = true;
+            if (channel) {
+                *entry(m, at) = channel->port;
+                m->batch[n++] = (uint16_t)at;
+            }
+        }
+        for (uint32_t i = 0; i < n; i++)
+            m->members[m->batch[i]].hops = (uint16_t)hops_from(m, exit_of(m, m->batch[i])->to) + 1;
+        resort = !waiting ? RESORTS : n ? KEEP : resort + 1;
+    }
+}
+
+static void record_mend(struct mender *m)
+{
+    struct routes *routes = m->routes;
+    size_t start = routes->patch.n;
+    bool moved = false;
+
+    for (uint32_t i = 0; i < m->n_region; i++) {
+        uint16_t at = m->region[i];
+        struct move move = {m->column, at, m->members[at].old_port, *entry(m, at),
+                            .first = routes->patch.n == start};
+
+        move.cause = routes->switches[at].reached &&
+                     !channel_open(routes, routes_channel(routes, at, move.from), m->home);
+        if (move.from == move.to && !move.cause)
+            continue;
+        moved |= move.from != move.to;
+        array_push(&routes->patch, move);
+        array_push(&m->changed, (struct place){m->column, at});
+    }
+    if (!moved)
+        routes->patch.n = start;
+}
+
+static bool mend(struct mender *m)
+{
+    enlist_upstream(m);
+    count_region(m, -1);
+    if (m->routes->targets.items[m->column].port == 0) {
+        connect_rest(m);
+        count_region(m, 1);
+    } else if (grow_for_hosts(m)) {
+        release_idle(m);
+        connect_rest(m);
+    } else {
+        for (uint32_t i = 0; i < m->n_region; i++)
+            *entry(m, m->region[i]) = m->members[m->region[i]].old_port;
+        return false;
+    }
+    record_mend(m);
+    return true;
+}
+
+static bool is_routed(const struct routes *routes, uint32_t column)
+{
+    unsigned home = routes->targets.items[column].at;
+
+    return home != NO_SWITCH && routes->switches[home].reached;
+}
+
+static void undo_mend(struct mender *m, const struct move *moves, size_t n)
+{
+    begin_column(m, moves[0].column);
+    for (size_t i = 0; is_routed(m->routes, m->column) && i < n; i++)
+        enlist(m, moves[i].at);
+    enlist_upstream(m);
+    count_region(m, -1);
+    for (size_t i = 0; i < n; i++) {
+        *entry(m, moves[i].at) = moves[i].from;
+        array_push(&m->changed, (struct place){m->column, moves[i].at});
+    }
+    count_region(m, 1);
+}
+
+/* Later mends of the same column were built on an undone one, and go with it: so a column is
+ * always put back to a state that it once had. */
+static void undo_needless_mends(struct mender *m)
+{
+    struct routes *routes = m->routes;
+    struct move *moves = routes->patch.items;
+    size_t *undo_from = xrealloc(NULL, routes->targets.n * sizeof(*undo_from)), kept = 0;
+
+    memset(undo_from, 0xff, routes->targets.n * sizeof(*undo_from));
+    for (size_t i = 0, start = 0; i < routes->patch.n; i++) {
+        start = moves[i].first ? i : start;
+        if (moves[i].cause &&
+            channel_open(routes, routes_channel(routes, moves[i].at, moves[i].from),
+                         routes->targets.items[moves[i].column].at))
+            undo_from[moves[i].column] = MIN(undo_from[moves[i].column], start);
+    }
+    for (size_t i = routes->patch.n, end = i; i-- > 0;) {
+        if (moves[i].first && i >= undo_from[moves[i].column])
+            undo_mend(m, moves + i, end - i);
+        end = moves[i].first ? i : end;
+    }
+    for (size_t i = 0; i < routes->patch.n; i++)
+        if (i < undo_from[moves[i].column])
+            moves[kept++] = moves[i];
+    routes->patch.n = kept;
+    free(undo_from);
+}
+
+static int by_column(const void *a, const void *b)
+{
+    const struct place *x = a, *y = b;
+
+    return x->column != y->column ? (x->column < y->column ? -1 : 1) : x->at - y->at;
+}
+
+/* Lists the entries that name a closed channel, looking only at switches that have one. */
+static void find_breaks(const struct routes *routes, places *breaks)
+{
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        for_each_channel (channel, routes, at) {
+            if (!routes->switches[at].reached || !channel->far_port ||
+                channel_open(routes, channel, NO_SWITCH))
+                continue;
+            const uint8_t *row = routes_entry(routes, at, 0), *end = row + routes->targets.n;
+
+            for (const uint8_t *hit = row; (hit = memchr(hit, channel->port, (size_t)(end - hit)));
+                 hit++) {
+                uint32_t column = (uint32_t)(hit - row);
+                unsigned home = routes->targets.items[column].at;
+
+                if (is_routed(routes, column) && home != at && !channel_open(routes, channel, home))
+                    array_push(breaks, (struct place){column, (uint16_t)at});
+            }
+        }
+    if (breaks->n)
+        qsort(breaks->items, breaks->n, sizeof(*breaks->items), by_column);
+}
+
+bool repair_routes(struct routes *routes)
+{
+    struct mender m = mender_new(routes);
+    places breaks = {0};
+    bool good = true;
+
+    undo_needless_mends(&m);
+    find_breaks(routes, &breaks);
+    if (routes->rule == RULE_ACYCLIC && breaks.n) {
+        if (m.changed.n)
+            verify_all(routes);
+        good = !verify_credit_loop(routes, NULL);
+        m.turns = good ? turns_new(routes) : NULL;
+    }
+    for (size_t i = 0; good && i < breaks.n;) {
+        for (begin_column(&m, breaks.items[i].column);
+             i < breaks.n && breaks.items[i].column == m.column; i++)
+            enlist(&m, breaks.items[i].at);
+        good = mend(&m);
+    }
+    /* Any new loop or dead end has one of these entries on it. */
+    for_each_item (place, &m.changed) {
+        routes->switches[place->at].changed = true;
+        if (good && routes->switches[place->at].reached && is_routed(routes, place->column))
+            good = verify_route(routes, place->at, place->column);
+    }
+    array_free(&breaks);
+    mender_free(&m);
+    return good;
+}
+
+void repair_blanks(struct routes *routes, uint32_t first)
+{
+    struct mender m = mender_new(routes);
+    bool *has_blank = xcalloc(routes->targets.n, sizeof(*has_blank));
+
+    for (uint32_t at = 0; at < routes->n_switches; at++) {
+        const uint8_t *row = routes_entry(routes, at, 0), *end = row + routes->targets.n;
+
+        for (const uint8_t *hit = row + first;
+             (hit = memchr(hit, IB_NO_ROUTE, (size_t)(end - hit))); hit++)
+            has_blank[hit - row] = true;
+    }
+    for (uint32_t column = first; column < routes->targets.n; column++) {
+        if (!has_blank[column] || !is_routed(routes, column))
+            continue;
+        begin_column(&m, column);
+        for (uint32_t at = 0; at < routes->n_switches; at++)
+            if (*entry(&m, at) == IB_NO_ROUTE)
+                enlist(&m, at);
+        enlist_upstream(&m);
+        connect_rest(&m);
+    }
+    free(has_blank);
+    mender_free(&m);
+}
+
+void patch_lift(struct routes *routes)
+{
+    for (size_t i = routes->patch.n; i-- > 0;) {
+        const struct move *move = &routes->patch.items[i];
+
+        *routes_entry(routes, move->at, move->column) = move->from;
+        routes->switches[move->at].changed = true;
+    }
+}
+
+void patch_lay(struct routes *routes)
+{
+    for_each_item (move, &routes->patch)
+        *routes_entry(routes, move->at, move->column) = move->to;
+}

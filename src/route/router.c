@@ -1,0 +1,331 @@
+/* From one plan to the next: keep the routes, extend and patch them, and start again only when
+ * that fails. */
+#include "planner.h"
+
+#include "sqlsm/base/log.h"
+#include "sqlsm/base/text.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+struct router {
+    struct routes *routes;
+    /* The stored form of `routes`. They hold for any subnet that has the same. */
+    const struct blob *memory, **nominal;
+    /* The live view that the routes were last verified in; 0 for none. */
+    uint64_t verified_switches, verified_cables;
+    char fault[FAULT_SIZE];
+    struct lid_columns lids;
+    /* What the switches that are not marked `changed` were last compared with. */
+    struct lid_columns compared_lids;
+    const struct table **compared;
+};
+
+struct router *router_new(void)
+{
+    return xcalloc(1, sizeof(struct router));
+}
+
+static void hold_routes(struct router *router, struct routes *routes)
+{
+    for (uint32_t at = 0; router->routes && at < router->routes->n_switches; at++) {
+        cow_release(router->nominal[at]);
+        cow_release(router->compared[at]);
+    }
+    free(router->nominal);
+    free(router->compared);
+    routes_free(router->routes);
+    cow_replace(&router->memory, NULL);
+    router->routes = routes;
+    router->nominal = routes ? xcalloc(routes->n_switches, sizeof(*router->nominal)) : NULL;
+    router->compared = routes ? xcalloc(routes->n_switches, sizeof(*router->compared)) : NULL;
+    router->verified_switches = router->verified_cables = 0;
+    router->fault[0] = '\0';
+}
+
+void router_free(struct router *router)
+{
+    if (router)
+        hold_routes(router, NULL);
+    free(router);
+}
+
+static bool cache_holds(const struct router *router, const struct subnet *subnet)
+{
+    if (!router->routes || !blob_equal(router->memory, subnet->router_memory))
+        return false;
+    for (uint32_t at = 0; at < router->routes->n_switches; at++) {
+        node_id id = router->routes->switches[at].node;
+        const struct node *node = subnet_node(subnet, id);
+
+        if (id && (!node || !blob_equal(node->nominal_routes, router->nominal[at])))
+            return false;
+    }
+    return true;
+}
+
+static void recall(struct router *router, const struct subnet *subnet)
+{
+    if (cache_holds(router, subnet))
+        return;
+    hold_routes(router, NULL);
+    hold_routes(router, memory_decode(subnet));
+    for (uint32_t at = 0; router->routes && at < router->routes->n_switches; at++) {
+        const struct node *node = subnet_node(subnet, router->routes->switches[at].node);
+
+        router->nominal[at] = node ? cow_retain(node->nominal_routes) : NULL;
+    }
+}
+
+static uint64_t digest_options(const struct route_options *options)
+{
+    const struct route_guids *lists[] = {&options->roots, &options->io, &options->compute,
+                                         &options->order};
+    uint64_t digest =
+        hash_bytes(options->count_switch_routes, options->engines, strlen(options->engines));
+
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        for (size_t k = 0; k < lists[i]->n; k++)
+            digest = hash_u64(digest ^ lists[i]->guids[k]);
+        digest = hash_u64(digest + 1);
+    }
+    return strstr(options->engines, engines[ENGINE_FILE].name) ? digest ^ options->given_digest
+                                                               : digest;
+}
+
+/* Returns a digest of the cables' states, and in *switches one of what decides the loads. */
+static uint64_t digest_view(const struct routes *routes, uint64_t *switches)
+{
+    uint64_t cables = 1;
+
+    *switches = routes->targets.n;
+    for (uint32_t at = 0; at < routes->n_switches; at++) {
+        const struct vertex *vertex = &routes->switches[at];
+
+        *switches = hash_u64(*switches + 1) ^ ((uint64_t)vertex->sources << 1 | vertex->reached);
+        cables = hash_u64(cables + 1) ^ vertex->drained;
+        for_each_channel (channel, routes, at)
+            if (channel->far_port && channel->state != CHANNEL_OPEN)
+                cables = hash_u64(cables + 1) ^ (channel->port << 2 | channel->state);
+    }
+    return hash_u64(cables ^ hash_u64(*switches));
+}
+
+/* New targets get nominal routes beside the others, which stay as they are. */
+static bool extend(struct router *router, const struct request *request, uint32_t first)
+{
+    struct routes *routes = router->routes;
+    struct job job = {routes, request->subnet, request->options, .first = first};
+    size_t n_targets = routes->targets.n;
+
+    patch_lift(routes);
+    routes_view(routes, VIEW_NOMINAL);
+    routes->targets.n = first;
+    bool good = !verify_all(routes).loops &&
+                (routes->rule != RULE_ACYCLIC || !verify_credit_loop(routes, NULL));
+
+    routes->targets.n = n_targets;
+    if (!good || !engine_run(&job))
+        return false;
+    memory_encode_switches(routes, router->nominal);
+    patch_lay(routes);
+    return true;
+}
+
+/* Under the up/down rule a repair verifies what it changes, and the valleys are kept count of. The
+ * other rules need the turns gathered afresh. */
+static bool repair(struct router *router, const struct subnet *subnet, bool recount)
+{
+    struct routes *routes = router->routes;
+    struct verdict verdict = recount ? verify_all(routes) : (struct verdict){0};
+
+    if (verdict.loops || !repair_routes(routes))
+        return false;
+    if (routes->rule != RULE_UP_DOWN || verdict.dead_ends)
+        return planner_accepts(routes, subnet, router->fault);
+    return routes->valleys == 0 && !(recount && verify_credit_loop(routes, NULL));
+}
+
+static void adopt(struct router *router, struct routes *routes, const char *reason,
+                  const char *story)
+{
+    hold_routes(router, routes);
+    patch_lift(routes);
+    memory_encode_switches(routes, router->nominal);
+    patch_lay(routes);
+    log_info("routing: planned %u switches, as %s: %s", routes->n_switches, reason, story);
+}
+
+/* Brings the routes up to date, or says why they must be planned again. */
+static const char *update(struct router *router, const struct request *request)
+{
+    struct routes *routes = router->routes;
+    const struct subnet *subnet = request->subnet;
+
+    if (!routes)
+        return subnet->router_memory ? "the stored routes cannot be read" : "none was planned yet";
+    if (routes->options_digest != digest_options(request->options))
+        return "the routing options have changed";
+    if (!survey_cables(routes, subnet))
+        return "a switch or cable is new";
+    uint32_t first_new = (uint32_t)routes->targets.n;
+
+    survey_targets(routes, subnet, router->lids.of);
+    if (!survey_reach(routes, subnet, request->plan))
+        return "a cable is back that the routes were planned without";
+    if (routes->targets.n > first_new && !extend(router, request, first_new))
+        return "a new host does not fit the routes";
+    routes_view(routes, VIEW_LIVE);
+    uint64_t switches, cables = digest_view(routes, &switches);
+
+    if (cables == router->verified_cables)
+        return NULL;
+    if (!repair(router, subnet, switches != router->verified_switches)) {
+        bool patched = routes->patch.n > 0;
+
+        patch_lift(routes);
+        routes->patch.n = 0;
+        if (!patched || !repair(router, subnet, true))
+            return "the routes cannot be patched";
+    }
+    char story[STORY_SIZE];
+    struct routes *better =
+        planner_doubts_patch(routes) ? planner_better(request, routes, story) : NULL;
+
+    if (better)
+        adopt(router, better, "repairs have worn the balance down", story);
+    return NULL;
+}
+
+static void report_nominal(const struct router *router, const struct subnet *subnet,
+                           struct route_plan *plan)
+{
+    const struct blob **wanted = xcalloc(subnet->node_limit, sizeof(*wanted));
+
+    for (uint32_t at = 0; at < router->routes->n_switches; at++)
+        wanted[router->routes->switches[at].node] = router->nominal[at];
+    for_each_switch (node, subnet)
+        if (!blob_equal(node->nominal_routes, wanted[node->id]))
+            array_push(&plan->nominal,
+                       (struct nominal_routes){node->id, cow_retain(wanted[node->id])});
+    free(wanted);
+}
+
+static void report_trouble(struct router *router, const struct subnet *subnet,
+                           struct route_plan *plan)
+{
+    const struct routes *routes = router->routes;
+    const struct node *example = NULL;
+    unsigned cut_off = 0;
+
+    for (uint32_t at = 0; at < routes->n_switches; at++) {
+        const struct node *node = subnet_node(subnet, routes->switches[at].node);
+
+        if (node && node->present && !routes->switches[at].reached && cut_off++ == 0)
+            example = node;
+    }
+    if (example)
+        text_append(plan->trouble, sizeof(plan->trouble),
+                    "%u switches, such as %s, have no live cable to the rest and are not routed. ",
+                    cut_off, node_label(example).text);
+    if (router->fault[0])
+        text_append(plan->trouble, sizeof(plan->trouble),
+                    "the %s engine's routes can deadlock under load; routing_engine auto avoids "
+                    "that. They have %s",
+                    engines[routes->engine].name, router->fault);
+}
+
+static bool any_switch_present(const struct subnet *subnet)
+{
+    for_each_switch (node, subnet)
+        if (node->present)
+            return true;
+    return false;
+}
+
+int router_plan(struct router *router, const struct subnet *subnet,
+                const struct route_options *options, struct route_plan *plan)
+{
+    const struct request request = {subnet, options, plan, &router->lids};
+
+    if (!any_switch_present(subnet)) {
+        hold_routes(router, NULL);
+        return 0;
+    }
+    recall(router, subnet);
+    const char *reason = update(router, &request);
+
+    if (reason) {
+        char story[STORY_SIZE];
+
+        hold_routes(router, NULL);
+        struct routes *routes = planner_plan(&request, story);
+
+        if (!routes) {
+            snprintf(plan->trouble, sizeof(plan->trouble),
+                     "no engine can route the fabric, so the tables stay as they are: %schange "
+                     "routing_engine",
+                     story);
+            return -ENETUNREACH;
+        }
+        adopt(router, routes, reason, story);
+    }
+    struct routes *routes = router->routes;
+
+    if (routes->rule == RULE_NONE && !router->verified_cables)
+        planner_accepts(routes, subnet, router->fault);
+    routes->options_digest = digest_options(options);
+    router->verified_cables = digest_view(routes, &router->verified_switches);
+    cow_replace(&router->memory, memory_encode(routes));
+    plan->memory = cow_retain(router->memory);
+    plan->engine = engines[routes->engine].name;
+    report_nominal(router, subnet, plan);
+    report_trouble(router, subnet, plan);
+    return 0;
+}
+
+void route_plan_free(struct route_plan *plan)
+{
+    for_each_item (nominal, &plan->nominal)
+        cow_release(nominal->routes);
+    cow_release(plan->memory);
+    array_free(&plan->nominal);
+    array_free(&plan->needed);
+    *plan = (struct route_plan){0};
+}
+
+static const struct table *installed(const struct routes *routes, const struct subnet *subnet,
+                                     unsigned at)
+{
+    const struct node *node = subnet_node(subnet, routes->switches[at].node);
+
+    return node ? node->ports[0].tables[TABLE_LFT] : NULL;
+}
+
+void router_writes(struct router *router, const struct subnet *subnet, route_write_sink *sink,
+                   void *context)
+{
+    struct routes *routes = router->routes;
+    struct lid_columns *lids = &router->lids;
+
+    if (!routes)
+        return;
+    lids->n_blocks = MIN(subnet->lft_top, IB_LID_UNICAST_LAST) / IB_LFT_BLOCK + 1u;
+    for (unsigned lid = 0; lid < lids->n_blocks * IB_LFT_BLOCK; lid++)
+        if (lids->of[lid] != NO_COLUMN &&
+            (lid > subnet->lft_top ||
+             !routes->switches[routes->targets.items[lids->of[lid]].at].reached))
+            lids->of[lid] = NO_COLUMN;
+    bool same_lids = memcmp(lids, &router->compared_lids, sizeof(*lids)) == 0;
+
+    router->compared_lids = *lids;
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        routes->switches[at].changed |=
+            !same_lids || router->compared[at] != installed(routes, subnet, at);
+    order_writes(routes, subnet, lids, sink, context);
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        cow_replace(&router->compared[at], routes->switches[at].changed
+                                               ? NULL
+                                               : cow_retain(installed(routes, subnet, at)));
+}

@@ -1,0 +1,137 @@
+#include "routes.h"
+
+#include <string.h>
+
+struct routes *routes_new(uint32_t n_switches)
+{
+    struct routes *routes = xcalloc(1, sizeof(*routes));
+
+    routes->n_switches = n_switches;
+    routes->switches = xcalloc(n_switches, sizeof(*routes->switches));
+    return routes;
+}
+
+void routes_free(struct routes *routes)
+{
+    if (!routes)
+        return;
+    free(routes->switches);
+    free(routes->channels);
+    free(routes->ports);
+    free(routes->load);
+    free(routes->turns);
+    array_free(&routes->targets);
+    array_free(&routes->patch);
+    free(routes);
+}
+
+void routes_make_channels(struct routes *routes)
+{
+    for (uint32_t at = 0; at < routes->n_switches; at++) {
+        struct vertex *vertex = &routes->switches[at];
+
+        vertex->first = routes->n_channels;
+        vertex->changed = true;
+        routes->n_channels += vertex->n_ports + 1u;
+        routes->turn_words = MAX(routes->turn_words, vertex->n_ports / 64u + 1);
+    }
+    routes->channels = xcalloc(routes->n_channels, sizeof(*routes->channels));
+    routes->load = xcalloc(routes->n_channels, sizeof(*routes->load));
+    routes->turns = xcalloc((size_t)routes->n_channels * routes->turn_words, sizeof(uint64_t));
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        for (unsigned port = 0; port <= routes->switches[at].n_ports; port++)
+            *routes_channel(routes, at, port) =
+                (struct channel){.to = NO_SWITCH, .port = (uint8_t)port};
+}
+
+/* A row is an odd number of cache lines, so that a column's entries do not compete for one set. It
+ * ends in at least one blank entry, which stands for every LID without a route. */
+static void widen_rows(struct routes *routes)
+{
+    size_t old = routes->stride, stride = (routes->targets.n / 64 + 1) * 64 | 64;
+
+    if (stride <= old)
+        return;
+    routes->ports = xrealloc(routes->ports, routes->n_switches * stride);
+    routes->stride = stride;
+    for (uint32_t at = routes->n_switches; at-- > 0;) {
+        memmove(routes->ports + at * stride, routes->ports + at * old, old);
+        memset(routes->ports + at * stride + old, IB_NO_ROUTE, stride - old);
+    }
+}
+
+void routes_make_columns(struct routes *routes, uint32_t first)
+{
+    widen_rows(routes);
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        memset(routes_entry(routes, at, first), IB_NO_ROUTE, routes->targets.n - first);
+    for (uint32_t column = first; column < routes->targets.n; column++) {
+        struct target target = routes->targets.items[column];
+
+        if (target.at != NO_SWITCH)
+            *routes_entry(routes, target.at, column) = target.port;
+    }
+}
+
+static int by_key(const void *a, const void *b, void *keys_)
+{
+    const uint64_t *keys = keys_;
+    uint16_t x = *(const uint16_t *)a, y = *(const uint16_t *)b;
+
+    return keys[x] != keys[y] ? (keys[x] < keys[y] ? -1 : 1) : x - y;
+}
+
+void routes_set_heights(struct routes *routes, const uint64_t *keys)
+{
+    uint16_t *order = xcalloc(routes->n_switches, sizeof(*order));
+
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        order[at] = (uint16_t)at;
+    qsort_r(order, routes->n_switches, sizeof(*order), by_key, (void *)keys);
+    for (uint32_t i = 0; i < routes->n_switches; i++)
+        routes->switches[order[i]].height = (uint16_t)i;
+    free(order);
+    routes_orient(routes);
+}
+
+void routes_orient(struct routes *routes)
+{
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        for_each_channel (channel, routes, at)
+            channel->down = channel->to != NO_SWITCH &&
+                            routes->switches[channel->to].height < routes->switches[at].height;
+}
+
+void routes_view(struct routes *routes, enum view view)
+{
+    for (uint32_t at = 0; at < routes->n_switches; at++) {
+        struct vertex *vertex = &routes->switches[at];
+        bool planned = routes->n_switches == 1 || vertex->live_reached;
+
+        for_each_channel (channel, routes, at) {
+            if (view == VIEW_LIVE || channel->to == NO_SWITCH)
+                channel->state = channel->live_state;
+            else
+                channel->state = channel->planned ? CHANNEL_OPEN : CHANNEL_AVOIDED;
+            planned |= channel->planned;
+        }
+        vertex->reached = view == VIEW_LIVE ? vertex->live_reached : vertex->node != 0;
+        vertex->drained = view == VIEW_LIVE && vertex->live_drained;
+        vertex->sources = vertex->reached && planned ? vertex->hosts : 0;
+    }
+}
+
+uint32_t routes_distances(const struct routes *routes, uint16_t *queue, uint32_t n,
+                          uint16_t *distance)
+{
+    memset(distance, 0xff, routes->n_switches * sizeof(*distance));
+    for (uint32_t i = 0; i < n; i++)
+        distance[queue[i]] = 0;
+    for (uint32_t i = 0; i < n; i++)
+        for_each_channel (channel, routes, queue[i])
+            if (channel->state == CHANNEL_OPEN && distance[channel->to] == FAR) {
+                distance[channel->to] = distance[queue[i]] + 1;
+                queue[n++] = channel->to;
+            }
+    return n;
+}

@@ -1,0 +1,210 @@
+/* The switch graph and its routes, in the form that every part of the router works on.
+ * A column holds every switch's exit port towards one target. A target is a place, not a host or a
+ * LID: so a host may come, go or be replaced without a route changing. */
+#pragma once
+
+#include "sqlsm/route/router.h"
+
+enum { NO_SWITCH = UINT16_MAX };
+#define NO_COLUMN UINT32_MAX
+#define FAR UINT16_MAX /* As a distance: not reached. */
+
+/* An avoided channel carries only routes that no host needs, and only as a last resort. */
+enum channel_state { CHANNEL_DEAD, CHANNEL_AVOIDED, CHANNEL_OPEN };
+
+/* The outgoing side of a switch port. */
+struct channel {
+    uint16_t to; /* NO_SWITCH if the routes know of no cable to another switch. */
+    uint8_t port;
+    uint8_t far_port;   /* 0 if there is no cable. One to a retired switch keeps it. */
+    uint8_t state;      /* In the present view. */
+    uint8_t live_state; /* In the fabric. */
+    bool planned;       /* The engine was given this cable. */
+    bool down;          /* It leads to a lower switch. */
+};
+
+struct vertex {
+    node_id node;   /* 0 once it has been retired. */
+    uint32_t first; /* Its port 0's channel. */
+    uint8_t n_ports;
+    uint16_t height; /* Under RULE_UP_DOWN, no two switches have the same. */
+    uint16_t hosts;  /* Places, whether their hosts are here or not. */
+    bool live_reached, live_drained;
+    /* In the present view. */
+    bool reached, drained;
+    uint16_t sources;
+    bool changed; /* Its row, since it was last compared with the installed table. */
+};
+
+struct target {
+    uint16_t at;          /* NO_SWITCH once that switch has been retired. */
+    uint8_t port, offset; /* Port 0 is the switch itself; the offset is within the LMC range. */
+};
+
+/* What keeps host-to-host routes free of credit loops. The numbers are stored. */
+enum rule { RULE_NONE, RULE_UP_DOWN, RULE_ACYCLIC, RULES };
+
+/* One changed entry. The moves of one mend of one column lie together. */
+struct move {
+    uint32_t column;
+    uint16_t at;
+    uint8_t from, to;
+    bool first; /* Of its mend. */
+    bool cause; /* `from` was closed: when it opens, the mend is undone. */
+};
+
+struct routes {
+    uint32_t n_switches, n_channels;
+    struct vertex *switches; /* In order of GUID when they were planned. */
+    struct channel *channels;
+    ARRAY(struct target) targets; /* By column. */
+    uint8_t *ports;               /* A row for each switch. */
+    size_t stride;
+    ARRAY(struct move) patch; /* Oldest first. */
+
+    uint8_t engine, rule;
+    bool by_position, count_switch_routes;
+    uint64_t options_digest;
+    uint32_t judged_closed; /* Closed cables when the patch was last compared with a new plan. */
+
+    /* Kept by the verifier. */
+    uint32_t *load;  /* By channel: routes that cross it. */
+    uint64_t *turns; /* By channel: a bit for each port that hosts' routes take next. */
+    unsigned turn_words;
+    int64_t valleys; /* Turns of hosts' routes from down to up. */
+};
+
+#define for_each_channel(channel_, routes, at)                                                     \
+    for (struct channel * (channel_) = &(routes)->channels[(routes)->switches[at].first + 1],      \
+                          *channel_##_end = (channel_) + (routes)->switches[at].n_ports;           \
+         (channel_) < channel_##_end; (channel_)++)
+
+static inline uint8_t *routes_entry(const struct routes *routes, unsigned at, uint32_t column)
+{
+    return routes->ports + at * routes->stride + column;
+}
+
+/* Port 0's channel, which leads nowhere, stands in for a port that the switch lacks. */
+static inline struct channel *routes_channel(const struct routes *routes, unsigned at,
+                                             unsigned port)
+{
+    const struct vertex *vertex = &routes->switches[at];
+
+    return &routes->channels[vertex->first + (port <= vertex->n_ports ? port : 0)];
+}
+
+static inline struct channel *routes_exit(const struct routes *routes, unsigned at, uint32_t column)
+{
+    return routes_channel(routes, at, *routes_entry(routes, at, column));
+}
+
+static inline struct channel *routes_reverse(const struct routes *routes,
+                                             const struct channel *channel)
+{
+    return routes_channel(routes, channel->to, channel->far_port);
+}
+
+static inline uint32_t channel_index(const struct routes *routes, const struct channel *channel)
+{
+    return (uint32_t)(channel - routes->channels);
+}
+
+/* A drained switch takes traffic for itself and its own hosts, and no other. */
+static inline bool channel_open(const struct routes *routes, const struct channel *channel,
+                                unsigned destination)
+{
+    return channel->state == CHANNEL_OPEN &&
+           (!routes->switches[channel->to].drained || channel->to == destination);
+}
+
+static inline bool is_valley(const struct channel *in, const struct channel *out)
+{
+    return in->down && !out->down;
+}
+
+static inline bool column_counts(const struct routes *routes, uint32_t column)
+{
+    return routes->targets.items[column].port != 0 || routes->count_switch_routes;
+}
+
+/* routes.c */
+
+NEVER_NULL struct routes *routes_new(uint32_t n_switches);
+void routes_free(struct routes *routes); /* Accepts NULL. */
+/* Call once every switch has its n_ports. The channels lead nowhere yet. */
+void routes_make_channels(struct routes *routes);
+/* Gives the targets from `first` on their columns, blank but for the last hop. */
+void routes_make_columns(struct routes *routes, uint32_t first);
+void routes_set_heights(struct routes *routes, const uint64_t *keys); /* Ties go by index. */
+void routes_orient(struct routes *routes);                            /* `down`, from heights. */
+/* Shows the graph as the engine was given it, or as the fabric is. */
+enum view { VIEW_NOMINAL, VIEW_LIVE };
+void routes_view(struct routes *routes, enum view view);
+/* Hops over open channels from the n switches in `queue`, which ends up holding all that were
+ * reached, nearest first. Returns how many. */
+uint32_t routes_distances(const struct routes *routes, uint16_t *queue, uint32_t n,
+                          uint16_t *distance);
+
+/* survey.c: between the subnet and the graph. */
+
+/* The remembered graph around the present switches, with no columns; NULL if none is present. */
+struct routes *survey_graph(const struct subnet *subnet);
+/* Lets new switches take the places of missing ones, and reads the state of every cable. False if
+ * the fabric has a switch or cable that the graph lacks. */
+bool survey_cables(struct routes *routes, const struct subnet *subnet);
+/* Adds a target for each place that lacks one, and fills in the column of each LID in use. */
+void survey_targets(struct routes *routes, const struct subnet *subnet, uint32_t *column_of_lid);
+/* After both of those: finds what can be reached, and opens what is avoided where a host has no
+ * other way. False if a cable is open that the engine was not given. */
+bool survey_reach(struct routes *routes, const struct subnet *subnet, struct route_plan *plan);
+/* The end port that is plugged in at the target, or was last; node 0 for none. */
+struct port_ref survey_occupant(const struct routes *routes, const struct subnet *subnet,
+                                struct target target);
+
+/* memory.c */
+
+NEVER_NULL struct blob *memory_encode(const struct routes *routes);
+/* Fills in a blob for each switch, from rows that must be nominal. */
+void memory_encode_switches(const struct routes *routes, const struct blob **blobs);
+/* With the patch applied; NULL if the subnet holds no routes, or none that make sense. */
+struct routes *memory_decode(const struct subnet *subnet);
+
+/* verify.c */
+
+struct verdict {
+    uint64_t dead_ends, loops; /* Entries that lead to no live cable, and entries on a loop. */
+    uint16_t at;               /* One of them. */
+    uint32_t column;
+};
+/* Follows every route in the present view, and counts loads, turns and valleys afresh. */
+struct verdict verify_all(struct routes *routes);
+bool verify_route(const struct routes *routes, unsigned at, uint32_t column); /* It arrives. */
+/* Looks among the turns that verify_all saw. Returns the loop's length, or 0. `cycle` is NULL,
+ * or has room for every channel. */
+uint32_t verify_credit_loop(const struct routes *routes, uint32_t *cycle);
+/* Adds `sources` routes from a switch to the loads and valleys, or takes them away. */
+void verify_count_route(struct routes *routes, unsigned at, uint32_t column, int sources);
+/* The mean share of a link that a flow gets, over a fixed sample of permutations. */
+double verify_bandwidth(const struct routes *routes);
+
+/* repair.c */
+
+/* Undoes the mends whose cause has gone, and mends every route that meets a closed channel. Loads
+ * must be up to date, and stay so. False if a host is left without a lawful route, or a changed
+ * route does not arrive. */
+bool repair_routes(struct routes *routes);
+/* Gives each blank entry from column `first` on the shortest route there is, lawful or not. */
+void repair_blanks(struct routes *routes, uint32_t first);
+/* These rewrite the entries only: the patch stays listed, and the loads go stale. */
+void patch_lift(struct routes *routes);
+void patch_lay(struct routes *routes);
+
+/* order.c */
+
+struct lid_columns {
+    uint32_t n_blocks;
+    uint32_t of[IB_LID_UNICAST_LAST + 1]; /* NO_COLUMN for a LID that is not routed. */
+};
+/* Looks only at switches marked `changed`, and clears the mark of those that need no write. */
+void order_writes(struct routes *routes, const struct subnet *subnet,
+                  const struct lid_columns *lids, route_write_sink *sink, void *context);

@@ -1,0 +1,215 @@
+/* The verifier. It believes nothing that an engine says, and only follows the entries. */
+#include "routes.h"
+
+#include <string.h>
+
+enum { TILE = 64, SAMPLED_FLOWS = 20000, FEWEST_PERMUTATIONS = 2 };
+
+/* One switch in the column being followed. */
+struct step {
+    const struct channel *out;
+    uint32_t flow;
+    uint16_t next, feeders;
+};
+
+static void blame(struct verdict *verdict, uint64_t *count, unsigned at, uint32_t column)
+{
+    ++*count;
+    verdict->at = (uint16_t)at;
+    verdict->column = column;
+}
+
+/* Each switch passes its flow on once all that feed it have; those that never can are on a loop. */
+static void follow_column(struct routes *routes, uint32_t column, const uint8_t *ports,
+                          struct step *steps, struct verdict *verdict)
+{
+    const struct target target = routes->targets.items[column];
+    const uint32_t n = routes->n_switches, counts = column_counts(routes, column);
+    uint32_t passed = 0;
+
+    for (uint32_t at = 0; at < n; at++) {
+        const struct channel *out = routes_channel(routes, at, ports[at * TILE]);
+        struct step *step = &steps[at];
+
+        step->out = out;
+        step->flow = counts * routes->switches[at].sources;
+        step->next = out->to == NO_SWITCH || at == target.at ? (uint16_t)n : out->to;
+        steps[step->next].feeders++;
+        if (out->state == CHANNEL_DEAD && at != target.at && routes->switches[at].reached)
+            blame(verdict, &verdict->dead_ends, at, column);
+    }
+    for (uint32_t start = 0; start < n; start++)
+        for (uint32_t at = start; at <= start && steps[at].feeders == 0; at = steps[at].next) {
+            const struct step *step = &steps[at];
+            struct step *next = &steps[step->next];
+
+            passed++;
+            next->feeders--;
+            if (step->flow == 0 || step->next == n)
+                continue;
+            uint32_t index = channel_index(routes, step->out);
+
+            next->flow += step->flow;
+            routes->load[index] += step->flow;
+            if (next->next == n || target.port == 0)
+                continue;
+            routes->turns[index * routes->turn_words + next->out->port / 64] |=
+                UINT64_C(1) << next->out->port % 64;
+            routes->valleys += is_valley(step->out, next->out) * step->flow;
+        }
+    for (uint32_t at = 0; passed < n && at < n; at++) {
+        if (steps[at].feeders)
+            blame(verdict, &verdict->loops, at, column);
+        steps[at].feeders = 0;
+    }
+}
+
+struct verdict verify_all(struct routes *routes)
+{
+    struct verdict verdict = {0};
+    struct step *steps = xcalloc(routes->n_switches + 1, sizeof(*steps));
+    uint8_t *tile = xcalloc(routes->n_switches, TILE);
+
+    memset(routes->load, 0, routes->n_channels * sizeof(*routes->load));
+    memset(routes->turns, 0, (size_t)routes->n_channels * routes->turn_words * sizeof(uint64_t));
+    routes->valleys = 0;
+    for (uint32_t column = 0; column < routes->targets.n; column++) {
+        unsigned home = routes->targets.items[column].at;
+
+        for (uint32_t at = 0; column % TILE == 0 && at < routes->n_switches; at++)
+            memcpy(tile + at * TILE, routes_entry(routes, at, column), TILE);
+        if (home != NO_SWITCH && routes->switches[home].reached)
+            follow_column(routes, column, tile + column % TILE, steps, &verdict);
+    }
+    free(steps);
+    free(tile);
+    return verdict;
+}
+
+bool verify_route(const struct routes *routes, unsigned at, uint32_t column)
+{
+    for (uint32_t hops = 0; at != routes->targets.items[column].at; hops++) {
+        const struct channel *out = routes_exit(routes, at, column);
+
+        if (out->state == CHANNEL_DEAD || hops == routes->n_switches)
+            return false;
+        at = out->to;
+    }
+    return true;
+}
+
+void verify_count_route(struct routes *routes, unsigned at, uint32_t column, int sources)
+{
+    const struct target target = routes->targets.items[column];
+    const struct channel *in = NULL;
+
+    if (sources == 0 || !column_counts(routes, column))
+        return;
+    for (uint32_t hops = 0; at != target.at && hops < routes->n_switches; hops++) {
+        const struct channel *out = routes_exit(routes, at, column);
+
+        if (out->to == NO_SWITCH)
+            return;
+        routes->load[channel_index(routes, out)] += (uint32_t)sources;
+        if (in && target.port && is_valley(in, out))
+            routes->valleys += sources;
+        in = out;
+        at = out->to;
+    }
+}
+
+/* The lowest port from `port` on that routes take after this channel; 0 if there is none. */
+static unsigned next_turn(const struct routes *routes, uint32_t channel, unsigned port)
+{
+    for (; port < routes->turn_words * 64; port = (port | 63) + 1) {
+        uint64_t word = routes->turns[channel * routes->turn_words + port / 64] >> port % 64;
+
+        if (word)
+            return port + (unsigned)__builtin_ctzll(word);
+    }
+    return 0;
+}
+
+uint32_t verify_credit_loop(const struct routes *routes, uint32_t *cycle)
+{
+    enum { UNSEEN, ON_PATH, CLEARED };
+    uint8_t *mark = xcalloc(routes->n_channels, 1), *tried = xcalloc(routes->n_channels, 1);
+    uint32_t *path = xcalloc(routes->n_channels, sizeof(*path)), length = 0;
+
+    for (uint32_t root = 0; root < routes->n_channels && length == 0; root++) {
+        uint32_t depth = mark[root] == UNSEEN;
+
+        for (path[0] = root; depth > 0 && length == 0;) {
+            uint32_t at = path[depth - 1];
+            unsigned port = next_turn(routes, at, tried[at] + 1u);
+
+            mark[at] = port ? ON_PATH : CLEARED;
+            tried[at] = (uint8_t)port;
+            if (port == 0) {
+                depth--;
+                continue;
+            }
+            uint32_t next = routes->switches[routes->channels[at].to].first + port;
+
+            if (mark[next] == UNSEEN)
+                path[depth++] = next;
+            if (mark[next] != ON_PATH)
+                continue;
+            for (length = 1; path[depth - length] != next;)
+                length++;
+            if (cycle)
+                memcpy(cycle, path + depth - length, length * sizeof(*cycle));
+        }
+    }
+    free(mark);
+    free(tried);
+    free(path);
+    return length;
+}
+
+/* Adds `more` flows along a route, and returns the most that then share one of its channels. */
+static unsigned share_route(const struct routes *routes, unsigned at, uint32_t column,
+                            uint16_t *flows, unsigned more)
+{
+    unsigned most = 1;
+
+    while (at != routes->targets.items[column].at) {
+        const struct channel *out = routes_exit(routes, at, column);
+        uint16_t *here = &flows[channel_index(routes, out)];
+
+        *here += more;
+        most = MAX(most, *here);
+        at = out->to;
+    }
+    return most;
+}
+
+double verify_bandwidth(const struct routes *routes)
+{
+    const struct target *targets = routes->targets.items;
+    uint32_t *hosts = xcalloc(routes->targets.n, sizeof(*hosts)), n = 0;
+    uint16_t *flows = xcalloc(routes->n_channels, sizeof(*flows));
+    uint64_t seed = 0, n_flows = 0;
+    double sum = 0;
+
+    for (uint32_t column = 0; column < routes->targets.n; column++)
+        if (targets[column].port && targets[column].offset == 0 &&
+            routes->switches[targets[column].at].reached)
+            hosts[n++] = column;
+    for (; n > 0 && n_flows < MAX(SAMPLED_FLOWS, FEWEST_PERMUTATIONS * n); n_flows += n) {
+        for (uint32_t i = n - 1; i > 0; i--) {
+            uint32_t j = (uint32_t)(hash_u64(++seed) % (i + 1)), host = hosts[i];
+
+            hosts[i] = hosts[j];
+            hosts[j] = host;
+        }
+        memset(flows, 0, routes->n_channels * sizeof(*flows));
+        for (uint32_t i = 0; i < n; i++)
+            share_route(routes, targets[hosts[i]].at, hosts[(i + 1) % n], flows, 1);
+        for (uint32_t i = 0; i < n; i++)
+            sum += 1.0 / share_route(routes, targets[hosts[i]].at, hosts[(i + 1) % n], flows, 0);
+    }
+    free(hosts);
+    free(flows);
+    return n_flows ? sum / (double)n_flows : 1;
+}
