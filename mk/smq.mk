@@ -1,6 +1,12 @@
-# The statements that smq runs for itself, and the tests that run smq.
+# The statements that smq runs for itself, and what its tests need.
 
 $(eval $(call embed,embedded_queries,tools/smq/queries/*.sql))
 $(BUILD)/smq: $(BUILD)/gen/embedded_queries.o
 
-$(filter %smq_test.run $(BUILD)/tests/scenario/smq_%,$(TESTS:%=%.run)): | $(BUILD)/smq
+$(BUILD)/tests/unit/smq_format_test: $(BUILD)/obj/tests/unit/smq_format_test.o \
+		$(call objects,tools/smq/output.c tools/smq/when.c) $(BUILD)/libsqlsm.a
+	@mkdir -p $(@D)
+	$(LINK) -lcmocka
+
+$(filter $(BUILD)/tests/scenario/smq_%,$(TESTS:%=%.run)): $(BUILD)/smq
+$(BUILD)/tests/bench/smq_bench: | $(BUILD)/smq
