@@ -213,8 +213,7 @@ bool config_check(const struct config *config)
         const struct document *document = config->documents[kind];
 
         if (is_merely_missing(document)) {
-            log_warn("%s; %s has no effect until there is", text_of(document->error),
-                     path_options[kind]);
+            log_warn("%s, so %s has no effect", text_of(document->error), path_options[kind]);
         } else if (document->error) {
             log_error("%s", text_of(document->error));
             good = false;

@@ -48,7 +48,9 @@ static bool parse_entry(struct reader *reader, struct drain_list *list, char *li
     line = cut(&line, "");
     if (!cut_target(reader, &line, &node, &port) || !parse_kind(reader, verb, port, &entry->kind))
         return false;
-    if (port && !reader_number(reader, "port", port + strspn(port, "0"), 1, IB_MAX_PORTS, &number))
+    while (port && port[0] == '0' && port[1]) /* Front panels say 08, which is not octal. */
+        port++;
+    if (port && !reader_number(reader, "port", port, 1, IB_MAX_PORTS, &number))
         return false;
     entry->port = number;
     if (strncasecmp(node, "0x", 2) == 0)

@@ -87,7 +87,7 @@ static bool select_partition(struct parser *parser, const char *name, uint16_t k
 }
 
 /* OpenSM takes any start of the word, as in `limi`. */
-static enum membership membership_named(const struct parser *parser, const char *word)
+static enum membership membership_named(struct parser *parser, const char *word)
 {
     static const char *const names[] = {NULL, "limited", "full", "both"};
 
@@ -187,28 +187,31 @@ static void add_group_in_each_scope(struct parser *parser, const struct group_fl
         group.qkey = IPOIB_QKEY;
     for (group.scope = 0; scopes >> group.scope; group.scope++) {
         ib_put(group.mgid, MGID_SCOPE, group.scope);
+        group.hop_limit = group.scope == SCOPE_LINK_LOCAL ? 0 : UINT8_MAX;
         if (scopes >> group.scope & 1)
             add_group(parser, &group);
     }
 }
 
-/* Hosts join an IP group with the broadcast group's parameters, so any others would shut them out.
- */
+/* Hosts could not join a group that differs from the broadcast one. OpenSM skips it too. */
 static bool ip_group_fits(struct parser *parser, const struct partition_group *group)
 {
     const struct partition_group *wanted = &parser->definition.flags.group;
     unsigned key = ib_get(group->mgid, MGID_PKEY) & IB_PKEY_BASE;
 
     if (key && key != current(parser)->rule.key)
-        return reader_fail(parser->reader,
-                           "the MGID holds P_Key 0x%04x, which is not this partition's; write 0 "
-                           "in its place to have it filled in",
-                           key);
-    if (group->mtu != wanted->mtu || group->rate != wanted->rate)
-        return reader_fail(parser->reader,
-                           "an IP group must have its partition's mtu=%u and rate=%u", wanted->mtu,
-                           wanted->rate);
-    return true;
+        reader_warn(parser->reader,
+                    "the group is skipped: its MGID holds P_Key 0x%04x, which is not this "
+                    "partition's; write 0 in its place to have it filled in",
+                    key);
+    else if (group->mtu != wanted->mtu || group->rate != wanted->rate)
+        reader_warn(
+            parser->reader,
+            "the group is skipped: an IP group must have its partition's mtu=%u and rate=%u",
+            wanted->mtu, wanted->rate);
+    else
+        return true;
+    return false;
 }
 
 static void parse_group(struct parser *parser, char *rest)
@@ -274,6 +277,7 @@ static void parse_definition(struct parser *parser, char *rest)
         struct group_flags broadcast = definition->flags;
 
         current(parser)->rule.ipoib = true;
+        broadcast.scopes |= 1u << SCOPE_LINK_LOCAL; /* Where hosts look for it. */
         inet_pton(AF_INET6, "ff12:401b::ffff:ffff", broadcast.group.mgid);
         add_group_in_each_scope(parser, &broadcast);
     }

@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MESSAGE_SIZE = 1024 };
+enum { MESSAGE_SIZE = 1024, MAX_WARNINGS = 64 };
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
@@ -31,6 +31,9 @@ struct reader reader_open(const char *path, const struct blob *text)
 
 char *reader_close(struct reader *reader)
 {
+    if (reader->n_warnings > MAX_WARNINGS)
+        log_warn("%s: %u more warnings are left out", reader->path,
+                 reader->n_warnings - MAX_WARNINGS);
     free(reader->text);
     return reader->error;
 }
@@ -90,16 +93,16 @@ bool reader_fail(struct reader *reader, const char *format, ...)
     return false;
 }
 
-void reader_warn(const struct reader *reader, const char *format, ...)
+void reader_warn(struct reader *reader, const char *format, ...)
 {
     va_list arguments;
 
-    if (reader->quiet)
+    if (reader->quiet || reader->error || ++reader->n_warnings > MAX_WARNINGS)
         return;
     va_start(arguments, format);
     char *message = placed_message(reader, format, arguments);
     va_end(arguments);
-    log_warn("%s", message);
+    log_write(LEVEL_WARN, false, "%s", message);
     free(message);
 }
 

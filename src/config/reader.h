@@ -9,6 +9,7 @@ struct reader {
     char *error;   /* The first one. */
     bool quiet;    /* The text has been read before: give no warnings. */
     bool keeps_comments;
+    unsigned n_warnings;
     char *text, *next;
 };
 
@@ -21,7 +22,7 @@ char *reader_close(struct reader *reader); /* Returns the error, for the caller 
 char *reader_line(struct reader *reader);
 
 PRINTF_LIKE(2, 3) bool reader_fail(struct reader *reader, const char *format, ...); /* False. */
-PRINTF_LIKE(2, 3) void reader_warn(const struct reader *reader, const char *format, ...);
+PRINTF_LIKE(2, 3) void reader_warn(struct reader *reader, const char *format, ...);
 
 /* These fail the reader, with `what` or the word in the message. */
 bool reader_number(struct reader *reader, const char *what, const char *word, uint64_t min,

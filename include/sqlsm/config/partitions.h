@@ -6,13 +6,13 @@
 
 enum { PARTITION_NAME_SIZE = 256, PARTITION_KEY_OPEN = 0 };
 
-/* A multicast group that exists without members. Its P_Key is the partition's, with the full bit,
- * and its hop limit is 0. */
+/* A multicast group that exists without members. Its P_Key is the partition's, with the full bit.
+ */
 struct partition_group {
     uint8_t mgid[IB_GID_SIZE]; /* Use partition_group_mgid: an IP group's holds the P_Key. */
     uint32_t qkey, flow_label;
-    uint8_t mtu, rate, sl, traffic_class, scope; /* Wire codes. */
-    bool is_broadcast;                           /* The IPv4 broadcast group of IPoIB. */
+    uint8_t mtu, rate, sl, traffic_class, scope, hop_limit; /* Wire codes. */
+    bool is_broadcast;                                      /* The IPv4 broadcast group of IPoIB. */
 };
 
 struct partition_rule {

@@ -1,0 +1,400 @@
+#include "support/config_test.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SECRET "0x5ec2e7"
+
+static const struct config *load(const char *text)
+{
+    return load_with_file(text, "");
+}
+
+static const char *policy_text(const struct config *config)
+{
+    return (const char *)config->documents[DOCUMENT_OPTIONS]->text->bytes;
+}
+
+static const struct config *with_policy_text(const struct config *own, enum document_kind kind,
+                                             const char *text, char **error)
+{
+    const struct document *policy[DOCUMENT_KINDS] = {0};
+    struct document *document = document_new();
+
+    document->path = blob_new("stored", 6);
+    document->text = blob_new(text, strlen(text));
+    policy[kind] = document;
+    const struct config *config = config_with_policy(own, policy, error);
+
+    cow_release(document);
+    return config;
+}
+
+static char *read_stream(FILE *stream)
+{
+    char *text = NULL;
+
+    assert_non_null(stream);
+    assert_true(getdelim(&text, &(size_t){0}, '\0', stream) > 0);
+    return text;
+}
+
+static char *read_file(const char *path)
+{
+    FILE *file = fopen(path, "r");
+    char *text = read_stream(file);
+
+    fclose(file);
+    return text;
+}
+
+static char *written(const struct config *config, mode_t *mode)
+{
+    char path[] = "/tmp/sqlsm-options-XXXXXX";
+    int fd = mkstemp(path);
+    struct stat status;
+
+    assert_int_equal(fchmod(fd, 0644), 0);
+    assert_int_equal(config_write(config, path), 0);
+    assert_int_equal(fstat(fd, &status), 0);
+    *mode = status.st_mode & 0777;
+    char *text = read_file(path);
+
+    close(fd);
+    unlink(path);
+    return text;
+}
+
+static void defaults_need_no_file_and_are_quiet(void **state)
+{
+    const struct config *config = config_from_files((const char *[]){NULL}, &(char *){NULL});
+    const struct options *options = &config->options;
+
+    (void)state;
+    assert_string_equal(config_files_log(), "");
+    assert_string_equal(options->routing_engine, "auto");
+    assert_int_equal(options->subnet_prefix, 0xfe80000000000000);
+    assert_int_equal(options->sm_key, 1);
+    assert_int_equal(options->mlid_reserve, -1);
+    assert_int_equal(options->part_enforce, ENFORCE_BOTH);
+    assert_null(options->ha_listen);
+    assert_int_equal(options->qos_for[QOS_CA].sl2vl[14], 14);
+    assert_int_equal(options->qos_for[QOS_CA].sl2vl[15], 7);
+    assert_int_equal(options->qos_for[QOS_CA].vlarb_high[0].weight, 4);
+    assert_int_equal(options->qos_for[QOS_CA].vlarb_low[14].weight, 4);
+    assert_int_equal(options->qos_for[QOS_CA].vlarb_low[15].weight, 0);
+    for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++)
+        assert_null(config->documents[kind]->error);
+    cow_release(config);
+}
+
+static void every_way_of_typing_reads_the_same(void **state)
+{
+    static const char *const texts[] = {
+        "lmc = 2\nqos=true\nqos_vlarb_low = 1:8, 2:4,\nrouting_engine = FTree, updn",
+        "\xef\xbb\xbfLMC\t0x2\r\n  qos TRUE # on\r\nqos_vlarb_low \"1:8,2:4\"\r\n"
+        "routing_engine ftree updn\r\n",
+        "[sm]\r; note\rlmc: 2\rqos\xc2\xa0yes\r qos_vlarb_low 1 : 8,2:4 ; low\r"
+        "routing_engine 'ftree,updn'",
+    };
+    const struct config *clean =
+        load("lmc 2\nqos TRUE\nqos_vlarb_low 1:8,2:4\nrouting_engine ftree,updn\n");
+
+    (void)state;
+    assert_contains(policy_text(clean), "\nqos_vlarb_low 1:8,2:4\n");
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        const struct config *config = load(texts[i]);
+
+        assert_string_equal(config_files_log(), "");
+        assert_string_equal(policy_text(config), policy_text(clean));
+        cow_release(config);
+    }
+    cow_release(clean);
+}
+
+static void a_bad_value_names_file_line_and_range(void **state)
+{
+    static const struct refusal refusals[] = {
+        {"\n# c\nsm_priority 16", "conf:3: bad sm_priority '16'; valid values are 0 to 15"},
+        {"lmc -1", "0 to 7"},
+        {"lmc", "0 to 7"},
+        {"sweep_interval 10s", "'10s'"},
+        {"sweep_interval 4294967306", "0 to 2147483647"},
+        {"subnet_prefix 0x1fe80000000000000", "16 hex digits"},
+        {"qos maybe", "TRUE or FALSE"},
+        {"part_enforce all", "both, in, out or off"},
+        {"qos_sl2vl 0,1,16", "0 to 15"},
+        {"qos_sl2vl 0,,1", "0 to 15"},
+        {"qos_sl2vl 0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0", "up to 16"},
+        {"qos_ca_vlarb_low 15:4", "0 to 14"},
+        {"qos_ca_vlarb_low 1", "VL:WEIGHT"},
+        {"cc_cct 4:1", "0 to 3"},
+        {"cc_ca_cong_setting_ccti_min 16 1", "SL VALUE"},
+        {"ha_peer 127.0.0.1", "ADDRESS:PORT"},
+        {"ha_peer 127.0.0.1:65536", "ADDRESS:PORT"},
+        {"db_file (null)", "a path"},
+        {"m_key " SECRET "g", "conf:1: bad m_key; valid"},
+        {"lmc 0 m_key " SECRET, "conf:1: bad lmc; valid"},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
+        char *error;
+
+        assert_null(config_from_files((const char *[]){"conf", refusals[i].text, NULL}, &error));
+        assert_contains(error, refusals[i].error);
+        free(error);
+    }
+}
+
+static void a_long_line_is_refused_rather_than_cut(void **state)
+{
+    char *text = xasprintf("lmc 1\ndb_file /%09000d\n", 0), *error;
+
+    (void)state;
+    assert_null(config_from_files((const char *[]){"conf", text, NULL}, &error));
+    assert_contains(error, "conf:2: the line is longer");
+    free(error);
+    free(text);
+}
+
+static void what_has_no_effect_is_said_once(void **state)
+{
+    (void)state;
+    cow_release(load("console off\nperfmgr_sweep_time_s 0xb4\n"
+                     "torus_config /etc/rdma/torus-2QoS.conf\n"
+                     "perfmgr TRUE\nsm_priorty 3\nshield_mode 3\nkey_mgr_seed " SECRET "\n" SECRET
+                     "\nlmc 1\nlmc 2\n"));
+    assert_string_equal(
+        config_files_log(),
+        "conf:4: perfmgr has no effect: sqlsm has no performance manager\n"
+        "conf:5: unknown option 'sm_priorty' has no effect; did you mean 'sm_priority'?\n"
+        "conf:8: the line is not NAME VALUE, and has no effect\n"
+        "conf:10: lmc is set again, so line 9 has no effect\n"
+        "conf: 2 unknown options have no effect: shield_mode, key_mgr_seed\n");
+}
+
+static void a_kind_of_port_falls_back_on_the_general_qos_options(void **state)
+{
+    const struct config *config =
+        load("qos_max_vls 4\nqos_high_limit 9\nqos_sl2vl 1,2\nqos_ca_max_vls 2\n"
+             "qos_ca_high_limit 0\nqos_swe_sl2vl 3\nqos_rtr_high_limit -1\nqos_rtr_sl2vl (null)");
+    const struct qos_options *qos = config->options.qos_for;
+
+    (void)state;
+    assert_int_equal(qos[QOS_CA].max_vls, 2);
+    assert_int_equal(qos[QOS_CA].high_limit, 0);
+    assert_memory_equal(qos[QOS_CA].sl2vl, ((uint8_t[16]){1, 2}), 16);
+    assert_memory_equal(qos[QOS_SWITCH_EXTERNAL].sl2vl, ((uint8_t[16]){3}), 16);
+    assert_int_equal(qos[QOS_ROUTER].max_vls, 4);
+    assert_int_equal(qos[QOS_ROUTER].high_limit, 9);
+    cow_release(config);
+}
+
+#define CONGESTION                                                                                 \
+    "cc_sw_cong_setting_victim_mask 0x1fe\ncc_sw_cong_setting_credit_starvation_return_delay "     \
+    "2:5\ncc_ca_cong_setting_ccti_timer 0 150\ncc_ca_cong_setting_ccti_timer 15 65535\n"           \
+    "cc_cct 0:0,3:16383\n"
+
+static void congestion_options_take_their_wire_form(void **state)
+{
+    const struct config *config = load(CONGESTION);
+    const struct cc_options *cc = &config->options.cc;
+
+    (void)state;
+    assert_memory_equal(cc->sw_victim_mask, ((uint8_t[32]){[30] = 0x01, 0xfe}), 32);
+    assert_int_equal(cc->sw_starvation_return_delay, 0x8005);
+    assert_int_equal(cc->ca_sl[0].ccti_timer, 150);
+    assert_int_equal(cc->ca_sl[15].ccti_timer, 65535);
+    assert_int_equal(cc->cct_length, 2);
+    assert_int_equal(cc->cct[1], 0xffff);
+    cow_release(config);
+}
+
+static void flags_win_over_the_file_and_are_named_in_errors(void **state)
+{
+    struct config_override flags[] = {{"lmc", "3", "-l"}, {"sm_priority", "99", "-p"}};
+    struct config_source source = {.file = "etc/sqlsm.conf", .overrides = flags, .n_overrides = 1};
+    char *error;
+    const struct config *config = config_load(&source, &error);
+
+    (void)state;
+    assert_int_equal(config->options.lmc, 3);
+    assert_true(config->documents[DOCUMENT_OPTIONS]->modified_at_ms > 0);
+    cow_release(config);
+    source.n_overrides = 2;
+    assert_null(config_load(&source, &error));
+    assert_string_equal(error, "-p: bad sm_priority '99'; valid values are 0 to 15");
+    free(error);
+}
+
+static void an_options_file_that_cannot_be_read_is_an_error(void **state)
+{
+    static const struct refusal refusals[] = {
+        {"etc/absent.conf", "etc/absent.conf: no such file"},
+        {"etc", "etc: cannot read it: Is a directory"},
+        {"/proc/self/cmdline", "holds a NUL byte"},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
+        char *error;
+
+        assert_null(config_load(&(struct config_source){.file = refusals[i].text}, &error));
+        assert_contains(error, refusals[i].error);
+        free(error);
+    }
+}
+
+static void policy_travels_and_keys_do_not(void **state)
+{
+    const struct config *master = load("lmc 2\nsm_priority 9\nm_key " SECRET "\nsa_key " SECRET
+                                       "\ncc_key " SECRET "\nsm_key " SECRET "\n" CONGESTION);
+    const struct config *own = load("sm_priority 1\nm_key 7\nqos TRUE\ndb_file \"my #1.db\"\n"
+                                    "cc_ca_cong_setting_ccti_timer 3 1");
+    const struct config *merged = config_with_policy(own, master->documents, &(char *){NULL});
+
+    (void)state;
+    cow_release(own);
+    assert_null(strstr(policy_text(master), SECRET + 2));
+    assert_int_equal(merged->options.lmc, 2);
+    assert_false(merged->options.qos);
+    assert_memory_equal(&merged->options.cc, &master->options.cc, sizeof(struct cc_options));
+    assert_int_equal(merged->options.sm_priority, 1);
+    assert_int_equal(merged->options.m_key, 7);
+    assert_string_equal(merged->options.db_file, "my #1.db");
+    cow_release(master);
+    cow_release(merged);
+}
+
+static void policy_from_another_release_is_read_as_far_as_it_can_be(void **state)
+{
+    const struct config *own = load("sm_sl 3\nlmc 1");
+    const struct config *merged = with_policy_text(
+        own, DOCUMENT_OPTIONS, "warp_drive 9\nlmc 12\nm_key 5\nqos TRUE\n", &(char *){NULL});
+
+    (void)state;
+    assert_true(merged->options.qos);
+    assert_int_equal(merged->options.sm_sl, 3);
+    assert_int_equal(merged->options.lmc, 1);
+    assert_int_equal(merged->options.m_key, 0);
+    assert_contains(config_files_log(), "cannot use lmc 12");
+    assert_contains(config_files_log(), "warp_drive");
+    cow_release(merged);
+    cow_release(own);
+}
+
+static void stored_partitions_replace_refused_ones_or_fail_the_merge(void **state)
+{
+    const struct config *own = load_with_file("partition_config_file f", "slip");
+    char *error;
+    const struct config *merged = with_policy_text(own, DOCUMENT_PARTITIONS, "a=1:;", &error);
+
+    (void)state;
+    assert_false(config_check(own));
+    assert_true(config_check(merged));
+    assert_int_equal(merged->partitions->n, 2);
+    assert_null(with_policy_text(own, DOCUMENT_PARTITIONS, "a=1,future:;", &error));
+    assert_contains(error, "stored:1: bad flag 'future'");
+    free(error);
+    cow_release(merged);
+    cow_release(own);
+}
+
+static void only_a_file_that_was_named_is_missed(void **state)
+{
+    const struct config *config = load("root_guid_file r\ndrain_file d\npartition_config_file p\n"
+                                       "qos TRUE\nqos_policy_file /etc/opensm/qos-policy.conf");
+
+    (void)state;
+    assert_string_equal(document_error(config, DOCUMENT_ROOT_GUIDS), "r: no such file");
+    assert_string_equal(document_error(config, DOCUMENT_DRAIN), "d: no such file");
+    assert_null(config->documents[DOCUMENT_QOS_POLICY]->error);
+    assert_null(config->documents[DOCUMENT_PARTITIONS]->error);
+    assert_true(config_check(config));
+    assert_contains(config_files_log(), "root_guid_file has no effect");
+    cow_release(config);
+}
+
+static void a_written_file_reads_back_the_same_and_hides_its_keys(void **state)
+{
+    const struct config *first =
+        load("m_key " SECRET "\nlog_file \"a b#c\"\nha_peer [::1]:7\n" CONGESTION);
+    mode_t mode;
+    char *text = written(first, &mode);
+    const struct config *second = load(text);
+    char *again = written(second, &mode);
+
+    (void)state;
+    assert_string_equal(config_files_log(), "");
+    assert_string_equal(second->options.log_file, "a b#c");
+    assert_int_equal(second->options.m_key, 0x5ec2e7);
+    assert_string_equal(again, text);
+    assert_int_equal(mode, 0600);
+    assert_int_equal(config_write(first, "/dev/full"), -ENOSPC);
+    free(text);
+    free(again);
+    cow_release(first);
+    cow_release(second);
+}
+
+static void the_sample_and_the_manual_follow_the_option_table(void **state)
+{
+    const struct config *config = load("");
+    FILE *script = popen("scripts/option-list.sh markdown <etc/sqlsm.conf", "r");
+    char *texts[] = {written(config, &(mode_t){0}), read_file("etc/sqlsm.conf"),
+                     read_stream(script), read_file("docs/configuration.md")};
+
+    (void)state;
+    assert_int_equal(pclose(script), 0);
+    assert_contains(texts[2], "| `lmc` | `0` | Each adapter port");
+    if (strcmp(texts[0], texts[1]) != 0 || !strstr(texts[3], texts[2]))
+        fail_msg("the option table has changed: run `make option-docs`");
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        free(texts[i]);
+    cow_release(config);
+}
+
+static void the_sample_policy_files_load_without_a_word(void **state)
+{
+    struct config_override flags[] = {{"partition_config_file", "etc/partitions.conf", NULL},
+                                      {"qos_policy_file", "etc/qos-policy.conf", NULL},
+                                      {"drain_file", "etc/drain.conf", NULL},
+                                      {"qos", "TRUE", NULL}};
+    struct config_source source = {.overrides = flags, .n_overrides = COUNT_OF(flags)};
+
+    (void)state;
+    cow_release(load(""));
+    const struct config *config = config_load(&source, &(char *){NULL});
+
+    assert_true(config_check(config));
+    assert_string_equal(config_files_log(), "");
+    assert_non_null(config->qos_policy);
+    cow_release(config);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(defaults_need_no_file_and_are_quiet),
+        cmocka_unit_test(every_way_of_typing_reads_the_same),
+        cmocka_unit_test(a_bad_value_names_file_line_and_range),
+        cmocka_unit_test(a_long_line_is_refused_rather_than_cut),
+        cmocka_unit_test(what_has_no_effect_is_said_once),
+        cmocka_unit_test(a_kind_of_port_falls_back_on_the_general_qos_options),
+        cmocka_unit_test(congestion_options_take_their_wire_form),
+        cmocka_unit_test(flags_win_over_the_file_and_are_named_in_errors),
+        cmocka_unit_test(an_options_file_that_cannot_be_read_is_an_error),
+        cmocka_unit_test(policy_travels_and_keys_do_not),
+        cmocka_unit_test(policy_from_another_release_is_read_as_far_as_it_can_be),
+        cmocka_unit_test(stored_partitions_replace_refused_ones_or_fail_the_merge),
+        cmocka_unit_test(only_a_file_that_was_named_is_missed),
+        cmocka_unit_test(a_written_file_reads_back_the_same_and_hides_its_keys),
+        cmocka_unit_test(the_sample_and_the_manual_follow_the_option_table),
+        cmocka_unit_test(the_sample_policy_files_load_without_a_word),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
