@@ -11,14 +11,14 @@ static bool cut_target(struct reader *reader, char **rest, char **node, char **p
 {
     char *start = *rest, *closing = *start == '"' ? strchr(start + 1, '"') : NULL;
 
+    *node = start;
+    *port = NULL;
     if (*start == '"' && (!closing || !strchr("/ \t", closing[1])))
         return reader_fail(reader, "write a name with spaces as \"NAME\" or \"NAME\"/PORT");
     if (closing)
         *rest = closing;
     char *slash = strrchr(cut(rest, " \t"), '/');
 
-    *node = start;
-    *port = NULL;
     if (slash && (closing || (slash[1] && !slash[1 + strspn(slash + 1, "0123456789")]))) {
         *slash = '\0';
         *port = slash + 1;
@@ -42,7 +42,7 @@ static bool parse_kind(struct reader *reader, const char *verb, bool has_port,
 static bool parse_entry(struct reader *reader, struct drain_list *list, char *line,
                         struct drain_entry *entry)
 {
-    char *verb = cut(&line, " \t"), *node = NULL, *port = NULL, reason[REASON_SIZE];
+    char *verb = cut(&line, " \t"), *node, *port, reason[REASON_SIZE];
     uint64_t number = 0;
 
     line = cut(&line, "");

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_SUGGESTIONS = 10, NAMES_SIZE = 7000 };
+enum { MAX_SUGGESTIONS = 10, MAX_NAMES_COMPARED = 1000, NAMES_SIZE = 7000 };
 
 struct reading {
     struct settings *settings;
@@ -63,7 +63,9 @@ static char *next_ini_line(char *out, int size, void *context)
 
 static void note_unknown(struct reading *reading, const char *name, const char *value)
 {
-    const char *likely = reading->n_suggestions < MAX_SUGGESTIONS ? option_most_like(name) : NULL;
+    bool suggest =
+        reading->n_suggestions < MAX_SUGGESTIONS && reading->n_unknown < MAX_NAMES_COMPARED;
+    const char *likely = suggest ? option_most_like(name) : NULL;
 
     if (likely) {
         reading->n_suggestions++;

@@ -17,10 +17,9 @@
 
 static const struct config *load(const char *text)
 {
-    const struct config *config =
-        config_from_files((const char *[]){"conf", OPTIONS "partition_config_file p", "f", text,
-                                           "p", "storage=5: 0x50; chosen: 0x60;", NULL},
-                          &(char *){NULL});
+    const char *options = OPTIONS "partition_config_file p";
+    const char *files[] = {"conf", options, "f", text, "p", "storage=5: 0x50; chosen: 0x60;", NULL};
+    const struct config *config = config_from_files(files, &(char *){NULL});
 
     assert_string_equal(document_error(config, DOCUMENT_QOS_POLICY), "");
     return config;
