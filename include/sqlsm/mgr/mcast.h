@@ -1,0 +1,55 @@
+/* The multicast manager: groups, their members and MLIDs, and one tree for each MLID.
+ *   (1) Two partitions never share an MLID, and an MLID is free when it has no group.
+ *   (2) A tree is a function of the members, the cables and the installed MFTs. struct mcast only
+ *       makes the work follow the size of a change: a new one decides the same. */
+#pragma once
+
+#include "sqlsm/config/config.h"
+#include "sqlsm/mgr/outbox.h"
+
+/* The JoinState bits that keep a group alive: full member, and send-only full member. */
+enum { MCAST_FULL_STATES = 1 | 8 };
+
+struct mcast;
+
+/* Told of each group that has been created, or is about to be deleted. */
+typedef void mcast_watcher(void *context, const struct mcast_group *group, bool created);
+
+NEVER_NULL struct mcast *mcast_new(mcast_watcher *watcher, void *context);
+void mcast_free(struct mcast *mcast);
+
+/* Catches up with whatever has changed in the subnet. Every call that takes a struct mcast, but
+ * for those that take it as const, belongs between these two. */
+void mcast_begin(struct mcast *mcast, struct subnet *subnet, const struct config *config);
+void mcast_end(struct mcast *mcast);
+
+struct cow_key mcast_key(const uint8_t mgid[IB_GID_SIZE]);
+/* Finds a member that only lingers too. */
+const struct mcast_member *mcast_find_member(const struct mcast_group *group, uint64_t guid);
+
+struct mgid_text {
+    char text[48];
+};
+struct mgid_text mcast_mgid_text(const uint8_t mgid[IB_GID_SIZE]);
+
+/* Adds an empty group like `model`, with an MLID. Returns -ENOSPC if its P_Key can have none. */
+int mcast_create(struct mcast *mcast, const struct mcast_group *model);
+/* Adds or replaces a member. One with no JoinState that does not linger is removed, and so is the
+ * group if nothing then keeps it alive. */
+void mcast_put_member(struct mcast *mcast, struct cow_key group, struct mcast_member member);
+/* Ends the memberships of one of a port's GUIDs, or of all of them if `guid` is 0. */
+void mcast_drop_port(struct mcast *mcast, struct port_ref port, uint64_t guid);
+/* Ends the lingering that has run out. */
+void mcast_expire(struct mcast *mcast, int64_t now_at_ms);
+int64_t mcast_next_expiry_at_ms(const struct mcast *mcast); /* 0 if nothing lingers. */
+
+size_t mcast_memberships(const struct mcast *mcast, struct port_ref port);
+size_t mcast_proxy_memberships(const struct mcast *mcast); /* In the whole subnet. */
+
+/* Ends the memberships of ports that lost the partition, and makes the configured groups follow
+ * the policy. Edits only what differs. */
+void mcast_follow_policy(struct mcast *mcast);
+
+/* Adds the MFT blocks that differ. Links leave a tree in an earlier wave than others enter it. */
+void mcast_plan(struct mcast *mcast, struct outbox *out);
+uint16_t mcast_top(const struct mcast *mcast); /* The MulticastFDBTop. */

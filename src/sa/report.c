@@ -1,0 +1,247 @@
+#include "sqlsm/sa/report.h"
+
+#include "inform.h"
+
+#include "sqlsm/base/log.h"
+#include "sqlsm/subnet/holdings.h"
+
+#include <endian.h>
+#include <string.h>
+#include <utlist.h>
+
+enum {
+    NOTICE_SIZE = 80,
+    NOTICE_SUBJECT_AT = 16,
+    NOTICE_ISSUER_GID_AT = 64,
+    NOTICE_256_M_KEY = IB_FIELD(192, 64),
+    TYPE_SUBNET_MANAGEMENT = 3,
+    PRODUCER_CLASS_MANAGER = 4,
+    TRAP_PORT_IN = 64,
+    TRAP_PORT_OUT = 65,
+    TRAP_GROUP_CREATED = 66,
+    TRAP_GROUP_DELETED = 67,
+    TRAP_BAD_M_KEY = 256,
+
+    TIMEOUT_MS = 1000,
+    RETRIES = 3,
+    WINDOW = 512,
+    WINDOW_PER_PORT = 1, /* So that a subscriber hears of events in their order. */
+    BACKLOG = 1 << 18,
+    BACKLOG_PER_PORT = 1 << 14,
+};
+
+struct report {
+    struct report *prev, *next;
+    struct port_ref port;
+    struct ib_address address;
+    uint8_t notice[NOTICE_SIZE];
+};
+
+struct sa_reporter {
+    struct scheduler *scheduler;
+    struct report *reports;
+    const struct cow_map *backlogs; /* By port. */
+};
+
+/* Whose partition a subscriber must share: a port's, or else a group's. */
+struct subject {
+    const struct port *port;
+    uint16_t pkey;
+    const uint8_t *gid;
+};
+
+static bool compose(void *context, const struct mad_request *request, unsigned attempt,
+                    struct ib_address *address, void *bytes)
+{
+    const struct report *report = request->data;
+    struct umad_sa_packet *packet = bytes;
+
+    (void)context;
+    (void)attempt;
+    *address = report->address;
+    packet->mad_hdr.mgmt_class = UMAD_CLASS_SUBN_ADM;
+    packet->mad_hdr.class_version = UMAD_SA_CLASS_VERSION;
+    packet->attr_offset = htobe16(NOTICE_SIZE / 8);
+    memcpy(packet->data, report->notice, NOTICE_SIZE);
+    return true;
+}
+
+struct sa_reporter *sa_reporter_new(unsigned scheduler_id, const struct transport *transport)
+{
+    struct sa_reporter *reporter = xcalloc(1, sizeof(*reporter));
+
+    reporter->scheduler =
+        scheduler_new(scheduler_id, transport, &(struct scheduler_hooks){reporter, compose});
+    scheduler_set_windows(reporter->scheduler, WINDOW, WINDOW_PER_PORT);
+    return reporter;
+}
+
+void sa_reporter_free(struct sa_reporter *reporter)
+{
+    scheduler_free(reporter->scheduler);
+    for (struct report *report = reporter->reports, *next; report; report = next) {
+        next = report->next;
+        free(report);
+    }
+    cow_release(reporter->backlogs);
+    free(reporter);
+}
+
+struct scheduler *sa_reporter_scheduler(const struct sa_reporter *reporter)
+{
+    return reporter->scheduler;
+}
+
+static void report_done(void *context, const struct mad_request *request,
+                        const struct mad_result *result)
+{
+    struct sa_reporter *reporter = context;
+    struct report *report = (struct report *)request->data;
+
+    if (!result->reply)
+        log_verbose("the subscriber at LID %u, QP %u did not answer the Report of trap %u",
+                    report->address.lid, report->address.qpn,
+                    (unsigned)ib_get(report->notice, NOTICE_TRAP));
+    cow_map_put(&reporter->backlogs, port_ref_key(report->port))->value--;
+    DL_DELETE(reporter->reports, report);
+    free(report);
+}
+
+static void send_report(struct sa_reporter *reporter, const struct subnet *subnet,
+                        const struct subscription *to, const uint8_t *notice)
+{
+    struct cow_entry *backlog = cow_map_put(&reporter->backlogs, port_ref_key(to->port));
+
+    if (backlog->value >= (scheduler_load(reporter->scheduler) < BACKLOG ? BACKLOG_PER_PORT : 1)) {
+        log_warn("port %s misses a Report: events come faster than subscribers answer",
+                 port_label(subnet, to->port).text);
+        return;
+    }
+    struct report *report = xcalloc(1, sizeof(*report));
+
+    backlog->value++;
+    report->port = to->port;
+    report->address = to->address;
+    if (!port_ref_equal(subnet_find_lid(subnet, to->address.lid), to->port))
+        report->address.lid = subnet_port(subnet, to->port)->lid;
+    memcpy(report->notice, notice, NOTICE_SIZE);
+    DL_APPEND(reporter->reports, report);
+    scheduler_submit(reporter->scheduler, &(struct mad_request){.target = to->port.node,
+                                                                .attribute = UMAD_ATTR_NOTICE,
+                                                                .method = UMAD_METHOD_REPORT,
+                                                                .timeout_ms = TIMEOUT_MS,
+                                                                .retries = RETRIES,
+                                                                .data = report,
+                                                                .done = report_done});
+}
+
+static bool field_matches(const uint8_t *info, ib_field field, uint64_t any, uint64_t value)
+{
+    return ib_get(info, field) == any || ib_get(info, field) == value;
+}
+
+static bool lid_in_range(const uint8_t *info, uint64_t lid)
+{
+    uint64_t first = ib_get(info, INFORM_FIRST_LID);
+
+    return first == INFORM_ANY ||
+           (first <= lid && lid <= MAX(first, ib_get(info, INFORM_LAST_LID)));
+}
+
+/* A GID or a range of LIDs may name the issuer, or the port or group that the notice is about. */
+static bool origin_matches(const uint8_t *info, const uint8_t *notice, struct subject subject)
+{
+    if (ib_get(info, GID_PREFIX) || ib_get(info, GID_GUID))
+        return memcmp(info, notice + NOTICE_ISSUER_GID_AT, IB_GID_SIZE) == 0 ||
+               memcmp(info, subject.gid, IB_GID_SIZE) == 0;
+    return lid_in_range(info, ib_get(notice, NOTICE_ISSUER_LID)) ||
+           (subject.port && lid_in_range(info, subject.port->lid));
+}
+
+static bool is_wanted(const uint8_t *info, const uint8_t *notice, struct subject subject)
+{
+    uint64_t is_generic = ib_get(notice, NOTICE_IS_GENERIC), trap = ib_get(notice, NOTICE_TRAP);
+
+    return ib_get(info, INFORM_IS_GENERIC) == is_generic &&
+           field_matches(info, INFORM_TRAP, is_generic && trap_is_secret(trap) ? trap : INFORM_ANY,
+                         trap) &&
+           field_matches(info, INFORM_TYPE, INFORM_ANY, ib_get(notice, NOTICE_TYPE)) &&
+           field_matches(info, INFORM_PRODUCER, INFORM_ANY_PRODUCER,
+                         ib_get(notice, NOTICE_PRODUCER)) &&
+           origin_matches(info, notice, subject);
+}
+
+static bool may_hear(const struct port *subscriber, struct subject subject)
+{
+    if (!subject.port)
+        return port_membership(subscriber, subject.pkey) != MEMBER_NONE;
+    return subscriber->guid == subject.port->guid ||
+           ports_shared_key(subscriber, subject.port, IB_PKEY_FULL);
+}
+
+static void report_notice(struct sa_reporter *reporter, const struct subnet *subnet,
+                          const uint8_t *notice, struct subject subject)
+{
+    for_each_entry (entry, subnet->subscriptions) {
+        const struct subscription *subscription = entry->object;
+        const struct node *node = subnet_node(subnet, subscription->port.node);
+
+        if (is_wanted(subscription->inform_info, notice, subject) && node &&
+            sa_port_is_up(node, subscription->port.port) &&
+            may_hear(&node->ports[subscription->port.port], subject))
+            send_report(reporter, subnet, subscription, notice);
+    }
+}
+
+static void report_own_notice(struct sa_reporter *reporter, const struct sa_view *view,
+                              unsigned trap, struct subject subject)
+{
+    const struct port *self = subnet_port(view->subnet, view->self);
+    uint8_t notice[NOTICE_SIZE] = {0};
+
+    if (!self)
+        return;
+    ib_put(notice, NOTICE_IS_GENERIC, 1);
+    ib_put(notice, NOTICE_TYPE, TYPE_SUBNET_MANAGEMENT);
+    ib_put(notice, NOTICE_PRODUCER, PRODUCER_CLASS_MANAGER);
+    ib_put(notice, NOTICE_TRAP, trap);
+    ib_put(notice, NOTICE_ISSUER_LID, self->lid);
+    memcpy(notice + NOTICE_SUBJECT_AT, subject.gid, IB_GID_SIZE);
+    sa_put_gid(notice + NOTICE_ISSUER_GID_AT, view->subnet, self->guid);
+    report_notice(reporter, view->subnet, notice, subject);
+}
+
+void sa_report_port(struct sa_reporter *reporter, const struct sa_view *view,
+                    const struct port *port, bool in_service)
+{
+    uint8_t gid[IB_GID_SIZE];
+
+    sa_put_gid(gid, view->subnet, port->guid);
+    report_own_notice(reporter, view, in_service ? TRAP_PORT_IN : TRAP_PORT_OUT,
+                      (struct subject){.port = port, .gid = gid});
+}
+
+void sa_report_group(struct sa_reporter *reporter, const struct sa_view *view,
+                     const struct sa_group_event *event)
+{
+    report_own_notice(reporter, view, event->created ? TRAP_GROUP_CREATED : TRAP_GROUP_DELETED,
+                      (struct subject){.pkey = event->pkey, .gid = event->mgid});
+}
+
+void sa_report_trap(struct sa_reporter *reporter, const struct sa_view *view,
+                    const uint8_t trap[IB_SMP_DATA_SIZE])
+{
+    const struct port *issuer =
+        subnet_port(view->subnet, subnet_find_lid(view->subnet, ib_get(trap, NOTICE_ISSUER_LID)));
+    uint8_t notice[NOTICE_SIZE];
+
+    if (!issuer)
+        return;
+    memcpy(notice, trap, IB_SMP_DATA_SIZE);
+    sa_put_gid(notice + NOTICE_ISSUER_GID_AT, view->subnet, issuer->guid);
+    /* The wrong key may be our own, old or new. */
+    if (ib_get(notice, NOTICE_IS_GENERIC) && ib_get(notice, NOTICE_TRAP) == TRAP_BAD_M_KEY)
+        ib_put(notice, NOTICE_256_M_KEY, 0);
+    report_notice(reporter, view->subnet, notice,
+                  (struct subject){.port = issuer, .gid = notice + NOTICE_ISSUER_GID_AT});
+}

@@ -1,0 +1,126 @@
+/* The records that show one confirmed block of a device's table. */
+#include "query.h"
+
+#include <string.h>
+
+enum {
+    BLOCK_AT = 8,
+    BLOCK_RECORD_SIZE = BLOCK_AT + IB_SMP_DATA_SIZE,
+    SL2VL_RECORD_SIZE = 16,
+    LFT_BLOCK = IB_FIELD(16, 16),
+    MFT_POSITION = IB_FIELD(16, 4),
+    MFT_BLOCK = IB_FIELD(23, 9),
+    PKEY_BLOCK = IB_FIELD(16, 16),
+    PKEY_PORT = IB_FIELD(32, 8),
+    SL2VL_INPUT = IB_FIELD(16, 8),
+    SL2VL_OUTPUT = IB_FIELD(24, 8),
+    VLARB_PORT = IB_FIELD(16, 8),
+    VLARB_BLOCK = IB_FIELD(24, 8),
+};
+
+static void put_address(uint8_t *record, enum table_kind kind, const struct node *node,
+                        unsigned port, uint32_t block)
+{
+    ib_put(record, RECORD_LID, node_end_port(node, port)->lid);
+    if (kind == TABLE_LFT) {
+        ib_put(record, LFT_BLOCK, block);
+    } else if (kind == TABLE_MFT) {
+        ib_put(record, MFT_POSITION, block % node_mft_positions(node));
+        ib_put(record, MFT_BLOCK, block / node_mft_positions(node));
+    } else if (kind == TABLE_PKEY) {
+        ib_put(record, PKEY_BLOCK, block);
+        ib_put(record, PKEY_PORT, port);
+    } else if (kind == TABLE_SL2VL) {
+        ib_put(record, SL2VL_INPUT, block);
+        ib_put(record, SL2VL_OUTPUT, node->type == IB_SWITCH ? port : 0);
+    } else {
+        ib_put(record, VLARB_PORT, port);
+        ib_put(record, VLARB_BLOCK, block + 1);
+    }
+}
+
+static enum table_kind kind_of(const struct query *query)
+{
+    switch (query->type->attribute) {
+    case UMAD_SA_ATTR_LINEAR_FT_REC:
+        return TABLE_LFT;
+    case UMAD_SA_ATTR_MCAST_FT_REC:
+        return TABLE_MFT;
+    case UMAD_SA_ATTR_PKEY_TABLE_REC:
+        return TABLE_PKEY;
+    case UMAD_SA_ATTR_SLVL_REC:
+        return TABLE_SL2VL;
+    default:
+        return TABLE_VLARB;
+    }
+}
+
+static void offer_blocks(struct query *query, const struct node *node, unsigned end_port)
+{
+    enum table_kind kind = kind_of(query);
+    unsigned last = node->type == IB_SWITCH ? node->n_ports : end_port;
+
+    for (unsigned port = end_port; port <= last && !query->stopped; port++) {
+        const struct table *table = node->ports[port].tables[kind];
+
+        for (uint32_t block = 0; table && block < table->n_blocks; block++) {
+            uint8_t record[BLOCK_RECORD_SIZE] = {0};
+
+            if (!(table_flags(table, block) & BLOCK_KNOWN))
+                continue;
+            put_address(record, kind, node, port, block);
+            memcpy(record + BLOCK_AT, table_block(table, block), table->block_size);
+            query_offer(query, record);
+        }
+    }
+}
+
+static enum sa_status get_blocks(struct query *query)
+{
+    return query_each_end_port(query, offer_blocks);
+}
+
+static enum sa_status get_pkey_blocks(struct query *query)
+{
+    return query->trusted ? get_blocks(query) : SA_INVALID;
+}
+
+const struct record_type lft_record_type = {
+    .attribute = UMAD_SA_ATTR_LINEAR_FT_REC,
+    .size = BLOCK_RECORD_SIZE,
+    .widths = (const uint16_t[]){16, 16, 0},
+    .unmatched = COMPONENT(0),
+    .get = get_blocks,
+};
+
+const struct record_type mft_record_type = {
+    .attribute = UMAD_SA_ATTR_MCAST_FT_REC,
+    .size = BLOCK_RECORD_SIZE,
+    .widths = (const uint16_t[]){16, 4, 3, 9, 0},
+    .unmatched = COMPONENT(0) | COMPONENT(2),
+    .get = get_blocks,
+};
+
+const struct record_type pkey_record_type = {
+    .attribute = UMAD_SA_ATTR_PKEY_TABLE_REC,
+    .size = BLOCK_RECORD_SIZE,
+    .widths = (const uint16_t[]){16, 16, 8, 0},
+    .unmatched = COMPONENT(0),
+    .get = get_pkey_blocks,
+};
+
+const struct record_type sl2vl_record_type = {
+    .attribute = UMAD_SA_ATTR_SLVL_REC,
+    .size = SL2VL_RECORD_SIZE,
+    .widths = (const uint16_t[]){16, 8, 8, 0},
+    .unmatched = COMPONENT(0),
+    .get = get_blocks,
+};
+
+const struct record_type vlarb_record_type = {
+    .attribute = UMAD_SA_ATTR_VL_ARB_REC,
+    .size = BLOCK_RECORD_SIZE,
+    .widths = (const uint16_t[]){16, 8, 8, 0},
+    .unmatched = COMPONENT(0),
+    .get = get_blocks,
+};

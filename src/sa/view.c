@@ -1,0 +1,146 @@
+/* A view keeps what a path needs of each node in a few cache lines: following a route through
+ * struct port would spend its time waiting for memory. */
+#include "view.h"
+
+#include "writer.h"
+
+enum { DROP_VL = 15, SLS = 16, LARGEST_MTU = 5, RATE_STEP_MBPS = 500, NO_RATE = UINT16_MAX };
+
+struct route_port {
+    node_id peer; /* 0 unless the cable is live. */
+    uint16_t rate_steps;
+    uint8_t peer_port;
+    uint8_t mtu : 7;
+    uint8_t drops_an_sl : 1; /* From some input port. */
+};
+
+struct route_node {
+    struct cow cow;
+    const uint8_t *lft; /* The snapshot keeps it alive. */
+    uint32_t n_lids;
+    uint8_t n_ports;
+    bool is_switch;
+    struct route_port ports[];
+};
+
+static uint16_t dropped_sls(const struct table *sl2vl, uint32_t input)
+{
+    uint16_t dropped = 0;
+
+    for (unsigned sl = 0; table_flags(sl2vl, input) & BLOCK_KNOWN && sl < SLS; sl++)
+        if ((table_block(sl2vl, input)[sl / 2] >> (sl % 2 ? 0 : 4) & 0xf) == DROP_VL)
+            dropped |= 1u << sl;
+    return dropped;
+}
+
+static bool drops_an_sl(const struct table *sl2vl)
+{
+    uint8_t full_nibbles = 0;
+
+    for (size_t i = 0; sl2vl && i < (size_t)sl2vl->n_blocks * sl2vl->block_size; i++) {
+        uint8_t pairs = sl2vl->bytes[i] & sl2vl->bytes[i] >> 1;
+
+        full_nibbles |= pairs & pairs >> 2;
+    }
+    return full_nibbles & 0x11;
+}
+
+/* A base port 0 may report no MTU or rate: it then limits nothing. */
+static struct route_port describe_port(const struct node *node, unsigned number)
+{
+    const struct port *port = &node->ports[number];
+    unsigned mtu = (unsigned)ib_get(port->info, PI_MTU_CAP);
+    unsigned mbps = node_link_rate(node, number).mbps;
+
+    return (struct route_port){
+        .peer = port->cable.live ? port->cable.peer.node : 0,
+        .peer_port = port->cable.peer.port,
+        .rate_steps = mbps ? (uint16_t)(mbps / RATE_STEP_MBPS) : NO_RATE,
+        .mtu = ib_mtu_bytes(mtu) ? mtu
+               : number          ? 1
+                                 : LARGEST_MTU,
+        .drops_an_sl = drops_an_sl(port->tables[TABLE_SL2VL]),
+    };
+}
+
+static void describe_node(void *context, size_t id, const void *old, const void *new)
+{
+    struct sa_view *view = context;
+    const struct node *node = new;
+    struct route_node *compact = NULL;
+
+    (void)old;
+    if (node && node->present) {
+        const struct table *lft = node->ports[0].tables[TABLE_LFT];
+
+        compact = cow_new(sizeof(*compact) + (node->n_ports + 1) * sizeof(struct route_port), NULL);
+        compact->lft = lft ? lft->bytes : NULL;
+        compact->n_lids = lft ? lft->n_blocks * IB_LFT_BLOCK : 0;
+        compact->n_ports = node->n_ports;
+        compact->is_switch = node->type == IB_SWITCH;
+        for_each_port (number, node)
+            compact->ports[number] = describe_port(node, number);
+    }
+    cow_replace(cow_vec_slot(&view->route_nodes, id), compact);
+}
+
+static void view_children(const void *object, void (*visit)(const void *))
+{
+    const struct sa_view *view = object;
+
+    visit(view->subnet);
+    visit(view->config);
+    visit(view->route_nodes);
+    visit(view->service_keys);
+}
+
+const struct sa_view *sa_view_new(const struct sa_view *previous, const struct subnet *snapshot,
+                                  const struct config *config, struct port_ref self,
+                                  const struct sa_writer *writer)
+{
+    struct sa_view *view = cow_new(sizeof(*view), view_children);
+
+    view->subnet = cow_retain(snapshot);
+    view->config = cow_retain(config);
+    view->self = self;
+    view->service_keys = cow_retain(writer->service_keys);
+    view->route_nodes = previous ? cow_retain(previous->route_nodes) : NULL;
+    cow_vec_diff(previous ? previous->subnet->nodes : NULL, snapshot->nodes, describe_node, view);
+    return view;
+}
+
+bool view_follow_route(const struct sa_view *view, struct port_ref from, struct port_ref to,
+                       unsigned lid, struct route *route)
+{
+    unsigned mtu = LARGEST_MTU, rate_steps = NO_RATE;
+    struct port_ref at = from;
+
+    route->dropped_sls = 0;
+    for (unsigned hops = 0; hops <= IB_MAX_HOPS + 1; hops++) {
+        const struct route_node *node = cow_vec_get(view->route_nodes, at.node);
+
+        if (!node)
+            return false;
+        unsigned exit = !node->is_switch     ? at.port
+                        : lid < node->n_lids ? node->lft[lid]
+                                             : IB_NO_ROUTE;
+
+        if (exit > node->n_ports)
+            return false;
+        const struct route_port *in = &node->ports[at.port], *out = &node->ports[exit];
+
+        mtu = MIN(mtu, (unsigned)MIN(in->mtu, out->mtu));
+        rate_steps = MIN(rate_steps, MIN(in->rate_steps, out->rate_steps));
+        if (node->is_switch ? exit == 0 : hops > 0 || port_ref_equal(from, to)) {
+            route->mtu = mtu;
+            route->mbps = rate_steps == NO_RATE ? 0 : rate_steps * RATE_STEP_MBPS;
+            return at.node == to.node && exit == to.port;
+        }
+        if (out->drops_an_sl)
+            route->dropped_sls |=
+                dropped_sls(subnet_node(view->subnet, at.node)->ports[exit].tables[TABLE_SL2VL],
+                            node->is_switch ? at.port : 0);
+        at = (struct port_ref){out->peer, out->peer_port};
+    }
+    return false;
+}
