@@ -95,9 +95,13 @@ static int take_option(struct session *session, struct wishes *wishes, int optio
         session->reports_folder = optarg;
         break;
     case SHOW_SQL:
+        wishes->show_sql = true;
+        break;
     case 'h':
+        wishes->help = true;
+        break;
     case 'V':
-        *(option == 'h' ? &wishes->help : option == 'V' ? &wishes->version : &wishes->show_sql) = 1;
+        wishes->version = true;
         break;
     case 'f':
     case 'n':
@@ -230,6 +234,13 @@ static const char *from_environment(const char *name, const char *otherwise)
     return value && *value ? value : otherwise;
 }
 
+/* What the planners and the parsers would have logged. */
+static void pass_on(void *context, enum log_level level, const void *site, const char *line)
+{
+    (void)context, (void)level, (void)site;
+    fail(SMQ_OK, "%s", line);
+}
+
 int main(int argc, char **argv)
 {
     struct session session = {.db_file = from_environment("SQLSM_DB", DEFAULT_DB_FILE),
@@ -239,6 +250,7 @@ int main(int argc, char **argv)
     struct timespec now;
 
     setlocale(LC_CTYPE, "C.UTF-8"); /* For the widths of characters: all output is UTF-8. */
+    log_set_sink(pass_on, NULL);
     log_set_level(LEVEL_WARN);
     clock_gettime(CLOCK_REALTIME, &now);
     session.now_at_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;

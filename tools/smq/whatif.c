@@ -35,7 +35,7 @@ static struct document *with_engine(const struct document *options, const char *
             fprintf(stream, "%.*s\n", (int)length, line);
         line += length + (line[length] == '\n');
     }
-    fprintf(stream, "%s %s\n", option, engine);
+    fprintf(stream, "%s %s,no_fallback\n", option, engine);
     fclose(stream);
     cow_replace(&changed->text, blob_new(text, size));
     free(text);
