@@ -1,0 +1,54 @@
+# make install, make uninstall   honour PREFIX and DESTDIR
+# make test-install              checks them, and what they install
+
+PREFIX ?= /usr/local
+SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),,$(PREFIX))/etc
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
+DOCDIR = $(PREFIX)/share/doc/sqlsm
+PACKAGE_PACKAGES := groff-base systemd
+
+# Each is SOURCE:DESTINATION.
+INSTALLED_PROGRAMS = $(BUILD)/sqlsmd:$(PREFIX)/sbin/sqlsmd $(BUILD)/smq:$(PREFIX)/bin/smq
+INSTALLED_DATA = \
+	$(foreach page,$(notdir $(wildcard man/*)),\
+		$(BUILD)/man/$(page):$(PREFIX)/share/man/man$(subst .,,$(suffix $(page)))/$(page)) \
+	$(foreach unit,sqlsmd.service sqlsmd@.service,$(BUILD)/systemd/$(unit):$(UNITDIR)/$(unit)) \
+	$(foreach name,sqlsmd smq,\
+		etc/completion.bash:$(PREFIX)/share/bash-completion/completions/$(name)) \
+	$(foreach file,$(wildcard README.md docs/*.md),$(file):$(DOCDIR)/$(notdir $(file))) \
+	$(foreach file,$(wildcard etc/*.conf),$(file):$(DOCDIR)/examples/$(notdir $(file))) \
+	etc/sqlsm.logrotate:$(SYSCONFDIR)/logrotate.d/sqlsm \
+	etc/sqlsm.sysusers:$(PREFIX)/lib/sysusers.d/sqlsm.conf \
+	etc/sqlsm.tmpfiles:$(PREFIX)/lib/tmpfiles.d/sqlsm.conf \
+	etc/sqlsm.udev:$(UDEVDIR)/91-sqlsm.rules
+
+source_of = $(firstword $(subst :, ,$(1)))
+destination_of = '$(DESTDIR)$(lastword $(subst :, ,$(1)))'
+define install_one
+install -D -m $(1) $(call source_of,$(2)) $(call destination_of,$(2))
+
+endef
+
+.PHONY: install uninstall test-install FORCE
+install: $(foreach pair,$(INSTALLED_PROGRAMS) $(INSTALLED_DATA),$(call source_of,$(pair)))
+	$(foreach pair,$(INSTALLED_PROGRAMS),$(call install_one,755,$(pair)))
+	$(foreach pair,$(INSTALLED_DATA),$(call install_one,644,$(pair)))
+
+uninstall:
+	rm -f $(foreach pair,$(INSTALLED_PROGRAMS) $(INSTALLED_DATA),$(call destination_of,$(pair)))
+	-rmdir '$(DESTDIR)$(DOCDIR)/examples' '$(DESTDIR)$(DOCDIR)'
+
+$(BUILD)/man/%: man/% scripts/man-page.sh scripts/option-list.sh etc/sqlsm.conf \
+		$(BUILD)/sqlsmd $(BUILD)/smq
+	@mkdir -p $(@D)
+	scripts/man-page.sh $(BUILD) $(VERSION) <$< >$@
+
+# Made afresh each time, as PREFIX may have changed.
+$(BUILD)/systemd/%: etc/systemd/% etc/systemd/common.conf FORCE
+	@mkdir -p $(@D)
+	@rm -f $@
+	sed 's|@SBINDIR@|$(PREFIX)/sbin|' $(filter etc/%,$^) >$@
+
+test-install: all
+	MAKE='$(MAKE)' tests/package/install_test.sh $(VERSION)

@@ -1,0 +1,66 @@
+#!/bin/bash
+# Installs into a scratch folder, tries what was installed, and uninstalls.
+# Usage: install_test.sh VERSION
+set -euo pipefail
+version=$1
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+prefix=$scratch/prefix
+
+expect() {
+    [[ $2 == *"$3"* && ($3 || ! $2) ]] && return
+    printf '%s: expected "%s", and got:\n%s\n' "$1" "$3" "$2" >&2
+    exit 1
+}
+
+completions() {
+    local COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)) COMPREPLY=()
+
+    "_$1" "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+    echo "${COMPREPLY[*]}"
+}
+
+page() {
+    groff -man -ww -Tascii -P-cbou -rLL=200n "$prefix/share/man/man${1##*.}/$1"
+}
+
+"${MAKE:-make}" -s install DESTDIR="$scratch/staged root" PREFIX=/usr
+expect DESTDIR "$(cat "$scratch/staged root/usr/lib/systemd/system/sqlsmd.service")" =/usr/sbin/sqlsmd
+"${MAKE:-make}" -s install PREFIX="$prefix"
+expect "the package's version" "$(head -1 debian/changelog)" "($version)"
+
+(
+    cd /
+    PATH=$prefix/sbin:$prefix/bin:$PATH
+    expect sqlsmd "$(sqlsmd --version)" "sqlsmd $version"
+    expect smq "$(smq --version)" "smq $version"
+    examples=$prefix/share/doc/sqlsm/examples
+    sqlsmd --check -F "$examples/sqlsm.conf" -P "$examples/partitions.conf" \
+        -Q -Y "$examples/qos-policy.conf" >/dev/null
+
+    for name in sqlsmd.8 smq.1 sqlsm.conf.5; do
+        expect "warnings from $name" "$(page $name 2>&1 >/dev/null)" ""
+    done
+    # shellcheck source=etc/completion.bash
+    . "$prefix/share/bash-completion/completions/smq"
+    for name in sqlsmd.8 smq.1; do
+        text=$(page $name)
+        for flag in $(completions "${name%.*}" --); do
+            expect $name "$text" "$flag"
+        done
+    done
+    expect smq.1 "$(page smq.1)" "backup FILE"
+    expect sqlsm.conf.5 "$(page sqlsm.conf.5)" "sweep_interval 10"
+    expect completion "$(completions sqlsmd --pri)" --priority
+    expect completion "$(completions smq --db x sta)" status
+    expect completion "$(completions smq whatif --cu)" --cut
+
+    units=("$prefix"/lib/systemd/system/sqlsmd{,@0x1}.service)
+    expect units "$(systemd-analyze verify --man=no "${units[@]}" 2>&1 | grep sqlsm)" ""
+    systemd-analyze security --offline=yes --threshold=20 "${units[0]}" >/dev/null
+)
+
+"${MAKE:-make}" -s uninstall DESTDIR="$scratch/staged root" PREFIX=/usr
+"${MAKE:-make}" -s uninstall PREFIX="$prefix"
+expect "files left behind" "$(find "$scratch" -type f)" ""
+echo "install: passed"
