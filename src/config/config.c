@@ -224,10 +224,6 @@ bool config_check(const struct config *config)
                  "the default partition",
                  options->partition_config_file ? options->partition_config_file
                                                 : "the partitions file");
-    if ((options->ha_listen || options->ha_peer) && !options->ha_key_file) {
-        log_error("ha_listen and ha_peer need ha_key_file");
-        good = false;
-    }
     return good;
 }
 

@@ -60,6 +60,7 @@ static const struct cow_map *configured_groups(const struct mcast *mcast)
             group->sl = asked->sl;
             group->traffic_class = asked->traffic_class;
             group->scope = asked->scope;
+            group->hop_limit = asked->hop_limit;
             group->configured = true;
             struct cow_entry *entry = cow_map_put(&groups, mcast_key(group->mgid));
 
