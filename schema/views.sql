@@ -68,7 +68,8 @@ SELECT
     p.aliases, -- Alias GUIDs that have been assigned to it.
     p.away_since, -- When an end port was lost.
     p.present -- 1 if it is in the fabric now.
-FROM port p JOIN node n USING (node);
+FROM port p JOIN node n USING (node)
+WHERE p.raw_has_info OR p.guid IS NOT NULL OR p.raw_peer_node;
 
 CREATE VIEW ports AS -- Every port of a present switch, and the adapters' ports that can be reached.
 SELECT

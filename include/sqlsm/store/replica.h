@@ -25,6 +25,8 @@ enum store_relation { /* How another database stands to ours. */
 
 struct store_position store_position(const struct store *store);
 enum store_relation store_compare(struct store *store, struct store_position other);
+/* Makes our next term later than one that the partner has been in. */
+void store_hear_of_term(struct store *store, uint64_t term);
 unsigned store_schema_version(const struct store *store);
 
 static inline bool store_position_equal(struct store_position a, struct store_position b)

@@ -1,0 +1,35 @@
+/* The files beside a database, and copies of it. Failures go to `db`. */
+#pragma once
+
+#include "db.h"
+#include "sqlsm/store/replica.h"
+
+/* Returns a descriptor that holds <db>.lock until it is closed, or -1. */
+int lock_take(struct db *db, const char *path);
+bool lock_is_held(const char *path);
+
+/* <db>.seq says how far the database had got. It is written after each commit and never synced, so
+ * it may lag, but only a file that has been put back can be behind it. */
+bool witness_read(const char *path, struct store_position *position);
+void witness_write(const char *path, struct store_position position);
+
+/* Removes <path><suffix>. */
+void file_remove(const char *path, const char *suffix);
+/* <path>.<what>-<time>, which does not exist yet. The caller frees it. */
+NEVER_NULL char *file_dated_name(const char *path, const char *what, int64_t at_ms);
+/* Renames a closed database with its log. */
+void file_move_database(struct db *db, const char *path, const char *new_path);
+/* What a database's header says, whatever the state of the rest. */
+struct file_marks {
+    bool ours, uses_log;
+};
+struct file_marks file_marks(const char *path);
+/* With links resolved, as SQLite does, so that one file has one lock. The caller frees it. */
+NEVER_NULL char *file_real_path(const char *path);
+
+/* Opens a file that nobody else uses, and that is worthless after a crash. With `like`, it is made
+ * afresh, and may be read by those who may read that file. */
+void file_open_scratch(struct db *scratch, const char *path, const char *like, const char *vfs);
+void file_copy_pages(struct db *from, struct db *to);
+/* A whole, synced copy that is marked as a backup, or no file. It replaces any at `path`. */
+void file_backup(struct db *db, const char *path, const char *vfs);

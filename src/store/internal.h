@@ -1,0 +1,73 @@
+/* The store's state, and transactions. */
+#pragma once
+
+#include "columns.h"
+#include "sqlsm/store/replica.h"
+
+/* How far the rows have got. It is rolled back with them. */
+struct ledger {
+    struct store_position position;
+    bool old_copy;
+    bool term_due; /* store_begin_term has yet to reach the disk. */
+    int64_t last_change, history_bytes;
+    /* The last change takes more commits, if they are of this episode. */
+    bool change_open;
+    uint64_t episode;
+};
+
+struct writer;
+
+struct store {
+    struct db db;
+    char *path, *vfs;
+    const struct embedded_file *migrations;
+    int lock_fd;
+    bool damaged;   /* Found so while running: the next commit or seed starts a new file. */
+    bool set_aside; /* And it has been renamed, but the new file could not be made yet. */
+
+    struct ledger ledger, durable; /* They differ only inside a transaction. */
+    bool in_transaction;
+    struct store_position witness; /* As found at the start. */
+    uint64_t opened_at_sequence;
+    uint64_t highest_term; /* Of those that we have heard of. */
+    uint64_t sm_guid;
+    bool leading, seeded; /* Which of a term and a seed has last been begun. */
+
+    const struct subnet *stored;        /* What the rows hold; NULL if they must be loaded. */
+    ARRAY(struct store_change) waiting; /* Owned. Left over from commits that failed. */
+    size_t n_folded;                    /* How many changes the last of them stands for. */
+    struct writer *writer;
+
+    store_captured *captured;
+    void *captured_context;
+    sqlite3_session *session;
+    int seed_fd; /* -1 unless a seed is coming in. */
+
+    bool checkpoint_due;
+    int log_pages, tried_at_pages, warned_at_pages;
+    int64_t checkpoint_blocked_at_ms;
+};
+
+/* Begins one, unless it has begun. Call it before each write. */
+void transaction_need(struct store *store);
+/* Commits or rolls back what has begun, and returns the result. */
+int transaction_end(struct store *store);
+
+void store_reread(struct store *store); /* Into `ledger`. */
+/* The rows are now the partner's, and `ledger` has been read from them. */
+void store_follow(struct store *store);
+/* Sets a damaged file aside, and opens an empty one. */
+void store_start_afresh(struct store *store);
+int64_t store_clock_at_ms(const struct store *store);
+void store_forget_waiting(struct store *store);
+void store_drop_seed(struct store *store);
+
+/* Copies the log into the database, as far as readers allow. */
+void log_checkpoint(struct store *store);
+void log_checkpoint_if_long(struct store *store); /* For an SM that is never idle. */
+
+/* Writes how `change` differs from `old`. */
+void writer_write(struct store *store, const struct subnet *old, const struct store_change *change);
+/* A change that stands for an event, and has no rows. */
+void writer_record(struct store *store, const char *cause, int64_t at_ms);
+void writer_free(struct writer *writer); /* Accepts NULL. */

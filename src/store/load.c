@@ -1,0 +1,294 @@
+#include "load.h"
+
+#include "packing.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* No fabric gets near this, and a damaged row must not make us allocate for billions. */
+enum { MAX_NODE_ID = 1 << 28 };
+
+struct loader {
+    struct db *db;
+    struct subnet *subnet;
+    struct row row;
+};
+
+static struct row *select_rows(struct loader *loader, enum sheet_id id, const char *order)
+{
+    row_select(&loader->row, loader->db, sheets[id].name, order);
+    return &loader->row;
+}
+
+static struct node *take_node(struct loader *loader)
+{
+    node_id id = take_int(&loader->row, "node");
+
+    if (subnet_node(loader->subnet, id))
+        return subnet_edit_node(loader->subnet, id);
+    row_damaged(&loader->row, "node");
+    return NULL;
+}
+
+static struct port *take_port(struct loader *loader, struct port_ref *ref)
+{
+    struct node *node = take_node(loader);
+    uint64_t port = take_int(&loader->row, "port");
+
+    if (!node || port > node->n_ports) {
+        row_damaged(&loader->row, "port");
+        return NULL;
+    }
+    *ref = (struct port_ref){node->id, (uint8_t)port};
+    return &node->ports[port];
+}
+
+static void load_whole(struct loader *loader, enum sheet_id id)
+{
+    for (struct row *row = select_rows(loader, id, NULL); row_next(row);)
+        sheets[id].columns(row, loader->subnet);
+}
+
+static void load_nodes(struct loader *loader)
+{
+    if (loader->subnet->node_limit > MAX_NODE_ID)
+        db_fail(loader->db, -EBADMSG, "the count of nodes is absurd");
+    for (struct row *row = select_rows(loader, SHEET_NODE, NULL); row_next(row);) {
+        uint64_t id = take_int(row, "node");
+        uint8_t info[IB_NODE_INFO_SIZE] = {0};
+
+        row_bytes(row, "raw_info", info, sizeof(info));
+        if (id == 0 || id >= loader->subnet->node_limit)
+            row_damaged(row, "node");
+        else
+            sheets[SHEET_NODE].columns(row, subnet_add_node(loader->subnet, id, info));
+    }
+}
+
+/* The fields are in place; this puts them in the subnet's indexes. */
+static void index_port(struct subnet *subnet, struct port_ref ref, const struct port *port)
+{
+    if (port->guid)
+        subnet_set_port_guid(subnet, ref, port->guid);
+    if (port->lid)
+        subnet_set_lid(subnet, ref, port->lid, port->lmc);
+    if (port->aliases)
+        subnet_set_aliases(subnet, ref, cow_retain(port->aliases));
+}
+
+static void load_ports(struct loader *loader)
+{
+    for (struct row *row = select_rows(loader, SHEET_PORT, NULL); row_next(row);) {
+        struct port_ref ref;
+        struct port *port = take_port(loader, &ref);
+
+        if (!port)
+            continue;
+        sheets[SHEET_PORT].columns(row, port);
+        if (port->lmc > 7 || port->lid > IB_LID_UNICAST_LAST)
+            row_damaged(row, "lid");
+        else if (port->cable.peer.node && !subnet_port(loader->subnet, port->cable.peer))
+            row_damaged(row, "cable");
+        else
+            index_port(loader->subnet, ref, port);
+    }
+}
+
+static void load_claims(struct loader *loader)
+{
+    for (struct row *row = select_rows(loader, SHEET_CLAIM, "node, port, pkey"); row_next(row);) {
+        struct port_ref ref;
+        struct port *port = take_port(loader, &ref);
+
+        if (!port)
+            continue;
+        if (!port->pkeys)
+            port->pkeys = cow_new(sizeof(struct pkey_claims), NULL);
+        struct pkey_claims *claims = cow_resize(
+            &port->pkeys, sizeof(*claims) + (port->pkeys->n + 1) * sizeof(claims->items[0]));
+        struct pkey_claim *claim = &claims->items[claims->n++];
+
+        sheets[SHEET_CLAIM].columns(row, claim);
+        if (claim->membership > MEMBER_BOTH || MIN(claim->index, claim->both_index) < PKEY_NO_INDEX)
+            row_damaged(row, "claim");
+    }
+}
+
+static void load_blocks(struct loader *loader, enum table_kind kind)
+{
+    /* Backwards, so that each table is made at its full size. */
+    struct row *row = select_rows(loader, (enum sheet_id)kind, "node DESC, block DESC");
+
+    while (row_next(row)) {
+        struct node *node = take_node(loader);
+
+        if (node)
+            take_block(row, node, kind);
+    }
+}
+
+static void load_tables(struct loader *loader, enum table_kind kind)
+{
+    const struct table *last = NULL;
+
+    for (struct row *row = select_rows(loader, (enum sheet_id)kind, NULL); row_next(row);) {
+        struct port_ref ref;
+        struct port *port = take_port(loader, &ref);
+
+        if (port) {
+            last = take_table(row, kind, last);
+            cow_replace(&port->tables[kind], last);
+        }
+    }
+}
+
+static void take_note_text(struct row *row, struct cow_entry *entry)
+{
+    struct cell text = take_bytes(row, "raw_text");
+    struct note *note = cow_resize(&entry->object, sizeof(*note) + text.number + 1);
+
+    if (text.bytes && (unsigned)note->kind < NOTE_KINDS)
+        memcpy(note->text, text.bytes, text.number);
+    else
+        row_damaged(row, "note");
+}
+
+static void load_records(struct loader *loader, enum sheet_id id)
+{
+    const struct sheet *sheet = &sheets[id];
+
+    for (struct row *row = select_rows(loader, id, NULL); row_next(row);) {
+        struct cow_key key = {.high = take_int(row, "key_high")};
+
+        key.low = take_int(row, "key_low");
+        struct cow_entry *entry = cow_map_put(sheet_map(sheet, loader->subnet), key);
+        void *record = cow_new(sheet->record_size, NULL);
+
+        entry->value = take_int(row, "raw_value");
+        cow_replace(&entry->object, record);
+        if (sheet->by_node)
+            sheet_port(sheet, record)->node = take_int(row, "node");
+        sheet->columns(row, record);
+        if (id == SHEET_NOTE)
+            take_note_text(row, entry);
+    }
+}
+
+static void load_members(struct loader *loader)
+{
+    for (struct row *row = select_rows(loader, SHEET_MEMBER, "mgid, guid"); row_next(row);) {
+        uint8_t mgid[IB_GID_SIZE] = {0};
+
+        row_gid(row, "mgid", mgid);
+        struct cow_key key = {ib_get(mgid, IB_FIELD(0, 64)), ib_get(mgid, IB_FIELD(64, 64))};
+        const struct mcast_group *found = cow_map_get(loader->subnet->groups, key);
+
+        if (!found) {
+            row_damaged(row, "group");
+            continue;
+        }
+        size_t size = sizeof(*found) + (found->n_members + 1) * sizeof(found->members[0]);
+        struct mcast_group *group =
+            cow_resize(&cow_map_put(&loader->subnet->groups, key)->object, size);
+        struct mcast_member *member = &group->members[group->n_members++];
+
+        member->port.node = take_int(row, "node");
+        sheets[SHEET_MEMBER].columns(row, member);
+    }
+}
+
+static void take_document_text(struct row *row, struct document *document)
+{
+    struct cell digest = take_bytes(row, "sha256");
+
+    if (!digest.bytes)
+        return;
+    sqlite3_stmt *query = db_query(row->db, "document_text", CELLS(digest));
+    char found[SHA256_TEXT_SIZE] = "";
+
+    while (db_step(row->db, query)) {
+        const void *text = sqlite3_column_blob(query, 0);
+
+        cow_replace(&document->text, blob_new(text, sqlite3_column_bytes(query, 0)));
+        document_digest(document->text, found);
+    }
+    if (digest.number != SHA256_TEXT_SIZE - 1 || memcmp(found, digest.bytes, digest.number) != 0)
+        row_damaged(row, "text");
+}
+
+static void load_documents(struct loader *loader)
+{
+    for (struct row *row = select_rows(loader, SHEET_DOCUMENT, NULL); row_next(row);) {
+        bool in_force = take_int(row, "in_force");
+        uint64_t kind = take_int(row, "kind_number");
+
+        if (kind >= DOCUMENT_KINDS) {
+            row_damaged(row, "kind");
+            continue;
+        }
+        struct document *document = document_new();
+
+        cow_replace(&(in_force ? loader->subnet->policy : loader->subnet->last_load)[kind],
+                    document);
+        sheets[SHEET_DOCUMENT].columns(row, document);
+        take_document_text(row, document);
+    }
+}
+
+static void load_node_memos(struct loader *loader, enum sheet_id id)
+{
+    for (struct row *row = select_rows(loader, id, NULL); row_next(row);) {
+        struct node *node = take_node(loader);
+
+        if (node)
+            sheets[id].columns(row, node);
+        if (node && id == SHEET_INTENT)
+            take_block_flags(row, node);
+    }
+}
+
+static void load_bookkeeping(struct loader *loader)
+{
+    load_whole(loader, SHEET_FABRIC_MEMO);
+    load_whole(loader, SHEET_ROUTER_MEMORY);
+    load_node_memos(loader, SHEET_NOMINAL_ROUTES);
+    load_node_memos(loader, SHEET_INTENT);
+    for (struct row *row = select_rows(loader, SHEET_PORT_MEMO, NULL); row_next(row);) {
+        struct port_ref ref;
+        struct port *port = take_port(loader, &ref);
+
+        if (port)
+            sheets[SHEET_PORT_MEMO].columns(row, port);
+    }
+}
+
+static void load_state(struct loader *loader)
+{
+    load_whole(loader, SHEET_FABRIC);
+    load_nodes(loader);
+    load_ports(loader);
+    load_claims(loader);
+    for (enum sheet_id id = 0; id < SHEETS; id++)
+        if (sheets[id].record_size)
+            load_records(loader, id);
+    load_members(loader);
+}
+
+const struct subnet *load_subnet(struct db *db, unsigned parts)
+{
+    struct loader loader = {.db = db, .subnet = subnet_new()};
+
+    if (parts & LOAD_POLICY)
+        load_documents(&loader);
+    if (parts & LOAD_STATE)
+        load_state(&loader);
+    for (enum table_kind kind = 0; kind < TABLE_KINDS; kind++)
+        if (parts & 1u << kind)
+            (table_stored_by_block(kind) ? load_blocks : load_tables)(&loader, kind);
+    if (parts & LOAD_BOOKKEEPING)
+        load_bookkeeping(&loader);
+    const struct subnet *snapshot = db->result ? NULL : subnet_snapshot(loader.subnet);
+
+    cow_release(loader.subnet);
+    return snapshot;
+}

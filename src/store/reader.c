@@ -1,0 +1,197 @@
+#include "sqlsm/store/reader.h"
+
+#include "files.h"
+#include "load.h"
+#include "schema.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+struct store_reader {
+    struct db db;
+    unsigned version;
+    int64_t as_of; /* 0 for now. */
+};
+
+static void hold(struct db *db)
+{
+    if (db->handle && sqlite3_get_autocommit(db->handle)) {
+        db_exec(db, "BEGIN");
+        db_pragma(db, "user_version");
+    }
+}
+
+static void open_and_hold(struct store_reader *reader, const char *name, int flags)
+{
+    db_open(&reader->db, name, SQLITE_OPEN_READONLY | flags, NULL);
+    hold(&reader->db);
+    reader->version = schema_version_of(&reader->db);
+}
+
+/* With no log beside it the file is whole and nobody is writing, so it needs no locks either. */
+static void open_without_log(struct store_reader *reader, const char *path)
+{
+    char *real = file_real_path(path), *log = xasprintf("%s-wal", real);
+
+    if (access(path, R_OK) == 0 && access(log, F_OK) != 0) {
+        sqlite3_str *uri = sqlite3_str_new(NULL);
+
+        sqlite3_str_appendall(uri, "file:");
+        for (const char *at = real; *at; at++)
+            sqlite3_str_appendf(uri, "%%%02x", (unsigned char)*at);
+        sqlite3_str_appendall(uri, "?immutable=1");
+        db_close(&reader->db);
+        db_finish(&reader->db);
+        open_and_hold(reader, sqlite3_str_value(uri), SQLITE_OPEN_URI);
+        sqlite3_free(sqlite3_str_finish(uri));
+    }
+    free(log);
+    free(real);
+}
+
+int store_reader_open(const char *path, struct store_reader **out, char **error)
+{
+    struct store_reader *reader = xcalloc(1, sizeof(*reader));
+
+    if (access(path, R_OK) != 0)
+        db_fail(&reader->db, -errno, "%m");
+    open_and_hold(reader, path, 0);
+    if (reader->db.result)
+        open_without_log(reader, path);
+    if (reader->version == 0)
+        db_fail(&reader->db, -EINVAL, "it is empty; sqlsmd has not written to it yet");
+    int result = db_finish(&reader->db);
+
+    *error = result ? xasprintf("cannot read the database %s: %s", path, reader->db.error) : NULL;
+    *out = result ? NULL : reader;
+    if (result)
+        store_reader_close(reader);
+    return result;
+}
+
+void store_reader_close(struct store_reader *reader)
+{
+    if (reader)
+        db_close(&reader->db);
+    free(reader);
+}
+
+const char *store_reader_error(const struct store_reader *reader)
+{
+    return reader->db.error;
+}
+
+sqlite3 *store_reader_db(struct store_reader *reader)
+{
+    return reader->db.handle;
+}
+
+void store_reader_release(struct store_reader *reader)
+{
+    if (reader->as_of)
+        schema_as_of(&reader->db, 0);
+    if (!sqlite3_get_autocommit(reader->db.handle))
+        db_exec(&reader->db, "COMMIT");
+    db_rollback(&reader->db);
+    db_finish(&reader->db);
+    reader->as_of = 0;
+}
+
+static struct store_span span_of(struct db *db)
+{
+    struct store_span span = {.last_change = db_number(db, "last_change", NULL)};
+
+    span.pruned_to = db_number(db, "pruned_to", CELLS(cell_int(false)));
+    span.audit_pruned_to = db_number(db, "pruned_to", CELLS(cell_int(true)));
+    return span;
+}
+
+int store_reader_span(struct store_reader *reader, struct store_span *span)
+{
+    *span = span_of(&reader->db);
+    return db_finish(&reader->db);
+}
+
+static void require_kept(struct db *db, struct store_span span, int64_t change)
+{
+    int64_t pruned_to = MAX(span.pruned_to, span.audit_pruned_to), first = MAX(pruned_to, 1);
+
+    if (change >= first)
+        return;
+    sqlite3_stmt *query = db_query(db, "time_of_change", CELLS(cell_int(first)));
+
+    while (db_step(db, query))
+        db_fail(db, -ERANGE, "%s; the earliest state is change %" PRId64 ", at %s",
+                pruned_to ? "that history has been pruned" : "that is before the first change",
+                first, sqlite3_column_text(query, 0));
+    db_fail(db, -ERANGE, "there has been no change yet");
+}
+
+int store_reader_change_at(struct store_reader *reader, int64_t at_ms, int64_t *change)
+{
+    char at[CELL_TIME_SIZE];
+    struct cell time = cell_time(at, at_ms);
+
+    /* A time past the year 9999 is a number, which SQL puts before all text. */
+    if (time.type == SQLITE_INTEGER && at_ms > 0)
+        time = cell_text("A");
+    *change = db_number(&reader->db, "change_at", CELLS(time));
+    require_kept(&reader->db, span_of(&reader->db), *change);
+    return db_finish(&reader->db);
+}
+
+int store_reader_as_of(struct store_reader *reader, int64_t change)
+{
+    struct db *db = &reader->db;
+
+    hold(db);
+    struct store_span span = span_of(db);
+
+    if (reader->version != schema_version(NULL))
+        db_fail(db, -EPROTO, "its schema is version %u, and this program reads the past of %u",
+                reader->version, schema_version(NULL));
+    if (change < 1 || change > span.last_change)
+        db_fail(db, -ENOENT, "there is no change %" PRId64 "; the last is %" PRId64, change,
+                span.last_change);
+    require_kept(db, span, change);
+    if (!db->result) {
+        reader->as_of = change;
+        schema_as_of(db, change);
+    }
+    return db_finish(db);
+}
+
+int store_reader_load_tables(struct store_reader *reader, unsigned kinds, const struct subnet **out)
+{
+    hold(&reader->db);
+    bool is_past = reader->as_of && reader->as_of < db_number(&reader->db, "last_change", NULL);
+
+    *out = load_subnet(&reader->db, (kinds & LOAD_TABLES) | LOAD_POLICY | LOAD_STATE |
+                                        (is_past ? 0 : LOAD_BOOKKEEPING));
+    return db_finish(&reader->db);
+}
+
+int store_reader_load(struct store_reader *reader, const struct subnet **out)
+{
+    return store_reader_load_tables(reader, LOAD_TABLES, out);
+}
+
+int store_reader_backup(struct store_reader *reader, const char *path)
+{
+    if (access(path, F_OK) == 0)
+        db_fail(&reader->db, -EEXIST, "%s exists already", path);
+    else
+        file_backup(&reader->db, path, NULL);
+    return db_finish(&reader->db);
+}
+
+bool store_daemon_alive(const char *path)
+{
+    char *real = file_real_path(path);
+    bool alive = lock_is_held(real);
+
+    free(real);
+    return alive;
+}

@@ -1,0 +1,150 @@
+/* Positions, changesets and digests. */
+#include "files.h"
+#include "internal.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+
+struct store_position store_position(const struct store *store)
+{
+    return store->durable.position;
+}
+
+enum store_relation store_compare(struct store *store, struct store_position other)
+{
+    struct store_position ours = store->durable.position;
+
+    if (store_position_equal(ours, other))
+        return STORE_EQUAL;
+    if (other.sequence == 0 || ours.sequence == 0)
+        return other.sequence == 0 ? STORE_BEHIND : STORE_AHEAD;
+    if (other.lineage != ours.lineage)
+        return STORE_UNRELATED;
+    if (other.term > ours.term)
+        return STORE_LATER_TERM;
+    if (other.term == ours.term && other.term_id == ours.term_id)
+        return other.sequence < ours.sequence ? STORE_BEHIND : STORE_AHEAD;
+    uint64_t end =
+        db_number(&store->db, "end_of_term",
+                  CELLS(cell_int((int64_t)other.term), cell_int((int64_t)other.term_id)));
+
+    /* If we cannot tell, the safe answer is the one that keeps its rows. */
+    return db_finish(&store->db) == 0 && other.sequence <= end ? STORE_BEHIND : STORE_DIVERGED;
+}
+
+static uint64_t digest_of_row(sqlite3_stmt *query, uint64_t hash)
+{
+    for (int i = 0; i < sqlite3_column_count(query); i++) {
+        int type = sqlite3_column_type(query, i);
+
+        if (type == SQLITE_INTEGER) {
+            hash = hash_u64(hash + type) ^ (uint64_t)sqlite3_column_int64(query, i);
+        } else {
+            const void *bytes = sqlite3_column_blob(query, i);
+
+            hash = hash_bytes(hash + type, bytes, sqlite3_column_bytes(query, i));
+        }
+    }
+    return hash_u64(hash);
+}
+
+int store_digest(struct store *store, uint64_t *digest)
+{
+    struct db *db = &store->db;
+    struct row row;
+
+    *digest = 0;
+    for (sqlite3_stmt *tables = db_query(db, "tables", NULL); db_step(db, tables);) {
+        const char *table = (const char *)sqlite3_column_text(tables, 0);
+        uint64_t seed = hash_bytes(0, table, strlen(table));
+
+        for (row_select(&row, db, table, NULL); row_next(&row);)
+            *digest += digest_of_row(row.query, seed);
+    }
+    return db_finish(db);
+}
+
+void store_capture(struct store *store, store_captured *captured, void *context)
+{
+    store->captured = captured;
+    store->captured_context = context;
+}
+
+static int give_up(void *context, int conflict, sqlite3_changeset_iter *iterator)
+{
+    (void)context;
+    (void)conflict;
+    (void)iterator;
+    return SQLITE_CHANGESET_ABORT;
+}
+
+static void apply(struct store *store, const struct store_changeset *changeset)
+{
+    struct db *db = &store->db;
+
+    if (changeset->schema_version != store_schema_version(store))
+        db_fail(db, -EPROTO, "a changeset is for schema %u, and ours is %u",
+                changeset->schema_version, store_schema_version(store));
+    else if (!store_position_equal(changeset->from, store->ledger.position))
+        db_fail(db, -ESTALE, "a changeset does not follow our last transaction");
+    else if (changeset->size > INT_MAX)
+        db_fail(db, -EBADMSG, "a changeset is too large");
+    if (db->result)
+        return;
+    int code = sqlite3changeset_apply(db->handle, (int)changeset->size, (void *)changeset->bytes,
+                                      NULL, give_up, NULL);
+    int kind = code & UINT8_MAX;
+
+    if (kind == SQLITE_IOERR || kind == SQLITE_FULL || kind == SQLITE_BUSY)
+        db_check(db, code);
+    else if (code != SQLITE_OK)
+        db_fail(db, -EBADMSG, "a changeset does not fit our rows (%s)", sqlite3_errstr(code));
+    store_reread(store);
+    if (!store_position_equal(changeset->to, store->ledger.position))
+        db_fail(db, -EBADMSG, "a changeset does not lead where it says");
+}
+
+int store_apply(struct store *store, const struct store_changeset *changesets, size_t n)
+{
+    struct db *db = &store->db;
+
+    if (store->damaged || (store->durable.old_copy && !store->seeded)) {
+        db_fail(db, -ESTALE, "our database is %s", store->damaged ? "damaged" : "an old copy");
+        return db_finish(db);
+    }
+    /* The changesets hold what the master's triggers wrote. */
+    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    db_run(db, "begin", NULL);
+    for (size_t i = 0; i < n; i++)
+        apply(store, &changesets[i]);
+    db_run(db, "commit", NULL);
+    db_rollback(db);
+    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 1, NULL);
+    if (db->result)
+        store->ledger = store->durable;
+    else
+        store_follow(store);
+    return db_finish(db);
+}
+
+void store_follow(struct store *store)
+{
+    store->durable = store->ledger;
+    store->leading = false;
+    witness_write(store->path, store->durable.position);
+    store_forget_waiting(store);
+    cow_replace(&store->stored, NULL);
+    log_checkpoint_if_long(store);
+}
+
+int store_keep_aside(struct store *store, int64_t now_at_ms, char **path)
+{
+    *path = file_dated_name(store->path, "diverged", now_at_ms);
+    file_backup(&store->db, *path, store->vfs);
+    if (store->db.result) {
+        free(*path);
+        *path = NULL;
+    }
+    return db_finish(&store->db);
+}

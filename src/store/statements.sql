@@ -1,0 +1,133 @@
+-- The store's statements. Those that write a table's rows are made from columns.c.
+-- OR FAIL spares SQLite a journal for each statement: any failure undoes the whole transaction.
+
+-- name: begin
+BEGIN IMMEDIATE;
+
+-- name: commit
+COMMIT;
+
+-- name: ledger
+SELECT lineage, ifnull(term, 0), ifnull(term_id, 0), sequence, old_copy,
+       ifnull(change.id, 0), ifnull(history_bytes, 0)
+FROM identity
+LEFT JOIN (SELECT term, term_id FROM term ORDER BY term DESC LIMIT 1)
+LEFT JOIN (SELECT id, history_bytes FROM change ORDER BY id DESC LIMIT 1) change;
+
+-- name: set_identity
+UPDATE OR FAIL identity SET lineage = ?, sequence = ?, old_copy = ?;
+
+-- name: mark_as_backup
+-- It always writes, so that the whole file is synced.
+REPLACE INTO identity SELECT id, lineage, sequence, 1 FROM identity;
+
+-- name: add_term
+INSERT INTO term (term, term_id, first_sequence, sm_guid) VALUES (?, ?, ?, ?);
+
+-- name: end_of_term
+-- The last transaction of a term that we have been through; no row for any other.
+SELECT coalesce((SELECT first_sequence - 1 FROM term WHERE term > ?1 ORDER BY term LIMIT 1),
+                (SELECT sequence FROM identity))
+WHERE ?1 = 0 OR EXISTS (SELECT 1 FROM term WHERE term = ?1 AND term_id = ?2);
+
+-- name: put_change
+INSERT OR FAIL INTO change (id, term, at, began_at, sm_guid, cause, history_bytes)
+VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6)
+ON CONFLICT DO UPDATE SET at = ?3, cause = ?5, history_bytes = ?6;
+
+-- name: touch
+INSERT OR FAIL INTO touch (change, source, node, node_guid, added) VALUES (?, ?, ?, ?, ?)
+ON CONFLICT DO UPDATE SET added = 1 WHERE excluded.added AND NOT added;
+
+-- name: add_document_text
+INSERT OR IGNORE INTO document_text (sha256, text) VALUES (?, ?);
+
+-- name: document_text
+SELECT text FROM document_text WHERE sha256 = ?;
+
+-- name: count_up_to
+INSERT INTO number
+WITH RECURSIVE up (n) AS (
+    SELECT max(n) + 1 FROM number UNION ALL SELECT n + 1 FROM up WHERE n < ?1)
+SELECT n FROM up WHERE n <= ?1;
+
+-- name: count_objects
+SELECT count(*) FROM sqlite_schema;
+
+-- name: tables
+SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sqlite_*';
+
+-- name: tables_with_history
+SELECT t.name FROM sqlite_schema t
+WHERE t.type = 'table' AND t.name NOT GLOB '*_past'
+    AND EXISTS (SELECT 1 FROM pragma_table_info(t.name, 'main') WHERE name = 'since')
+ORDER BY t.name;
+
+-- name: columns_of_table
+SELECT name, type, pk FROM pragma_table_info(?, 'main') ORDER BY pk = 0, pk, cid;
+
+-- name: drop_views_and_triggers
+SELECT printf('DROP %s "%w"', type, name) FROM sqlite_schema WHERE type IN ('view', 'trigger')
+UNION ALL SELECT 'DELETE FROM explanation';
+
+-- name: drop_stand_ins
+SELECT printf('DROP VIEW temp."%w"', name) FROM sqlite_temp_schema
+WHERE type = 'view' AND name IN (SELECT name FROM main.sqlite_schema);
+
+-- name: explain
+INSERT INTO explanation (view, position, name, meaning) VALUES (?, ?, ?, ?);
+
+-- name: is_sound
+SELECT quick_check = 'ok' FROM pragma_quick_check(1);
+
+-- name: last_change
+SELECT max(id) FROM main.change;
+
+-- name: change_at
+SELECT id FROM main.change WHERE at <= ? ORDER BY id DESC LIMIT 1;
+
+-- name: time_of_change
+SELECT at FROM main.change WHERE id = ?;
+
+-- name: has_later_past
+SELECT 1 FROM main.{table}_past WHERE until > {change} LIMIT 1;
+
+-- name: pruned_to
+SELECT pruned_to FROM horizon WHERE audit = ?;
+
+-- name: swept_to
+SELECT swept_to FROM horizon WHERE audit = ?;
+
+-- name: next_horizon
+-- Of the next few changes after ?1, the last before one that is to be kept: as it is no older than
+-- ?2, and the history before it ends above ?3 bytes. The latest change may still grow, and stays.
+WITH next AS (
+    SELECT id, at, lag(history_bytes, 1, (SELECT history_bytes FROM change WHERE id = ?1))
+        OVER (ORDER BY id) AS bytes_before
+    FROM (SELECT * FROM change WHERE id > ?1 ORDER BY id LIMIT 200))
+SELECT ifnull(min(id) FILTER (WHERE (at < ?2) IS NOT TRUE AND ifnull(bytes_before, 0) >= ?3),
+              max(id)) - 1
+FROM next;
+
+-- name: set_horizon
+UPDATE horizon SET pruned_to = ?2, swept_to = ?3 WHERE audit = ?1;
+
+-- name: sweep_touches
+DELETE FROM touch WHERE (change, source, node) IN (
+    SELECT change, source, node FROM touch WHERE change > ?1 AND change <= ?2 AND source = ?3
+    LIMIT ?4);
+
+-- name: sweep_past
+DELETE FROM {table}_past WHERE ({key|$|, }, until) IN (
+    SELECT {key|$|, }, until FROM {table}_past WHERE until <= ?1 LIMIT ?2);
+
+-- name: sweep_changes
+-- A change stays while any of its history does, and so does the oldest that can be asked for.
+DELETE FROM change
+WHERE id >= ?1 AND id <= ?2 AND id < (SELECT pruned_to FROM horizon WHERE NOT audit)
+    AND NOT EXISTS (SELECT 1 FROM touch WHERE change = id);
+
+-- name: sweep_texts
+DELETE FROM document_text WHERE sha256 NOT IN (
+    SELECT sha256 FROM document WHERE sha256 NOTNULL
+    UNION SELECT sha256 FROM document_past WHERE sha256 NOTNULL);

@@ -1,0 +1,219 @@
+/* Turns the difference between two snapshots into statements, under a change. */
+#include "diff.h"
+#include "internal.h"
+#include "packing.h"
+#include "sqlsm/base/text.h"
+
+#include <string.h>
+
+/* What a row of history costs besides its values, with its entries in indexes. */
+enum { PAST_ROW_BYTES = 32, TOUCH_BYTES = 72, CHANGE_BYTES = 96, MAX_CAUSE_SIZE = 4096 };
+
+struct writer {
+    struct {
+        sqlite3_stmt *put, *remove;
+        /* The latest row of `touch`, so that a node's many rows make it once. */
+        int64_t touched_node;
+        bool touched, touched_added;
+    } sheets[SHEETS];
+    struct row old, new;
+
+    const struct store_change *change;
+    bool numbered;          /* The change has its row. */
+    int64_t highest_number; /* That views will need from the table `number`. */
+};
+
+void writer_free(struct writer *writer)
+{
+    if (!writer)
+        return;
+    for (size_t id = 0; id < SHEETS; id++) {
+        sqlite3_finalize(writer->sheets[id].put);
+        sqlite3_finalize(writer->sheets[id].remove);
+    }
+    array_free(&writer->old.packed);
+    array_free(&writer->new.packed);
+    free(writer);
+}
+
+static sqlite3_stmt *prepare_put(struct db *db, const struct sheet *sheet, const struct row *row)
+{
+    char names[1024] = "", values[256] = "", updates[2048] = "";
+
+    for (size_t i = 0; i < row->n; i++) {
+        text_append(names, sizeof(names), "%s%s", i ? ", " : "", row->names[i]);
+        text_append(values, sizeof(values), "%s?", i ? ", " : "");
+        if (i >= sheet->n_keys)
+            text_append(updates, sizeof(updates), "%s%s = ?%zu", updates[0] ? ", " : "",
+                        row->names[i], i + 1);
+    }
+    char *sql = xasprintf("INSERT OR FAIL INTO %s (%s) VALUES (%s) ON CONFLICT DO UPDATE SET %s",
+                          sheet->name, names, values, updates);
+    sqlite3_stmt *statement = db_prepare(db, sql);
+
+    free(sql);
+    return statement;
+}
+
+static sqlite3_stmt *prepare_remove(struct db *db, const struct sheet *sheet, const struct row *row)
+{
+    char sql[256] = "";
+
+    text_append(sql, sizeof(sql), "DELETE FROM %s WHERE", sheet->name);
+    for (size_t i = 0; i < sheet->n_keys; i++)
+        text_append(sql, sizeof(sql), "%s %s = ?", i ? " AND" : "", row->names[i]);
+    return db_prepare(db, sql);
+}
+
+static void put_change(struct store *store, const char *cause, int64_t at_ms)
+{
+    char at[CELL_TIME_SIZE], guid[CELL_GUID_SIZE], words[MAX_CAUSE_SIZE];
+    const struct ledger *ledger = &store->ledger;
+
+    text_printable(words, sizeof(words), cause ? cause : "", sizeof(words));
+    db_run(&store->db, "put_change",
+           CELLS(cell_int(ledger->last_change), cell_int((int64_t)ledger->position.term),
+                 cell_time(at, at_ms), cell_guid(guid, store->sm_guid), cell_text(words),
+                 cell_int(ledger->history_bytes)));
+}
+
+void writer_record(struct store *store, const char *cause, int64_t at_ms)
+{
+    transaction_need(store);
+    store->ledger.change_open = false;
+    store->ledger.last_change++;
+    store->ledger.history_bytes += CHANGE_BYTES + (cause ? (int64_t)strlen(cause) : 0);
+    put_change(store, cause, at_ms);
+}
+
+static void number_the_change(struct store *store)
+{
+    const struct store_change *change = store->writer->change;
+    struct ledger *ledger = &store->ledger;
+
+    if (!ledger->change_open || ledger->episode != change->episode)
+        writer_record(store, change->cause, change->at_ms);
+    ledger->change_open = store->writer->numbered = true;
+    ledger->episode = change->episode;
+}
+
+static void touch(struct store *store, enum sheet_id id, const struct place *place,
+                  const struct row *row, bool added)
+{
+    __typeof__(store->writer->sheets[0]) *last = &store->writer->sheets[id];
+    int64_t node_id = sheets[id].by_node ? row->cells[0].number : 0;
+
+    if (last->touched && last->touched_node == node_id && (last->touched_added || !added))
+        return;
+    const struct node *node = subnet_node(place->subnet, node_id);
+    char guid[CELL_GUID_SIZE];
+
+    if (!store->writer->numbered)
+        number_the_change(store);
+    db_run(&store->db, "touch",
+           CELLS(cell_int(store->ledger.last_change), cell_text(sheets[id].name), cell_int(node_id),
+                 cell_guid(guid, node ? node->guid : 0), cell_int(added)));
+    if (sheets[id].keeping == KEEP_HISTORY)
+        store->ledger.history_bytes += TOUCH_BYTES * sqlite3_changes(store->db.handle);
+    last->touched = true;
+    last->touched_node = node_id;
+    last->touched_added = added;
+}
+
+static void run(struct store *store, enum sheet_id id, sqlite3_stmt *statement, struct row *row,
+                size_t n_cells)
+{
+    int64_t written = sqlite3_total_changes64(store->db.handle);
+
+    row->cells[n_cells].type = 0;
+    db_bind(&store->db, statement, row->cells);
+    db_step(&store->db, statement);
+    /* A second row is the trigger's. */
+    if (sheets[id].keeping == KEEP_HISTORY &&
+        sqlite3_total_changes64(store->db.handle) - written > 1)
+        store->ledger.history_bytes += PAST_ROW_BYTES + (int64_t)row_size(&store->writer->old);
+}
+
+static void remove_row(struct store *store, enum sheet_id id, const struct place *place)
+{
+    struct writer *writer = store->writer;
+
+    if (sheets[id].keeping != KEEP_LATEST)
+        touch(store, id, place, &writer->old, false);
+    if (!writer->sheets[id].remove)
+        writer->sheets[id].remove = prepare_remove(&store->db, &sheets[id], &writer->old);
+    run(store, id, writer->sheets[id].remove, &writer->old, sheets[id].n_keys);
+}
+
+/* What a row refers to: a document's text, or numbers with which to open up its blobs. */
+static void provide_for(struct store *store, enum sheet_id id, const struct place *place)
+{
+    const struct document *document = place->object;
+    int64_t *highest = &store->writer->highest_number;
+
+    if (id == SHEET_NODE) {
+        *highest = MAX(*highest, (int64_t)ib_get(place->node->switch_info, SI_LFT_TOP));
+    } else if (id < SHEET_FABRIC && !table_stored_by_block((enum table_kind)id)) {
+        *highest = MAX(*highest, store->writer->new.cells[3].number / 2);
+    } else if (id == SHEET_DOCUMENT && document->text) {
+        char digest[SHA256_TEXT_SIZE];
+
+        document_digest(document->text, digest);
+        db_run(&store->db, "add_document_text",
+               CELLS(cell_text(digest), cell_blob(document->text->bytes, document->text->size)));
+    }
+}
+
+static void put_row(struct store *store, enum sheet_id id, const struct place *place, bool added)
+{
+    struct writer *writer = store->writer;
+
+    provide_for(store, id, place);
+    if (sheets[id].keeping != KEEP_LATEST) {
+        touch(store, id, place, &writer->new, added);
+        put_int(&writer->new, "since", store->ledger.last_change);
+    }
+    if (!writer->sheets[id].put)
+        writer->sheets[id].put = prepare_put(&store->db, &sheets[id], &writer->new);
+    run(store, id, writer->sheets[id].put, &writer->new, writer->new.n);
+}
+
+static void write_row(void *context, enum sheet_id id, const struct place *old_place,
+                      const struct place *new_place)
+{
+    struct store *store = context;
+    struct row *old = &store->writer->old, *new = &store->writer->new;
+
+    if (store->db.result)
+        return;
+    sheet_fill(&sheets[id], old_place, old);
+    sheet_fill(&sheets[id], new_place, new);
+    if (old->n == new->n && row_same(old, new, new->n))
+        return;
+    bool same_key = old->n && new->n &&row_same(old, new, sheets[id].n_keys);
+
+    transaction_need(store);
+    if (old->n && !same_key)
+        remove_row(store, id, old_place);
+    if (new->n)
+        put_row(store, id, new_place, !same_key);
+}
+
+void writer_write(struct store *store, const struct subnet *old, const struct store_change *change)
+{
+    if (!store->writer)
+        store->writer = xcalloc(1, sizeof(*store->writer));
+    struct writer *writer = store->writer;
+    const struct ledger *ledger = &store->ledger;
+
+    writer->change = change;
+    writer->numbered = false;
+    writer->highest_number = 0;
+    for (size_t id = 0; id < SHEETS; id++)
+        writer->sheets[id].touched = false;
+    diff_subnets(old, change->subnet, write_row, store);
+    if (writer->highest_number)
+        db_run(&store->db, "count_up_to", CELLS(cell_int(writer->highest_number)));
+    if (store->in_transaction && ledger->change_open && ledger->episode == change->episode)
+        put_change(store, change->cause, change->at_ms);
+}
