@@ -48,10 +48,10 @@ CROSS JOIN {table}_past l ON l.since = t.change {node|AND l.$ = t.$|}
 WHERE t.source = '{table}' AND t.added AND NOT EXISTS
     (SELECT 1 FROM {table}_past p WHERE {key|p.$ = l.$| AND } AND p.until = t.change);
 
--- The same, with a row for each column that differs. Zero counts as nothing.
+-- The same, with a row for each column that differs. Zero and empty text count as nothing.
 CREATE VIEW {table}_diff AS
 SELECT e.*, f.value AS field,
-       CASE f.value {shown|WHEN '$' THEN old_$| } END AS old,
-       CASE f.value {shown|WHEN '$' THEN new_$| } END AS new
+       nullif(CASE f.value {shown|WHEN '$' THEN old_$| } END, '') AS old,
+       nullif(CASE f.value {shown|WHEN '$' THEN new_$| } END, '') AS new
 FROM {table}_edit e CROSS JOIN json_each('[{shown|"$"|,}]') f
 WHERE coalesce(old, 0) IS NOT coalesce(new, 0);

@@ -101,22 +101,22 @@ static void touch(struct store *store, enum sheet_id id, const struct place *pla
                   const struct row *row, bool added)
 {
     __typeof__(store->writer->sheets[0]) *last = &store->writer->sheets[id];
-    int64_t node_id = sheets[id].by_node ? row->cells[0].number : 0;
+    int64_t owner = sheets[id].by_node ? row->cells[0].number : 0;
 
-    if (last->touched && last->touched_node == node_id && (last->touched_added || !added))
+    if (last->touched && last->touched_node == owner && (last->touched_added || !added))
         return;
-    const struct node *node = subnet_node(place->subnet, node_id);
+    const struct node *node = subnet_node(place->subnet, owner);
     char guid[CELL_GUID_SIZE];
 
     if (!store->writer->numbered)
         number_the_change(store);
     db_run(&store->db, "touch",
-           CELLS(cell_int(store->ledger.last_change), cell_text(sheets[id].name), cell_int(node_id),
+           CELLS(cell_int(store->ledger.last_change), cell_text(sheets[id].name), cell_int(owner),
                  cell_guid(guid, node ? node->guid : 0), cell_int(added)));
     if (sheets[id].keeping == KEEP_HISTORY)
         store->ledger.history_bytes += TOUCH_BYTES * sqlite3_changes(store->db.handle);
     last->touched = true;
-    last->touched_node = node_id;
+    last->touched_node = owner;
     last->touched_added = added;
 }
 
