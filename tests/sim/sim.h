@@ -1,6 +1,7 @@
 /* Runs real subnet managers, each with its real keeper and database, against the device model, on
  * one thread and a virtual clock. Whatever cannot be done fails the test and prints the log's end.
  * SIM_LOG=1 in the environment prints the log as it is written, and SIM_LOG=2 every level of it.
+ * Databases go under SIM_DIR, or else /dev/shm.
  *
  *     static void a_restart_sends_no_set(void **state)
  *     {
@@ -34,6 +35,7 @@ enum sim_link_state {
 
 struct sim_file {
     char *path, *text;
+    int64_t modified_at_ms;
 };
 
 /* One machine's daemon and files. It outlives the processes that run on it. */
@@ -72,6 +74,9 @@ struct sim {
     ARRAY(struct sim_sm *) sms;
     ARRAY(struct sim_line) log;
     int64_t marked_us;
+    /* If set, takes a failure in place of cmocka, and does not return. */
+    void (*failed)(struct sim *sim, const char *fault);
+    int verbosity;   /* As SIM_LOG. */
     int64_t link_us; /* One way across the replication link. */
 
     /* The harness's own. */
@@ -79,13 +84,13 @@ struct sim {
     enum sim_link_state link;
     char *directory, *answer;
     const struct sim_sm *speaker;
-    int verbosity;
     char complaint[512];
 };
 
 /* One at a time, since it takes over the log. */
 NEVER_NULL struct sim *sim_new(uint64_t seed);
 void sim_free(struct sim *sim);
+void sim_remove_directory(struct sim *sim); /* Only that, for a process about to end. */
 /* *state is an empty sim. The test fails at its end if the fabric has counted a violation. */
 int sim_setup(void **state);
 int sim_teardown(void **state);
@@ -142,7 +147,7 @@ bool sim_try_settle(struct sim *sim, int64_t limit_us);
 void sim_mark(struct sim *sim);
 unsigned sim_logged(const struct sim *sim, const char *text); /* Lines that contain it. */
 PRINTF_LIKE(2, 3) void sim_remark(struct sim *sim, const char *format, ...); /* Into the log. */
-PRINTF_LIKE(2, 3) void sim_fail(struct sim *sim, const char *format, ...);
+PRINTF_LIKE(2, 3) _Noreturn void sim_fail(struct sim *sim, const char *format, ...);
 struct sim_sm *sim_master(const struct sim *sim); /* NULL unless just one living SM says so. */
 
 /* A host's request, run until it is answered or given up. */
@@ -157,6 +162,7 @@ int sim_leave(struct sim *sim, const char *host, const char *mgid);
  * for NULL, and lasts until the next query. */
 PRINTF_LIKE(2, 3) const char *sim_sql(struct sim_sm *sm, const char *format, ...);
 PRINTF_LIKE(2, 3) int64_t sim_sql_int(struct sim_sm *sm, const char *format, ...);
+NEVER_NULL struct store_reader *sim_open_reader(struct sim_sm *sm); /* The caller closes it. */
 
 /* Checks return NULL, or the first fault in words. */
 /* The views show the nodes, ports, cables, routes and P_Keys that the SM can reach and no others,
@@ -165,6 +171,7 @@ const char *sim_check_rows(struct sim_sm *sm);
 /* Every acknowledged join of a reachable host is in the rows, and multicast reaches each member. */
 const char *sim_check_joins(struct sim_sm *sm);
 const char *sim_check_copies(struct sim_sm *a, struct sim_sm *b); /* Every view, history too. */
+const char *sim_check_violations(struct sim *sim);
 /* One master, fabric_check, rows, joins, and no violation. */
 const char *sim_check(struct sim *sim);
 void sim_assert_passes(struct sim *sim, const char *fault);

@@ -1,0 +1,198 @@
+/* The keeper's thread, its disk's delay, and the replication link. */
+#include "sim/process.h"
+
+#include "sqlsm/base/log.h"
+
+#define DIAL_US MILLISECONDS(100)
+enum { REPORT_US = 20, HEARTBEAT_LIMIT = 256 }; /* A longer frame holds something to write. */
+
+static void report(void *context, const struct keeper_event *event)
+{
+    struct message *message = message_new(MESSAGE_EVENT, NULL, 0);
+
+    message->event = *event;
+    thread_post(context, OWNER, message, REPORT_US);
+}
+
+static void tell_partner(const struct process *process, struct message *message)
+{
+    struct sim_sm *partner = process->sm->partner;
+
+    if (partner && partner->process)
+        thread_post(partner->process, SOCKET, message, partner->sim->link_us);
+    else
+        message_free(message);
+}
+
+static void send_frame(void *context, const void *frame, size_t size)
+{
+    struct process *process = context;
+    struct message *message = message_new(MESSAGE_FRAME, frame, size);
+
+    message->needs_disk = size > HEARTBEAT_LIMIT;
+    if (process->sm->sim->link == SIM_LINK_CLOSED)
+        message_free(message);
+    else
+        tell_partner(process, message);
+}
+
+static void close_link(void *context)
+{
+    struct process *process = context;
+
+    if (process->connection != UNCONNECTED)
+        tell_partner(process, message_new(MESSAGE_LINK_DOWN, NULL, 0));
+    process->connection = UNCONNECTED;
+}
+
+void keeping_submit(void *context, struct keeper_request *request)
+{
+    struct process *process = context;
+    struct message *message = message_new(MESSAGE_REQUEST, NULL, 0);
+
+    message->request = request;
+    message->needs_disk = request->verb == KEEPER_COMMIT || request->verb == KEEPER_LOAD;
+    process->sm->commits += request->verb == KEEPER_COMMIT && request->changes.n;
+    thread_post(process, KEEPER, message, 0);
+}
+
+static void deliver(struct process *process, struct message *message)
+{
+    struct keeper *keeper = process->sm->keeper;
+
+    if (message->kind == MESSAGE_REQUEST) {
+        keeper_submit(keeper, message->request);
+        message->request = NULL;
+    } else if (message->kind == MESSAGE_LINK_UP) {
+        process->connection = CONNECTED;
+        keeper_link_up(keeper);
+    } else if (process->connection == CONNECTED && message->kind == MESSAGE_FRAME) {
+        keeper_receive(keeper, message->bytes, message->size);
+    } else if (process->connection == CONNECTED) {
+        process->connection = UNCONNECTED;
+        keeper_link_down(keeper);
+    }
+    message_free(message);
+}
+
+/* The thread sleeps once for all that is queued, and then does it in no time. */
+static void wait_for_disk(struct process *process)
+{
+    for (struct message *at = process->threads[KEEPER].queue; at; at = at->next)
+        at->needs_disk = false;
+    process->disk_busy_until_us = process->clock->now_us + process->sm->commit_us;
+}
+
+static void run_keeper(void *context)
+{
+    struct process *process = context;
+    struct message *const *queue = &process->threads[KEEPER].queue;
+    int64_t now_us = process->clock->now_us;
+
+    if (!process_may_run(process))
+        return;
+    if (now_us >= process->disk_busy_until_us && *queue && (*queue)->needs_disk)
+        wait_for_disk(process);
+    if (now_us < process->disk_busy_until_us) {
+        thread_wake(process, KEEPER, process->disk_busy_until_us);
+        return;
+    }
+    while (*queue && !(*queue)->needs_disk) {
+        if ((*queue)->kind == MESSAGE_EXIT) {
+            keeper_step(process->sm->keeper);
+            keeper_say_goodbye(process->sm->keeper);
+            sim_kill(process->sm);
+            return;
+        }
+        deliver(process, thread_take(process, KEEPER));
+    }
+    int64_t next_us = keeper_step(process->sm->keeper);
+
+    thread_wake(process, KEEPER, *queue ? now_us : MAX(next_us, now_us + 1));
+}
+
+/* The kernel's part: it goes on while the process is frozen. */
+static void run_socket(void *context)
+{
+    struct process *process = context;
+    struct message *message;
+
+    while (process->sm->sim->link != SIM_LINK_STALLED && (message = thread_take(process, SOCKET)))
+        thread_post(process, KEEPER, message, 0);
+}
+
+static bool can_connect(const struct sim_sm *sm)
+{
+    return sm->life == SIM_RUNNING && sm->process->connection == UNCONNECTED &&
+           !sm->process->threads[SOCKET].queue;
+}
+
+static void accept_link(struct process *process)
+{
+    process->connection = CONNECTING;
+    thread_post(process, KEEPER, message_new(MESSAGE_LINK_UP, NULL, 0), 0);
+}
+
+static void run_dialer(void *context)
+{
+    struct process *process = context;
+    struct sim_sm *sm = process->sm;
+
+    if (!sm->partner)
+        return;
+    if (sm->sim->link == SIM_LINK_UP && can_connect(sm) && can_connect(sm->partner)) {
+        accept_link(process);
+        accept_link(sm->partner->process);
+    }
+    thread_wake(process, DIALER, process->clock->now_us + DIAL_US);
+}
+
+bool keeping_start(struct process *process, const struct config *config)
+{
+    struct sim_sm *sm = process->sm;
+    struct keeper_env env = {.context = process,
+                             .now_us = process_now_us,
+                             .now_at_ms = process_now_at_ms,
+                             .report = report,
+                             .send_frame = send_frame,
+                             .close_link = close_link,
+                             .db_file = sm->db_path,
+                             .vfs = sm->vfs,
+                             .port_guid = sm->port->guid};
+    char *error = NULL;
+
+    process->threads[KEEPER].timer = (struct timer){.fire = run_keeper, .context = process};
+    process->threads[SOCKET].timer = (struct timer){.fire = run_socket, .context = process};
+    process->threads[DIALER].timer = (struct timer){.fire = run_dialer, .context = process};
+    if (keeper_open(&env, config, &sm->keeper, &error) != 0) {
+        log_error("%s", error);
+        free(error);
+        return false;
+    }
+    thread_wake(process, KEEPER, process->clock->now_us);
+    thread_wake(process, DIALER, process->clock->now_us + MILLISECONDS(2));
+    return true;
+}
+
+void keeping_end(struct process *process)
+{
+    close_link(process);
+    keeper_close(process->sm->keeper);
+    process->sm->keeper = NULL;
+}
+
+void sim_set_link(struct sim *sim, enum sim_link_state state)
+{
+    static const char *const names[] = {"up", "closed", "stalled"};
+
+    sim_remark(sim, "the replication link is %s", names[state]);
+    sim->link = state;
+    for_each_item (sm, &sim->sms) {
+        struct process *process = (*sm)->process;
+
+        if (process && state == SIM_LINK_CLOSED)
+            thread_post(process, SOCKET, message_new(MESSAGE_LINK_DOWN, NULL, 0), 0);
+        else if (process)
+            thread_wake(process, SOCKET, process->clock->now_us);
+    }
+}

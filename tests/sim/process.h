@@ -1,0 +1,72 @@
+/* One run of the daemon. Each of its threads is a queue and a timer. */
+#pragma once
+
+#include "sim/sim.h"
+#include "sqlsm/ha/keeper.h"
+
+enum message_kind {
+    MESSAGE_MAD,
+    MESSAGE_EVENT,
+    MESSAGE_JOB,
+    MESSAGE_RELOAD,
+    MESSAGE_STOP,
+    MESSAGE_REQUEST,
+    MESSAGE_EXIT,
+    MESSAGE_FRAME,
+    MESSAGE_LINK_UP,
+    MESSAGE_LINK_DOWN,
+};
+
+struct message {
+    struct message *prev, *next;
+    enum message_kind kind;
+    int64_t due_us;
+    bool needs_disk;
+    struct mad mad;
+    struct keeper_event event;
+    struct keeper_request *request;
+    struct sm_job *job;
+    size_t size;
+    _Alignas(8) uint8_t bytes[];
+};
+
+struct thread {
+    struct timer timer;
+    struct message *queue;
+};
+
+enum thread_name { RECEIVER, OWNER, READER, WORKER, KEEPER, SOCKET, DIALER, THREADS };
+enum connection { UNCONNECTED, CONNECTING, CONNECTED };
+
+struct process {
+    struct sim_sm *sm;
+    struct clock *clock;
+    struct agent *agent;
+    struct thread threads[THREADS];
+    enum connection connection;
+    int64_t disk_busy_until_us;
+};
+
+/* thread.c */
+NEVER_NULL struct message *message_new(enum message_kind kind, const void *bytes, size_t size);
+void message_free(struct message *message);
+void thread_wake(struct process *process, enum thread_name name,
+                 int64_t at_us); /* At the latest. */
+void thread_post(struct process *process, enum thread_name name, struct message *message,
+                 int64_t delay_us);
+/* The next message that is due. If there is none, the thread wakes when there is. */
+struct message *thread_take(struct process *process, enum thread_name name);
+bool process_may_run(struct process *process); /* If so, the log is now its own. */
+bool process_has_work(const struct process *process);
+
+/* process.c */
+int64_t process_now_us(void *process);
+int64_t process_now_at_ms(void *process);
+
+/* keeping.c */
+bool keeping_start(struct process *process, const struct config *config);
+void keeping_end(struct process *process);
+void keeping_submit(void *process, struct keeper_request *request);
+
+/* files.c. NULL on failure, with the cause in *error. */
+const struct config *sim_load_config(struct sim_sm *sm, char **error);
