@@ -319,19 +319,38 @@ uint32_t link_set_modifier(const struct node *node, unsigned port)
     return port | (node_cap_mask(node, port) & IB_CAP_EXTENDED_SPEEDS ? 1u << 31 : 0);
 }
 
-void link_read_port(struct subnet *subnet, struct port_ref ref, const uint8_t *port_info)
+static void make_storable(const struct port *old, const uint8_t *port_info, uint8_t *info)
 {
     static const ib_field never_kept[] = {PI_M_KEY, PI_VIOLATIONS, PI_CLIENT_REREGISTER};
     /* These differ from one read to the next, or from one SM to the other. */
     static const ib_field kept_from_first_read[] = {PI_LOCAL_PORT, PI_ROUND_TRIP};
-    const struct port *old = subnet_port(subnet, ref);
-    uint8_t info[IB_SMP_DATA_SIZE];
 
-    memcpy(info, port_info, sizeof(info));
+    memcpy(info, port_info, IB_SMP_DATA_SIZE);
     for (size_t i = 0; i < COUNT_OF(never_kept); i++)
         ib_put(info, never_kept[i], 0);
     for (size_t i = 0; old->has_info && i < COUNT_OF(kept_from_first_read); i++)
         ib_put(info, kept_from_first_read[i], ib_get(old->info, kept_from_first_read[i]));
+}
+
+bool link_port_differs(const struct port *port, const uint8_t *port_info)
+{
+    uint8_t info[IB_SMP_DATA_SIZE];
+
+    make_storable(port, port_info, info);
+    return memcmp(info, port->info, sizeof(info)) != 0;
+}
+
+bool link_port_drifted(const struct port *port, const uint8_t *port_info)
+{
+    return differing(port_fields, port->info, port_info) != 0;
+}
+
+void link_read_port(struct subnet *subnet, struct port_ref ref, const uint8_t *port_info)
+{
+    const struct port *old = subnet_port(subnet, ref);
+    uint8_t info[IB_SMP_DATA_SIZE];
+
+    make_storable(old, port_info, info);
     if (old->has_info && !old->info_doubt && memcmp(info, old->info, sizeof(info)) == 0)
         return;
     struct port *port = subnet_edit_port(subnet, ref);

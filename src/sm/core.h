@@ -17,6 +17,7 @@ struct sm {
     const struct config *own_config; /* As last read from our files. */
     const struct config *config;     /* With the policy in force. */
     struct m_key_ring keys;
+    unsigned likely_m_key; /* Which of them to try first on a port that we do not know. */
     enum ib_sm_state state;
     struct subnet *subnet; /* NULL until loaded, and on a standby. */
     struct port_ref self;  /* Node 0 until our own port has been read. */
@@ -24,9 +25,17 @@ struct sm {
     int64_t now_us, now_at_ms; /* Read once for each step. */
     /* Master, and sure of it. While this is false no Set may leave, and no promise be made. */
     bool may_write;
+    bool serving;    /* The SA answers. */
+    bool step_again; /* One part may have given another something to do. */
+    uint32_t round_number;
+    const struct cow_map *suggested_lids;
+    uint64_t n_reads, n_sets; /* SMPs sent, retries included. */
 
     struct scheduler *smps;
     struct paths *paths;
+    struct role *role;
+    struct sweep *sweep;
+    struct policy *policy;
     struct journal *journal;
     struct survey *survey;
     struct election *election;
@@ -38,3 +47,6 @@ struct sm {
     struct congestion *congestion;
     struct serve *serve;
 };
+
+/* Sends the keeper a request made from `request`. */
+void sm_tell_keeper(struct sm *sm, struct keeper_request request);

@@ -49,7 +49,7 @@ NEVER_NULL struct sm *sm_new(const struct sm_env *env, const struct config *conf
 /* No job may be running, and no other thread may be inside the calls below. */
 void sm_free(struct sm *sm);
 
-/* LIDs from OpenSM's guid2lid. They count only if the database turns out to be new. */
+/* LIDs from OpenSM's guid2lid. They count only for ports that have no stored LID. */
 void sm_suggest_lid(struct sm *sm, uint64_t port_guid, unsigned lid);
 
 /* Events. After a batch of them, call sm_step. */

@@ -1,0 +1,82 @@
+#include "intent.h"
+
+#include "sqlsm/mgr/qos.h"
+
+enum { LFT_BLOCKS = 1024, MFT_BLOCKS = 512 * 16 };
+
+/* Only forwarding tables are written in steps, to keep loops out of the states in between. */
+static void find_superseded(const struct subnet *subnet, struct outbox *out)
+{
+    uint8_t **written = xcalloc(subnet->node_limit, sizeof(*written));
+
+    for (size_t i = out->writes.n; i-- > 0;) {
+        struct write *write = &out->writes.items[i];
+        uint32_t bit = write->block + (write->kind == TABLE_MFT ? LFT_BLOCKS : 0);
+
+        if (write->kind != TABLE_LFT && write->kind != TABLE_MFT)
+            continue;
+        if (!written[write->node])
+            written[write->node] = xcalloc((LFT_BLOCKS + MFT_BLOCKS) / 8, 1);
+        write->superseded = written[write->node][bit / 8] >> bit % 8 & 1;
+        written[write->node][bit / 8] |= 1 << bit % 8;
+    }
+    for (node_id id = 0; id < subnet->node_limit; id++)
+        free(written[id]);
+    free(written);
+}
+
+static void put_in_doubt(struct subnet *subnet, const struct write *write, bool doubt)
+{
+    struct port_ref ref = {write->node, write->port};
+
+    if (write->kind == WRITE_PORT_INFO) {
+        subnet_edit_port(subnet, ref)->info_doubt = doubt;
+    } else if (write->kind == WRITE_SWITCH_INFO) {
+        subnet_edit_node(subnet, write->node)->switch_info_doubt = doubt;
+    } else {
+        struct table *table = subnet_edit_table(subnet, ref, write->kind, write->block + 1);
+        unsigned flags = table_flags(table, write->block) & ~BLOCK_DOUBT;
+
+        table_set_flags(table, write->block, flags | (doubt ? BLOCK_DOUBT : 0));
+    }
+}
+
+/* A block without a row is unknown already, and a successor reads any port that is not Active. */
+static bool is_relied_on(const struct subnet *subnet, const struct write *write)
+{
+    const struct node *node = subnet_node(subnet, write->node);
+    const struct port *port = &node->ports[write->port];
+
+    if (write->kind == WRITE_PORT_INFO)
+        return !port->info_doubt && (write->port == 0 || port_state(port) == IB_ACTIVE);
+    if (write->kind == WRITE_SWITCH_INFO)
+        return !node->switch_info_doubt;
+    return table_certain(port->tables[write->kind], write->block);
+}
+
+bool intent_note(struct subnet *subnet, struct outbox *out, uint8_t *progress)
+{
+    bool noted = false;
+
+    if (out->writes.items[out->writes.n - 1].wave != out->writes.items[0].wave)
+        find_superseded(subnet, out);
+    /* Backwards, so that the note belongs to a block's last write. */
+    for (size_t i = out->writes.n; i-- > 0;) {
+        const struct write *write = &out->writes.items[i];
+
+        if (write->kind == TABLE_SL2VL) {
+            qos_apply_sl2vl(subnet, write, BLOCK_DOUBT);
+            noted = true;
+        } else if (is_relied_on(subnet, write)) {
+            put_in_doubt(subnet, write, true);
+            progress[i] = INTENT_NOTED;
+            noted = true;
+        }
+    }
+    return noted;
+}
+
+void intent_withdraw(struct subnet *subnet, const struct write *write)
+{
+    put_in_doubt(subnet, write, false);
+}

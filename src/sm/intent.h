@@ -1,0 +1,12 @@
+/* The stored intent to write: what a successor must treat as unknown. */
+#pragma once
+
+#include "sqlsm/mgr/outbox.h"
+
+enum { INTENT_NOTED = 1, INTENT_SENT = 2 };
+
+/* Puts in doubt what each write will change, and sets INTENT_NOTED in `progress` where that was
+ * certain before. Returns whether a commit must come before the Sets. */
+bool intent_note(struct subnet *subnet, struct outbox *out, uint8_t *progress);
+/* Takes back the note for a write that was never sent. */
+void intent_withdraw(struct subnet *subnet, const struct write *write);

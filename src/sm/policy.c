@@ -1,0 +1,185 @@
+#include "policy.h"
+
+#include "congestion.h"
+#include "journal.h"
+#include "sqlsm/base/log.h"
+#include "sqlsm/config/partitions.h"
+#include "sqlsm/mgr/pkey.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct policy {
+    bool files_waiting; /* sm->own_config has yet to be put in force. */
+    bool signalled;
+    int64_t signalled_by_uid;
+    char *options_error;
+};
+
+struct policy *policy_new(void)
+{
+    struct policy *policy = xcalloc(1, sizeof(*policy));
+
+    policy->files_waiting = true;
+    return policy;
+}
+
+void policy_free(struct policy *policy)
+{
+    free(policy->options_error);
+    free(policy);
+}
+
+void policy_reloaded(struct sm *sm, const char *error, int64_t uid)
+{
+    struct policy *policy = sm->policy;
+
+    free(policy->options_error);
+    policy->options_error = error ? xstrdup(error) : NULL;
+    policy->files_waiting |= !error;
+    policy->signalled = sm->state == IB_SM_MASTER;
+    policy->signalled_by_uid = uid;
+}
+
+static const char *text_of(const struct blob *blob)
+{
+    return blob ? (const char *)blob->bytes : "";
+}
+
+static bool use(struct sm *sm, const struct document *const documents[DOCUMENT_KINDS])
+{
+    char *error = NULL;
+    const struct config *config = config_with_policy(sm->own_config, documents, &error);
+
+    if (config)
+        cow_replace(&sm->config, config);
+    else
+        log_error("the stored policy cannot be used: %s", error);
+    free(error);
+    return config != NULL;
+}
+
+/* A file that is merely missing does not stop a start, as with OpenSM. */
+static bool has_something_to_run_on(const struct sm *sm)
+{
+    bool has = true;
+
+    for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++) {
+        const struct document *file = sm->own_config->documents[kind];
+
+        if (file->error && (file->text || kind == DOCUMENT_PARTITIONS) &&
+            !sm->subnet->policy[kind]) {
+            log_error("%s; no earlier %s policy is stored, so sqlsmd will not start",
+                      text_of(file->error), document_kind_name(kind));
+            has = false;
+        }
+    }
+    return has;
+}
+
+bool policy_resume(struct sm *sm)
+{
+    const struct options *own = &sm->own_config->options;
+    uint64_t last_master = sm->subnet->master_guid;
+
+    if (!sm->subnet->policy[DOCUMENT_OPTIONS])
+        sm->policy->files_waiting = true;
+    else if (last_master != sm->env.port_guid && (own->ha_listen || own->ha_peer))
+        sm->policy->files_waiting = sm->policy->signalled;
+    return has_something_to_run_on(sm) && use(sm, sm->subnet->policy);
+}
+
+static struct document *refused(const struct document *file, const char *error)
+{
+    struct document *copy = cow_clone(file);
+
+    cow_replace(&copy->error, blob_new(error, strlen(error)));
+    return copy;
+}
+
+/* Falling back to the default partition would put every tenant in it. */
+static const struct document *judge(const struct sm *sm, enum document_kind kind)
+{
+    const struct document *file = sm->own_config->documents[kind];
+
+    if (kind != DOCUMENT_PARTITIONS || file->error || sm->own_config->partitions->from_file ||
+        !sm->subnet->policy[kind] || !sm->config->partitions->from_file)
+        return cow_retain(file);
+    char *error = xasprintf("%s is %s, but partitions from a file are in force; to drop them, "
+                            "write `Default=0x7fff, ipoib: ALL=full;` in it",
+                            text_of(file->path), file->text ? "empty" : "missing");
+    const struct document *load = refused(file, error);
+
+    free(error);
+    return load;
+}
+
+static void record_load(struct sm *sm, enum document_kind kind, const struct document *load)
+{
+    struct subnet *subnet = sm->subnet;
+    const struct document *old = subnet->policy[kind];
+    bool differs = !old || !blob_equal(old->text, load->text);
+
+    if (load->error) {
+        log_error("%s; the %s policy in force stays as it is", text_of(load->error),
+                  document_kind_name(kind));
+        journal_add_cause(sm, "refused %s", text_of(load->path));
+    } else if (differs) {
+        if (old && kind == DOCUMENT_OPTIONS)
+            journal_add_cause(sm, "options changed");
+        else if (kind != DOCUMENT_OPTIONS && (old || load->text))
+            journal_add_cause(sm, "loaded %s", text_of(load->path));
+        cow_replace(&subnet->policy[kind], cow_retain(load));
+    }
+    if (load->text || load->error || (old && old->text) || kind == DOCUMENT_PARTITIONS)
+        cow_replace(&subnet->last_load[kind], cow_retain(load));
+    cow_release(load);
+}
+
+static void record_refused_options(struct sm *sm)
+{
+    struct policy *policy = sm->policy;
+    struct document *load =
+        refused(sm->own_config->documents[DOCUMENT_OPTIONS], policy->options_error);
+
+    cow_replace(&load->text, NULL); /* The file may hold keys. */
+    load->loaded_at_ms = sm->now_at_ms;
+    load->loaded_by_uid = policy->signalled_by_uid;
+    record_load(sm, DOCUMENT_OPTIONS, load);
+    free(policy->options_error);
+    policy->options_error = NULL;
+}
+
+static bool congestion_options_differ(const struct options *a, const struct options *b)
+{
+    return a->congestion_control != b->congestion_control || a->cc_key != b->cc_key ||
+           memcmp(&a->cc, &b->cc, sizeof(a->cc)) != 0; /* NOLINT: it has no padding. */
+}
+
+static void put_files_in_force(struct sm *sm)
+{
+    const struct config *old = cow_retain(sm->config);
+
+    for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++)
+        record_load(sm, kind, judge(sm, kind));
+    use(sm, sm->subnet->policy);
+    pkey_check_guids(sm->subnet, sm->config);
+    if (congestion_options_differ(&old->options, &sm->config->options))
+        congestion_options_changed(sm);
+    cow_release(old);
+}
+
+bool policy_apply(struct sm *sm)
+{
+    struct policy *policy = sm->policy;
+    bool waiting = policy->files_waiting || policy->options_error;
+
+    if (policy->signalled)
+        journal_add_cause(sm, "SIGHUP from uid %" PRId64, policy->signalled_by_uid);
+    if (policy->files_waiting)
+        put_files_in_force(sm);
+    if (policy->options_error)
+        record_refused_options(sm);
+    policy->files_waiting = policy->signalled = false;
+    return waiting;
+}

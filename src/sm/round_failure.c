@@ -1,0 +1,143 @@
+/* Sets that fail. The node is read again and the round retried, a few times; after that its
+ * failures no longer hold anything up, and it is tried at growing intervals. */
+#include "journal.h"
+#include "round_parts.h"
+#include "sqlsm/base/log.h"
+#include "survey.h"
+
+#include <inttypes.h>
+
+enum { PATIENCE = 4, MAX_DOUBLINGS = 6 };
+#define FIRST_RETRY_US (10 * US_PER_S)
+
+static struct cow_key key_of(node_id id)
+{
+    return (struct cow_key){0, id};
+}
+
+static unsigned strikes_of(const struct round *round, node_id id)
+{
+    const struct cow_entry *entry = cow_map_find(round->strikes, key_of(id));
+
+    return entry ? (unsigned)entry->value : 0;
+}
+
+static int64_t retry_delay_us(unsigned strikes)
+{
+    return FIRST_RETRY_US << MIN(strikes > PATIENCE ? strikes - PATIENCE : 0, MAX_DOUBLINGS);
+}
+
+static void complain(struct sm *sm, const struct write *write, uint16_t status)
+{
+    struct port_ref node = {write->node, 0};
+    const char *attribute = write->kind == WRITE_PORT_INFO     ? "PortInfo"
+                            : write->kind == WRITE_SWITCH_INFO ? "SwitchInfo"
+                                                               : table_kind_name(write->kind);
+
+    if (subnet_find_note(sm->subnet, NOTE_REFUSES_SETS, node))
+        return;
+    if (status)
+        subnet_note(sm->subnet, NOTE_REFUSES_SETS, node, sm->now_at_ms,
+                    "refuses a Set of %s for port %u with status 0x%04x", attribute, write->port,
+                    status);
+    else
+        subnet_note(sm->subnet, NOTE_REFUSES_SETS, node, sm->now_at_ms,
+                    "does not take a Set of %s for port %u; check its M_Key", attribute,
+                    write->port);
+    log_error("node 0x%016" PRIx64 " (%s) %s; the rest of the subnet goes on without waiting",
+              subnet_node(sm->subnet, node.node)->guid,
+              node_label(subnet_node(sm->subnet, node.node)).text,
+              subnet_find_note(sm->subnet, NOTE_REFUSES_SETS, node)->text);
+}
+
+bool round_write_failed(struct sm *sm, const struct write *write, uint16_t status)
+{
+    struct round *round = sm->round;
+    struct port_ref ref = {write->node, write->port};
+
+    if (write->wildcard && status) {
+        log_info("switch %s refuses wildcard SL2VL Sets: programming it pair by pair",
+                 node_label(subnet_node(sm->subnet, ref.node)).text);
+        subnet_edit_node(sm->subnet, ref.node)->refuses_sl2vl_wildcard = true;
+        return false;
+    }
+    if (!cow_map_find(round->struck, key_of(ref.node))) {
+        cow_map_put(&round->struck, key_of(ref.node));
+        cow_map_put(&round->strikes, key_of(ref.node))->value++;
+    }
+    if (strikes_of(round, ref.node) >= PATIENCE) {
+        complain(sm, write, status);
+        /* It may be refusing because its link is down, or because it has died since. */
+        subnet_edit_port(sm->subnet, ref)->read_in_round = 0;
+        return true;
+    }
+    log_verbose("%s: a Set failed (status 0x%04x); reading it again",
+                port_label(sm->subnet, ref).text, status);
+    survey_ask_port(sm, ref);
+    return false;
+}
+
+static bool is_stuck_trunk(const struct subnet *subnet, const struct port *port)
+{
+    return port->cable.live && !port->cable.damped && port_state(port) != IB_ACTIVE &&
+           subnet_node(subnet, port->cable.peer.node)->type == IB_SWITCH;
+}
+
+bool round_damp_stuck_trunks(struct sm *sm)
+{
+    bool damped = false;
+
+    for_each_entry (entry, sm->round->struck) {
+        const struct node *node = subnet_node(sm->subnet, (node_id)entry->key.low);
+
+        for (unsigned port = 1; node && node->type == IB_SWITCH && port <= node->n_ports; port++) {
+            struct port_ref ref = {node->id, (uint8_t)port};
+            struct cable cable = subnet_port(sm->subnet, ref)->cable;
+
+            if (!is_stuck_trunk(sm->subnet, subnet_port(sm->subnet, ref)))
+                continue;
+            cable.damped = damped = true;
+            cable.damped_until_at_ms =
+                sm->now_at_ms + retry_delay_us(strikes_of(sm->round, node->id)) / US_PER_MS;
+            subnet_set_cable(sm->subnet, ref, cable);
+            if (subnet_note(sm->subnet, NOTE_PORT_STUCK, ref, sm->now_at_ms,
+                            "it does not become Active, so routes avoid its cable"))
+                log_error("%s does not become Active: routes avoid its cable",
+                          port_label(sm->subnet, ref).text);
+        }
+    }
+    return damped;
+}
+
+static void clear_notes_of_recovered(struct sm *sm)
+{
+    const struct cow_map *notes = cow_retain(sm->subnet->notes);
+
+    for_each_entry (entry, notes) {
+        const struct note *note = entry->object;
+        const struct port *port = subnet_port(sm->subnet, note->port);
+
+        if ((note->kind == NOTE_REFUSES_SETS && !strikes_of(sm->round, note->port.node)) ||
+            (note->kind == NOTE_PORT_STUCK && (!port->cable.live || port_state(port) == IB_ACTIVE)))
+            subnet_clear_note(sm->subnet, note->kind, note->port);
+    }
+    cow_release(notes);
+}
+
+void round_judge_failures(struct sm *sm)
+{
+    struct round *round = sm->round;
+    const struct cow_map *strikes = cow_retain(round->strikes);
+    int64_t retry_at_us = round->retrying ? NEVER : round->retry_at_us;
+
+    for_each_entry (entry, strikes) {
+        if (cow_map_find(round->struck, entry->key))
+            retry_at_us = MIN(retry_at_us, sm->now_us + retry_delay_us((unsigned)entry->value));
+        else if (round->retrying || entry->value < PATIENCE)
+            cow_map_remove(&round->strikes, entry->key);
+    }
+    cow_release(strikes);
+    round->retry_at_us = retry_at_us;
+    round->retrying = false;
+    clear_notes_of_recovered(sm);
+}

@@ -1,0 +1,276 @@
+#include "scrub.h"
+
+#include "journal.h"
+#include "programmer.h"
+#include "round.h"
+#include "smp.h"
+#include "sqlsm/base/log.h"
+#include "survey.h"
+
+#include <infiniband/umad_sm.h>
+#include <string.h>
+
+#define REST_US (60 * US_PER_S) /* Before the first pass, and between passes. */
+/* Reads go in bursts, which cost far fewer wake-ups than a steady trickle. */
+enum { BURSTS_PER_S = 4 };
+
+/* Besides its tables' blocks, each port has these to read. */
+enum { ITEM_PORT_INFO = TABLE_KINDS, ITEM_CABLE, ITEM_DESCRIPTION, ITEM_KINDS };
+
+struct item {
+    struct port_ref ref;
+    unsigned kind;
+    uint32_t block;
+};
+
+struct reading {
+    struct item item;
+    bool repaired; /* This read is to see whether the repair has held. */
+    bool answered;
+    uint8_t data[IB_SMP_DATA_SIZE];
+};
+
+struct scrub {
+    int64_t due_us; /* 0 until the subnet is up. */
+    int64_t resting_until_us;
+    struct item next, burst_start;
+    ARRAY(struct reading) burst;
+    size_t n_reads;
+    uint64_t stamp;
+    ARRAY(struct item) repaired;
+};
+
+struct scrub *scrub_new(void)
+{
+    return xcalloc(1, sizeof(struct scrub));
+}
+
+void scrub_free(struct scrub *scrub)
+{
+    array_free(&scrub->burst);
+    array_free(&scrub->repaired);
+    free(scrub);
+}
+
+void scrub_reset(struct sm *sm)
+{
+    scrub_free(sm->scrub);
+    sm->scrub = scrub_new();
+}
+
+void scrub_interrupt(struct sm *sm)
+{
+    struct scrub *scrub = sm->scrub;
+
+    if (scrub->burst.n)
+        scrub->next = scrub->burst_start;
+    scrub->burst.n = scrub->n_reads = 0;
+}
+
+void scrub_round_ended(struct sm *sm)
+{
+    if (sm->scrub->due_us == 0)
+        sm->scrub->due_us = sm->now_us + REST_US;
+}
+
+static bool is_worth_reading(const struct subnet *subnet, struct item item)
+{
+    const struct node *node = subnet_node(subnet, item.ref.node);
+
+    if (!node || !node_port_present(node, item.ref.port))
+        return false;
+    const struct port *port = &node->ports[item.ref.port];
+
+    switch (item.kind) {
+    case ITEM_PORT_INFO:
+        return true;
+    case ITEM_CABLE:
+        return node->type == IB_SWITCH && port->cable.live;
+    case ITEM_DESCRIPTION:
+        return node_is_end_port(node, item.ref.port);
+    default:
+        return item.kind != TABLE_CC &&
+               table_flags(port->tables[item.kind], item.block) == BLOCK_KNOWN;
+    }
+}
+
+/* Returns false at the end of the pass. */
+static bool advance(const struct subnet *subnet, struct item *item)
+{
+    const struct node *node = subnet_node(subnet, item->ref.node);
+    const struct table *table =
+        node && item->kind < TABLE_KINDS ? node->ports[item->ref.port].tables[item->kind] : NULL;
+
+    if (table && item->block + 1 < table->n_blocks)
+        item->block++;
+    else if (node && item->kind + 1 < ITEM_KINDS)
+        *item = (struct item){item->ref, item->kind + 1, 0};
+    else if (node && item->ref.port < node->n_ports)
+        *item = (struct item){.ref = {node->id, (uint8_t)(item->ref.port + 1)}};
+    else
+        *item = (struct item){.ref = {item->ref.node + 1, 0}};
+    return item->ref.node < subnet->node_limit;
+}
+
+static void note_drift(struct sm *sm, struct item item, const char *what)
+{
+    struct label port = port_label(sm->subnet, item.ref);
+
+    log_warn("drift: %s: %s has been changed behind our back; repairing it", port.text, what);
+    journal_add_cause(sm, "drift: %s: %s repaired", port.text, what);
+    subnet_clear_note(sm->subnet, NOTE_DRIFT, item.ref);
+    subnet_note(sm->subnet, NOTE_DRIFT, item.ref, sm->now_at_ms, "%s was changed, and repaired",
+                what);
+}
+
+static void check_block(struct sm *sm, const struct reading *reading)
+{
+    struct item item = reading->item;
+    const struct table *stored = subnet_port(sm->subnet, item.ref)->tables[item.kind];
+
+    if (table_holds(stored, item.block, reading->data))
+        return;
+    struct table *table = subnet_edit_table(sm->subnet, item.ref, item.kind, item.block + 1);
+    char *what = xasprintf("%s block %u", table_kind_name(item.kind), item.block);
+
+    if (reading->repaired) {
+        table_set_flags(table, item.block, BLOCK_KNOWN | BLOCK_STUCK);
+        subnet_note(sm->subnet, NOTE_DRIFT_UNCURED, item.ref, sm->now_at_ms,
+                    "%s does not keep what is written, and is left as it is", what);
+        log_error("drift: %s: %s does not keep what is written, and is left as it is",
+                  port_label(sm->subnet, item.ref).text, what);
+    } else {
+        table_put(table, item.block, reading->data, BLOCK_KNOWN);
+        note_drift(sm, item, what);
+        array_push(&sm->scrub->repaired, item);
+        round_want(sm);
+    }
+    free(what);
+}
+
+static void check_port(struct sm *sm, const struct reading *reading)
+{
+    const struct port *port = subnet_port(sm->subnet, reading->item.ref);
+
+    if (!link_port_differs(port, reading->data) && !port->m_key_differs)
+        return;
+    if (ib_get(reading->data, PI_STATE) == port_state(port) && port_state(port) != IB_DOWN &&
+        link_port_drifted(port, reading->data))
+        note_drift(sm, reading->item, "PortInfo");
+    if (!subnet_find_note(sm->subnet, NOTE_REFUSES_SETS,
+                          (struct port_ref){reading->item.ref.node, 0}))
+        survey_ask_port(sm, reading->item.ref);
+}
+
+static void check(struct sm *sm, const struct reading *reading)
+{
+    struct port_ref ref = reading->item.ref;
+    const struct node *node = subnet_node(sm->subnet, ref.node);
+    struct port_ref peer = node->ports[ref.port].cable.peer;
+
+    if (!reading->answered) {
+        if (reading->item.kind == ITEM_CABLE)
+            survey_ask_port(sm, ref);
+    } else if (reading->item.kind == ITEM_PORT_INFO) {
+        check_port(sm, reading);
+    } else if (reading->item.kind == ITEM_CABLE) {
+        if (ib_get(reading->data, NI_NODE_GUID) != subnet_node(sm->subnet, peer.node)->guid ||
+            ib_get(reading->data, NI_LOCAL_PORT) != peer.port) {
+            survey_note_sets(sm, true);
+            survey_ask_port(sm, ref);
+        }
+    } else if (reading->item.kind == ITEM_DESCRIPTION) {
+        if (memcmp(reading->data, node->description, IB_SMP_DATA_SIZE) != 0)
+            survey_ask_description(sm, ref);
+    } else {
+        check_block(sm, reading);
+    }
+}
+
+/* What was found is one change, and its repair the next. */
+static void check_burst(struct sm *sm)
+{
+    struct scrub *scrub = sm->scrub;
+    bool raced = scrub->stamp != programmer_stamp(sm);
+
+    if (!round_quiet(sm)) {
+        scrub_interrupt(sm);
+        return;
+    }
+    scrub->repaired.n = 0;
+    journal_aside_begin(sm);
+    for_each_item (reading, &scrub->burst)
+        if (is_worth_reading(sm->subnet, reading->item) &&
+            !(raced && (reading->item.kind == TABLE_MFT || reading->item.kind == TABLE_GUIDS)))
+            check(sm, reading);
+    journal_aside_end(sm, "drift: found by the scrub");
+    scrub->burst.n = 0;
+}
+
+static void item_read(void *context, const struct mad_request *request,
+                      const struct mad_result *result)
+{
+    struct sm *sm = context;
+    struct reading *reading = &sm->scrub->burst.items[request->tag];
+    const uint8_t *data = smp_answer(sm, request, result);
+
+    reading->answered = data != NULL;
+    if (data)
+        memcpy(reading->data, data, sizeof(reading->data));
+    if (--sm->scrub->n_reads == 0)
+        check_burst(sm);
+}
+
+static void read_item(struct sm *sm, struct item item, bool repaired)
+{
+    struct scrub *scrub = sm->scrub;
+    uint64_t tag = scrub->burst.n;
+
+    if (!is_worth_reading(sm->subnet, item))
+        return;
+    array_push(&scrub->burst, (struct reading){.item = item, .repaired = repaired});
+    scrub->n_reads++;
+    if (item.kind == ITEM_PORT_INFO)
+        smp_get_port_info(sm, item.ref, item_read, tag);
+    else if (item.kind == ITEM_CABLE)
+        smp_probe(sm, item.ref, item_read, tag);
+    else if (item.kind == ITEM_DESCRIPTION)
+        smp_get(sm, item.ref, UMAD_SM_ATTR_NODE_DESC, 0, item_read, tag);
+    else
+        smp_get_block(sm, item.ref, item.kind, item.block, item_read, tag);
+}
+
+static void start_burst(struct sm *sm, unsigned rate)
+{
+    struct scrub *scrub = sm->scrub;
+    size_t size = MAX(rate / BURSTS_PER_S, 1);
+
+    scrub->stamp = programmer_stamp(sm);
+    scrub->burst_start = scrub->next;
+    scrub->due_us = sm->now_us + (int64_t)size * US_PER_S / rate;
+    for_each_item (item, &scrub->repaired)
+        read_item(sm, *item, true);
+    while (scrub->burst.n < size) {
+        if (!advance(sm->subnet, &scrub->next)) {
+            scrub->next = (struct item){0};
+            scrub->resting_until_us = sm->now_us + REST_US;
+            break;
+        }
+        read_item(sm, scrub->next, false);
+    }
+}
+
+int64_t scrub_step(struct sm *sm)
+{
+    struct scrub *scrub = sm->scrub;
+    unsigned rate = sm->own_config->options.scrub_rate;
+
+    if (!rate || !scrub->due_us || scrub->n_reads || !sm->may_write || !round_quiet(sm))
+        return NEVER;
+    int64_t due_us = MAX(scrub->due_us, scrub->next.ref.node ? 0 : scrub->resting_until_us);
+
+    if (sm->now_us < due_us)
+        return due_us;
+    start_burst(sm, rate);
+    return scrub->n_reads ? NEVER : scrub->due_us;
+}

@@ -1,0 +1,13 @@
+/* The scrub reads everything back at a gentle pace. What differs from the rows is recorded as
+ * drift, and the next round repairs it like any other difference. */
+#pragma once
+
+#include "core.h"
+
+NEVER_NULL struct scrub *scrub_new(void);
+void scrub_free(struct scrub *scrub);
+void scrub_reset(struct sm *sm);
+
+void scrub_interrupt(struct sm *sm); /* Its reads have been cancelled. */
+void scrub_round_ended(struct sm *sm);
+int64_t scrub_step(struct sm *sm);

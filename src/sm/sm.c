@@ -1,0 +1,255 @@
+/* The core's front door: hands each event to its part, and steps the parts in turn. */
+#include "congestion.h"
+#include "election.h"
+#include "journal.h"
+#include "policy.h"
+#include "programmer.h"
+#include "role.h"
+#include "round.h"
+#include "scrub.h"
+#include "serve.h"
+#include "sminfo.h"
+#include "smp.h"
+#include "sqlsm/base/log.h"
+#include "survey.h"
+#include "sweep.h"
+#include "traps.h"
+
+#include <endian.h>
+#include <infiniband/umad_sm.h>
+
+/* The longest between steps: often enough to keep the lease, and to serve the slow timers. */
+#define TICK_US (200 * US_PER_MS)
+
+static void read_clocks(struct sm *sm)
+{
+    sm->now_us = sm->env.now_us(sm->env.context);
+    sm->now_at_ms = sm->env.now_at_ms(sm->env.context);
+}
+
+/* An event that waited through a long pause must not be acted on as if we were still master. */
+static void wake(struct sm *sm)
+{
+    read_clocks(sm);
+    role_check_lease(sm);
+}
+
+static void set_windows(struct sm *sm)
+{
+    const struct options *options = &sm->own_config->options;
+
+    scheduler_set_windows(sm->smps, options->max_wire_smps, options->max_smps_per_node);
+}
+
+struct sm *sm_new(const struct sm_env *env, const struct config *config,
+                  const struct m_key_ring *keys)
+{
+    struct sm *sm = xcalloc(1, sizeof(*sm));
+
+    sm->env = *env;
+    sm->own_config = cow_retain(config);
+    sm->config = cow_retain(config);
+    sm->state = config->options.sm_inactive ? IB_SM_NOT_ACTIVE : IB_SM_DISCOVERING;
+    read_clocks(sm);
+    smp_change_keys(sm, keys);
+    sm->smps = smp_scheduler_new(sm);
+    sm->paths = paths_new();
+    sm->role = role_new();
+    sm->sweep = sweep_new();
+    sm->policy = policy_new();
+    sm->journal = journal_new();
+    sm->survey = survey_new();
+    sm->election = election_new(sm);
+    sm->sminfo = sminfo_new();
+    sm->programmer = programmer_new();
+    sm->round = round_new();
+    sm->traps = traps_new();
+    sm->scrub = scrub_new();
+    sm->congestion = congestion_new(sm);
+    sm->serve = serve_new(sm);
+    set_windows(sm);
+    sminfo_publish(sm, sm->state);
+    return sm;
+}
+
+void sm_free(struct sm *sm)
+{
+    if (!sm)
+        return;
+    serve_free(sm->serve);
+    congestion_free(sm->congestion);
+    scrub_free(sm->scrub);
+    traps_free(sm->traps);
+    round_free(sm->round);
+    programmer_free(sm->programmer);
+    sminfo_free(sm->sminfo);
+    election_free(sm->election);
+    survey_free(sm->survey);
+    journal_free(sm->journal);
+    policy_free(sm->policy);
+    sweep_free(sm->sweep);
+    role_free(sm->role);
+    paths_free(sm->paths);
+    scheduler_free(sm->smps);
+    cow_release(sm->subnet);
+    cow_release(sm->suggested_lids);
+    cow_release(sm->config);
+    cow_release(sm->own_config);
+    free(sm);
+}
+
+void sm_suggest_lid(struct sm *sm, uint64_t port_guid, unsigned lid)
+{
+    cow_map_put(&sm->suggested_lids, (struct cow_key){0, port_guid})->value = lid;
+}
+
+void sm_tell_keeper(struct sm *sm, struct keeper_request request)
+{
+    struct keeper_request *copy = xcalloc(1, sizeof(*copy));
+
+    *copy = request;
+    sm->env.to_keeper(sm->env.context, copy);
+}
+
+static bool is_smp(const struct umad_hdr *header)
+{
+    return header->mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED ||
+           header->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE;
+}
+
+static bool is_smp_request(const struct mad *mad, uint8_t method, uint16_t attribute)
+{
+    const struct umad_hdr *header = mad->data;
+
+    return !mad->timed_out && is_smp(header) && header->class_version == 1 &&
+           header->method == method && be16toh(header->attr_id) == attribute;
+}
+
+enum sm_lane sm_lane_of(const struct mad *mad)
+{
+    const struct umad_hdr *header = mad->data;
+
+    if (is_smp_request(mad, UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO))
+        return SM_LANE_POLL;
+    if (!mad->timed_out && header->mgmt_class == UMAD_CLASS_SUBN_ADM && serve_is_read(mad))
+        return SM_LANE_SA_READ;
+    return SM_LANE_OWNER;
+}
+
+void sm_receive(struct sm *sm, const struct mad *mad)
+{
+    const struct umad_hdr *header = mad->data;
+
+    if (is_smp(header) && scheduler_receive(sm->smps, mad, sm->now_us))
+        return;
+    wake(sm);
+    if (header->mgmt_class == UMAD_CLASS_SUBN_ADM)
+        serve_receive(sm, mad);
+    else if (header->mgmt_class == UMAD_CLASS_CONG_MGMT)
+        congestion_receive(sm, mad);
+    else if (is_smp_request(mad, UMAD_METHOD_SET, UMAD_SM_ATTR_SM_INFO))
+        role_take_order(sm, mad);
+    else if (is_smp_request(mad, UMAD_METHOD_TRAP, UMAD_ATTR_NOTICE))
+        traps_receive(sm, mad);
+    else if (is_smp(header))
+        election_receive(sm, mad);
+}
+
+void sm_keeper_event(struct sm *sm, const struct keeper_event *event)
+{
+    wake(sm);
+    role_pair_changed(sm, &event->pair);
+    if (event->news == KEEPER_LOADED)
+        role_loaded(sm, event);
+    else if (event->news == KEEPER_COMMITTED)
+        journal_committed(sm, event->result);
+}
+
+void sm_job_done(struct sm *sm, struct sm_job *job)
+{
+    (void)job;
+    round_job_done(sm);
+}
+
+void sm_reload(struct sm *sm, const struct config *config, const struct m_key_ring *keys,
+               const char *error, int64_t uid)
+{
+    wake(sm);
+    if (config) {
+        cow_replace(&sm->own_config, cow_retain(config));
+        smp_change_keys(sm, keys);
+        set_windows(sm);
+        sm_tell_keeper(
+            sm, (struct keeper_request){.verb = KEEPER_CONFIGURE, .config = cow_retain(config)});
+    } else if (sm->state != IB_SM_MASTER) {
+        log_error("%s; the configuration stays as it is", error);
+        return;
+    }
+    policy_reloaded(sm, error, uid);
+    if (sm->subnet) {
+        survey_ask_all(sm, SURVEY_END_PORTS);
+        round_want_replan(sm, true);
+    }
+}
+
+void sm_stop(struct sm *sm)
+{
+    wake(sm);
+    role_stop(sm);
+}
+
+static int64_t step_parts(struct sm *sm)
+{
+    static int64_t (*const steps[])(struct sm *) = {
+        traps_step, serve_step, congestion_step, sweep_step, scrub_step, round_step, journal_step};
+    int64_t due_us = role_step(sm);
+
+    for (size_t i = 0; i < COUNT_OF(steps) && sm->subnet; i++) {
+        int64_t part_us = steps[i](sm);
+
+        due_us = MIN(due_us, part_us);
+    }
+    return due_us;
+}
+
+static int64_t step_wire(struct sm *sm)
+{
+    size_t load = scheduler_load(sm->smps);
+    int64_t polls_us = election_step(sm);
+    int64_t smps_us = role_is_paused(sm) ? NEVER : scheduler_step(sm->smps, sm->now_us);
+
+    sm->step_again |= load > 0 && scheduler_load(sm->smps) == 0;
+    return MIN(polls_us, smps_us);
+}
+
+int64_t sm_step(struct sm *sm)
+{
+    sm->step_again = false;
+    wake(sm);
+    int64_t parts_us = step_parts(sm);
+
+    /* Planning may have taken long. */
+    wake(sm);
+    int64_t wire_us = step_wire(sm);
+
+    if (sm->step_again)
+        return sm->now_us;
+    return MIN(MIN(parts_us, wire_us), sm->now_us + TICK_US);
+}
+
+enum ib_sm_state sm_state(const struct sm *sm)
+{
+    return sm->state;
+}
+
+bool sm_settled(const struct sm *sm)
+{
+    return role_is_settled(sm) &&
+           (!role_is_leading(sm) || (round_idle(sm) && journal_idle(sm) && serve_idle(sm) &&
+                                     traps_idle(sm) && !congestion_progressing(sm)));
+}
+
+const struct subnet *sm_subnet(const struct sm *sm)
+{
+    return sm->subnet;
+}

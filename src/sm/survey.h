@@ -1,0 +1,55 @@
+/* Brings the subnet into line with the fabric, by reading what was asked for and whatever that
+ * shows to have changed. It writes nothing but PortStateChange, and that only when told to. */
+#pragma once
+
+#include "core.h"
+
+NEVER_NULL struct survey *survey_new(void);
+void survey_free(struct survey *survey);
+void survey_reset(struct sm *sm); /* Forgets everything, requests included. */
+
+/* Requests for the next survey. */
+void survey_ask_switch(struct sm *sm, node_id id);        /* One of its ports has changed. */
+void survey_ask_port(struct sm *sm, struct port_ref ref); /* The port, and what its cable meets. */
+void survey_ask_description(struct sm *sm, struct port_ref ref);
+enum survey_depth {
+    SURVEY_RESUME,    /* A few reads on each switch, to see if the rows can be trusted. */
+    SURVEY_END_PORTS, /* Each switch's state, and each end port. */
+    SURVEY_WALK,      /* Every port and cable. */
+};
+void survey_ask_all(struct sm *sm, enum survey_depth depth);
+bool survey_is_asked(const struct sm *sm);
+
+/* Our memory is not to be trusted: read everything, let live LIDs and P_Key indices win, and have
+ * hosts reregister. */
+void survey_distrust(struct sm *sm, const char *reason);
+/* Sets have gone out, or it is known that those so far met the devices that we meant. */
+void survey_note_sets(struct sm *sm, bool unconfirmed);
+
+/* Finds our own port, which our own node has just described. Call it before the first survey. */
+void survey_find_self(struct sm *sm, const uint8_t *node_info);
+
+/* Forgets a node for good, with its joins and services. */
+void survey_remove_node(struct sm *sm, node_id id);
+
+void survey_begin(struct sm *sm);
+/* Moves on. Once it returns true, nothing is left to read and `present` is right. Each of the
+ * three calls below returns whether it has given the survey more to do. */
+bool survey_advance(struct sm *sm);
+bool survey_own_link_lost(const struct sm *sm);
+/* Clears PortStateChange where `needs_read` says so, and reads those switches' ports again. The
+ * Set carries `lft_top`, unless that is 0. */
+bool survey_has_to_clear(const struct sm *sm);
+void survey_clear(struct sm *sm, uint16_t lft_top);
+/* Reads the node's blocks that are in doubt, and the P_Key tables of its new end ports. */
+bool survey_read_tables(struct sm *sm, node_id id);
+/* Reads a port, unless it has been read in this round. */
+bool survey_refresh(struct sm *sm, struct port_ref ref);
+/* Logs what has changed, and makes that the cause of the change. */
+void survey_end(struct sm *sm);
+
+/* For the SMP layer: the cable was found from its other end while the probe waited its turn. */
+bool survey_has_probed(const struct sm *sm, struct port_ref exit);
+/* For the sweep: whether the answer to a probe still comes from a twin of a node that we use. */
+bool survey_meets_twin(struct sm *sm, const uint8_t *node_info);
+bool survey_is_set_aside(const struct subnet *subnet, struct port_ref exit);
