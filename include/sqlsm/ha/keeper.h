@@ -21,7 +21,8 @@ struct keeper_env {
     /* The keeper has given the link up, and needs no keeper_link_down. The partner does. */
     void (*close_link)(void *context);
     const char *db_file;
-    const char *vfs; /* SQLite's; NULL for the default. */
+    const char *vfs;                        /* SQLite's; NULL for the default. */
+    const struct embedded_file *migrations; /* For store_open_with; usually NULL. */
     uint64_t port_guid;
 };
 

@@ -1,0 +1,55 @@
+#include "frame.h"
+
+#include <endian.h>
+#include <string.h>
+
+_Static_assert((int)DOCUMENT_KINDS <= (int)POLICY_SLOTS, "a notice holds a digest of each kind");
+
+static size_t header_size(enum frame_kind kind)
+{
+    return kind == FRAME_NOTICE ? sizeof(struct notice) : sizeof(struct piece);
+}
+
+static void copy_swapped(void *to, const void *from, size_t size)
+{
+    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+        uint64_t word;
+
+        memcpy(&word, (const uint8_t *)from + at, sizeof(word));
+        word = htobe64(word);
+        memcpy((uint8_t *)to + at, &word, sizeof(word));
+    }
+}
+
+struct blob *frame_encode(const struct frame *frame)
+{
+    size_t header = header_size(frame->kind);
+    struct blob *wire = blob_new(NULL, 1 + header + frame->size);
+
+    wire->bytes[0] = (uint8_t)frame->kind;
+    copy_swapped(wire->bytes + 1, &frame->notice, header);
+    if (frame->size)
+        memcpy(wire->bytes + 1 + header, frame->bytes, frame->size);
+    return wire;
+}
+
+bool frame_decode(const void *wire, size_t size, struct frame *out)
+{
+    const uint8_t *bytes = wire;
+
+    *out = (struct frame){0};
+    if (size == 0 || bytes[0] == 0)
+        return false;
+    if (bytes[0] > FRAME_SEED)
+        return true;
+    out->kind = bytes[0];
+
+    size_t header = header_size(out->kind);
+    if (size < 1 + header)
+        return false;
+    copy_swapped(&out->notice, bytes + 1, header);
+    out->bytes = bytes + 1 + header;
+    out->size = size - 1 - header;
+    return out->kind != FRAME_NOTICE || (out->notice.guid != 0 && out->notice.role <= ROLE_GONE &&
+                                         out->notice.feed_state <= FEED_REFUSED);
+}

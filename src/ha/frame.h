@@ -1,0 +1,67 @@
+/* What two keepers send each other. A frame is its kind, a header of big-endian 64-bit words, and
+ * bytes. A later release may add kinds, and words at the end of a notice: they are passed over. */
+#pragma once
+
+#include "sqlsm/store/replica.h"
+
+enum frame_kind { FRAME_NOTICE = 1, FRAME_CHANGESET, FRAME_SEED };
+
+enum role { ROLE_IDLE, ROLE_FOLLOWING, ROLE_LEADING, ROLE_GONE };
+
+enum feed_state {
+    FEED_NONE,
+    FEED_SEEDING,
+    FEED_CATCHING_UP,
+    FEED_CLOSING_IN, /* New commits wait for the standby, which lacks some that were answered. */
+    FEED_IN_STEP,
+    FEED_BROKEN,  /* Changesets cannot take it further: ask again. */
+    FEED_REFUSED, /* Its schema is older than ours. */
+};
+
+enum { POLICY_SLOTS = 16, PIECE_SIZE = 256 << 10 };
+
+/* All that one side has to say of itself. It is sent when it changes and as a heartbeat, so it is
+ * greeting, request, acknowledgement, lease and goodbye in one. */
+struct notice {
+    uint64_t guid, schema_version;
+    uint64_t role; /* enum role */
+    struct store_position position;
+    uint64_t stamp_us; /* The sender's own clock. */
+
+    /* As the side that takes changes. */
+    uint64_t session; /* A new number asks to be fed from `position`; 0 asks for nothing. */
+    uint64_t wants_seed;
+    uint64_t received; /* Bytes of this session. */
+    uint64_t has_lease;
+
+    /* As the side that feeds. In step, it answers no commit alone before echo_us + grace_us. */
+    uint64_t fed_session;
+    uint64_t feed_state; /* enum feed_state */
+    uint64_t echo_us, grace_us;
+
+    /* Digests: of the policy in force from a master, else of the sender's own files. */
+    uint64_t has_policy, policy[POLICY_SLOTS];
+    uint64_t keys; /* Too few bits to tell anything but that two sets of keys differ. */
+};
+
+/* A changeset is sent as one or more pieces, and so is a seed. */
+struct piece {
+    uint64_t session, is_last;
+    uint64_t keep_aside; /* Seeds: it replaces commits that the sender never had. */
+    uint64_t schema_version;
+    struct store_position from, to; /* Changesets. */
+};
+
+struct frame {
+    enum frame_kind kind;
+    union {
+        struct notice notice;
+        struct piece piece;
+    };
+    const uint8_t *bytes; /* Of a piece; borrowed. */
+    size_t size;
+};
+
+NEVER_NULL struct blob *frame_encode(const struct frame *frame);
+/* False if it is malformed. A kind that we do not know comes back as 0. */
+bool frame_decode(const void *wire, size_t size, struct frame *out);

@@ -1,0 +1,196 @@
+/* Taking the partner's changes: as its standby, or at start-up if its copy is the better one. */
+#include "sqlsm/base/log.h"
+#include "state.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+
+enum { PAUSE_FIRST_US = 100000, PAUSE_LONGEST_US = 30000000, LONGEST_GRACE_US = INT_MAX };
+
+void intake_end(struct keeper *keeper)
+{
+    struct intake *intake = &keeper->intake;
+
+    intake->session = intake->received = intake->partial_size = 0;
+    intake->installing = intake->was_in_step = false;
+    free(intake->partial);
+    intake->partial = NULL;
+    backlog_clear(&intake->ready);
+}
+
+/* Giving the lease up spares the master its grace. */
+static void give_up(struct keeper *keeper, int rc, const char *why)
+{
+    struct intake *intake = &keeper->intake;
+
+    intake->wants_seed |= rc == -ESTALE || rc == -EBADMSG || rc == -EPROTO;
+    intake->pause_us = MIN(MAX(2 * intake->pause_us, PAUSE_FIRST_US), PAUSE_LONGEST_US);
+    intake->retry_us = keeper_now(keeper) + intake->pause_us;
+    intake->lease_until_us = 0;
+    log_error("out of step with 0x%016" PRIx64 ": %s; asking for %s again in %" PRId64 " ms",
+              keeper->partner.guid, why, intake->wants_seed ? "a snapshot" : "its changes",
+              intake->pause_us / 1000);
+    intake_end(keeper);
+}
+
+void intake_apply(struct keeper *keeper)
+{
+    struct backlog *ready = &keeper->intake.ready;
+    int rc;
+
+    if (ready->changesets.n == 0)
+        return;
+    rc = store_apply(keeper->store, ready->changesets.items, ready->changesets.n);
+    backlog_clear(ready);
+    if (rc != 0)
+        give_up(keeper, rc, store_error(keeper->store));
+    else
+        keeper->intake.pause_us = 0;
+}
+
+static void take_changeset(struct keeper *keeper, const struct frame *frame)
+{
+    struct intake *intake = &keeper->intake;
+    const struct piece *piece = &frame->piece;
+
+    if (piece->to.term < store_position(keeper->store).term) {
+        give_up(keeper, -ESTALE, "it sent a changeset from an older term");
+        return;
+    }
+    if (frame->size > INT_MAX - intake->partial_size) {
+        give_up(keeper, -EBADMSG, "it sent a changeset too large to apply");
+        return;
+    }
+    intake->partial = xrealloc(intake->partial, intake->partial_size + frame->size + 1);
+    memcpy(intake->partial + intake->partial_size, frame->bytes, frame->size);
+    intake->partial_size += frame->size;
+    if (!piece->is_last)
+        return;
+    backlog_add(&intake->ready,
+                (struct store_changeset){(unsigned)piece->schema_version, piece->from, piece->to,
+                                         intake->partial, intake->partial_size});
+    intake->partial = NULL;
+    intake->partial_size = 0;
+}
+
+static int keep_aside(struct keeper *keeper)
+{
+    struct store_position position = store_position(keeper->store);
+    char *path = NULL;
+    int rc;
+
+    if (store_position_equal(position, keeper->intake.kept_aside))
+        return 0;
+    if ((rc = store_keep_aside(keeper->store, keeper->env.now_at_ms(keeper->env.context), &path)))
+        return rc;
+    log_warn("this database has diverged from that of 0x%016" PRIx64
+             ", which replaces it; ours is kept for audit as %s",
+             keeper->partner.guid, path);
+    keeper->intake.kept_aside = position;
+    free(path);
+    return 0;
+}
+
+static int take_seed(struct keeper *keeper, const struct frame *frame)
+{
+    struct intake *intake = &keeper->intake;
+    int rc;
+
+    if (!intake->installing && (rc = store_install_begin(keeper->store)) != 0)
+        return rc;
+    intake->installing = !frame->piece.is_last;
+    if (frame->size && (rc = store_install_write(keeper->store, frame->bytes, frame->size)) != 0)
+        return rc;
+    if (!frame->piece.is_last)
+        return 0;
+    if (frame->piece.keep_aside && (rc = keep_aside(keeper)) != 0)
+        return rc;
+    if ((rc = store_install_finish(keeper->store)) == 0)
+        intake->wants_seed = false;
+    return rc;
+}
+
+void intake_take(struct keeper *keeper, const struct frame *frame)
+{
+    struct intake *intake = &keeper->intake;
+    int rc;
+
+    if (!intake->session || frame->piece.session != intake->session)
+        return;
+    intake->received += frame->size + 1;
+    keeper->fetched |= keeper->fetching;
+    if (frame->kind == FRAME_CHANGESET)
+        take_changeset(keeper, frame);
+    else if ((rc = take_seed(keeper, frame)) != 0)
+        give_up(keeper, rc, store_error(keeper->store));
+    intake->progress_us = keeper_now(keeper);
+}
+
+static void tell_of_schema(const struct keeper *keeper)
+{
+    unsigned own = store_schema_version(keeper->store);
+
+    if (keeper->partner.schema_version > own)
+        log_warn("out of step with 0x%016" PRIx64 ": its schema is version %" PRIu64
+                 " and ours is %u, so a takeover would read the whole fabric; upgrade this SM",
+                 keeper->partner.guid, keeper->partner.schema_version, own);
+    else if (keeper->partner.schema_version < own)
+        log_info("the schema of 0x%016" PRIx64 " is version %" PRIu64 " and ours is %u: its "
+                 "changes come as snapshots, which are migrated; stop it to hand over",
+                 keeper->partner.guid, keeper->partner.schema_version, own);
+}
+
+void intake_hear(struct keeper *keeper)
+{
+    struct intake *intake = &keeper->intake;
+    const struct notice *partner = &keeper->partner;
+    enum feed_state state = intake_state(keeper);
+    bool in_step = state == FEED_IN_STEP;
+
+    if (state == FEED_NONE)
+        return;
+    if (in_step)
+        intake->lease_until_us = (int64_t)MIN(partner->echo_us, (uint64_t)keeper_now(keeper)) +
+                                 (int64_t)MIN(partner->grace_us, LONGEST_GRACE_US);
+    else
+        intake->lease_until_us = 0;
+    if (in_step != intake->was_in_step &&
+        partner->schema_version == store_schema_version(keeper->store))
+        log_write(in_step ? LEVEL_INFO : LEVEL_WARN, true, "%s step with master 0x%016" PRIx64 "%s",
+                  in_step ? "in" : "out of", partner->guid,
+                  in_step ? "" : ": it dropped us as too slow; catching up");
+    intake->was_in_step = in_step;
+    if (state == FEED_BROKEN)
+        intake_end(keeper);
+}
+
+void intake_step(struct keeper *keeper)
+{
+    struct intake *intake = &keeper->intake;
+    const struct notice *partner = &keeper->partner;
+    bool follows = keeper->role == ROLE_FOLLOWING && keeper->master_guid == partner->guid;
+
+    if (intake->lease_until_us)
+        keeper_due(keeper, intake->lease_until_us);
+    if (intake->session || !keeper->connected ||
+        !(keeper->fetching || (follows && partner->role == ROLE_LEADING)) ||
+        !keeper_due(keeper, intake->retry_us))
+        return;
+    if (intake->schema_told != partner->schema_version)
+        tell_of_schema(keeper);
+    intake->schema_told = partner->schema_version;
+    feed_forget(keeper);
+    intake->progress_us = keeper_now(keeper);
+    intake->last_session = MAX(intake->last_session + 1, (uint64_t)intake->progress_us);
+    intake->session = intake->last_session;
+    intake->wants_seed |= store_is_old_copy(keeper->store);
+    intake->lease_until_us = 0;
+}
+
+bool intake_in_step(const struct keeper *keeper)
+{
+    return intake_state(keeper) == FEED_IN_STEP &&
+           keeper_now(keeper) < keeper->intake.lease_until_us;
+}

@@ -1,0 +1,345 @@
+#include "sqlsm/ha/link.h"
+
+#include "channel.h"
+#include "sqlsm/base/log.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    STRANGERS = 17, /* Connections that have yet to prove the key; the first is our own call. */
+    HANDSHAKE_US = 5000000,
+    REDIAL_US = 100000,
+    COMPLAINT_US = 60000000,
+    FAREWELL_MS = 200,
+    FRAMES_PER_TURN = 256,
+    LONGEST_WAIT_US = 1000000,
+};
+
+struct stranger {
+    struct channel *channel;
+    int64_t give_up_us;
+    char name[NI_MAXHOST];
+};
+
+struct link {
+    struct link_handlers handlers;
+    struct channel_key *key;
+    struct addrinfo *own, *peer;
+    const struct addrinfo *next_peer;
+    int listener;
+    struct stranger strangers[STRANGERS];
+    struct channel *partner;
+    int64_t dial_us, complain_us[2];
+};
+
+static int64_t now_us(const struct link *link)
+{
+    return link->handlers.now_us(link->handlers.context);
+}
+
+/* ADDR:PORT, where an IPv6 address is in brackets. */
+static int resolve(const char *option, const char *text, struct addrinfo **out, char **error)
+{
+    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    const char *problem = "expected ADDR:PORT, with a port from 1 to 65535";
+
+    if (!text)
+        return 0;
+
+    char *copy = xstrdup(text), *host = copy, *colon = strrchr(copy, ':'), *end = NULL;
+    long port = colon ? strtol(colon + 1, &end, 10) : 0;
+
+    if (port >= 1 && port <= UINT16_MAX && *end == '\0' && colon > host) {
+        *colon = '\0';
+        if (host[0] == '[' && colon[-1] == ']') {
+            colon[-1] = '\0';
+            host++;
+        }
+        int code = getaddrinfo(host, colon + 1, &hints, out);
+        problem = code ? gai_strerror(code) : NULL;
+    }
+    free(copy);
+    if (problem)
+        *error = xasprintf("%s %s: %s", option, text, problem);
+    return problem ? -EINVAL : 0;
+}
+
+static int read_options(struct link *link, const struct options *options, char **error)
+{
+    struct stat file;
+    int rc;
+
+    if (!options->ha_listen && !options->ha_peer) {
+        if (options->ha_key_file)
+            log_warn("ha_key_file has no effect without ha_listen or ha_peer");
+        return 0;
+    }
+    if (!options->ha_key_file) {
+        *error = xstrdup("ha_listen and ha_peer need ha_key_file; make a key with `openssl rand "
+                         "-hex 32`, and give both SMs a copy");
+        return -EINVAL;
+    }
+    if ((rc = channel_key_read(options->ha_key_file, &link->key, error)) != 0 ||
+        (rc = resolve("ha_listen", options->ha_listen, &link->own, error)) != 0)
+        return rc;
+    if (stat(options->ha_key_file, &file) == 0 && (file.st_mode & S_IROTH))
+        log_warn("ha_key_file %s can be read by every user, who could then pose as the partner; "
+                 "run chmod o-r on it",
+                 options->ha_key_file);
+    return resolve("ha_peer", options->ha_peer, &link->peer, error);
+}
+
+static int new_socket(const struct addrinfo *address)
+{
+    static const int on = 1;
+    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    if (fd >= 0) { /* Accepted sockets inherit these. */
+        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+        setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+    }
+    return fd;
+}
+
+static struct link *link_new(void)
+{
+    struct link *link = xcalloc(1, sizeof(*link));
+
+    link->listener = -1;
+    return link;
+}
+
+int link_check(const struct options *options, char **error)
+{
+    struct link *link = link_new();
+    int rc = read_options(link, options, error);
+
+    link_close(link);
+    return rc;
+}
+
+int link_open(const struct options *options, const struct link_handlers *handlers,
+              struct link **out, char **error)
+{
+    struct link *link = link_new();
+    int rc = read_options(link, options, error);
+
+    link->handlers = *handlers;
+    if (rc == 0 && link->own &&
+        ((link->listener = new_socket(link->own)) < 0 ||
+         bind(link->listener, link->own->ai_addr, link->own->ai_addrlen) != 0 ||
+         listen(link->listener, STRANGERS) != 0)) {
+        *error = xasprintf("ha_listen %s: %s", options->ha_listen, strerror(errno));
+        rc = -EADDRNOTAVAIL;
+    }
+    if (rc != 0)
+        link_close(link);
+    *out = rc == 0 ? link : NULL;
+    return rc;
+}
+
+/* Closing with unread input resets the connection, and may discard what we sent last. */
+static void linger(struct channel *channel)
+{
+    struct pollfd watch = {.fd = channel_fd(channel), .events = POLLOUT};
+    char unwanted[4096];
+
+    if (channel_flush(channel) == -EAGAIN && poll(&watch, 1, FAREWELL_MS) == 1)
+        channel_flush(channel);
+    shutdown(watch.fd, SHUT_WR);
+    watch.events = POLLIN;
+    for (int turn = 0; turn < FRAMES_PER_TURN; turn++)
+        if (poll(&watch, 1, FAREWELL_MS) != 1 || read(watch.fd, unwanted, sizeof(unwanted)) <= 0)
+            break;
+}
+
+void link_close(struct link *link)
+{
+    if (!link)
+        return;
+    if (link->listener >= 0)
+        close(link->listener);
+    if (link->partner)
+        linger(link->partner);
+    channel_free(link->partner);
+    for (size_t i = 0; i < STRANGERS; i++)
+        channel_free(link->strangers[i].channel);
+    channel_key_free(link->key);
+    if (link->own)
+        freeaddrinfo(link->own);
+    if (link->peer)
+        freeaddrinfo(link->peer);
+    free(link);
+}
+
+void link_send(struct link *link, const void *frame, size_t size)
+{
+    channel_queue(link->partner, frame, size);
+    channel_flush(link->partner); /* A failure shows at the next link_wait. */
+}
+
+void link_hang_up(struct link *link)
+{
+    channel_free(link->partner);
+    link->partner = NULL;
+    link->dial_us = now_us(link) + REDIAL_US;
+}
+
+static void meet(struct link *link, struct stranger *stranger, int fd,
+                 const struct sockaddr *address, socklen_t size)
+{
+    channel_free(stranger->channel);
+    *stranger =
+        (struct stranger){.channel = channel_new(link->key, fd, stranger == link->strangers),
+                          .give_up_us = now_us(link) + HANDSHAKE_US};
+    getnameinfo(address, size, stranger->name, sizeof(stranger->name), NULL, 0, NI_NUMERICHOST);
+}
+
+/* A partner that is down is dialled for days, so failures are told once a minute. */
+static void turn_away(struct link *link, struct stranger *stranger, const char *why, bool bad_key)
+{
+    if (!link->partner || bad_key) {
+        if (now_us(link) >= link->complain_us[bad_key]) {
+            log_warn("no replication link with %s: %s; %s", stranger->name, why,
+                     bad_key ? "both SMs need the same ha_key_file"
+                             : "check that the partner runs, and ha_peer and ha_listen");
+            link->complain_us[bad_key] = now_us(link) + COMPLAINT_US;
+        }
+    }
+    channel_free(stranger->channel);
+    stranger->channel = NULL;
+}
+
+static bool should_dial(const struct link *link)
+{
+    return link->peer && !link->partner && !link->strangers[0].channel;
+}
+
+static void dial(struct link *link)
+{
+    const struct addrinfo *peer = link->next_peer ? link->next_peer : link->peer;
+    int fd = new_socket(peer);
+
+    link->next_peer = peer->ai_next;
+    link->dial_us = now_us(link) + REDIAL_US;
+    if (fd < 0)
+        return;
+    meet(link, link->strangers, fd, peer->ai_addr, peer->ai_addrlen);
+    if (connect(fd, peer->ai_addr, peer->ai_addrlen) != 0 && errno != EINPROGRESS)
+        turn_away(link, link->strangers, strerror(errno), false);
+}
+
+/* When every place is taken the oldest caller goes, so idle ones cannot shut the partner out. */
+static void answer(struct link *link)
+{
+    struct sockaddr_storage address;
+    socklen_t size = sizeof(address);
+    int fd =
+        accept4(link->listener, (struct sockaddr *)&address, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    struct stranger *place = &link->strangers[1];
+
+    if (fd < 0)
+        return;
+    for (struct stranger *other = place; other < link->strangers + STRANGERS; other++)
+        if (place->channel && (!other->channel || other->give_up_us < place->give_up_us))
+            place = other;
+    meet(link, place, fd, (struct sockaddr *)&address, size);
+}
+
+/* When both ends dial at once, both keep the same one of the two connections. */
+static void adopt(struct link *link, struct stranger *stranger)
+{
+    struct channel *channel = stranger->channel;
+
+    stranger->channel = NULL;
+    if (link->partner && channel_compare(link->partner, channel) <= 0) {
+        if (channel_compare(link->partner, channel) == 0) {
+            log_error("ha_peer is this SM's own address, so nothing is replicated; give it the "
+                      "partner's ha_listen, and restart");
+            freeaddrinfo(link->peer);
+            link->peer = NULL;
+        }
+        channel_free(channel);
+        return;
+    }
+    channel_free(link->partner);
+    link->partner = channel;
+    link->handlers.up(link->handlers.context);
+}
+
+static void greet(struct link *link, struct stranger *stranger, bool has_news)
+{
+    int rc = has_news ? channel_handshake(stranger->channel) : -EAGAIN;
+
+    if (rc == 0)
+        adopt(link, stranger);
+    else if (rc != -EAGAIN)
+        turn_away(link, stranger, channel_error(stranger->channel), rc == -EPROTO);
+    else if (now_us(link) >= stranger->give_up_us)
+        turn_away(link, stranger, "it does not answer", false);
+}
+
+/* Reads before it writes, so that a partner's last words outlast the failure to answer them. */
+static void converse(struct link *link)
+{
+    const void *frame;
+    size_t size;
+    int rc = 0;
+
+    for (int turn = 0; rc == 0 && turn < FRAMES_PER_TURN; turn++) {
+        if ((rc = channel_receive(link->partner, &frame, &size)) == 0)
+            link->handlers.frame(link->handlers.context, frame, size);
+        if (!link->partner)
+            return;
+    }
+    if (rc == -EAGAIN)
+        rc = channel_flush(link->partner);
+    if (rc != 0 && rc != -EAGAIN) {
+        log_verbose("the replication link closed: %s", channel_error(link->partner));
+        link_hang_up(link);
+        link->handlers.down(link->handlers.context);
+    }
+}
+
+static struct pollfd watch_channel(const struct channel *channel)
+{
+    if (!channel)
+        return (struct pollfd){.fd = -1};
+    return (struct pollfd){.fd = channel_fd(channel), .events = channel_events(channel)};
+}
+
+void link_wait(struct link *link, int other_fd, int64_t until_us)
+{
+    enum { LISTENER = STRANGERS, PARTNER, OTHER, WATCHED };
+    struct pollfd watch[WATCHED];
+
+    if (should_dial(link) && now_us(link) >= link->dial_us)
+        dial(link);
+    if (should_dial(link))
+        until_us = MIN(until_us, link->dial_us);
+    if (link->partner && channel_has_input(link->partner))
+        until_us = 0;
+    for (size_t i = 0; i < STRANGERS; i++)
+        watch[i] = watch_channel(link->strangers[i].channel);
+    watch[LISTENER] = (struct pollfd){.fd = link->listener, .events = POLLIN};
+    watch[PARTNER] = watch_channel(link->partner);
+    watch[OTHER] = (struct pollfd){.fd = other_fd, .events = POLLIN};
+
+    int64_t wait_us = until_us - now_us(link);
+    poll(watch, WATCHED, (int)((MAX(0, MIN(wait_us, LONGEST_WAIT_US)) + 999) / 1000));
+    if (link->partner)
+        converse(link);
+    for (size_t i = 0; i < STRANGERS; i++)
+        if (link->strangers[i].channel)
+            greet(link, &link->strangers[i], watch[i].revents);
+    if (watch[LISTENER].revents)
+        answer(link);
+}
