@@ -1,0 +1,27 @@
+/* The transport on libibumad. Errors are in *error, for the caller to free. */
+#pragma once
+
+#include "sqlsm/mad/transport.h"
+
+struct local_port {
+    char device[20];
+    uint8_t number;
+    uint64_t guid;
+};
+
+/* Finds the port with `guid`, or if that is 0 the best that can run an SM: `last_guid` if it is
+ * there, else the first with a link. Logs why it passed over the others, and opens nothing. */
+int local_port_choose(uint64_t guid, uint64_t last_guid, struct local_port *out, char **error);
+
+/* A process has one, and its descriptor stays open to the end. */
+struct wire;
+
+/* Registers our agents, then declares to the fabric that the port has an SM. */
+int wire_open(const struct local_port *port, struct wire **out, char **error);
+void wire_resign(struct wire *wire); /* Takes the declaration back. */
+void wire_free(struct wire *wire);   /* Accepts NULL. */
+
+struct transport wire_transport(struct wire *wire);
+
+/* One thread receives, and *out lasts until its next call. Returns -EAGAIN if nothing came. */
+int wire_receive(struct wire *wire, int wait_ms, struct mad *out);

@@ -1,0 +1,258 @@
+/* The main thread takes signals and speaks to systemd. Files are read and written by another, so
+ * that a stalled disk delays neither. */
+#include "sqlsm/daemon/daemon.h"
+
+#include "clock.h"
+#include "engine.h"
+#include "key_file.h"
+#include "log_file.h"
+#include "mailbox.h"
+#include "process.h"
+#include "sqlsm/base/log.h"
+#include "sqlsm/base/status.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+enum {
+    STOP_LIMIT_S = 30, /* Then SIGALRM ends us: the database is safe at every instant. */
+    OWNER_STALLED_US = 5000000,
+};
+
+struct errand {
+    enum { RELOAD, SETTLE_KEY } kind;
+    int64_t uid;
+    uint64_t m_key;
+};
+
+struct daemon {
+    const struct flags *flags;
+    const struct config *config; /* As at the start. */
+    struct log_file *log;
+    struct engine *engine;
+    struct worker files;
+    struct m_key_ring keys; /* The files thread's, once it runs. */
+    struct mailbox milestones;
+    int signals, bell;
+    bool has_pid_file;
+};
+
+static bool same_text(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static void warn_of_fixed_options(const struct options *old, const struct options *new)
+{
+    const struct {
+        const char *name;
+        bool same;
+    } fixed[] = {
+        {"guid", old->guid == new->guid},
+        {"db_file", same_text(old->db_file, new->db_file)},
+        {"log_file", same_text(old->log_file, new->log_file)},
+        {"pid_file", same_text(old->pid_file, new->pid_file)},
+        {"ha_listen", same_text(old->ha_listen, new->ha_listen)},
+        {"ha_peer", same_text(old->ha_peer, new->ha_peer)},
+        {"ha_key_file", same_text(old->ha_key_file, new->ha_key_file)},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        if (!fixed[i].same)
+            log_warn("%s has changed, which takes effect at the next start", fixed[i].name);
+}
+
+static void reload(struct daemon *daemon, int64_t uid)
+{
+    const struct options *first = &daemon->config->options;
+    char *error = NULL;
+    const struct config *config = flags_load_config(daemon->flags, uid, &error);
+
+    if (config && key_file_use(first->db_file, &daemon->keys, config->options.m_key, &error) != 0)
+        cow_replace(&config, NULL);
+    if (config) {
+        warn_of_fixed_options(first, &config->options);
+        log_file_configure(daemon->log, &config->options);
+    }
+    engine_reload(daemon->engine, config, &daemon->keys, error, uid);
+}
+
+static void run_errand(void *context, void *item)
+{
+    struct daemon *daemon = context;
+    const struct errand *errand = item;
+    char *error = NULL;
+
+    if (errand->kind == RELOAD)
+        reload(daemon, errand->uid);
+    else if (key_file_settle(daemon->config->options.db_file, &daemon->keys, errand->m_key, &error))
+        log_warn("%s; the next start will check every port's M_Key again", error);
+    free(error);
+}
+
+struct milestone {
+    enum sm_milestone what;
+    uint64_t m_key;
+};
+
+static void hear_milestone(void *context, enum sm_milestone what, uint64_t m_key)
+{
+    struct daemon *daemon = context;
+
+    mailbox_add(&daemon->milestones, &(struct milestone){what, m_key}, NO_LIMIT);
+    eventfd_write(daemon->bell, 1);
+}
+
+/* Returns 1 to go on, 0 after a clean stop, or a negative errno. */
+static int take_milestones(struct daemon *daemon)
+{
+    static const char *const statuses[] = {
+        [SM_BECAME_MASTER] = "Master, bringing the subnet up",
+        [SM_BECAME_STANDBY] = "Standby",
+        [SM_SUBNET_UP] = "Master, subnet up",
+    };
+    eventfd_t rings;
+
+    eventfd_read(daemon->bell, &rings);
+
+    struct mail mail = mailbox_take(&daemon->milestones, 0);
+    for (size_t i = 0; i < mail.n; i++) {
+        const struct milestone *milestone = (struct milestone *)mail.items + i;
+
+        if (milestone->what == SM_STOPPED || milestone->what == SM_FAILED)
+            return milestone->what == SM_STOPPED ? 0 : -ECANCELED;
+        if (milestone->what == SM_M_KEY_SETTLED)
+            mailbox_put(&daemon->files.box, &(struct errand){SETTLE_KEY, .m_key = milestone->m_key},
+                        NO_LIMIT);
+        else
+            sd_notifyf(0, "STATUS=%s", statuses[milestone->what]);
+    }
+    return 1;
+}
+
+static void take_signals(struct daemon *daemon, bool *stopping)
+{
+    struct signalfd_siginfo signal;
+
+    while (read(daemon->signals, &signal, sizeof(signal)) == sizeof(signal)) {
+        if (signal.ssi_signo == SIGUSR1) {
+            log_file_reopen(daemon->log);
+        } else if (signal.ssi_signo == SIGHUP) {
+            log_info("SIGHUP from uid %u: reading the configuration", signal.ssi_uid);
+            mailbox_put(&daemon->files.box, &(struct errand){RELOAD, .uid = signal.ssi_uid},
+                        NO_LIMIT);
+        } else if (!*stopping) {
+            log_info("SIG%s from uid %u: stopping", sigabbrev_np((int)signal.ssi_signo),
+                     signal.ssi_uid);
+            sd_notify(0, "STOPPING=1");
+            alarm(STOP_LIMIT_S);
+            engine_ask_to_stop(daemon->engine);
+            *stopping = true;
+        }
+    }
+}
+
+static int serve(struct daemon *daemon)
+{
+    struct pollfd watch[] = {{daemon->signals, POLLIN, 0}, {daemon->bell, POLLIN, 0}};
+    uint64_t watchdog_us;
+    bool watched = sd_watchdog_enabled(0, &watchdog_us) > 0, stopping = false;
+    int rc;
+
+    worker_start(&daemon->files, "files", run_errand, daemon);
+    sd_notify(0, "READY=1\nSTATUS=Discovering");
+    while ((rc = take_milestones(daemon)) > 0) {
+        if (watched && clock_now_us(NULL) - engine_last_step_us(daemon->engine) < OWNER_STALLED_US)
+            sd_notify(0, "WATCHDOG=1");
+        poll(watch, COUNT_OF(watch), watched ? (int)(watchdog_us / 4000) + 1 : -1);
+        take_signals(daemon, &stopping);
+    }
+    alarm(STOP_LIMIT_S);
+    worker_stop(&daemon->files);
+    return rc;
+}
+
+/* Before any thread starts, so that each inherits the mask. */
+static int catch_signals(void)
+{
+    static const int caught[] = {SIGHUP, SIGUSR1, SIGTERM, SIGINT};
+    sigset_t set;
+
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT_OF(caught); i++)
+        sigaddset(&set, caught[i]);
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    return signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+/* The database's lock comes first, so that a second daemon disturbs nothing of the first's. */
+static int start(struct daemon *daemon, char **error)
+{
+    const struct options *options = &daemon->config->options;
+    struct status_file last_run;
+    struct local_port port;
+    int rc;
+
+    log_info("sqlsmd %s starting on %s", SQLSM_VERSION, options->db_file);
+    status_file_read(options->db_file, &last_run);
+    if ((rc = local_port_choose(options->guid, last_run.guid, &port, error)) != 0 ||
+        (rc = engine_open(daemon->config, &port, &daemon->engine, error)) != 0 ||
+        (rc = key_file_read(options->db_file, &daemon->keys, error)) != 0 ||
+        (rc = key_file_use(options->db_file, &daemon->keys, options->m_key, error)) != 0 ||
+        (options->pid_file && (rc = pid_file_write(options->pid_file, error)) != 0))
+        return rc;
+    daemon->has_pid_file = options->pid_file != NULL;
+    return engine_start(daemon->engine, &daemon->keys, hear_milestone, daemon, error);
+}
+
+static int run_configured(struct daemon *daemon, char **error)
+{
+    const struct options *options = &daemon->config->options;
+    int parent = options->daemon ? process_fork() : 0, rc;
+
+    if (parent < 0) {
+        *error = xasprintf("cannot go into the background: %s", strerror(-parent));
+        return parent;
+    }
+    daemon->signals = catch_signals();
+    daemon->bell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    if ((rc = log_file_open(daemon->log, options, error)) != 0)
+        return rc;
+    mailbox_init(&daemon->milestones, sizeof(struct milestone));
+    if ((rc = start(daemon, error)) != 0) {
+        log_error("%s", *error);
+    } else {
+        if (options->daemon)
+            process_detach(parent);
+        mailbox_init(&daemon->files.box, sizeof(struct errand));
+        if ((rc = serve(daemon)) != 0)
+            *error = log_file_last_error(daemon->log);
+    }
+    engine_close(daemon->engine);
+    mailbox_destroy(&daemon->milestones);
+    if (daemon->has_pid_file)
+        unlink(options->pid_file);
+    if (rc == 0)
+        log_info("stopped");
+    return rc;
+}
+
+int daemon_run(const struct flags *flags, char **error)
+{
+    struct daemon daemon = {.flags = flags, .log = log_file_new()};
+    int rc = -EINVAL;
+
+    if ((daemon.config = flags_load_config(flags, getuid(), error)))
+        rc = run_configured(&daemon, error);
+    log_file_close(daemon.log);
+    cow_release(daemon.config);
+    return rc;
+}

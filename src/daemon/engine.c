@@ -1,0 +1,332 @@
+#include "engine.h"
+
+#include "clock.h"
+#include "keeper_thread.h"
+#include "mailbox.h"
+#include "sqlsm/base/log.h"
+#include "sqlsm/config/guid2lid.h"
+
+#include <errno.h>
+#include <infiniband/umad_types.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    REQUESTS_WAITING = 32768, /* For the owner. Answers to its own requests are never dropped. */
+    POLLS_WAITING = 256,
+    RECEIVE_WAIT_MS = 100,
+    RECEIVE_BURST = 64,
+    RECEIVE_FAILURES = 20, /* In a row, RECEIVE_WAIT_MS apart: the device has gone. */
+    LONGEST_SLEEP_US = 1000000,
+};
+
+struct packet {
+    struct mad mad;
+    _Alignas(uint64_t) uint8_t data[IB_MAD_SIZE];
+};
+
+struct event {
+    enum { EVENT_MAD, EVENT_KEEPER, EVENT_JOB_DONE, EVENT_RELOAD, EVENT_STOP } kind;
+    union {
+        struct packet packet;
+        struct keeper_event keeper;
+        struct sm_job *job;
+        struct {
+            const struct config *config;
+            struct m_key_ring keys;
+            char *error;
+            int64_t uid;
+        } reload;
+    };
+};
+
+struct engine {
+    const struct config *config; /* The first one. */
+    struct local_port port;
+    struct keeper_thread *keeper;
+    struct wire *wire;
+    struct sm *sm;
+    engine_listener *listener;
+    void *context;
+
+    struct mailbox events;
+    struct worker polls, sa_reads, jobs;
+    pthread_t receiver, owner;
+    uint64_t m_key; /* The owner's. */
+    _Atomic bool finished, closing;
+    _Atomic int64_t last_step_us;
+};
+
+static void post(struct engine *engine, const struct event *event)
+{
+    mailbox_put(&engine->events, event, NO_LIMIT);
+}
+
+static void pack(struct packet *packet, const struct mad *mad)
+{
+    packet->mad = *mad;
+    memcpy(packet->data, mad->data, IB_MAD_SIZE);
+}
+
+static const struct mad *unpack(struct packet *packet)
+{
+    packet->mad.data = packet->data;
+    return &packet->mad;
+}
+
+/* Returns whether the owner has to be woken. */
+static bool sort_mad(struct engine *engine, const struct mad *mad)
+{
+    const struct umad_hdr *header = mad->data;
+    bool awaited = mad->timed_out || (header->method & UMAD_METHOD_RESP_MASK);
+    enum sm_lane lane = sm_lane_of(mad);
+    struct event event;
+
+    if (lane == SM_LANE_SA_READ) {
+        sm_queue_sa_read(engine->sm, mad);
+        mailbox_put(&engine->sa_reads.box, &(char){0}, 1);
+        return false;
+    }
+    event.kind = EVENT_MAD;
+    pack(&event.packet, mad);
+    event.packet.mad.length = MIN(mad->length, IB_MAD_SIZE); /* Only SA reads span segments. */
+    if (lane == SM_LANE_POLL)
+        mailbox_put(&engine->polls.box, &event.packet, POLLS_WAITING);
+    else if (!mailbox_add(&engine->events, &event, awaited ? NO_LIMIT : REQUESTS_WAITING))
+        log_warn("requests arrive faster than they are served: dropped one from LID %u",
+                 mad->address.lid);
+    return lane == SM_LANE_OWNER;
+}
+
+/* Takes all that has arrived before waking the owner, which makes its batches larger. */
+static int receive_burst(struct engine *engine)
+{
+    bool for_owner = false;
+    struct mad mad;
+    int rc = 0;
+
+    for (int n = 0; rc == 0 && n < RECEIVE_BURST; n++)
+        if ((rc = wire_receive(engine->wire, n == 0 ? RECEIVE_WAIT_MS : 0, &mad)) == 0)
+            for_owner |= sort_mad(engine, &mad);
+    if (for_owner)
+        mailbox_wake(&engine->events);
+    return rc == -EAGAIN ? 0 : rc;
+}
+
+static void reached(void *context, enum sm_milestone milestone)
+{
+    struct engine *engine = context;
+
+    if (milestone == SM_STOPPED || milestone == SM_FAILED)
+        engine->finished = true;
+    engine->listener(engine->context, milestone, milestone == SM_M_KEY_SETTLED ? engine->m_key : 0);
+}
+
+static void *receive(void *argument)
+{
+    struct engine *engine = argument;
+
+    for (unsigned failures = 0; !engine->closing;) {
+        int rc = receive_burst(engine);
+
+        failures = rc ? failures + 1 : 0;
+        if (failures == RECEIVE_FAILURES) {
+            log_error("cannot receive from %s port %u: %s; was the adapter reset or removed?",
+                      engine->port.device, engine->port.number, strerror(-rc));
+            reached(engine, SM_FAILED);
+        }
+        if (failures)
+            usleep(RECEIVE_WAIT_MS * 1000);
+    }
+    return NULL;
+}
+
+static void answer_poll(void *context, void *item)
+{
+    sm_answer_poll(((struct engine *)context)->sm, unpack(item));
+}
+
+static void answer_sa_reads(void *context, void *item)
+{
+    struct engine *engine = context;
+
+    (void)item;
+    while (!engine->finished && sm_answer_sa_read(engine->sm))
+        continue;
+}
+
+static void run_job(void *context, void *item)
+{
+    struct sm_job *job = *(struct sm_job **)item;
+
+    job->run(job);
+    post(context, &(struct event){.kind = EVENT_JOB_DONE, .job = job});
+}
+
+static void start_job(void *context, struct sm_job *job)
+{
+    mailbox_put(&((struct engine *)context)->jobs.box, &job, NO_LIMIT);
+}
+
+static void to_keeper(void *context, struct keeper_request *request)
+{
+    keeper_thread_submit(((struct engine *)context)->keeper, request);
+}
+
+static void from_keeper(void *context, const struct keeper_event *event)
+{
+    post(context, &(struct event){.kind = EVENT_KEEPER, .keeper = *event});
+}
+
+static void drop_event(struct event *event)
+{
+    if (event->kind == EVENT_KEEPER) {
+        cow_release(event->keeper.subnet);
+    } else if (event->kind == EVENT_RELOAD) {
+        cow_release(event->reload.config);
+        free(event->reload.error);
+    }
+}
+
+static void deliver(struct engine *engine, struct event *event)
+{
+    switch (event->kind) {
+    case EVENT_MAD:
+        sm_receive(engine->sm, unpack(&event->packet));
+        break;
+    case EVENT_KEEPER:
+        sm_keeper_event(engine->sm, &event->keeper);
+        break;
+    case EVENT_JOB_DONE:
+        sm_job_done(engine->sm, event->job);
+        break;
+    case EVENT_RELOAD:
+        engine->m_key = event->reload.keys.keys[0];
+        sm_reload(engine->sm, event->reload.config, &event->reload.keys, event->reload.error,
+                  event->reload.uid);
+        drop_event(event);
+        break;
+    case EVENT_STOP:
+        sm_stop(engine->sm);
+        break;
+    }
+}
+
+static void *own(void *argument)
+{
+    struct engine *engine = argument;
+
+    while (!engine->finished) {
+        int64_t wake_us = sm_step(engine->sm), now_us = clock_now_us(NULL);
+
+        engine->last_step_us = now_us;
+        if (engine->finished)
+            break;
+
+        struct mail mail = mailbox_take(&engine->events, MIN(wake_us - now_us, LONGEST_SLEEP_US));
+        for (size_t i = 0; i < mail.n; i++)
+            deliver(engine, (struct event *)mail.items + i);
+    }
+    return NULL;
+}
+
+int engine_open(const struct config *config, const struct local_port *port, struct engine **out,
+                char **error)
+{
+    struct engine *engine = xcalloc(1, sizeof(*engine));
+    int rc;
+
+    engine->config = cow_retain(config);
+    engine->port = *port;
+    mailbox_init(&engine->events, sizeof(struct event));
+    rc = keeper_thread_start(config, port->guid, from_keeper, engine, &engine->keeper, error);
+    if (rc != 0)
+        engine_close(engine);
+    *out = rc == 0 ? engine : NULL;
+    return rc;
+}
+
+static void suggest_lid(void *sm, uint64_t port_guid, unsigned lid)
+{
+    sm_suggest_lid(sm, port_guid, lid);
+}
+
+int engine_start(struct engine *engine, const struct m_key_ring *keys, engine_listener *listener,
+                 void *context, char **error)
+{
+    int rc = wire_open(&engine->port, &engine->wire, error);
+
+    if (rc != 0)
+        return rc;
+
+    const struct sm_env env = {
+        .context = engine,
+        .transport = wire_transport(engine->wire),
+        .now_us = clock_now_us,
+        .now_at_ms = clock_now_at_ms,
+        .to_keeper = to_keeper,
+        .start_job = start_job,
+        .reached = reached,
+        .port_guid = engine->port.guid,
+        .port = engine->port.number,
+    };
+    engine->listener = listener;
+    engine->context = context;
+    engine->m_key = keys->keys[0];
+    engine->last_step_us = clock_now_us(NULL);
+    engine->sm = sm_new(&env, engine->config, keys);
+    guid2lid_read(engine->config, suggest_lid, engine->sm);
+
+    mailbox_init(&engine->polls.box, sizeof(struct packet));
+    mailbox_init(&engine->sa_reads.box, sizeof(char));
+    mailbox_init(&engine->jobs.box, sizeof(struct sm_job *));
+    worker_start(&engine->polls, "polls", answer_poll, engine);
+    worker_start(&engine->sa_reads, "sa", answer_sa_reads, engine);
+    worker_start(&engine->jobs, "job", run_job, engine);
+    thread_start(&engine->receiver, "receiver", receive, engine);
+    thread_start(&engine->owner, "owner", own, engine);
+    return 0;
+}
+
+void engine_close(struct engine *engine)
+{
+    if (!engine)
+        return;
+    if (engine->sm) {
+        pthread_join(engine->owner, NULL);
+        wire_resign(engine->wire);
+    }
+    keeper_thread_stop(engine->keeper);
+    if (engine->sm) {
+        engine->closing = true;
+        pthread_join(engine->receiver, NULL);
+        worker_stop(&engine->polls);
+        worker_stop(&engine->sa_reads);
+        worker_stop(&engine->jobs);
+        sm_free(engine->sm);
+    }
+
+    struct mail mail = mailbox_take(&engine->events, 0);
+    for (size_t i = 0; i < mail.n; i++)
+        drop_event((struct event *)mail.items + i);
+    mailbox_destroy(&engine->events);
+    wire_free(engine->wire);
+    cow_release(engine->config);
+    free(engine);
+}
+
+void engine_reload(struct engine *engine, const struct config *config,
+                   const struct m_key_ring *keys, char *error, int64_t uid)
+{
+    post(engine, &(struct event){.kind = EVENT_RELOAD, .reload = {config, *keys, error, uid}});
+}
+
+void engine_ask_to_stop(struct engine *engine)
+{
+    post(engine, &(struct event){.kind = EVENT_STOP});
+}
+
+int64_t engine_last_step_us(const struct engine *engine)
+{
+    return engine->last_step_us;
+}

@@ -1,0 +1,31 @@
+/* The core on its threads:
+ *   receiver  reads the wire and sorts what comes; it never sends, and waits for nobody
+ *   polls     answers SMInfo, whatever the others are doing
+ *   sa        answers SA reads
+ *   owner     hands the core its events in batches, and steps it
+ *   job       runs the core's long computations
+ *   keeper    see keeper_thread.h
+ * Any thread may make the calls between start and stop. */
+#pragma once
+
+#include "sqlsm/mad/umad.h"
+#include "sqlsm/sm/sm.h"
+
+struct engine;
+
+/* Called from the engine's threads, and must not block. `m_key` is the one in use. */
+typedef void engine_listener(void *context, enum sm_milestone milestone, uint64_t m_key);
+
+/* Opens the database, and touches no fabric yet. On failure the caller frees *error. */
+int engine_open(const struct config *config, const struct local_port *port, struct engine **out,
+                char **error);
+int engine_start(struct engine *engine, const struct m_key_ring *keys, engine_listener *listener,
+                 void *context, char **error);
+/* Once SM_STOPPED or SM_FAILED has been heard, or if it was never started. Accepts NULL. */
+void engine_close(struct engine *engine);
+
+/* As sm_reload, and takes over `config` and `error`. */
+void engine_reload(struct engine *engine, const struct config *config,
+                   const struct m_key_ring *keys, char *error, int64_t uid);
+void engine_ask_to_stop(struct engine *engine);
+int64_t engine_last_step_us(const struct engine *engine); /* At most a second ago, if healthy. */
