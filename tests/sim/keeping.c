@@ -101,7 +101,7 @@ static void run_keeper(void *context)
         if ((*queue)->kind == MESSAGE_EXIT) {
             keeper_step(process->sm->keeper);
             keeper_say_goodbye(process->sm->keeper);
-            sim_kill(process->sm);
+            process_end(process->sm, DISK_SOUND);
             return;
         }
         deliver(process, thread_take(process, KEEPER));
@@ -157,7 +157,8 @@ bool keeping_start(struct process *process, const struct config *config)
                              .send_frame = send_frame,
                              .close_link = close_link,
                              .db_file = sm->db_path,
-                             .vfs = sm->vfs,
+                             .vfs = sm->vfs ? sm->vfs : fault_vfs_name(sm->disk),
+                             .migrations = sm->migrations,
                              .port_guid = sm->port->guid};
     char *error = NULL;
 
@@ -179,6 +180,15 @@ void keeping_end(struct process *process)
     close_link(process);
     keeper_close(process->sm->keeper);
     process->sm->keeper = NULL;
+}
+
+void sim_set_disk(struct sim_sm *sm, enum disk_fault fault)
+{
+    static const char *const names[] = {"is sound", "hiccups", "fails", "is full"};
+
+    sim_remark(sm->sim, "the disk of %s %s", sm->port->device->name, names[fault]);
+    sm->disk_state = fault == DISK_HICCUP ? DISK_SOUND : fault;
+    fault_vfs_set(sm->disk, fault);
 }
 
 void sim_set_link(struct sim *sim, enum sim_link_state state)

@@ -60,6 +60,7 @@ bool process_may_run(struct process *process); /* If so, the log is now its own.
 bool process_has_work(const struct process *process);
 
 /* process.c */
+void process_end(struct sim_sm *sm, enum disk_fault how); /* DISK_SOUND is a clean exit. */
 int64_t process_now_us(void *process);
 int64_t process_now_at_ms(void *process);
 

@@ -108,6 +108,7 @@ static void free_sm(struct sim_sm *sm)
         free(file->text);
     }
     array_free(&sm->files);
+    fault_vfs_free(sm->disk);
     free(sm->db_path);
     free(sm);
 }
@@ -153,6 +154,7 @@ struct sim_sm *sim_add_sm_on(struct sim *sim, struct device_port *port, const ch
     *sm = (struct sim_sm){.sim = sim,
                           .port = port,
                           .db_path = xasprintf("%s/sm%zu.db", sim->directory, sim->sms.n + 1),
+                          .disk = fault_vfs_new(sim->fabric->random + sim->sms.n),
                           .commit_us = MILLISECONDS(1),
                           .job_us = MILLISECONDS(2)};
     sim_set_options(sm, options);

@@ -23,6 +23,7 @@
 #include "fabric/foreign.h"
 #include "fabric/host.h"
 #include "sqlsm/sm/sm.h"
+#include "support/fault_vfs.h"
 #include "support/test.h"
 
 enum sim_life { SIM_DEAD, SIM_RUNNING, SIM_FROZEN };
@@ -43,7 +44,9 @@ struct sim_sm {
     struct sim *sim;
     struct device_port *port;
     char *db_path;
-    const char *vfs;           /* For the next start; NULL for the harness's own. */
+    struct fault_vfs *disk;                 /* For fault_vfs_plan; otherwise use sim_set_disk. */
+    const struct embedded_file *migrations; /* For the next start; see store_open_with. */
+    const char *vfs;                        /* For the next start; NULL for `disk`. */
     int64_t commit_us, job_us; /* How long the disk and the worker take. Change at any time. */
     bool owner_stuck;          /* Only the owner thread stands still. */
     enum sim_life life;        /* SIM_DEAD too once it has stopped or failed by itself. */
@@ -57,6 +60,7 @@ struct sim_sm {
 
     /* The harness's own. */
     ARRAY(struct sim_file) files;
+    enum disk_fault disk_state;
     struct m_key_ring keys;
     struct sim_sm *partner;
     struct process *process;
@@ -114,11 +118,14 @@ void sim_set_partitions(struct sim_sm *sm, const char *text);
 /* Signals. None of them lets time pass. */
 void sim_start(struct sim_sm *sm); /* If it cannot, it logs why and reaches SM_FAILED. */
 void sim_kill(struct sim_sm *sm);
-void sim_restart(struct sim_sm *sm); /* Kill, then start. */
-void sim_stop(struct sim_sm *sm);    /* SIGTERM. */
+void sim_cut_power(struct sim_sm *sm); /* A kill that may lose what was not synced. */
+void sim_restart(struct sim_sm *sm);   /* Kill, then start. */
+void sim_stop(struct sim_sm *sm);      /* SIGTERM. */
 void sim_reload(struct sim_sm *sm);
 void sim_freeze(struct sim_sm *sm); /* The whole process; what it is sent waits. */
 void sim_thaw(struct sim_sm *sm);   /* Also ends owner_stuck. */
+void sim_set_disk(struct sim_sm *sm,
+                  enum disk_fault fault); /* Up to DISK_FULL. It outlasts restarts. */
 void sim_set_link(struct sim *sim, enum sim_link_state state);
 
 /* A dead SM's database. */
