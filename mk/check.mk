@@ -32,7 +32,8 @@ run-tests: $(TESTS:%=%.run)
 
 $(BUILD)/obj/tests/%.o: ALL_CPPFLAGS += -Itests
 
-$(BUILD)/libtests.a: $(call objects,tests/support/*.c tests/fabric/*.c tests/sim/*.c)
+$(BUILD)/libtests.a: $(call objects,tests/support/*.c tests/fabric/*.c tests/sim/*.c \
+		tests/storm/*.c)
 	@rm -f $@
 	@$(AR) qcsT $@ $^
 
