@@ -55,7 +55,7 @@ struct mcast {
     /* The state that everything below describes. */
     const struct cow_map *seen_groups;
     const struct cow_vec *seen_nodes;
-    bool seen_disabled;
+    bool seen_disabled, seen_distrusted;
 
     struct mlid_table mlids;
     const struct cow_map *groups_by_port; /* Holdings. */

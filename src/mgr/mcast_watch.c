@@ -66,7 +66,7 @@ static void judge_leftovers(struct mcast *mcast, const struct node *node)
     const struct cow_entry *verdict = cow_map_find(mcast->leftovers, key);
     bool has_top =
         node_cap_mask(node, 0) & IB_CAP_MULTICAST_TOP && mcast->config->options.use_mfttop;
-    bool written = table_flags(mft_of(node), 0) & BLOCK_KNOWN;
+    bool written = table_flags(mft_of(node), 0) & BLOCK_KNOWN && !mcast->subnet->distrusted;
     bool managed = ib_get(node->switch_info, SI_LFT_TOP) != 0;
 
     if (!in_graph(node) || has_top || (written && verdict && !verdict->value))
@@ -164,6 +164,10 @@ void mcast_watch_fabric(struct mcast *mcast)
 {
     cow_vec_diff(mcast->seen_nodes, mcast->subnet->nodes, watch_node, mcast);
     cow_replace(&mcast->seen_nodes, cow_retain(mcast->subnet->nodes));
+    if (mcast->seen_distrusted != mcast->subnet->distrusted)
+        for_each_switch (node, mcast->subnet)
+            judge_leftovers(mcast, node);
+    mcast->seen_distrusted = mcast->subnet->distrusted;
     if (mcast->new_switch || mcast->seen_disabled != mcast->config->options.disable_multicast)
         mcast_doubt_everything(mcast);
     mcast->new_switch = false;

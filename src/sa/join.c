@@ -375,6 +375,8 @@ enum sa_status member_join(struct query *query)
     struct join join;
     enum sa_status status = parse(query, &join);
 
+    if (query->config->options.disable_multicast)
+        return SA_DENIED;
     if (status || (status = join.group ? check_join(&join) : create_group(&join)))
         return status;
     struct mcast_member member = join.asked;

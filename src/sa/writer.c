@@ -103,7 +103,7 @@ void sa_write_nothing_new(struct sa_writer *writer, const struct subnet *durable
 bool writer_has_room(const struct query *query, struct port_ref port, size_t held, unsigned limit,
                      const char *option)
 {
-    if (limit == 0 || held < limit)
+    if (held < limit)
         return true;
     log_warn("port %s has reached %s (%u), so its request is refused; raise the limit if the host "
              "really needs more",

@@ -36,8 +36,8 @@ struct sa_writer {
             snprintf((writer)->first_cause.text, sizeof((writer)->first_cause.text), __VA_ARGS__); \
     } while (0)
 
-/* Whether a port that holds `held` things may have one more. `option` names the limit, and 0 is
- * none. Logs a refusal. */
+/* Whether a port that holds `held` things may have one more. `option` names the limit.
+ * Logs a refusal. */
 bool writer_has_room(const struct query *query, struct port_ref port, size_t held, unsigned limit,
                      const char *option);
 
