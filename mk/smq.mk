@@ -1,5 +1,7 @@
 # The statements that smq runs for itself, and what its tests need.
 
+CHECK_PACKAGES += graphviz
+
 $(eval $(call embed,embedded_queries,tools/smq/queries/*.sql))
 $(BUILD)/smq: $(BUILD)/gen/embedded_queries.o
 

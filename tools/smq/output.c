@@ -107,8 +107,9 @@ static void write_held(struct output *out)
     if (out->header_due)
         write_table_header(out);
     out->header_due = false;
-    for (size_t i = 0; i < out->held.n; i++) {
-        write_aligned(out, i % out->columns.n, out->held.items[i], &owed);
+    for (size_t i = 0, column = 0; i < out->held.n; i++) {
+        write_aligned(out, column, out->held.items[i], &owed);
+        column = column + 1 < out->columns.n ? column + 1 : 0;
         free(out->held.items[i]);
     }
     out->held.n = 0;
