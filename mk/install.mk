@@ -6,7 +6,6 @@ SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),,$(PREFIX))/etc
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
 DOCDIR = $(PREFIX)/share/doc/sqlsm
-PACKAGE_PACKAGES := groff-base systemd
 
 # Each is SOURCE:DESTINATION.
 INSTALLED_PROGRAMS = $(BUILD)/sqlsmd:$(PREFIX)/sbin/sqlsmd $(BUILD)/smq:$(PREFIX)/bin/smq
