@@ -3,7 +3,11 @@
 
 #include "../../src/daemon/key_file.h"
 #include "sqlsm/base/log.h"
+#include "sqlsm/base/text.h"
 
+#include <endian.h>
+#include <infiniband/umad_sm.h>
+#include <infiniband/umad_str.h>
 #include <utlist.h>
 
 enum { SA_READ_US = 5 };
@@ -48,11 +52,38 @@ static void dispatch(struct process *process, const struct mad *mad)
     }
 }
 
+static void trace(const struct process *process, const char *way, const struct mad *mad)
+{
+    const struct umad_smp *smp = mad->data;
+    char path[256] = "";
+
+    if (process->sm->sim->verbosity < 3)
+        return;
+    for (unsigned hop = 1; hop <= MIN(smp->hop_cnt, IB_MAX_HOPS) && !mad->timed_out; hop++)
+        text_append(path, sizeof(path), ",%u", smp->initial_path[hop]);
+    log_debug("%s %s%s(%s) modifier 0x%x status 0x%x LID %u route 0%s", way,
+              mad->timed_out ? "timeout " : "", umad_method_str(smp->mgmt_class, smp->method),
+              umad_attribute_str(smp->mgmt_class, smp->attr_id), be32toh(smp->attr_mod),
+              be16toh(smp->status) & ~UMAD_SMP_DIRECTION, mad->address.lid, path);
+}
+
+static int send_mad(void *context, const struct mad *mad, int timeout_ms)
+{
+    struct process *process = context;
+    struct transport wire = agent_transport(process->agent);
+
+    trace(process, "->", mad);
+    return transport_send(&wire, mad, timeout_ms);
+}
+
 static void receive(void *context, const struct mad *mad)
 {
     struct process *process = context;
+    bool may_run = process_may_run(process);
 
-    if (process_may_run(process) && !process->threads[RECEIVER].queue)
+    trace(process, "<-", mad);
+
+    if (may_run && !process->threads[RECEIVER].queue)
         dispatch(process, mad);
     else
         thread_post(process, RECEIVER, copy_mad(mad), 0);
@@ -182,7 +213,7 @@ static void start_core(struct process *process, const struct config *config)
         process->threads[name].timer = (struct timer){.fire = runs[name], .context = process};
     process->agent = agent_open(sm->port, true, receive, process);
     struct sm_env env = {.context = process,
-                         .transport = agent_transport(process->agent),
+                         .transport = {send_mad, process},
                          .now_us = process_now_us,
                          .now_at_ms = process_now_at_ms,
                          .to_keeper = keeping_submit,

@@ -1,0 +1,8 @@
+/* A storm: a fabric, a pair of SMs, busy hosts and a run of disasters, all drawn from one seed.
+ * When it is over, everything that the product promises is checked. */
+#pragma once
+
+#include "sim/sim.h"
+
+/* Fails the test if a promise is broken. Returns a digest of all that happened. */
+uint64_t storm_run(struct sim *sim, uint64_t seed);
