@@ -19,7 +19,7 @@ SELECT
     guid, -- Node GUID.
     type, -- ca, switch or router.
     description, -- NodeDescription; a byte that is not printable text shows as \xNN.
-    coalesce(name, nullif(description, ''), guid) AS name, -- Mapped name, else description or GUID.
+    coalesce(name, description) AS name, -- Mapped name, else a description of its own, else GUID.
     n_ports, -- Number of external ports.
     lid, -- A switch's LID, or an adapter's first.
     system_guid, -- System image GUID, shared by the parts of a chassis.
@@ -53,7 +53,7 @@ SELECT
     n.description, -- The node's description.
     p.lid, -- Base LID; only end ports have one. It stays reserved while the port is away.
     p.state, -- down, init, armed or active.
-    coalesce(n.name, nullif(n.description, ''), n.guid) AS name, -- The node's name.
+    coalesce(n.name, n.description) AS name, -- The node's name.
     n.type, -- The node's type.
     p.lmc, -- It has 2 to the power of this many LIDs.
     p.mbps, -- Rate of the link in Mb/s, over all lanes.

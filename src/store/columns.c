@@ -108,7 +108,13 @@ static void node_derived(struct row *row, const struct place *place)
     put_text(row, "type", NAME_OF(types, node->type));
     put_int(row, "n_ports", node->n_ports);
     put_printable(row, "description", node->description, sizeof(node->description));
-    put_words(row, "name", node->name);
+    if (node_is_named(node)) {
+        put_words(row, "name", node->name);
+    } else {
+        struct label guid = node_label(node);
+
+        put_printable(row, "name", guid.text, sizeof(guid.text));
+    }
     put_words(row, "drain_reason", node->drain_reason);
     put_guid(row, "system_guid", ib_get(node->info, NI_SYSTEM_GUID));
     put_wire(row, "vendor_id", node->info, NI_VENDOR_ID);

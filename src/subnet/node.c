@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 uint32_t node_cap_mask(const struct node *node, unsigned port)
 {
@@ -27,6 +28,14 @@ unsigned node_pkey_capacity(const struct node *node, unsigned port)
     return (unsigned)ib_get(node->switch_info, SI_ENFORCEMENT_CAP);
 }
 
+bool node_is_named(const struct node *node)
+{
+    static const char maker[] = "Mellanox Technologies";
+    size_t length = strnlen((const char *)node->description, sizeof(node->description));
+
+    return node->name || (length && !memmem(node->description, length, maker, strlen(maker)));
+}
+
 struct label node_label(const struct node *node)
 {
     struct label label;
@@ -36,7 +45,7 @@ struct label node_label(const struct node *node)
         text_printable(label.text, room, node->name->bytes, node->name->size);
     else
         text_printable(label.text, room, node->description, sizeof(node->description));
-    if (!label.text[0])
+    if (!label.text[0] || !node_is_named(node))
         snprintf(label.text, room, "0x%016" PRIx64, node->guid);
     return label;
 }

@@ -114,7 +114,6 @@ static void moments_are_read_as_people_type_them(void **state)
     assert_true(when_parse("2025", noon_ms, &when));
     assert_true(when.is_change);
     assert_int_equal(when.value, 2025);
-    assert_string_equal(when_format(noon_ms + 5).text, "2025-03-01T12:00:00.005Z");
 }
 
 static void what_is_no_moment_is_refused(void **state)

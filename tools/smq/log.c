@@ -7,7 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LOG_LINES = 12, POLL_US = 250000 };
+/* `log` shows a few lines about each view, out of the first few hundred: a change may have
+ * millions. */
+enum { LINES_PER_VIEW = 4, LINES_READ = 200, POLL_US = 250000 };
 enum { CHANGE_ID, CHANGE_AT, CHANGE_SM, CHANGE_CAUSE, CHANGE_COLUMNS };
 enum { LINE_OBJECT, LINE_NODE, LINE_NODE_GUID, LINE_SUMMARY = 6, LINE_COLUMNS };
 
@@ -16,7 +18,8 @@ struct log {
     struct output *out;  /* NULL for the form that people read. */
     sqlite3_stmt *lines; /* Kept, since `history` costs more to prepare than to run. */
     const char *node;
-    size_t most_lines, n_changes;
+    bool brief;
+    size_t n_changes;
     int64_t seen;
     char seen_at[40];
 };
@@ -70,20 +73,35 @@ static void name_columns(struct log *log, sqlite3_stmt *change)
     output_columns(log->out, names, COUNT_OF(names));
 }
 
+static bool has_room(const struct cow_map **shown, const char *view)
+{
+    struct cow_key key = {0, hash_bytes(0, view, strlen(view))};
+
+    return cow_map_put(shown, key)->value++ < LINES_PER_VIEW;
+}
+
 static int print_lines(struct log *log, sqlite3_stmt *change, int64_t id)
 {
-    size_t n = 0;
+    const struct cow_map *shown = NULL;
+    size_t n_read = 0, n_shown = 0;
 
     sqlite3_bind_int64(log->lines, sqlite3_bind_parameter_index(log->lines, ":change"), id);
-    while (!ferror(stdout) && sqlite3_step(log->lines) == SQLITE_ROW && n++ < log->most_lines)
-        print_row(log, change, log->lines, NULL);
+    while (!ferror(stdout) && sqlite3_step(log->lines) == SQLITE_ROW) {
+        if (++n_read > LINES_READ && log->brief)
+            break;
+        if (!log->brief || has_room(&shown, column_text(log->lines, LINE_OBJECT))) {
+            print_row(log, change, log->lines, NULL);
+            n_shown++;
+        }
+    }
+    cow_release(shown);
     if (sqlite3_reset(log->lines) != SQLITE_OK)
         return fail(SMQ_FAILED, "change %" PRId64 ": %s", id, sqlite3_errmsg(log->session->db));
     char *more = xasprintf("... and more: smq show %" PRId64 "%s%s", id, log->node ? " " : "",
                            log->node ? log->node : "");
 
-    if (n == 0 || n > log->most_lines)
-        print_row(log, change, NULL, n ? more : NULL);
+    if (n_read == 0 || n_shown < n_read)
+        print_row(log, change, NULL, n_read ? more : NULL);
     free(more);
     return SMQ_OK;
 }
@@ -181,7 +199,7 @@ static int print_changes(struct log *log, const struct report *report)
 
 int command_log(struct session *session, const struct report *report)
 {
-    struct log log = {.session = session, .most_lines = LOG_LINES};
+    struct log log = {.session = session, .brief = true};
 
     if (session->at && session_setting(session, "follow"))
         return fail(SMQ_USAGE, "the past cannot be followed: give --at or --follow");
@@ -190,7 +208,7 @@ int command_log(struct session *session, const struct report *report)
 
 int command_show(struct session *session, const struct report *report)
 {
-    struct log log = {.session = session, .most_lines = SIZE_MAX};
+    struct log log = {.session = session};
     int rc = print_changes(&log, report);
 
     if (rc == SMQ_OK && log.n_changes == 0)

@@ -263,6 +263,8 @@ void export_map(const struct subnet *subnet, FILE *file)
           file);
     if (map.tiers.top == 1) /* A torus or a dragonfly has no up or down. */
         fputs("  graph [layout=neato overlap=scale]\n", file);
+    else
+        fputs("  edge [tailport=s headport=n]\n", file);
     write_legend(&map);
     for (unsigned tier = 1; tier <= map.tiers.top; tier++) {
         size_t first = map.boxes.n;

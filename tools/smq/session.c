@@ -1,4 +1,5 @@
-#include "query.h"
+#include "smq.h"
+
 #include "when.h"
 
 #include <ctype.h>
@@ -42,16 +43,11 @@ int session_change_at(struct session *session, const char *moment, int64_t prune
                     "cannot read \"%s\" as a moment; give a change's number, a time in UTC such "
                     "as 2025-03-01T14:05, or an age such as \"2h ago\"",
                     moment);
-    struct parameters parameters = {0};
-    int rc = SMQ_OK;
+    int rc = when.is_change ? 0 : store_reader_change_at(session->reader, when.value, change);
 
-    *change = when.value;
-    parameters_text(&parameters, "at", when_format(when.value).text);
-    if (!when.is_change)
-        rc = query_integer(session, "change_at", &parameters, change);
-    parameters_free(&parameters);
-    if (rc != SMQ_OK)
-        return rc;
+    if (rc != 0 && rc != -ERANGE)
+        return fail(SMQ_FAILED, "%s", store_reader_error(session->reader));
+    *change = when.is_change ? when.value : MIN(*change, session->change);
     if (*change > session->span.last_change)
         return fail(SMQ_FAILED, "there is no change %" PRId64 "; the last is %" PRId64, *change,
                     session->span.last_change);

@@ -128,17 +128,15 @@ static void settle_names(struct tiers *tiers)
     array_free(&shared);
 }
 
-/* Linux describes an adapter as "HOST DEVICE". Until it does, the firmware gives its model. */
+/* Linux describes an adapter as "HOST DEVICE". */
 static bool host_name(const struct node *host, struct label *out)
 {
     *out = node_label(host);
     size_t length = strspn(out->text, name_characters);
-    bool named = length && strchr(". ", out->text[length]) &&
-                 (host->name || host->description[0]) &&
-                 !strstr(out->text, "Mellanox Technologies");
+    bool whole_word = length && strchr(". ", out->text[length]);
 
-    out->text[named ? length : strlen(out->text)] = '\0';
-    return named;
+    out->text[length] = '\0';
+    return whole_word && node_is_named(host);
 }
 
 static void list_switch(struct tree *tree, size_t index)

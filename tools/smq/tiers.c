@@ -22,8 +22,7 @@ const struct node *host_behind(const struct subnet *subnet, const struct node *n
     return peer;
 }
 
-/* A managed switch calls itself "MF0;HOST:MODEL/U1", or "MF0;HOST:MODEL/L07/U1" in a chassis.
- * One that nobody has named gives its maker's name. */
+/* A managed switch calls itself "MF0;HOST:MODEL/U1", or "MF0;HOST:MODEL/L07/U1" in a chassis. */
 static struct label short_name(const struct node *node)
 {
     struct label label = node_label(node), name;
@@ -34,7 +33,7 @@ static struct label short_name(const struct node *node)
         snprintf(name.text, sizeof(name.text), "%s-%s", host, slot);
     else if (sscanf(label.text, "MF0;%63[^:]", host) == 1)
         snprintf(name.text, sizeof(name.text), "%s", host);
-    else if (strstr(label.text, "Mellanox Technologies"))
+    else if (!node_is_named(node))
         snprintf(name.text, sizeof(name.text), "sw-%" PRIx64, node->guid);
     else
         name = label;

@@ -1,7 +1,6 @@
 #include "when.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <string.h>
 #include <time.h>
 
@@ -120,17 +119,4 @@ bool when_parse(const char *text, int64_t now_at_ms, struct when *out)
     else if (strcasecmp(text, "now") != 0)
         return parse_timestamp(text, &out->value);
     return true;
-}
-
-struct timestamp when_format(int64_t at_ms)
-{
-    time_t seconds = at_ms / SECOND_MS;
-    struct timestamp stamp = {""};
-    struct tm time = {0};
-
-    gmtime_r(&seconds, &time);
-    size_t length = strftime(stamp.text, sizeof(stamp.text), "%Y-%m-%dT%H:%M:%S", &time);
-
-    snprintf(stamp.text + length, sizeof(stamp.text) - length, ".%03dZ", abs((int)(at_ms % 1000)));
-    return stamp;
 }

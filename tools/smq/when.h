@@ -11,8 +11,3 @@ struct when {
 /* Reads `1234` (a change), `now`, `2h ago`, `1 day 30 min ago`, `@1700000000`, or ISO 8601 from
  * `2025-03-01` to `2025-03-01T14:05:09.250+01:00`. A time with no zone is UTC. */
 bool when_parse(const char *text, int64_t now_at_ms, struct when *out);
-
-struct timestamp {
-    char text[40];
-};
-struct timestamp when_format(int64_t at_ms); /* As the views show times. */

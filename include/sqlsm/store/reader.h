@@ -20,7 +20,8 @@ sqlite3 *store_reader_db(struct store_reader *reader);
  * connection then sees each new commit. No statement may be running. */
 void store_reader_release(struct store_reader *reader);
 
-/* The last change made at or before a time. -ERANGE if that is pruned or before the first. */
+/* The last change made at or before a time. -ERANGE if that is pruned or before the first;
+ * *change is then still the last one that is kept from before that time, or 0. */
 int store_reader_change_at(struct store_reader *reader, int64_t at_ms, int64_t *change);
 /* Makes every view answer as of the end of a change; it may be called again with another.
  * -ERANGE if that change is pruned, -ENOENT if there has been none such. */

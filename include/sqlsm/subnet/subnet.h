@@ -205,6 +205,9 @@ uint32_t node_block_modifier(const struct node *node, unsigned port, enum table_
                              uint32_t block);
 uint16_t table_attribute(enum table_kind kind);
 
+/* False while all that it has is the description from the factory, which its whole model shares. */
+bool node_is_named(const struct node *node);
+
 /* Printable names for logs and causes, as in log_info("%s", port_label(subnet, ref).text). */
 struct label {
     char text[160];
