@@ -84,6 +84,9 @@ static void take_identity(struct sm *sm, node_id id, const uint8_t *port_info)
     enum memory memory =
         judge_switch(sm, subnet_node(sm->subnet, id), visit->switch_info, port_info);
 
+    /* Another manager's multicast routes may lie anywhere in the table, which is then wiped. */
+    if (memory == TAMPERED)
+        cow_replace(&subnet_edit_node(sm->subnet, id)->ports[0].tables[TABLE_MFT], NULL);
     if (memory == REBOOTED) {
         rebooted(sm, id);
         visit->current |= VISIT_PORTS;

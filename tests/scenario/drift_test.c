@@ -1,0 +1,69 @@
+/* The scrub, and tables that are changed behind our back. */
+#include "sim/sim.h"
+
+static void tampered_tables_and_ports_are_repaired_and_recorded(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 3, 2, 2);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", "qos TRUE");
+    struct device_port *host = fabric_end_port(sim->fabric, "host4");
+    unsigned lid = fabric_lid(sim->fabric, "host4");
+
+    device_set_route(fabric_device(sim->fabric, "leaf1"), lid, 1);
+    port_block(host, TABLE_PKEY, 1)[1] = 0x55;
+    port_block(host->peer, TABLE_SL2VL, 3)[0] = 0x33;
+    ib_put(host->info, PI_LID, 77);
+    sim_mark(sim);
+    sim_run(sim, SECONDS(50));
+    assert_int_equal(sim->fabric->counters.all_sets, 0);
+    sim_run(sim, SECONDS(20));
+    sim_assert_healthy(sim);
+    assert_int_equal(sim->fabric->counters.all_sets, 4);
+    assert_int_equal(fabric_lid(sim->fabric, "host4"), lid);
+    assert_int_equal(port_pkey(host, 32), 0);
+    assert_int_equal(sim_sql_int(sm, "SELECT count(*) FROM history WHERE object = 'routes' "
+                                     "AND cause LIKE 'drift%%'"),
+                     2);
+}
+
+static void drift_that_a_repair_does_not_cure_is_recorded_once(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 2, 2);
+    fabric_device(sim->fabric, "host3")->unkept_tables = 1 << TABLE_VLARB;
+    struct sim_sm *sm = sim_add_sm(sim, "host1", "qos TRUE");
+
+    sim_start(sm);
+    sim_run(sim, SECONDS(100));
+    assert_int_equal(sim_sql_int(sm, "SELECT count(*) FROM notes WHERE kind = 'drift_uncured'"), 1);
+    sim_mark(sim);
+    sim_restart(sm);
+    sim_run(sim, SECONDS(300));
+    assert_int_equal(sim_logged(sim, "drift"), 0);
+    assert_int_equal(sim->fabric->counters.all_sets, 0);
+}
+
+static void the_scrub_keeps_to_its_pace(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree3(sim->fabric, 6);
+    sim_bring_up(sim, "host1", "scrub_rate 20\nsweep_interval 0");
+    sim_run(sim, SECONDS(60));
+    sim_mark(sim);
+    sim_run(sim, SECONDS(10));
+    assert_in_range(sim->fabric->counters.all_gets, 190, 230);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        sim_test(tampered_tables_and_ports_are_repaired_and_recorded),
+        sim_test(drift_that_a_repair_does_not_cure_is_recorded_once),
+        sim_test(the_scrub_keeps_to_its_pace),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
