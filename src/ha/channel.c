@@ -94,8 +94,6 @@ int channel_key_read(const char *path, struct channel_key **out, char **error)
     SSL_CTX_set_app_data(key->tls, key);
     SSL_CTX_set_psk_client_callback(key->tls, offer_secret);
     SSL_CTX_set_psk_server_callback(key->tls, give_secret);
-    /* No authority is trusted, so a certificate cannot stand in for the key. */
-    SSL_CTX_set_verify(key->tls, SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_num_tickets(key->tls, 0);
     SSL_CTX_set_options(key->tls, SSL_OP_IGNORE_UNEXPECTED_EOF);
     SSL_CTX_set_mode(key->tls, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
@@ -121,6 +119,8 @@ struct channel *channel_new(const struct channel_key *key, int fd, bool dialled)
     channel->tls = SSL_new(key->tls);
     if (!channel->tls || !SSL_set_fd(channel->tls, fd))
         abort(); /* Out of memory. */
+    /* No authority is trusted, so a listener's certificate cannot stand in for the key. */
+    SSL_set_verify(channel->tls, dialled ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, NULL);
     if (dialled)
         SSL_set_connect_state(channel->tls);
     else

@@ -140,15 +140,16 @@ static void begin_session(struct keeper *keeper)
 
     feed->sent = feed->seed_end = feed->acknowledged = 0;
     feed->next = feed->offset = 0;
-    if (partner->schema_version < store_schema_version(keeper->store)) {
+    /* The fabric chose us, so our term must outrank any that the partner has seen. */
+    if (keeper->role == ROLE_LEADING && partner_in_later_term(keeper)) {
+        store_hear_of_term(keeper->store, partner->position.term);
+        store_begin_term(keeper->store, keeper->env.port_guid);
+        keeper_due(keeper, keeper_now(keeper) + SEED_PAUSE_US);
+    } else if (partner->schema_version < store_schema_version(keeper->store)) {
         log_warn("standby 0x%016" PRIx64 " is out of step: its schema is version %" PRIu64
                  " and ours is %u; upgrade it",
                  partner->guid, partner->schema_version, store_schema_version(keeper->store));
         feed->state = FEED_REFUSED;
-    } else if (keeper->role == ROLE_LEADING && partner_in_later_term(keeper)) {
-        /* The fabric chose us, so our term must outrank any that the partner has seen. */
-        bool raised = store_begin_term(keeper->store, keeper->env.port_guid) == 0;
-        keeper_due(keeper, keeper_now(keeper) + (raised ? 1 : SEED_RETRY_US));
     } else if (!partner->wants_seed && (equal || same_schema(keeper)) &&
                start_from_partner(keeper)) {
         feed_capture(keeper);

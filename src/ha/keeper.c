@@ -16,6 +16,15 @@ enum {
     TIDY_AT_REST_US = 60000000,
 };
 
+/* One that we gave before being killed may still be running. */
+static bool may_have_given_lease(const char *db_file)
+{
+    struct status_file last_run;
+
+    return status_file_read(db_file, &last_run) == 0 && last_run.partner_guid &&
+           strcmp(last_run.role, "master") == 0;
+}
+
 int keeper_open(const struct keeper_env *env, const struct config *config, struct keeper **out,
                 char **error)
 {
@@ -35,7 +44,7 @@ int keeper_open(const struct keeper_env *env, const struct config *config, struc
     keeper->tidy_us = keeper->opened_us + TIDY_AT_REST_US;
     keeper->standing.status.role = IB_SM_DISCOVERING;
     standing_configure(keeper);
-    if (keeper_paired(keeper)) /* A lease that we gave before a restart may still be running. */
+    if (may_have_given_lease(env->db_file))
         keeper->feed.grace_until_us = keeper->opened_us + keeper_grace_us(keeper);
     *out = keeper;
     return 0;
@@ -295,6 +304,8 @@ static void lead(struct keeper *keeper)
     keeper->answered = store_position(keeper->store).sequence;
     if (keeper->partner.guid) /* So that the last master can come back without a seed. */
         feed_capture(keeper);
+    if (partner_in_later_term(keeper))
+        store_hear_of_term(keeper->store, keeper->partner.position.term);
     if (store_begin_term(keeper->store, keeper->env.port_guid) != 0)
         log_error("cannot write to %s: %s", keeper->env.db_file, store_error(keeper->store));
 }

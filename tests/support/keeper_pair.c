@@ -1,0 +1,359 @@
+#include "support/keeper_pair.h"
+
+#include "sqlsm/store/replica.h"
+#include "support/config_files.h"
+#include "support/random_subnet.h"
+
+#include <glob.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { TICK_US = 500, LIMIT_US = 120000000 };
+
+#define run_until(pair, condition)                                                                 \
+    for (int64_t limit_us = (pair)->now_us + LIMIT_US; !(condition); pair_run(pair, TICK_US))      \
+    assert_true((pair)->now_us < limit_us)
+
+static struct side *other(struct side *side)
+{
+    return side == &side->pair->a ? &side->pair->b : &side->pair->a;
+}
+
+static int64_t now_us(void *context)
+{
+    return ((struct side *)context)->pair->now_us;
+}
+
+static int64_t now_at_ms(void *context)
+{
+    return INT64_C(1800000000000) + now_us(context) / 1000;
+}
+
+static void report(void *context, const struct keeper_event *event)
+{
+    struct side *side = context;
+
+    side->state = event->pair;
+    if (event->news == KEEPER_COMMITTED)
+        ++*(event->result == 0 ? &side->committed : &side->failed);
+    if (event->news != KEEPER_LOADED)
+        return;
+    assert_int_equal(event->result, 0);
+    cow_replace(&side->live, subnet_fork(event->subnet));
+    cow_release(event->subnet);
+    side->state_when_loaded = event->pair;
+    side->old_copy = event->old_copy;
+    side->loads++;
+}
+
+static void send_frame(void *context, const void *frame, size_t size)
+{
+    struct side *side = context;
+    struct pair *pair = side->pair;
+
+    assert_true(size <= KEEPER_FRAME_LIMIT);
+    pair->sent[*(const uint8_t *)frame]++;
+    if (pair->linked)
+        array_push(&other(side)->inbox,
+                   (struct in_transit){pair->now_us + pair->latency_us, blob_new(frame, size)});
+}
+
+static void empty_inbox(struct side *side)
+{
+    for_each_item (item, &side->inbox)
+        cow_release(item->frame);
+    array_free(&side->inbox);
+}
+
+/* A NULL frame is the end of the link. */
+static void close_link(void *context)
+{
+    struct side *side = context;
+
+    empty_inbox(side);
+    if (side->pair->linked)
+        array_push(&other(side)->inbox, (struct in_transit){side->pair->now_us, NULL});
+    side->pair->linked = false;
+}
+
+static void step(struct side *side)
+{
+    struct pair *pair = side->pair;
+
+    if (!side->keeper || side->frozen)
+        return;
+    while (side->inbox.n && !pair->stalled && side->inbox.items[0].arrives_us <= pair->now_us) {
+        const struct blob *frame = side->inbox.items[0].frame;
+
+        memmove(side->inbox.items, side->inbox.items + 1,
+                --side->inbox.n * sizeof(*side->inbox.items));
+        if (frame)
+            keeper_receive(side->keeper, frame->bytes, frame->size);
+        else
+            keeper_link_down(side->keeper);
+        cow_release(frame);
+        side->wake_us = 0;
+    }
+    if (side->wake_us <= pair->now_us)
+        side->wake_us = keeper_step(side->keeper);
+}
+
+static bool can_link(const struct side *side)
+{
+    return side->keeper && !side->frozen && side->inbox.n == 0;
+}
+
+void pair_run(struct pair *pair, int64_t duration_us)
+{
+    for (int64_t end_us = pair->now_us + duration_us; pair->now_us < end_us;) {
+        if (!pair->linked && !pair->cut && can_link(&pair->a) && can_link(&pair->b)) {
+            pair->linked = true;
+            keeper_link_up(pair->a.keeper);
+            keeper_link_up(pair->b.keeper);
+            pair->a.wake_us = pair->b.wake_us = 0;
+        }
+        step(&pair->a);
+        step(&pair->b);
+        pair->now_us += TICK_US;
+    }
+}
+
+static bool settled(const struct side *side)
+{
+    return !side->keeper || (keeper_settled(side->keeper) && side->inbox.n == 0);
+}
+
+void pair_settle(struct pair *pair)
+{
+    pair_run(pair, 2 * pair->latency_us + TICK_US);
+    run_until(pair, settled(&pair->a) && settled(&pair->b));
+}
+
+void pair_cut(struct pair *pair, bool cut)
+{
+    pair->cut = cut;
+    if (cut && pair->linked) {
+        close_link(&pair->a);
+        array_push(&pair->a.inbox, (struct in_transit){pair->now_us, NULL});
+    }
+}
+
+static uint64_t digest(struct side *side)
+{
+    struct store *store;
+    char *error = NULL;
+    uint64_t value;
+
+    side_stop(side);
+    assert_int_equal(
+        store_open_with(side->path, fault_vfs_name(side->disk), side->migrations, &store, &error),
+        0);
+    assert_int_equal(store_digest(store, &value), 0);
+    store_close(store);
+    return value;
+}
+
+void pair_assert_equal(struct pair *pair)
+{
+    assert_int_equal(digest(&pair->a), digest(&pair->b));
+}
+
+bool pair_logged(const char *text)
+{
+    return strstr(config_files_log(), text) != NULL;
+}
+
+static size_t find_files(const struct pair *pair, const char *pattern, bool remove_them)
+{
+    char *whole = xasprintf("%s/%s", pair->folder, pattern);
+    glob_t found = {0};
+
+    glob(whole, 0, NULL, &found);
+    size_t n = found.gl_pathc;
+    for (size_t i = 0; remove_them && i < n; i++)
+        unlink(found.gl_pathv[i]);
+    globfree(&found);
+    free(whole);
+    return n;
+}
+
+bool pair_has_file(const struct pair *pair, const char *pattern)
+{
+    return find_files(pair, pattern, false) > 0;
+}
+
+const struct config *pair_config(const char *options, const char *partitions)
+{
+    char *error = NULL;
+    char *text = xasprintf("ha_peer 127.0.0.1:1\nha_key_file /key\nha_standby_timeout_ms %d\n"
+                           "ha_grace_ms %d\npartition_config_file /partitions\n%s",
+                           (int)(PAIR_TIMEOUT_US / 1000), (int)(PAIR_GRACE_US / 1000), options);
+    const struct config *config = config_from_files(
+        (const char *[]){"/options", text, "/partitions", partitions, NULL}, &error);
+
+    free(text);
+    assert_non_null(config);
+    return config;
+}
+
+static void submit(struct side *side, struct keeper_request request)
+{
+    struct keeper_request *copy = xcalloc(1, sizeof(*copy));
+
+    *copy = request;
+    keeper_submit(side->keeper, copy);
+    side->wake_us = 0;
+}
+
+void side_configure(struct side *side, const struct config *config)
+{
+    submit(side, (struct keeper_request){.verb = KEEPER_CONFIGURE, .config = config});
+}
+
+void side_start(struct side *side)
+{
+    const struct keeper_env env = {side,
+                                   now_us,
+                                   now_at_ms,
+                                   report,
+                                   send_frame,
+                                   close_link,
+                                   side->path,
+                                   fault_vfs_name(side->disk),
+                                   side->migrations,
+                                   side->guid};
+    char *error = NULL;
+
+    assert_int_equal(keeper_open(&env, side->pair->config, &side->keeper, &error), 0);
+    side->state = (struct pair_state){0};
+    side->wake_us = side->submitted = side->committed = side->failed = 0;
+}
+
+static void end(struct side *side)
+{
+    keeper_close(side->keeper);
+    side->keeper = NULL;
+    side->frozen = false;
+    close_link(side);
+}
+
+void side_kill(struct side *side)
+{
+    fault_vfs_set(side->disk, DISK_POWER_CUT);
+    end(side);
+}
+
+void side_stop(struct side *side)
+{
+    if (side->keeper)
+        keeper_say_goodbye(side->keeper);
+    end(side);
+}
+
+void side_lose_database(struct side *side)
+{
+    find_files(side->pair, side == &side->pair->a ? "a.db*" : "b.db*", true);
+}
+
+void side_load(struct side *side)
+{
+    unsigned loads = side->loads;
+
+    submit(side, (struct keeper_request){.verb = KEEPER_LOAD});
+    run_until(side->pair, side->loads > loads);
+}
+
+static void tell_role(struct side *side, enum keeper_verb verb, enum ib_sm_state role,
+                      uint64_t master_guid)
+{
+    submit(side, (struct keeper_request){.verb = verb, .master_guid = master_guid});
+    submit(side, (struct keeper_request){.verb = KEEPER_STATUS, .status = {role, master_guid}});
+    pair_run(side->pair, TICK_US);
+}
+
+void side_lead(struct side *side)
+{
+    side_load(side);
+    tell_role(side, KEEPER_LEAD, IB_SM_MASTER, side->guid);
+}
+
+void side_follow(struct side *side)
+{
+    tell_role(side, KEEPER_FOLLOW, IB_SM_STANDBY, other(side)->guid);
+}
+
+void side_submit(struct side *side)
+{
+    struct keeper_request request = {.verb = KEEPER_COMMIT};
+
+    array_push(&request.changes, (struct store_change){subnet_snapshot(side->live), xstrdup("test"),
+                                                       now_at_ms(side), ++side->pair->episode});
+    submit(side, request);
+    side->submitted++;
+}
+
+void side_edit(struct side *side)
+{
+    random_subnet_edit(side->live, &side->pair->seed, 5);
+    side->live->prefix = side->pair->episode + 1;
+}
+
+int64_t side_commit(struct side *side)
+{
+    int64_t began_us = side->pair->now_us;
+
+    side_edit(side);
+    side_submit(side);
+    run_until(side->pair, side->committed + side->failed == side->submitted);
+    return side->pair->now_us - began_us;
+}
+
+struct status_file side_status(const struct side *side)
+{
+    struct status_file status;
+
+    assert_int_equal(status_file_read(side->path, &status), 0);
+    return status;
+}
+
+static void side_init(struct side *side, struct pair *pair, char name)
+{
+    *side = (struct side){.pair = pair, .guid = (uint64_t)name, .disk = fault_vfs_new(name)};
+    snprintf(side->path, sizeof(side->path), "%s/%c.db", pair->folder, name);
+    side_start(side);
+}
+
+int pair_setup(void **state)
+{
+    struct pair *pair = xcalloc(1, sizeof(*pair));
+
+    *pair = (struct pair){.folder = "/tmp/sqlsm-pair-XXXXXX", .now_us = 1, .latency_us = TICK_US};
+    assert_non_null(mkdtemp(pair->folder));
+    pair->config = pair_config("", "");
+    side_init(&pair->a, pair, 'a');
+    side_init(&pair->b, pair, 'b');
+    *state = pair;
+    return 0;
+}
+
+static void side_free(struct side *side)
+{
+    keeper_close(side->keeper);
+    empty_inbox(side);
+    cow_release(side->live);
+    fault_vfs_free(side->disk);
+}
+
+int pair_teardown(void **state)
+{
+    struct pair *pair = *state;
+
+    side_free(&pair->a);
+    side_free(&pair->b);
+    find_files(pair, "*", true);
+    rmdir(pair->folder);
+    cow_release(pair->config);
+    free(pair);
+    return 0;
+}

@@ -1,0 +1,262 @@
+#include "sqlsm/base/log.h"
+#include "sqlsm/base/text.h"
+#include "sqlsm/ha/keeper.h"
+#include "sqlsm/ha/link.h"
+#include "support/test.h"
+
+#include <arpa/inet.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define KEY "0123456789abcdef0123456789abcdef"
+
+struct end {
+    char address[32], key_file[32];
+    uint16_t port;
+    struct link *link;
+    bool up;
+    unsigned ups, frames;
+    uint64_t hash;
+};
+
+static struct end a, b;
+static int64_t clock_us;
+static char logged[8192];
+
+static void keep_line(void *context, enum log_level level, const void *site, const char *line)
+{
+    (void)context, (void)level, (void)site;
+    text_append(logged, sizeof(logged), "%s\n", line);
+}
+
+static int64_t now_us(void *context)
+{
+    (void)context;
+    return clock_us;
+}
+
+static void came_up(void *context)
+{
+    ((struct end *)context)->up = true;
+    ((struct end *)context)->ups++;
+}
+
+static void went_down(void *context)
+{
+    ((struct end *)context)->up = false;
+}
+
+static void arrived(void *context, const void *frame, size_t size)
+{
+    struct end *end = context;
+
+    end->frames++;
+    end->hash = hash_bytes(end->hash, frame, size);
+}
+
+static struct sockaddr_in loopback(uint16_t port)
+{
+    return (struct sockaddr_in){AF_INET, htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+}
+
+static void prepare(struct end *end, const char *key)
+{
+    struct sockaddr_in address = loopback(0);
+    socklen_t size = sizeof(address);
+    int probe = socket(AF_INET, SOCK_STREAM, 0);
+
+    assert_int_equal(bind(probe, (struct sockaddr *)&address, size), 0);
+    assert_int_equal(getsockname(probe, (struct sockaddr *)&address, &size), 0);
+    close(probe);
+    *end = (struct end){.key_file = "/tmp/sqlsm-key-XXXXXX", .port = ntohs(address.sin_port)};
+    snprintf(end->address, sizeof(end->address), "127.0.0.1:%u", end->port);
+
+    int file = mkstemp(end->key_file);
+    assert_int_equal(dprintf(file, "%s", key), strlen(key));
+    close(file);
+}
+
+static void start(struct end *end, bool listens, const struct end *peer)
+{
+    struct options options = {.ha_listen = listens ? end->address : NULL,
+                              .ha_peer = peer ? peer->address : NULL,
+                              .ha_key_file = end->key_file};
+    char *error = NULL;
+
+    assert_int_equal(link_open(&options,
+                               &(struct link_handlers){end, now_us, came_up, went_down, arrived},
+                               &end->link, &error),
+                     0);
+}
+
+static void run(unsigned turns)
+{
+    while (turns--) {
+        if (a.link)
+            link_wait(a.link, -1, 0);
+        if (b.link)
+            link_wait(b.link, -1, 0);
+        clock_us += 1000;
+        usleep(100);
+    }
+}
+
+#define run_until(condition)                                                                       \
+    for (unsigned turns = 0; !(condition); run(1))                                                 \
+    assert_true(++turns < 20000)
+
+static int call(const struct end *end)
+{
+    struct sockaddr_in address = loopback(end->port);
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+
+    if (connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
+        return fd;
+    close(fd);
+    return -1;
+}
+
+static int clean_up(void **state)
+{
+    (void)state;
+    link_close(a.link);
+    link_close(b.link);
+    unlink(a.key_file);
+    unlink(b.key_file);
+    a = b = (struct end){0};
+    logged[0] = '\0';
+    return 0;
+}
+#define link_test(test) cmocka_unit_test_teardown(test, clean_up)
+
+static void frames_of_every_size_arrive_whole_and_in_order(void **state)
+{
+    uint8_t *bytes = xcalloc(1, KEEPER_FRAME_LIMIT);
+    uint64_t seed = 1, hash = 0;
+
+    (void)state;
+    prepare(&a, KEY "\n");
+    prepare(&b, "\xef\xbb\xbf " KEY "\r\n");
+    start(&a, true, NULL);
+    start(&b, false, &a);
+    run_until(a.up && b.up);
+    for (unsigned i = 0; i < 1000; i++) {
+        size_t size = i % 100 ? random_below(&seed, 300) : KEEPER_FRAME_LIMIT;
+
+        memset(bytes, (int)i, size);
+        hash = hash_bytes(hash, bytes, size);
+        link_send(a.link, bytes, size);
+    }
+    run_until(b.frames == 1000);
+    assert_int_equal(b.hash, hash);
+    assert_int_equal(call(&b), -1); /* It was not told to listen. */
+    free(bytes);
+}
+
+static void two_ends_that_both_dial_keep_one_connection_and_make_it_again(void **state)
+{
+    (void)state;
+    prepare(&a, KEY);
+    prepare(&b, KEY);
+    start(&a, true, &b);
+    start(&b, true, &a);
+    for (unsigned round = 1; round <= 5; round++) {
+        run_until(a.up && b.up);
+        run(200);
+        unsigned ups = a.ups + b.ups;
+        link_send(a.link, "ping", 4);
+        link_send(b.link, "pong", 4);
+        run(200);
+        assert_true(a.frames == round && b.frames == round && a.ups + b.ups == ups);
+        link_hang_up(a.link);
+        a.up = false;
+        run_until(!b.up);
+    }
+}
+
+static void an_end_with_another_key_gets_no_link(void **state)
+{
+    (void)state;
+    prepare(&a, KEY);
+    prepare(&b, KEY "0");
+    start(&a, true, &b);
+    start(&b, true, &a);
+    run_until(strstr(logged, "the same ha_key_file"));
+    run(500);
+    assert_int_equal(a.ups + b.ups, 0);
+}
+
+static void callers_without_tls_learn_nothing_and_do_not_shut_the_partner_out(void **state)
+{
+    int idle[40], talker;
+    char answer[64];
+
+    (void)state;
+    prepare(&a, KEY);
+    prepare(&b, KEY);
+    start(&a, true, NULL);
+    for (size_t i = 0; i < COUNT_OF(idle); i++) {
+        idle[i] = call(&a);
+        run(2);
+    }
+    start(&b, false, &a);
+    run_until(a.up && b.up);
+    talker = call(&a);
+    dprintf(talker, "GET / HTTP/1.0\r\n\r\n");
+    run_until(strstr(logged, "no replication link"));
+    assert_true(read(talker, answer, sizeof(answer)) <= 7); /* At most an alert. */
+    assert_true(a.up && a.ups == 1 && a.frames == 0);
+    close(talker);
+    for (size_t i = 0; i < COUNT_OF(idle); i++)
+        close(idle[i]);
+}
+
+static void dialling_oneself_is_reported(void **state)
+{
+    (void)state;
+    prepare(&a, KEY);
+    start(&a, true, &a);
+    run_until(strstr(logged, "own address") && !a.up);
+}
+
+static void assert_refused(struct options options, const char *words)
+{
+    char *error = NULL;
+
+    assert_int_not_equal(link_check(&options, &error), 0);
+    assert_non_null(strstr(error, words));
+    free(error);
+}
+
+static void bad_options_are_refused_by_name(void **state)
+{
+    (void)state;
+    prepare(&a, KEY);
+    prepare(&b, "short\n");
+    assert_refused((struct options){.ha_peer = a.address}, "need ha_key_file");
+    assert_refused((struct options){.ha_peer = a.address, .ha_key_file = b.key_file}, "must hold");
+    assert_refused((struct options){.ha_peer = a.address, .ha_key_file = "/none/such"},
+                   "No such file");
+    assert_refused((struct options){.ha_listen = "127.0.0.1", .ha_key_file = a.key_file},
+                   "ha_listen 127.0.0.1: expected ADDR:PORT");
+    assert_refused((struct options){.ha_peer = "[::1]:65536", .ha_key_file = a.key_file},
+                   "expected ADDR:PORT");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        link_test(frames_of_every_size_arrive_whole_and_in_order),
+        link_test(two_ends_that_both_dial_keep_one_connection_and_make_it_again),
+        link_test(an_end_with_another_key_gets_no_link),
+        link_test(callers_without_tls_learn_nothing_and_do_not_shut_the_partner_out),
+        link_test(dialling_oneself_is_reported),
+        link_test(bad_options_are_refused_by_name),
+    };
+
+    signal(SIGPIPE, SIG_IGN);
+    log_set_sink(keep_line, NULL);
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
