@@ -111,7 +111,10 @@ SELECT
     p.cable_damped AS damped, -- 1 if it is kept out of the routes for flapping.
     p.cable_damped_until AS damped_until, -- When it may be used again.
     p.cable_losses AS losses, -- How often it has been lost.
-    p.cable_lost_at AS last_lost_at -- When it was last lost.
+    p.cable_lost_at AS last_lost_at, -- When it was last lost.
+    p.cable_peer_guid IS NOT NULL AND (NOT p.raw_live OR p.cable_drained OR p.cable_damped
+        OR p.cable_losses >= 3 OR ifnull(p.mbps, 0) < p.cable_best_mbps)
+        AS troubled -- 1 unless it is live, at its best rate and seldom lost. It is quick to filter on.
 FROM port p JOIN node n USING (node)
 WHERE (n.guid, p.port) <= (p.cable_peer_guid, p.raw_peer_port);
 

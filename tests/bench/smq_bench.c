@@ -1,9 +1,11 @@
 /* usage: smq_bench SMQ DATABASE [RADIX [CHANGES]]
  * Times smq on a three-level fat tree with a long history, making the database first if it is not
  * there. The subnet is brought up by the real manager. The changes are then written straight to the
- * store: cables go and return, each moving 200 blocks on ten switches. */
+ * store: a few hosts leave for good, and cables go and return, each moving 200 blocks on ten
+ * switches. */
 #include "sim/sim.h"
 #include "sqlsm/store/store.h"
+#include "sqlsm/subnet/reach.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -75,6 +77,14 @@ static void mend_the_cable(struct churn *churn, int64_t at_ms)
     }
 }
 
+static void lose_some_hosts(struct subnet *subnet, int64_t at_ms)
+{
+    for_each_node (node, subnet)
+        if (node->type == IB_CA && node->id % 500 == 499)
+            set_link(subnet, (struct port_ref){node->id, 1}, false, at_ms);
+    subnet_update_presence(subnet, subnet_find_port(subnet, subnet->master_guid), at_ms);
+}
+
 static void write_history(const char *path, unsigned n_changes, int64_t at_ms)
 {
     struct churn churn = {.random = 1};
@@ -86,6 +96,7 @@ static void write_history(const char *path, unsigned n_changes, int64_t at_ms)
     assert_int_equal(store_load(store, &churn.whole), 0);
     assert_int_equal(store_begin_term(store, churn.whole->master_guid), 0);
     churn.subnet = subnet_fork(churn.whole);
+    lose_some_hosts(churn.subnet, at_ms);
     for_each_switch (node, churn.subnet)
         array_push(&churn.switches, node->id);
     for (unsigned done = 0; done < n_changes; done += CHANGES_PER_COMMIT) {

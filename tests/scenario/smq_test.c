@@ -119,7 +119,8 @@ static void every_report_answers_for_the_past_as_it_did_then(void **state)
     static const char every_report[] =
         "for r in nodes ports links 'switch leaf1' partitions 'pkeys host3' mcast 'sl2vl leaf1' cc "
         "'host host3' 'path host1 host3' 'cable leaf1 3' balance problems slurm topology map "
-        "guid2lid log 'log leaf1' 'members Default'; do smq %s $r || exit; done";
+        "guid2lid 'members Default' log 'log leaf1'; do smq %s $r >report || exit; "
+        "grep -v '^    [a-z]' report || :; done"; /* Which few lines `log` picks may differ. */
     struct sim *sim = *state;
     struct sim_sm *sm = bring_up(sim, "qos TRUE\ncongestion_control TRUE");
 

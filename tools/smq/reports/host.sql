@@ -5,11 +5,18 @@ own AS MATERIALIZED (
     SELECT * FROM known_ports
     WHERE node_guid = :host AND port = ifnull(:host_port, port) AND port_guid IS NOT NULL
 ),
--- The switch port that each port is on, or was on last.
+plugged AS MATERIALIZED (SELECT * FROM cable_history WHERE node_guid = :host),
+-- The switch port that each port is on, or was on last, and who else has been on it.
 socket AS MATERIALIZED (
     SELECT port, peer_guid, peer_port, max(since),
            (SELECT name FROM known_nodes WHERE guid = peer_guid) || '/' || peer_port AS name
-    FROM cable_history WHERE node_guid = :host GROUP BY port
+    FROM plugged GROUP BY port
+),
+others AS MATERIALIZED (
+    SELECT socket.port, socket.name, h.peer_guid, h.until
+    FROM socket CROSS JOIN cable_history h
+        ON h.node_guid = socket.peer_guid AND h.port = socket.peer_port
+    WHERE h.peer_guid <> :host AND h.live AND h.until IS NOT NULL
 ),
 keys AS MATERIALIZED (
     SELECT port, own.mbps, own.mtu, own.present, own.port_guid, pkey, membership, idx,
@@ -67,15 +74,12 @@ facts (port, rank, topic, ok, detail) AS (
     FROM notes WHERE node_guid = :host AND port = ifnull(:host_port, port)
     UNION ALL
     SELECT port, 7, 'there before', 1,
-           (SELECT printf('%s (%s) was on %s until %s',
-                          (SELECT name FROM known_nodes WHERE guid = h.peer_guid), h.peer_guid,
-                          socket.name, (SELECT at FROM changes WHERE id = h.until))
-            FROM cable_history h
-            WHERE h.node_guid = socket.peer_guid AND h.port = socket.peer_port
-                AND h.peer_guid <> :host AND h.live AND h.until IS NOT NULL
-            ORDER BY h.since DESC LIMIT 1)
-    FROM socket WHERE port IN (SELECT port FROM own)
+           printf('%s (%s) was on %s until %s',
+                  (SELECT name FROM known_nodes WHERE guid = peer_guid), peer_guid, name,
+                  ifnull((SELECT at FROM changes WHERE id = last), 'change ' || last))
+    FROM (SELECT *, max(until) AS last FROM others GROUP BY port)
+    WHERE port IN (SELECT port FROM own)
 )
 SELECT port, topic, iif(ok, 'ok', 'PROBLEM') AS state, detail
-FROM facts WHERE detail IS NOT NULL
+FROM facts
 ORDER BY port, rank, detail;

@@ -9,24 +9,24 @@ troubled AS MATERIALIZED (
         (SELECT name FROM known_nodes WHERE guid = b_guid) || '/' || b_port AS ends,
         (SELECT type FROM known_nodes WHERE guid = a_guid) = 'switch' AND
         (SELECT type FROM known_nodes WHERE guid = b_guid) = 'switch' AS trunk
-    FROM cables WHERE state <> 'live' OR losses >= 3 OR mbps < best_mbps
+    FROM cables WHERE troubled
 ),
 missing AS MATERIALIZED (
     SELECT guid, type, name, drained FROM known_nodes WHERE NOT present
 ),
+plugged AS MATERIALIZED (
+    SELECT m.guid, m.name, port, peer_guid, peer_port, since
+    FROM missing m CROSS JOIN cable_history h ON h.node_guid = m.guid
+    WHERE m.type <> 'switch'
+),
 -- Each port of a missing adapter, and the port of another adapter that now has its place.
 replaced AS MATERIALIZED (
-    SELECT old_name, old_guid,
+    SELECT name AS old_name,
+        (SELECT port_guid FROM known_ports WHERE node_guid = old.guid AND port = old.port) AS old_guid,
         (SELECT (SELECT port_guid FROM ports
                  WHERE node_guid = s.peer_guid AND port = s.peer_port AND type <> 'switch')
-         FROM ports s WHERE s.node_guid = socket ->> 0 AND s.port = socket ->> 1) AS new_guid
-    FROM (
-        SELECT m.name AS old_name, p.port_guid AS old_guid,
-            (SELECT json_array(peer_guid, peer_port) FROM cable_history h
-             WHERE h.node_guid = m.guid AND h.port = p.port ORDER BY since DESC LIMIT 1) AS socket
-        FROM missing m CROSS JOIN known_ports p ON p.node_guid = m.guid
-        WHERE m.type <> 'switch' AND p.port_guid IS NOT NULL
-    )
+         FROM ports s WHERE s.node_guid = old.peer_guid AND s.port = old.peer_port) AS new_guid
+    FROM (SELECT *, max(since) FROM plugged GROUP BY guid, port) old
 ),
 -- A cable's peers are the others on its switch that lead to the same type of node.
 rates AS (
