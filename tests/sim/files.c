@@ -105,6 +105,33 @@ struct store_reader *sim_open_reader(struct sim_sm *sm)
     return reader;
 }
 
+struct store_reader *sim_borrow_reader(struct sim_sm *sm)
+{
+    struct store_reader *reader = sm->reader;
+    int moved = 0;
+
+    if (reader)
+        sqlite3_file_control(store_reader_db(reader), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    if (moved)
+        sim_drop_reader(sm);
+    sm->reader = NULL;
+    return reader && !moved ? reader : sim_open_reader(sm);
+}
+
+void sim_return_reader(struct sim_sm *sm, struct store_reader *reader)
+{
+    store_reader_release(reader);
+    sm->reader = reader;
+    if (sm->life == SIM_DEAD)
+        sim_drop_reader(sm);
+}
+
+void sim_drop_reader(struct sim_sm *sm)
+{
+    store_reader_close(sm->reader);
+    sm->reader = NULL;
+}
+
 void sim_back_up(struct sim_sm *sm, const char *name)
 {
     struct store_reader *reader = sim_open_reader(sm);

@@ -265,6 +265,7 @@ void process_end(struct sim_sm *sm, enum disk_fault how)
                                   : "power cut",
                sm->port->device->name);
     sm->sim->speaker = sm;
+    sim_drop_reader(sm);
     sm_free(sm->core);
     if (how != DISK_SOUND)
         fault_vfs_set(sm->disk, how);

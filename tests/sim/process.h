@@ -69,5 +69,7 @@ bool keeping_start(struct process *process, const struct config *config);
 void keeping_end(struct process *process);
 void keeping_submit(void *process, struct keeper_request *request);
 
-/* files.c. NULL on failure, with the cause in *error. */
+/* files.c */
+void sim_drop_reader(struct sim_sm *sm);
+/* NULL on failure, with the cause in *error. */
 const struct config *sim_load_config(struct sim_sm *sm, char **error);

@@ -32,25 +32,35 @@ PRINTF_LIKE(2, 3) static const char *fault_in(struct sim *sim, const char *forma
     return sim->complaint;
 }
 
-static int add_row(void *context, int n, char **values, char **names)
+static void add_row(struct lines *rows, sqlite3_stmt *statement)
 {
     sqlite3_str *text = sqlite3_str_new(NULL);
 
-    (void)names;
-    for (int i = 0; i < n; i++)
-        sqlite3_str_appendf(text, "%s%s", i ? "|" : "", values[i]);
+    for (int i = 0; i < sqlite3_column_count(statement); i++) {
+        bool is_blob = sqlite3_column_type(statement, i) == SQLITE_BLOB;
+        const unsigned char *value = sqlite3_column_text(statement, i);
+
+        sqlite3_str_appendf(text, "%s%s", i ? "|" : "", is_blob ? NULL : (const char *)value);
+        for (int at = 0; is_blob && at < sqlite3_column_bytes(statement, i); at++)
+            sqlite3_str_appendf(text, "%02x", value[at]);
+    }
     char *row = sqlite3_str_finish(text);
 
-    add_line((struct lines *)context, "%s", row ? row : "");
+    add_line(rows, "%s", row ? row : "");
     sqlite3_free(row);
-    return 0;
 }
 
 static struct lines query(struct sim *sim, struct store_reader *reader, const char *sql)
 {
     struct lines rows = {0};
 
-    if (sqlite3_exec(store_reader_db(reader), sql, add_row, &rows, NULL) != SQLITE_OK)
+    sqlite3_stmt *statement;
+    int rc = sqlite3_prepare_v2(store_reader_db(reader), sql, -1, &statement, NULL);
+
+    while ((rc == SQLITE_OK || rc == SQLITE_ROW) && (rc = sqlite3_step(statement)) == SQLITE_ROW)
+        add_row(&rows, statement);
+    sqlite3_finalize(statement);
+    if (rc != SQLITE_DONE)
         sim_fail(sim, "%s: %s", sql, sqlite3_errmsg(store_reader_db(reader)));
     return rows;
 }
@@ -62,7 +72,7 @@ static const char *answer(struct sim_sm *sm, const char *format, va_list argumen
     size_t size;
 
     vsnprintf(sql, sizeof(sql), format, arguments);
-    struct store_reader *reader = sim_open_reader(sm);
+    struct store_reader *reader = sim_borrow_reader(sm);
     struct lines rows = query(sm->sim, reader, sql);
     FILE *out = open_memstream(&text, &size);
 
@@ -70,7 +80,7 @@ static const char *answer(struct sim_sm *sm, const char *format, va_list argumen
         fprintf(out, "%s%s", i ? "\n" : "", rows.all.items[i]);
     fclose(out);
     lines_free(&rows);
-    store_reader_close(reader);
+    sim_return_reader(sm, reader);
     free(sm->sim->answer);
     return sm->sim->answer = text;
 }
@@ -346,12 +356,12 @@ static const char *with_rows(struct sim_sm *sm,
                              const char *(*check)(struct sim *, struct store_reader *,
                                                   const struct reach *))
 {
-    struct store_reader *reader = sim_open_reader(sm);
+    struct store_reader *reader = sim_borrow_reader(sm);
     struct reach reach = fabric_reach(sm->port);
     const char *fault = check(sm->sim, reader, &reach);
 
     reach_free(&reach);
-    store_reader_close(reader);
+    sim_return_reader(sm, reader);
     return fault;
 }
 
@@ -368,20 +378,20 @@ const char *sim_check_joins(struct sim_sm *sm)
 const char *sim_check_copies(struct sim_sm *a, struct sim_sm *b)
 {
     struct sim *sim = a->sim;
-    struct store_reader *one = sim_open_reader(a), *other = sim_open_reader(b);
-    struct lines views = query(sim, one, "SELECT DISTINCT view FROM schema_help");
-    const char *fault = views.all.n ? NULL : "the schema has no views";
+    struct store_reader *one = sim_borrow_reader(a), *other = sim_borrow_reader(b);
+    struct lines tables = query(sim, one, "SELECT name FROM sqlite_schema WHERE type = 'table'");
+    const char *fault = tables.all.n ? NULL : "the schema has no tables";
 
-    for (size_t i = 0; i < views.all.n && !fault; i++) {
-        char *sql = xasprintf("SELECT * FROM %s", views.all.items[i]);
+    for (size_t i = 0; i < tables.all.n && !fault; i++) {
+        char *sql = xasprintf("SELECT * FROM %s", tables.all.items[i]);
 
-        fault = compare(sim, views.all.items[i], query(sim, one, sql), a->port->device->name,
+        fault = compare(sim, tables.all.items[i], query(sim, one, sql), a->port->device->name,
                         query(sim, other, sql), b->port->device->name);
         free(sql);
     }
-    lines_free(&views);
-    store_reader_close(one);
-    store_reader_close(other);
+    lines_free(&tables);
+    sim_return_reader(a, one);
+    sim_return_reader(b, other);
     return fault;
 }
 

@@ -65,6 +65,7 @@ struct sim_sm {
     struct m_key_ring keys;
     struct sim_sm *partner;
     struct process *process;
+    struct store_reader *reader;
 };
 
 struct sim_line {
@@ -171,6 +172,9 @@ int sim_leave(struct sim *sim, const char *host, const char *mgid);
 PRINTF_LIKE(2, 3) const char *sim_sql(struct sim_sm *sm, const char *format, ...);
 PRINTF_LIKE(2, 3) int64_t sim_sql_int(struct sim_sm *sm, const char *format, ...);
 NEVER_NULL struct store_reader *sim_open_reader(struct sim_sm *sm); /* The caller closes it. */
+/* Opening is slow, so a living SM keeps one reader to lend. Give it back before time passes. */
+NEVER_NULL struct store_reader *sim_borrow_reader(struct sim_sm *sm);
+void sim_return_reader(struct sim_sm *sm, struct store_reader *reader);
 
 /* Checks return NULL, or the first fault in words. */
 /* The views show the nodes, ports, cables, routes and P_Keys that the SM can reach and no others,
@@ -178,7 +182,7 @@ NEVER_NULL struct store_reader *sim_open_reader(struct sim_sm *sm); /* The calle
 const char *sim_check_rows(struct sim_sm *sm);
 /* Every acknowledged join of a reachable host is in the rows, and multicast reaches each member. */
 const char *sim_check_joins(struct sim_sm *sm);
-const char *sim_check_copies(struct sim_sm *a, struct sim_sm *b); /* Every view, history too. */
+const char *sim_check_copies(struct sim_sm *a, struct sim_sm *b); /* Every row, history too. */
 const char *sim_check_violations(struct sim *sim);
 /* One master, fabric_check, rows, joins, and no violation. */
 const char *sim_check(struct sim *sim);

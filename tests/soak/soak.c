@@ -64,6 +64,7 @@ int main(int argc, char **argv)
         fputs("usage: soak FIRST [COUNT [STEP]]\n", stderr);
         return 2;
     }
+    storm_prepare();
     if (argc == 2) {
         run_seed(numbers[0], true);
         return 0;

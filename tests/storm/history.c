@@ -42,7 +42,7 @@ static int add_row(void *context, int n, char **values, char **names)
 
 uint64_t history_digest(struct sim_sm *sm, int64_t as_of_change)
 {
-    struct store_reader *reader = sim_open_reader(sm);
+    struct store_reader *reader = sim_borrow_reader(sm);
     uint64_t digest = 0;
 
     if (as_of_change && store_reader_as_of(reader, as_of_change) != 0)
@@ -52,7 +52,7 @@ uint64_t history_digest(struct sim_sm *sm, int64_t as_of_change)
                      "SELECT * FROM pkeys; SELECT * FROM mcast_members",
                      add_row, &digest, NULL) != SQLITE_OK)
         sim_fail(sm->sim, "%s", sqlite3_errmsg(store_reader_db(reader)));
-    store_reader_close(reader);
+    sim_return_reader(sm, reader);
     return digest;
 }
 

@@ -6,3 +6,6 @@
 
 /* Fails the test if a promise is broken. Returns a digest of all that happened. */
 uint64_t storm_run(struct sim *sim, uint64_t seed);
+
+/* Makes storms faster. Call it before anything uses SQLite, in a program with one thread. */
+void storm_prepare(void);
