@@ -236,8 +236,11 @@ static void list_contenders(struct sm *sm)
             bool remembered = node->ports[port].read_in_round == 0 &&
                               port_ref_equal(named, (struct port_ref){node->id, (uint8_t)port});
 
+            /* The trap that says so may have been lost. */
+            bool is_partner = sm->pair.connected && node->ports[port].guid == sm->pair.partner_guid;
+
             if (node_port_present(node, port) &&
-                (remembered || (node_cap_mask(node, port) & IB_CAP_IS_SM)))
+                (remembered || is_partner || (node_cap_mask(node, port) & IB_CAP_IS_SM)))
                 list_port(sm, &old, node, port);
         }
     }
