@@ -231,7 +231,7 @@ static void status_exits_by_health(void **state)
     struct status_file status = {.role = "master", .replication = "off", .subnet_up = true};
 
     status.guid = status.master_guid = sm->port->guid;
-    assert_status(sm, &status, 0, "5 switches, 6 adapters");
+    assert_status(sm, &status, 0, "switches 5, adapters 6");
     strcpy(status.replication, "catching up");
     status.lag = 12;
     assert_status(sm, &status, 1, "catching up, lag 12");

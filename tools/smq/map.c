@@ -9,7 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { CROWDED_TIER = 16, LABELLED_LINES = 48, NAME_BYTES = 28 };
+enum { CROWDED_TIER = 12, LABELLED_LINES = 48, NAME_BYTES = 28 };
 
 static const char dead_colour[] = "#d7191c", avoided_colour[] = "#7b3294";
 static const struct {
@@ -199,21 +199,36 @@ static const struct cow_map *bundle_cables(const struct map *map)
     return lines;
 }
 
+/* It runs between the boxes' corners on one `side`, clear of the line for the cables in use. */
 static void write_trouble(FILE *file, struct cow_key ends, unsigned count, const char *colour,
-                          const char *word)
+                          const char *word, char side)
 {
     if (count)
         fprintf(file,
                 "  b%" PRIu64 " -- b%" PRIu64 " [color=\"%s\" fontcolor=\"%s\" style=dashed "
-                "penwidth=2.5 label=\" %u %s\"]\n",
-                ends.high, ends.low, colour, colour, count, word);
+                "penwidth=2.5 label=\" %u %s\" tailport=s%c headport=n%c weight=0]\n",
+                ends.high, ends.low, colour, colour, count, word, side, side);
 }
 
+static int by_ends(const void *left, const void *right)
+{
+    struct cow_key a = ((const struct cow_entry *)left)->key,
+                   b = ((const struct cow_entry *)right)->key;
+
+    return a.high != b.high ? (int)a.high - (int)b.high : (int)a.low - (int)b.low;
+}
+
+/* Graphviz puts the boxes in the order of their lines. */
 static void write_lines(const struct map *map)
 {
     const struct cow_map *lines = bundle_cables(map);
+    ARRAY(struct cow_entry) sorted = {0};
 
-    for_each_entry (entry, lines) {
+    for_each_entry (entry, lines)
+        array_push(&sorted, *entry);
+    if (sorted.n)
+        qsort(sorted.items, sorted.n, sizeof(*sorted.items), by_ends);
+    for_each_item (entry, &sorted) {
         const struct line *line = (const struct line *)((const struct blob *)entry->object)->bytes;
         unsigned used = line->live - line->avoided;
 
@@ -221,13 +236,14 @@ static void write_lines(const struct map *map)
             fprintf(map->file, "  b%" PRIu64 " -- b%" PRIu64 " [color=\"%s\" penwidth=%.1f",
                     entry->key.high, entry->key.low,
                     load_colours[load_band(map, line->routes)].line, 1 + log2(used) / 2);
-            if (used > 1 && cow_map_count(lines) <= LABELLED_LINES)
+            if (used > 1 && sorted.n <= LABELLED_LINES)
                 fprintf(map->file, " label=\" %u\"", used);
             fputs("]\n", map->file);
         }
-        write_trouble(map->file, entry->key, line->dead, dead_colour, "dead");
-        write_trouble(map->file, entry->key, line->avoided, avoided_colour, "avoided");
+        write_trouble(map->file, entry->key, line->dead, dead_colour, "dead", 'e');
+        write_trouble(map->file, entry->key, line->avoided, avoided_colour, "avoided", 'w');
     }
+    array_free(&sorted);
     cow_release(lines);
 }
 
@@ -264,7 +280,7 @@ void export_map(const struct subnet *subnet, FILE *file)
     if (map.tiers.top == 1) /* A torus or a dragonfly has no up or down. */
         fputs("  graph [layout=neato overlap=scale]\n", file);
     else
-        fputs("  edge [tailport=s headport=n]\n", file);
+        fputs("  graph [ordering=out]\n  edge [tailport=s headport=n]\n", file);
     write_legend(&map);
     for (unsigned tier = 1; tier <= map.tiers.top; tier++) {
         size_t first = map.boxes.n;

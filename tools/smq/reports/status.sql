@@ -34,7 +34,7 @@ SELECT 'policy', 'warning', 'this SM''s files differ from those in force: ' || p
 FROM daemon WHERE alive AND policy_differs <> '';
 
 SELECT 'nodes' AS item, 'ok' AS level,
-       printf('%d switches, %d adapters, %d routers, %d missing',
+       printf('switches %d, adapters %d, routers %d, missing %d',
               sum(present AND type = 'switch'), sum(present AND type = 'ca'),
               sum(present AND type = 'router'), sum(NOT present)) AS value
 FROM known_nodes
@@ -45,7 +45,7 @@ SELECT 'routing', 'ok', routing_engine FROM subnet WHERE routing_engine <> ''
 UNION ALL
 SELECT 'partitions', 'ok', count(*) || '' FROM partitions
 UNION ALL
-SELECT 'multicast', 'ok', printf('%d groups, %d joins', count(*), sum(members)) FROM mcast_groups
+SELECT 'multicast', 'ok', printf('groups %d, joins %d', count(*), sum(members)) FROM mcast_groups
 UNION ALL
 SELECT 'last change', 'ok', printf('%d at %s: %s', id, at, cause) FROM changes WHERE id = :as_of;
 
