@@ -1,5 +1,6 @@
 -- Lookups that are not by key, now and in the past.
 
+CREATE INDEX IF NOT EXISTS change_by_time ON change (at);
 CREATE INDEX IF NOT EXISTS touch_by_node ON touch (node_guid, change);
 
 CREATE INDEX IF NOT EXISTS node_by_guid ON node (guid);

@@ -26,7 +26,7 @@ CREATE VIEW {table}_edit AS
 -- Superseded or deleted. What came next is live, or is the next row of the past.
 SELECT t.change, c.at, c.cause, t.node_guid, {key|p.$|, },
        {rest|p.$ AS old_$, coalesce(l.$, q.$) AS new_$|, }
-FROM touch t CROSS JOIN change c ON c.id = t.change
+FROM touch t JOIN change c ON c.id = t.change
 CROSS JOIN {table}_past p INDEXED BY {table}_past_until
     ON p.until = t.change {node|AND p.$ = t.$|}
 LEFT JOIN {table} l ON {key|l.$ = p.$| AND } AND l.since = t.change
@@ -36,14 +36,14 @@ WHERE t.source = '{table}'
 UNION ALL
 -- Added, and still live.
 SELECT t.change, c.at, c.cause, t.node_guid, {key|l.$|, }, {rest|NULL, l.$|, }
-FROM touch t CROSS JOIN change c ON c.id = t.change
+FROM touch t JOIN change c ON c.id = t.change
 CROSS JOIN {table} l ON l.since = t.change {node|AND l.$ = t.$|}
 WHERE t.source = '{table}' AND t.added AND NOT EXISTS
     (SELECT 1 FROM {table}_past p WHERE {key|p.$ = l.$| AND } AND p.until = t.change)
 UNION ALL
 -- Added, and superseded since.
 SELECT t.change, c.at, c.cause, t.node_guid, {key|l.$|, }, {rest|NULL, l.$|, }
-FROM touch t CROSS JOIN change c ON c.id = t.change
+FROM touch t JOIN change c ON c.id = t.change
 CROSS JOIN {table}_past l ON l.since = t.change {node|AND l.$ = t.$|}
 WHERE t.source = '{table}' AND t.added AND NOT EXISTS
     (SELECT 1 FROM {table}_past p WHERE {key|p.$ = l.$| AND } AND p.until = t.change);

@@ -387,9 +387,10 @@ SELECT
     p.raw_live AS live, -- 1 if the cable was live.
     p.since, -- The change that began this state.
     p.until -- The change that ended it; NULL if it lasts.
-FROM node n
-CROSS JOIN (SELECT *, NULL AS until FROM port UNION ALL SELECT * FROM port_past) p USING (node)
-WHERE p.cable_peer_guid IS NOT NULL;
+FROM node n JOIN port_past p USING (node) WHERE p.cable_peer_guid IS NOT NULL
+UNION ALL
+SELECT n.guid, p.port, p.cable_peer_guid, p.raw_peer_port, p.raw_live, p.since, NULL
+FROM node n JOIN port p USING (node) WHERE p.cable_peer_guid IS NOT NULL;
 
 CREATE VIEW changes AS -- One row for each change to the subnet.
 SELECT

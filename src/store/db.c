@@ -7,6 +7,12 @@
 #include <string.h>
 #include <time.h>
 
+/* Counting allocations takes a lock for each. It can be turned off only before SQLite starts. */
+__attribute__((constructor)) static void configure_sqlite(void)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 struct cell cell_text(const char *text)
 {
     return text ? (struct cell){SQLITE_TEXT, (int64_t)strlen(text), text}

@@ -149,9 +149,10 @@ void row_port_doubts(struct row *row, const char *name, struct node *node)
 
 static void pack_flags(struct row *row, unsigned port, const struct table *table)
 {
+    const uint8_t *flags = table_block(table, table->n_blocks);
     uint32_t length = table->n_blocks;
 
-    while (length && table_flags(table, length - 1) <= BLOCK_KNOWN)
+    while (length && flags[length - 1] <= BLOCK_KNOWN)
         length--;
     if (length == 0)
         return;
@@ -162,8 +163,7 @@ static void pack_flags(struct row *row, unsigned port, const struct table *table
     header[1] = table->kind;
     ib_put(header, IB_FIELD(16, 16), size);
     for (uint32_t block = 0; block < length; block++)
-        bits[block / FLAGS_PER_BYTE] |= (table_flags(table, block) >> 1 & 3)
-                                        << 2 * (block % FLAGS_PER_BYTE);
+        bits[block / FLAGS_PER_BYTE] |= (flags[block] >> 1 & 3) << 2 * (block % FLAGS_PER_BYTE);
 }
 
 void put_block_flags(struct row *row, const struct place *place)

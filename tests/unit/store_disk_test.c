@@ -1,0 +1,328 @@
+/* Disks that fail, files that are damaged or put back, and other programs in the database. */
+#include "sqlsm/base/log.h"
+#include "support/store_rig.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static void a_commit_is_all_or_nothing_wherever_the_power_fails(void **state)
+{
+    struct rig *rig = *state;
+    bool struck = true;
+
+    rig_commit_edits(rig, 50);
+    const struct subnet *before = subnet_snapshot(rig->live);
+
+    random_subnet_edit(rig->live, &rig->seed, 4);
+    rig_close(rig);
+    assert_true(rig_shell(rig, "mkdir start && cp db db.seq start"));
+    for (unsigned nth = 1; struck; nth++) {
+        const struct subnet *found;
+
+        rig_reopen(rig);
+        fault_vfs_plan(rig->disk, nth % 3 ? DISK_POWER_CUT : DISK_KILL, nth);
+        int result = rig_try_commit(rig, "doomed");
+
+        store_tidy(rig->store, NULL, 0); /* The checkpoint is cut short too. */
+        struck = fault_vfs_struck(rig->disk);
+        fault_vfs_set(rig->disk, DISK_POWER_CUT);
+        rig_reopen(rig);
+        assert_false(store_is_old_copy(rig->store));
+        assert_int_equal(store_load(rig->store, &found), 0);
+        assert_same_subnet(found, result && !subnet_difference(found, before) ? before : rig->live);
+        assert_true(struck || (result == 0 && nth > 20));
+        cow_release(found);
+        rig_close(rig);
+        assert_true(rig_shell(rig, "cp start/* ."));
+    }
+    cow_release(before);
+}
+
+static void creation_survives_a_crash_at_any_write(void **state)
+{
+    struct rig *rig = *state;
+    bool struck = true;
+
+    for (unsigned nth = 1; struck; nth += nth < 12 ? 1 : 47) {
+        char *error;
+
+        rig_close(rig);
+        assert_true(rig_shell(rig, "rm db*"));
+        fault_vfs_plan(rig->disk, DISK_POWER_CUT, nth);
+        store_open(rig->path, fault_vfs_name(rig->disk), &rig->store, &error);
+        free(error);
+        struck = fault_vfs_struck(rig->disk);
+        fault_vfs_set(rig->disk, DISK_POWER_CUT);
+        rig_reopen(rig);
+        assert_query(rig, "SELECT count(*) FROM nodes", "0");
+    }
+}
+
+static void the_next_commit_catches_up_whichever_write_failed(void **state)
+{
+    struct rig *rig = *state;
+    unsigned n_changes = 1;
+
+    rig_commit_edits(rig, 50);
+    for (bool struck = true; struck; n_changes++) {
+        rig->live->prefix = n_changes;
+        random_subnet_edit(rig->live, &rig->seed, 5);
+        fault_vfs_plan(rig->disk, n_changes % 2 ? DISK_HICCUP : DISK_FAILING, n_changes);
+        int result = rig_try_commit(rig, "unlucky");
+
+        struck = fault_vfs_struck(rig->disk);
+        assert_int_equal(result, struck ? -EIO : 0);
+        fault_vfs_set(rig->disk, DISK_SOUND);
+        assert_int_equal(store_commit(rig->store, NULL, 0), 0);
+        rig_assert_holds(rig, rig->live);
+    }
+    assert_true(n_changes > 10);
+    assert_int_equal(strtol(rig_query(rig, "SELECT count(*) FROM changes"), NULL, 10), n_changes);
+}
+
+static void changes_wait_out_a_full_disk_with_their_causes(void **state)
+{
+    struct rig *rig = *state;
+
+    rig_reopen(rig);
+    fault_vfs_set(rig->disk, DISK_FULL);
+    assert_int_equal(store_begin_term(rig->store, 7), -ENOSPC);
+    for (unsigned i = 1; i <= 40; i++) {
+        rig->live->lft_top = i;
+        assert_int_equal(rig_try_commit(rig, i == 2 ? "second" : "other"), -ENOSPC);
+    }
+    assert_non_null(strstr(store_error(rig->store), "full"));
+    fault_vfs_set(rig->disk, DISK_SOUND);
+    assert_int_equal(store_commit(rig->store, NULL, 0), 0);
+    rig_assert_holds(rig, rig->live);
+    assert_query(
+        rig, "SELECT id, term, cause FROM changes WHERE cause <> 'other'",
+        "2|2|second 32|2|9 changes while the database could not be written; the last: other");
+}
+
+static void a_foreign_write_lock_only_delays_a_commit(void **state)
+{
+    struct rig *rig = *state;
+    sqlite3 *other;
+
+    assert_int_equal(sqlite3_open(rig->path, &other), SQLITE_OK);
+    free(query_text(other, "BEGIN IMMEDIATE"));
+    rig_reopen(rig);
+    assert_int_equal(rig_try_commit(rig, "nothing to write"), 0);
+    random_subnet_edit(rig->live, &rig->seed, 30);
+    assert_int_equal(rig_try_commit(rig, "blocked"), -EBUSY);
+    sqlite3_close(other);
+    rig_commit_edits(rig, 30);
+    rig_assert_holds(rig, rig->live);
+    assert_query(rig, "SELECT cause FROM changes", "blocked random edits");
+}
+
+static void a_long_reader_stops_nothing_and_the_log_shrinks_after_it(void **state)
+{
+    struct rig *rig = *state;
+    struct store_reader *reader = rig_reader(rig);
+
+    for (unsigned i = 1; i <= 20; i++) {
+        struct blob *memory = blob_new(NULL, 1 << 20);
+
+        memset(memory->bytes, (int)i, memory->size);
+        cow_replace(&rig->live->router_memory, memory);
+        rig_commit_edits(rig, 5);
+        rig_tidy(rig, (struct store_limits){0});
+    }
+    char *seen = query_text(store_reader_db(reader), "SELECT count(*) FROM changes");
+
+    assert_string_equal(seen, "0");
+    assert_true(rig_shell(rig, "test $(wc -c <db-wal) -gt 20000000"));
+    store_reader_close(reader);
+    rig->now_at_ms += 1000;
+    rig_tidy(rig, (struct store_limits){0});
+    rig_commit_edits(rig, 5);
+    assert_true(rig_shell(rig, "test $(wc -c <db-wal) -lt 17000000"));
+    free(seen);
+}
+
+#define SMASH(table)                                                                               \
+    "page=$(sqlite3 -readonly db \"SELECT rootpage FROM sqlite_schema WHERE name = '" table        \
+    "'\");"                                                                                        \
+    "yes | dd of=db bs=4096 seek=$((page - 1)) count=1 conv=notrunc status=none iflag=fullblock"
+
+static void a_damaged_file_is_renamed_untouched(void **state)
+{
+    static const char *const damages[] = {
+        "yes | dd of=db bs=100 count=1 conv=notrunc status=none",
+        "truncate -s 20000 db; rm db.seq",
+        SMASH("port"),
+        "sqlite3 db 'UPDATE port SET port = 255 WHERE port = 1'",
+        "sqlite3 db \"UPDATE node SET raw_info = x'00'\"",
+        "sqlite3 db \"UPDATE document_text SET text = x'21'\"",
+        "sqlite3 db \"UPDATE intent SET block_flags = x'0000ffff'\"",
+    };
+    struct rig *rig = *state;
+
+    random_subnet_edit(rig->live, &rig->seed, 400);
+    for (size_t i = 0; i < COUNT_OF(damages); i++) {
+        rig_commit(rig, "start");
+        rig_close(rig);
+        assert_true(rig_shell(rig, "rm -f db.damaged*; %s; cp db before", damages[i]));
+        rig_reopen(rig);
+        assert_true(rig_shell(rig, "cmp db.damaged-2*Z before"));
+        assert_query(rig, "SELECT count(*) FROM known_nodes", "0");
+        assert_false(store_is_old_copy(rig->store));
+    }
+}
+
+static void damage_found_while_leading_is_written_over_from_memory(void **state)
+{
+    struct rig *rig = *state;
+
+    rig_commit_edits(rig, 100);
+    rig_close(rig);
+    assert_true(rig_shell(rig, SMASH("touch")));
+    rig_reopen(rig);
+    assert_int_equal(store_begin_term(rig->store, RIG_GUID), 0);
+    rig_commit_edits(rig, 10);
+    assert_true(rig_shell(rig, "test -s db.damaged-2*Z"));
+    rig_assert_holds(rig, rig->live);
+    assert_query(rig, "SELECT id, term FROM changes", "1|3");
+}
+
+static void back_up(struct rig *rig, const char *name, int result)
+{
+    struct store_reader *reader = rig_reader(rig);
+    char *path = xasprintf("%s/%s", rig->folder, name);
+
+    assert_int_equal(store_reader_backup(reader, path), result);
+    store_reader_close(reader);
+    free(path);
+}
+
+static void a_file_that_is_put_back_is_old_until_a_new_term_commits(void **state)
+{
+    static const char *const restores[] = {
+        "cp backup db", /* Over the log that the killed daemon left. */
+        "rm db-wal db-shm; cp copy db",
+        "rm db*; cp copy db",
+        "cp backup db; cp copy.seq db.seq",
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(restores); i++) {
+        struct rig *rig = rig_new(i);
+
+        rig_commit_edits(rig, 50);
+        const struct subnet *old = subnet_snapshot(rig->live);
+
+        back_up(rig, "backup", 0);
+        rig_close(rig);
+        assert_true(rig_shell(rig, "cp db copy; cp db.seq copy.seq"));
+        rig_reopen(rig);
+        assert_false(store_is_old_copy(rig->store));
+        rig_commit_edits(rig, 50);
+        fault_vfs_set(rig->disk, DISK_KILL);
+        rig_close(rig);
+        assert_true(rig_shell(rig, "%s", restores[i]));
+        for (unsigned starts = 0; starts < 3; starts++) {
+            rig_reopen(rig);
+            assert_true(store_is_old_copy(rig->store));
+            assert_int_equal(store_begin_term(rig->store, RIG_GUID), 0);
+        }
+        rig_assert_holds(rig, old);
+        rig_commit(rig, "read back");
+        rig_reopen(rig);
+        assert_false(store_is_old_copy(rig->store));
+        assert_query(rig, "SELECT id FROM changes WHERE cause LIKE '%an old copy%'", "2");
+        cow_release(old);
+        rig_free(rig);
+    }
+}
+
+static void the_gap_after_a_backup_is_counted(void **state)
+{
+    struct rig *rig = *state;
+
+    rig_commit_edits(rig, 20);
+    back_up(rig, "backup", 0);
+    back_up(rig, "backup", -EEXIST);
+    back_up(rig, "no/such", -ENOENT);
+    rig_commit_edits(rig, 20);
+    assert_int_equal(store_begin_term(rig->store, RIG_GUID), 0);
+    rig_close(rig);
+    assert_true(rig_shell(rig, "test \"$(echo backup*)\" = backup && mv backup db"));
+    rig_reopen(rig);
+    assert_int_equal(store_begin_term(rig->store, RIG_GUID), 0);
+    rig_commit(rig, "read back");
+    assert_query(rig, "SELECT term, cause FROM changes WHERE id = 2",
+                 "3|started from an old copy: 2 later commits are missing");
+}
+
+/* Through the test's own program, run again by a user who may write nothing. */
+static void assert_readable_without_writing(struct rig *rig, const char *name)
+{
+    assert_true(rig_shell(rig,
+                          "chmod 444 *; chmod 555 .; /proc/%d/exe %s; read_it=$?; "
+                          "chmod 755 .; chmod 644 *; exit $read_it",
+                          getpid(), name));
+}
+
+static int read_as_nobody(const char *path)
+{
+    struct store_reader *reader;
+    char *error;
+
+    if (geteuid() == 0 && setuid(65534) != 0)
+        return 1;
+    if (store_reader_open(path, &reader, &error) != 0) {
+        puts(error);
+        return 1;
+    }
+    return store_reader_as_of(reader, 2) != 0;
+}
+
+static void a_reader_needs_no_permission_to_write(void **state)
+{
+    struct rig *rig = *state;
+
+    rig_commit_edits(rig, 20);
+    rig_commit_edits(rig, 20);
+    back_up(rig, "backup", 0);
+    assert_readable_without_writing(rig, "db");
+    assert_readable_without_writing(rig, "backup");
+    fault_vfs_set(rig->disk, DISK_KILL);
+    rig_close(rig);
+    assert_readable_without_writing(rig, "db");
+    rig_reopen(rig);
+    rig_close(rig);
+    assert_readable_without_writing(rig, "db");
+    assert_true(rig_shell(rig, "cp db 'copy?%%'"));
+    assert_readable_without_writing(rig, "'copy?%'");
+}
+
+static void quiet(void *context, enum log_level level, const void *site, const char *line)
+{
+    (void)context, (void)level, (void)site, (void)line;
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        rig_test(a_commit_is_all_or_nothing_wherever_the_power_fails),
+        rig_test(creation_survives_a_crash_at_any_write),
+        rig_test(the_next_commit_catches_up_whichever_write_failed),
+        rig_test(changes_wait_out_a_full_disk_with_their_causes),
+        rig_test(a_foreign_write_lock_only_delays_a_commit),
+        rig_test(a_long_reader_stops_nothing_and_the_log_shrinks_after_it),
+        rig_test(a_damaged_file_is_renamed_untouched),
+        rig_test(damage_found_while_leading_is_written_over_from_memory),
+        cmocka_unit_test(a_file_that_is_put_back_is_old_until_a_new_term_commits),
+        rig_test(the_gap_after_a_backup_is_counted),
+        rig_test(a_reader_needs_no_permission_to_write),
+    };
+
+    if (argc > 1)
+        _exit(read_as_nobody(argv[1]));
+    log_set_sink(quiet, NULL);
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
