@@ -71,12 +71,17 @@ WHERE old IS NOT new
 UNION ALL
 -- One line for all input ports, if they were alike and still are. A digit is an SL's VL.
 SELECT change, at, cause, 'sl2vl', node_guid,
-    iif(max(ifnull(length(old_data), 0), ifnull(length(new_data), 0)) = 8,
-        printf('out port %d', port), printf('in port %d out port %d', s.n, port)),
-    'vls ' || nullif(lower(hex(substr(old_data, 8 * s.n % length(old_data) + 1, 8))), '') AS old,
-    'vls ' || nullif(lower(hex(substr(new_data, 8 * s.n % length(new_data) + 1, 8))), '') AS new
-FROM sl2vl_table_edit
-CROSS JOIN number s ON s.n < max(ifnull(length(old_data), 0), ifnull(length(new_data), 0)) / 8
+    iif(alike, printf('out port %d', port), printf('in port %d out port %d', s.n, port)),
+    iif(alike OR substr(old_known, s.n + 1, 1) = '1',
+        'vls ' || nullif(lower(hex(substr(old_data, 8 * s.n % length(old_data) + 1, 8))), ''),
+        NULL) AS old,
+    iif(alike OR substr(new_known, s.n + 1, 1) = '1',
+        'vls ' || nullif(lower(hex(substr(new_data, 8 * s.n % length(new_data) + 1, 8))), ''),
+        NULL) AS new
+FROM (SELECT *, max(ifnull(length(old_data), 0), ifnull(length(new_data), 0)) = 8
+                AND old_data IS NOT new_data AS alike FROM sl2vl_table_edit)
+CROSS JOIN number s
+    ON s.n < iif(alike, 1, max(ifnull(length(old_known), 0), ifnull(length(new_known), 0)))
 WHERE old IS NOT new
 UNION ALL
 SELECT change, at, cause, 'vlarb', node_guid,

@@ -63,6 +63,8 @@ static void commit_and_report(struct store *store)
     if (store->session)
         sqlite3session_delete(store->session);
     store->session = NULL;
+    if (bytes)
+        changeset_seal(db, &bytes, &size);
     db_run(db, "commit", NULL);
     if (!db->result) {
         store->durable = store->ledger;

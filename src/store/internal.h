@@ -62,6 +62,9 @@ int64_t store_clock_at_ms(const struct store *store);
 void store_forget_waiting(struct store *store);
 void store_drop_seed(struct store *store);
 
+/* Adds the checksum that store_apply expects, to bytes that SQLite allocated. */
+void changeset_seal(struct db *db, void **bytes, int *size);
+
 /* Copies the log into the database, as far as readers allow. */
 void log_checkpoint(struct store *store);
 void log_checkpoint_if_long(struct store *store); /* For an SM that is never idle. */

@@ -71,6 +71,28 @@ void store_capture(struct store *store, store_captured *captured, void *context)
     store->captured_context = context;
 }
 
+/* SQLite may apply part of a changeset that is cut short, or never return from it. */
+enum { SEAL = IB_FIELD(0, 64), SEAL_SIZE = 8 };
+
+void changeset_seal(struct db *db, void **bytes, int *size)
+{
+    uint8_t *sealed = sqlite3_realloc64(*bytes, (size_t)*size + SEAL_SIZE);
+
+    if (!sealed) {
+        db_check(db, SQLITE_NOMEM);
+        return;
+    }
+    ib_put(sealed + *size, SEAL, hash_bytes(0, sealed, *size));
+    *bytes = sealed;
+    *size += SEAL_SIZE;
+}
+
+static bool is_whole(const uint8_t *bytes, size_t size)
+{
+    return size >= SEAL_SIZE && size <= INT_MAX &&
+           ib_get(bytes + size - SEAL_SIZE, SEAL) == hash_bytes(0, bytes, size - SEAL_SIZE);
+}
+
 static int give_up(void *context, int conflict, sqlite3_changeset_iter *iterator)
 {
     (void)context;
@@ -88,12 +110,12 @@ static void apply(struct store *store, const struct store_changeset *changeset)
                 changeset->schema_version, store_schema_version(store));
     else if (!store_position_equal(changeset->from, store->ledger.position))
         db_fail(db, -ESTALE, "a changeset does not follow our last transaction");
-    else if (changeset->size > INT_MAX)
-        db_fail(db, -EBADMSG, "a changeset is too large");
+    else if (!is_whole(changeset->bytes, changeset->size))
+        db_fail(db, -EBADMSG, "a changeset is damaged");
     if (db->result)
         return;
-    int code = sqlite3changeset_apply(db->handle, (int)changeset->size, (void *)changeset->bytes,
-                                      NULL, give_up, NULL);
+    int code = sqlite3changeset_apply(db->handle, (int)changeset->size - SEAL_SIZE,
+                                      (void *)changeset->bytes, NULL, give_up, NULL);
     int kind = code & UINT8_MAX;
 
     if (kind == SQLITE_IOERR || kind == SQLITE_FULL || kind == SQLITE_BUSY)

@@ -228,6 +228,17 @@ static void what_does_not_fit_changes_nothing(void **state)
     assert_int_not_equal(rig_digest(pair->standby), digest);
 }
 
+static void rows_that_were_tampered_with_are_noticed(void **state)
+{
+    struct pair *pair = *state;
+
+    assert_true(rig_shell(pair->standby, "sqlite3 db \"UPDATE fabric SET prefix = 'x'\""));
+    assert_int_not_equal(rig_digest(pair->master), rig_digest(pair->standby));
+    pair->master->live->prefix++;
+    rig_commit(pair->master, "renumbered");
+    assert_int_equal(apply_sent(pair), -EBADMSG);
+}
+
 static void an_old_copy_takes_changesets_only_after_a_seed(void **state)
 {
     struct pair *pair = *state;
@@ -270,6 +281,7 @@ int main(void)
         pair_test(a_seed_holds_still_while_commits_go_on),
         pair_test(behind_is_told_from_diverged),
         pair_test(what_does_not_fit_changes_nothing),
+        pair_test(rows_that_were_tampered_with_are_noticed),
         pair_test(an_old_copy_takes_changesets_only_after_a_seed),
         pair_test(a_newer_standby_migrates_a_seed_and_an_older_one_refuses_it),
     };

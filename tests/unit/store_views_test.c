@@ -111,7 +111,7 @@ static void hardware_shows_while_it_is_there(void **state)
     assert_query(rig,
                  "SELECT object, summary FROM history WHERE change = 2 AND node_guid = '" SWITCH
                  "' AND (object <> 'ports' OR key LIKE '%state') ORDER BY 1",
-                 "cables|port 17 losses: none -> 1 links|port 17: " HOST_B "/1 -> none "
+                 "cables|port 17 losses: 0 -> 1 links|port 17: " HOST_B "/1 -> none "
                  "ports|port 17 state: active -> down");
 
     subnet_remove_node(rig->live, host_b.node);
@@ -238,12 +238,12 @@ static void qos_and_congestion_tables_are_opened_up(void **state)
     rig_commit(rig, "qos");
     assert_query(rig, "SELECT in_port, out_port, sl, vl FROM sl2vl WHERE sl <> vl", "5|3|0|15");
     assert_query(rig, "SELECT * FROM cc_ports WHERE timeouts", PORT_B "|4|1|");
-    assert_last_change(
-        rig, "cc_ports port 1 timeouts: none -> 4; cc_ports port 1 unavailable: none -> 1; "
-             "cc_settings port 0 Threshold: 15 -> 7; "
-             "ports port 1 GUIDInfo 1: none -> 0x0002c90000000000; "
-             "sl2vl in port 5 out port 3: vls 0123456789abcdef -> vls f123456789abcdef; "
-             "vlarb port 1 low 1: vl 2 weight 64 -> vl 2 weight 32;");
+    assert_last_change(rig,
+                       "cc_ports port 1 timeouts: 0 -> 4; cc_ports port 1 unavailable: 0 -> 1; "
+                       "cc_settings port 0 Threshold: 15 -> 7; "
+                       "ports port 1 GUIDInfo 1: none -> 0x0002c90000000000; "
+                       "sl2vl in port 5 out port 3: vls 0123456789abcdef -> vls f123456789abcdef; "
+                       "vlarb port 1 low 1: vl 2 weight 64 -> vl 2 weight 32;");
 }
 
 static void a_member_that_lingers_is_hidden(void **state)
