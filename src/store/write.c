@@ -128,10 +128,11 @@ static void run(struct store *store, enum sheet_id id, sqlite3_stmt *statement, 
     row->cells[n_cells].type = 0;
     db_bind(&store->db, statement, row->cells);
     db_step(&store->db, statement);
-    /* A second row is the trigger's. */
+    /* A second row is the trigger's. Pruning leaves pages about two thirds full. */
     if (sheets[id].keeping == KEEP_HISTORY &&
         sqlite3_total_changes64(store->db.handle) - written > 1)
-        store->ledger.history_bytes += PAST_ROW_BYTES + (int64_t)row_size(&store->writer->old);
+        store->ledger.history_bytes +=
+            (PAST_ROW_BYTES + (int64_t)row_size(&store->writer->old)) * 3 / 2;
 }
 
 static void remove_row(struct store *store, enum sheet_id id, const struct place *place)

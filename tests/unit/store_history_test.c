@@ -209,7 +209,7 @@ static void route_churn_stays_within_its_size_and_evicts_no_audit(void **state)
         assert_query(rig, "SELECT count(*) >= 27 * 700 FROM lft_block_past", "1");
     }
     assert_query(rig,
-                 "SELECT sum(pgsize), sum(payload) FROM dbstat "
+                 "SELECT sum(pgsize) BETWEEN 800e3 AND 1200e3 FROM dbstat "
                  "WHERE name LIKE 'lft_block_past%'",
                  "1");
     assert_true(strlen(before) > 100);
