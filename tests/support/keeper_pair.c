@@ -126,8 +126,10 @@ static bool settled(const struct side *side)
 
 void pair_settle(struct pair *pair)
 {
+    bool whole = pair->a.keeper && pair->b.keeper && !pair->cut;
+
     pair_run(pair, 2 * pair->latency_us + TICK_US);
-    run_until(pair, settled(&pair->a) && settled(&pair->b));
+    run_until(pair, pair->linked == whole && settled(&pair->a) && settled(&pair->b));
 }
 
 void pair_cut(struct pair *pair, bool cut)
