@@ -4,6 +4,7 @@
 #include "sqlsm/base/log.h"
 
 #include <ftw.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -60,8 +61,7 @@ void sim_fail(struct sim *sim, const char *format, ...)
     for (size_t i = sim->log.n - MIN(sim->log.n, LINES_SHOWN); i < sim->log.n; i++)
         if (!sim->verbosity)
             print_line(&sim->log.items[i]);
-    print_line(&(struct sim_line){.at_us = sim_now_us(sim), .text = fault});
-    fail();
+    fail_msg("seed %" PRIu64 ", at %.6f s: %s", sim->seed, (double)sim_now_us(sim) / 1e6, fault);
     abort();
 }
 
@@ -80,6 +80,7 @@ struct sim *sim_new(uint64_t seed)
     const char *verbosity = getenv("SIM_LOG"), *parent = getenv("SIM_DIR");
 
     sim->fabric = fabric_new(seed);
+    sim->seed = seed;
     sim->link_us = 50;
     sim->verbosity = verbosity ? (int)strtol(verbosity, NULL, 10) : 0;
     sim->directory = xasprintf("%s/sqlsm-sim-XXXXXX", parent ? parent : "/dev/shm");

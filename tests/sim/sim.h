@@ -76,6 +76,7 @@ struct sim_line {
 };
 
 struct sim {
+    uint64_t seed;
     struct fabric *fabric;
     ARRAY(struct sim_sm *) sms;
     ARRAY(struct sim_line) log;

@@ -12,11 +12,11 @@
 
 enum { CPU_LIMIT_S = 30 };
 
-static uint64_t current_seed;
+
 
 static void report(struct sim *sim, const char *fault)
 {
-    printf("seed %" PRIu64 ": %s\n", current_seed, fault);
+    printf("seed %" PRIu64 ": %s\n", sim->seed, fault);
     fflush(stdout);
     sim_remove_directory(sim);
     _exit(1);
@@ -26,10 +26,9 @@ static void run_seed(uint64_t seed, bool show_log)
 {
     struct sim *sim = sim_new(seed);
 
-    current_seed = seed;
     sim->failed = report;
     sim->verbosity = MAX(sim->verbosity, show_log);
-    storm_run(sim, seed);
+    storm_run(sim);
     sim_free(sim);
 }
 

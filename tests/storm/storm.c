@@ -15,6 +15,8 @@ static void begin(struct storm *storm)
     sim_settle(sim);
     sim_assert_passes(sim, sim_master(sim) ? NULL : "no single master before the storm");
     ledger_open(storm);
+    sim->fabric->tap = witness;
+    sim->fabric->tap_context = storm;
 }
 
 /* Pauses run from microseconds, to land in the middle of a sweep, to longer than any timer. */
@@ -118,11 +120,11 @@ static uint64_t digest_of(const struct sim *sim)
     return digest;
 }
 
-uint64_t storm_run(struct sim *sim, uint64_t seed)
+uint64_t storm_run(struct sim *sim)
 {
-    struct storm storm = {.sim = sim, .fabric = sim->fabric, .random = hash_u64(seed)};
+    struct storm storm = {.sim = sim, .fabric = sim->fabric, .random = hash_u64(sim->seed)};
 
-    sim->fabric->random = hash_u64(~seed);
+    sim->fabric->random = hash_u64(~sim->seed);
     begin(&storm);
     rage(&storm);
     struct sim_sm *master = recover(&storm);
@@ -133,6 +135,7 @@ uint64_t storm_run(struct sim *sim, uint64_t seed)
     check_hosts_are_served(&storm, master);
     history_check(&storm, master);
     check_at_rest(&storm, master);
+    sim->fabric->tap = NULL;
 
     array_free(&storm.hosts);
     array_free(&storm.switches);

@@ -3,7 +3,7 @@
 
 #include "storm/storm.h"
 
-enum { PAIR = 2, TENANTS = 4 };
+enum { PAIR = 2, TENANTS = 4, WITNESSED_LIDS = 1024 };
 #define STEADY_PKEY 0x10 /* The partition that every port is always in, besides the default. */
 #define FIRST_TENANT_PKEY 0x20
 
@@ -74,6 +74,11 @@ struct storm {
     bool memory_divided;
     int64_t founding_change;
     uint64_t founding_digest;
+
+    /* The witness. */
+    bool lid_seen[PAIR][WITNESSED_LIDS];
+    const struct sim_sm *last_writer;
+    unsigned masterships_at_last_set[PAIR];
 };
 
 static inline unsigned roll(struct storm *storm, size_t limit)
@@ -108,6 +113,9 @@ void ledger_open(struct storm *storm); /* Once the subnet is first up. */
 void ledger_observe(struct storm *storm);
 void ledger_forget(struct storm *storm); /* Another manager has overruled us. */
 void ledger_check_paths(struct storm *storm);
+
+/* witness.c: the fabric's tap. */
+bool witness(void *storm, const struct device_port *from, const struct mad *mad);
 
 /* history.c */
 uint64_t history_digest(struct sim_sm *sm, int64_t as_of_change); /* 0 is the present. */

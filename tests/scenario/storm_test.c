@@ -1,0 +1,58 @@
+/* Storms: see docs/reliability.md. `make replay SEED=n` shows one. */
+#include "storm/storm.h"
+
+enum { SEEDS = 200 };
+
+/* A seed that once failed. It stands for its story only as long as storms are drawn alike. */
+struct past_failure {
+    const char *name;
+    uint64_t seed;
+};
+
+static const struct past_failure past_failures[] = {
+    {"a_higher_partner_is_found_though_its_trap_was_lost", 39},
+};
+
+static uint64_t weather(uint64_t seed)
+{
+    struct sim *sim = sim_new(seed);
+    uint64_t digest = storm_run(sim);
+
+    sim_free(sim);
+    return digest;
+}
+
+static void a_past_failure_stays_fixed(void **state)
+{
+    weather(((const struct past_failure *)*state)->seed);
+}
+
+static void a_seed_replays_exactly(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= 4; seed++)
+        assert_int_equal(weather(seed), weather(seed));
+    assert_int_not_equal(weather(1), weather(2));
+}
+
+static void every_promise_survives_every_storm(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= SEEDS; seed++)
+        weather(seed);
+}
+
+int main(void)
+{
+    struct CMUnitTest tests[2 + COUNT_OF(past_failures)] = {
+        cmocka_unit_test(a_seed_replays_exactly),
+        cmocka_unit_test(every_promise_survives_every_storm),
+    };
+
+    for (size_t i = 0; i < COUNT_OF(past_failures); i++)
+        tests[2 + i] = (struct CMUnitTest){.name = past_failures[i].name,
+                                           .test_func = a_past_failure_stays_fixed,
+                                           .initial_state = (void *)&past_failures[i]};
+    storm_prepare();
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
