@@ -131,7 +131,7 @@ static void another_manager_on_our_own_port_is_noticed_before_subnet_up(void **s
     assert_int_equal(sim_logged(sim, "another manager has been at work"), 1);
     assert_int_equal(port_pkey(fabric_end_port(sim->fabric, "host5"), 1), 0x8010);
     assert_int_equal(fabric_lid(sim->fabric, "host4"), 33);
-    assert_int_equal(fabric_end_port(sim->fabric, "host5")->reregisters, 1);
+    assert_int_equal(fabric_end_port(sim->fabric, "host5")->reregisters, 2);
 }
 
 static void a_restored_backup_yields_to_the_live_lids_keys_and_joins(void **state)
