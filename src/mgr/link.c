@@ -38,7 +38,7 @@ static const ib_field switch_fields[] = {SI_LFT_TOP, SI_MFT_TOP, SI_LIFE_TIME, 0
 /* Zero means "no change" in these, and echoing some of them is an error. */
 static const ib_field command_fields[] = {
     PI_STATE,         PI_PHYSICAL_STATE,    PI_DOWN_DEFAULT,       PI_WIDTH_ENABLED,
-    PI_SPEED_ENABLED, PI_SPEED_EXT_ENABLED, PI_SPEED_EXT2_ENABLED, PI_OPERATIONAL_VLS,
+    PI_SPEED_ENABLED, PI_SPEED_EXT_ENABLED, PI_SPEED_EXT2_ENABLED,
 };
 
 static uint32_t differing(const ib_field *fields, const uint8_t *a, const uint8_t *b)
@@ -233,6 +233,9 @@ static void start_set(const struct port *port, uint8_t *set)
         ib_put(set, command_fields[i], 0);
     if (ib_mtu_bytes((unsigned)ib_get(set, PI_NEIGHBOR_MTU)) == 0)
         ib_put(set, PI_NEIGHBOR_MTU, 1);
+    /* A legal OperationalVLs is echoed, as not every device takes 0 for "no change". */
+    if (ib_get(set, PI_OPERATIONAL_VLS) > ib_get(set, PI_VL_CAP))
+        ib_put(set, PI_OPERATIONAL_VLS, 0);
 }
 
 static bool tells_to_reregister(const struct link_goal *goal, const struct node *node,
@@ -271,7 +274,8 @@ bool link_plan_port(const struct link_goal *goal, const struct node *node, unsig
     if (ib_get(port->info, PI_SPEED_EXT_ENABLED) && !ib_get(wish, PI_SPEED_EXT_ENABLED))
         ib_put(set, PI_SPEED_EXT_ENABLED, NO_EXTENDED_SPEEDS);
 
-    bool lanes_change = ib_get(set, PI_OPERATIONAL_VLS) ||
+    uint64_t vls = ib_get(set, PI_OPERATIONAL_VLS);
+    bool lanes_change = (vls && vls != ib_get(port->info, PI_OPERATIONAL_VLS)) ||
                         ib_get(set, PI_NEIGHBOR_MTU) != ib_get(port->info, PI_NEIGHBOR_MTU);
 
     if (lanes_change && node->type != IB_SWITCH && port_state(port) > IB_INIT)

@@ -55,7 +55,8 @@ bool round_write_failed(struct sm *sm, const struct write *write, uint16_t statu
     struct round *round = sm->round;
     struct port_ref ref = {write->node, write->port};
 
-    if (write->wildcard && status) {
+    /* Some switches answer everything else, and ignore a wildcard. */
+    if (write->wildcard && (status || strikes_of(round, ref.node) == PATIENCE / 2)) {
         log_info("switch %s refuses wildcard SL2VL Sets: programming it pair by pair",
                  node_label(subnet_node(sm->subnet, ref.node)).text);
         subnet_edit_node(sm->subnet, ref.node)->refuses_sl2vl_wildcard = true;
