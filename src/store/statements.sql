@@ -114,8 +114,8 @@ UPDATE horizon SET pruned_to = ?2, swept_to = ?3 WHERE audit = ?1;
 
 -- name: sweep_touches
 DELETE FROM touch WHERE (change, source, node) IN (
-    SELECT change, source, node FROM touch WHERE change > ?1 AND change <= ?2 AND source = ?3
-    LIMIT ?4);
+    SELECT change, source, node FROM change c CROSS JOIN touch ON change = c.id AND source = ?3
+    WHERE c.id > ?1 AND c.id <= ?2 LIMIT ?4);
 
 -- name: sweep_past
 DELETE FROM {table}_past WHERE ({key|$|, }, until) IN (

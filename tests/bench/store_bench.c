@@ -239,8 +239,7 @@ static void queries(struct bench *bench, const char *path, int64_t as_of)
         "SELECT count(*) FROM routes WHERE lid = 100",
         "SELECT count(summary) FROM history WHERE change = 20",
         "SELECT count(summary) FROM history WHERE change > 1 AND node_guid = '0x0002c90300000007'",
-        "SELECT * FROM node_changes WHERE node_guid = '0x0002c90300000007' ORDER BY 2 DESC LIMIT "
-        "20",
+        "SELECT * FROM node_changes WHERE node_guid = '0x0002c90300000007' LIMIT 20",
         "SELECT count(*) FROM cable_history WHERE node_guid = '0x0002c90300000007' AND port = 3",
     };
     struct store_reader *reader;

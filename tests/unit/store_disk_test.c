@@ -154,7 +154,7 @@ static void a_damaged_file_is_renamed_untouched(void **state)
     static const char *const damages[] = {
         "yes | dd of=db bs=100 count=1 conv=notrunc status=none",
         "truncate -s 20000 db; rm db.seq",
-        SMASH("port"),
+        (SMASH("port")),
         "sqlite3 db 'UPDATE port SET port = 255 WHERE port = 1'",
         "sqlite3 db \"UPDATE node SET raw_info = x'00'\"",
         "sqlite3 db \"UPDATE document_text SET text = x'21'\"",
