@@ -94,3 +94,11 @@ static inline struct record join_record(const char *mgid, uint64_t guid, unsigne
     put_gid(record.bytes + 16, guid);
     return with(record, MC_PKEY, ib_get(record.bytes, AT(4, 2)));
 }
+
+/* An InformInfo for a generic trap from any LID. */
+static inline struct record subscription_to(unsigned trap, unsigned type, unsigned producer)
+{
+    struct record record = with(record_of(AT(16, 2), 0xffff), AT(22, 2), 0x0101);
+
+    return with(with(with(record, AT(24, 2), type), AT(26, 2), trap), AT(33, 3), producer);
+}
