@@ -12,6 +12,7 @@ enum { MAX_ATTEMPTS = 1 << ATTEMPT_BITS };
 enum { RETRY_WINDOWS = 4 };
 /* After a loss each target gets one request at a time, until this many were answered at once. */
 enum { CALM_AFTER_REPLIES = 20000 };
+enum { HASTE_FACTOR = 4, HASTE_FLOOR_US = 2000, SLOWEST_FADES_OVER_REPLIES = 4096 };
 
 struct waiting {
     struct mad_request request;
@@ -27,7 +28,7 @@ struct target {
 
 struct flight {
     struct mad_request request;
-    int64_t deadline_us;
+    int64_t first_sent_us, deadline_us;
     uint64_t serial;
     uint16_t generation;
     uint8_t attempt, mgmt_class;
@@ -52,6 +53,7 @@ struct scheduler {
     int64_t next_deadline_us; /* No later than the earliest. */
 
     unsigned window, replies_toward_growth, wary_replies;
+    double slowest_reply_us; /* Of late; 0 before the first. */
     uint64_t serial, backed_off_at_serial;
 };
 
@@ -166,7 +168,15 @@ static void finish(struct scheduler *scheduler, size_t slot, struct mad_result r
 
 static unsigned last_attempt(const struct flight *flight)
 {
-    return MIN(flight->request.retries, MAX_ATTEMPTS - 1u);
+    return MIN((unsigned)flight->request.retries + flight->request.hasty, MAX_ATTEMPTS - 1u);
+}
+
+static int64_t patience_us(const struct scheduler *scheduler, const struct flight *flight)
+{
+    int64_t timeout_us = flight->request.timeout_ms * INT64_C(1000);
+    int64_t hasty_us = HASTE_FLOOR_US + (int64_t)(HASTE_FACTOR * scheduler->slowest_reply_us);
+
+    return flight->request.hasty && flight->attempt == 0 ? MIN(timeout_us, hasty_us) : timeout_us;
 }
 
 static void transmit(struct scheduler *scheduler, size_t slot, int64_t now_us)
@@ -190,7 +200,7 @@ static void transmit(struct scheduler *scheduler, size_t slot, int64_t now_us)
         return;
     }
     flight->mgmt_class = packet.mad_hdr.mgmt_class;
-    flight->deadline_us = now_us + request->timeout_ms * INT64_C(1000);
+    flight->deadline_us = now_us + patience_us(scheduler, flight);
     scheduler->next_deadline_us = MIN(scheduler->next_deadline_us, flight->deadline_us);
     /* The kernel drops replies after its timeout, so give it all the time that is left. A send
      * that fails is a loss like any other: the deadline covers it. */
@@ -230,6 +240,7 @@ static void launch(struct scheduler *scheduler, struct target *target, int64_t n
     struct flight *flight = &scheduler->flights.items[slot];
 
     *flight = (struct flight){.request = waiting->request,
+                              .first_sent_us = now_us,
                               .serial = ++scheduler->serial,
                               .generation = (flight->generation + 1) % (1 << GENERATION_BITS),
                               .used = true};
@@ -262,9 +273,13 @@ int64_t scheduler_step(struct scheduler *scheduler, int64_t now_us)
 }
 
 /* Only a retry that is answered shows a loss: a dead node says nothing about our pace. */
-static void adapt(struct scheduler *scheduler, const struct flight *flight, unsigned attempt)
+static void adapt(struct scheduler *scheduler, const struct flight *flight, unsigned attempt,
+                  int64_t now_us)
 {
     if (attempt == 0) {
+        scheduler->slowest_reply_us =
+            MAX(scheduler->slowest_reply_us * (1 - 1.0 / SLOWEST_FADES_OVER_REPLIES),
+                (double)(now_us - flight->first_sent_us));
         scheduler->wary_replies -= scheduler->wary_replies > 0;
         if (scheduler->window < scheduler->max_window &&
             ++scheduler->replies_toward_growth >= scheduler->window) {
@@ -305,7 +320,7 @@ bool scheduler_receive(struct scheduler *scheduler, const struct mad *mad, int64
         if (attempt == flight->attempt)
             flight->deadline_us = scheduler->next_deadline_us = now_us;
     } else if (status != UMAD_STATUS_BUSY || attempt == last_attempt(flight)) {
-        adapt(scheduler, flight, attempt);
+        adapt(scheduler, flight, attempt, now_us);
         finish(scheduler, slot,
                (struct mad_result){status ? -EREMOTEIO : 0, status, attempt, mad->data});
     }

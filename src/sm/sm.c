@@ -140,7 +140,7 @@ void sm_receive(struct sm *sm, const struct mad *mad)
 {
     const struct umad_hdr *header = mad->data;
 
-    if (is_smp(header) && scheduler_receive(sm->smps, mad, sm->now_us))
+    if (is_smp(header) && scheduler_receive(sm->smps, mad, sm->env.now_us(sm->env.context)))
         return;
     wake(sm);
     if (header->mgmt_class == UMAD_CLASS_SUBN_ADM)

@@ -1,6 +1,7 @@
 #include "smp.h"
 
 #include "role.h"
+#include "round.h"
 #include "sqlsm/mgr/link.h"
 #include "survey.h"
 
@@ -118,6 +119,7 @@ static struct mad_request request_for(const struct sm *sm, struct port_ref ref, 
                                 .timeout_ms = MIN(options->transaction_timeout, UINT16_MAX),
                                 .method = UMAD_METHOD_GET,
                                 .retries = smp_retries(sm, options->transaction_retries),
+                                .hasty = round_is_surveying(sm) && sm->keys.n == 1,
                                 .port = ref.port,
                                 .exit_port = (uint8_t)likeliest_key(sm, ref),
                                 .tag = tag,
@@ -162,6 +164,7 @@ void smp_set(struct sm *sm, const struct write *write, mad_done *done, uint64_t 
                                              UMAD_SM_ATTR_SWITCH_INFO, 0, done, tag);
 
     request.method = UMAD_METHOD_SET;
+    request.hasty = false;
     request.data = write;
     if (write->kind == WRITE_PORT_INFO) {
         request.attribute = UMAD_SM_ATTR_PORT_INFO;

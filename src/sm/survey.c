@@ -100,6 +100,27 @@ void survey_want_port(struct sm *sm, struct port_ref ref)
     survey_want(sm, ref.node, 0);
 }
 
+void survey_want_warily(struct sm *sm, node_id id)
+{
+    const struct node *node = subnet_node(sm->subnet, id);
+    struct visit *visit = survey_visit(sm, id);
+
+    survey_want(sm, id, VISIT_PORTS);
+    if (visit->n_lost_cables == 2)
+        return;
+    visit->held_in_pass = sm->survey->pass + 1;
+    if (++visit->n_lost_cables == 1) {
+        survey_want_port(sm, paths_last_exit(sm, (struct port_ref){id, 0}));
+        return;
+    }
+    for (unsigned port = 1; port <= node->n_ports; port++) {
+        struct cable cable = node->ports[port].cable;
+
+        if (cable.live && cable.peer.node != id && paths_can_exit(sm, cable.peer))
+            survey_want_port(sm, cable.peer);
+    }
+}
+
 bool survey_has_probed(const struct sm *sm, struct port_ref exit)
 {
     const struct visit *visit = find_visit(sm->survey, exit.node);
@@ -360,7 +381,8 @@ static void start_pass(struct sm *sm)
         struct visit *visit = survey_visit(sm, id);
         struct port_ref ref = {id, id == sm->self.node ? sm->self.port : 0};
 
-        if (visit->wanted && !visit->mute && !paths_can_exit(sm, ref)) {
+        if (visit->wanted && !visit->mute &&
+            (visit->held_in_pass == survey->pass || !paths_can_exit(sm, ref))) {
             survey->queue.items[kept++] = id;
             continue;
         }
@@ -386,7 +408,8 @@ bool survey_advance(struct sm *sm)
 {
     struct survey *survey = sm->survey;
 
-    if (survey->n_reads == 0)
+    /* Twice, since a pass may hold back all that it has. */
+    for (unsigned i = 0; i < 2 && survey->n_reads == 0; i++)
         start_pass(sm);
     if (survey->n_reads == 0 && survey->disputed.n) {
         for_each_item (ref, &survey->disputed)

@@ -76,7 +76,7 @@ static void disconnect(struct sm *sm, struct port_ref end, bool is_loss)
 static void look_at_far_end(struct sm *sm, struct port_ref far)
 {
     if (is_switch(sm, far) && !(survey_visit(sm, far.node)->begun & VISIT_PORTS))
-        survey_want(sm, far.node, VISIT_PORTS);
+        survey_want_warily(sm, far.node);
     else if (paths_can_exit(sm, far) && port_state(subnet_port(sm->subnet, far)) > IB_DOWN)
         array_push(&sm->survey->disputed, far);
 }

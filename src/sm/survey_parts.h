@@ -31,7 +31,8 @@ static inline void port_set_put(struct port_set *set, unsigned port, bool member
 struct visit {
     uint8_t wanted, begun, current; /* VISIT_ flags: for a next visit, any so far, the latest. */
     uint8_t failures;
-    uint32_t pass, failed_in_pass;
+    uint8_t n_lost_cables;
+    uint32_t pass, failed_in_pass, held_in_pass;
     bool queued, cleared;
     bool changed;   /* Its PortStateChange was set. */
     bool mute;      /* It answers too little to be managed. */
@@ -73,6 +74,8 @@ NEVER_NULL struct visit *survey_visit(struct sm *sm, node_id id);
 void survey_want(struct sm *sm, node_id id, unsigned flags); /* In the next pass. */
 void survey_want_now(struct sm *sm, node_id id, unsigned flags);
 void survey_want_port(struct sm *sm, struct port_ref ref);
+/* The switch has lost a cable and may be dead, so make sure of the way to it before visiting. */
+void survey_want_warily(struct sm *sm, node_id id);
 unsigned survey_count(struct sm *sm, enum tally tally, struct port_ref ref); /* Adds one. */
 /* Call first in every callback. On failure it arranges what must be read instead. */
 const uint8_t *survey_answer(struct sm *sm, const struct mad_request *request,

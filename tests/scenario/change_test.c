@@ -62,7 +62,7 @@ static void the_sweep_finds_what_no_trap_reported(void **state)
     sim_assert_healthy(sim);
 }
 
-static void a_dead_switch_is_routed_around_within_one_timeout(void **state)
+static void a_dead_switch_is_routed_around_without_waiting_for_a_timeout(void **state)
 {
     struct sim *sim = *state;
 
@@ -73,7 +73,7 @@ static void a_dead_switch_is_routed_around_within_one_timeout(void **state)
     fabric_power_off(sim->fabric, "spine1");
     sim_settle(sim);
     sim_assert_healthy(sim);
-    assert_in_range(sm->subnet_up_us - sim->marked_us, 0, MILLISECONDS(900));
+    assert_in_range(sm->subnet_up_us - sim->marked_us, 0, MILLISECONDS(100));
     fabric_power_on(sim->fabric, "spine1");
     sim_settle(sim);
     sim_assert_healthy(sim);
@@ -198,7 +198,7 @@ int main(void)
         sim_test(a_cut_costs_reads_at_its_two_ends_only),
         sim_test(a_host_that_leaves_costs_a_block_a_switch_and_returns_to_the_same_tables),
         sim_test(the_sweep_finds_what_no_trap_reported),
-        sim_test(a_dead_switch_is_routed_around_within_one_timeout),
+        sim_test(a_dead_switch_is_routed_around_without_waiting_for_a_timeout),
         sim_test(a_switch_that_falls_silent_keeps_its_hosts_joins),
         sim_test(nothing_is_recorded_while_our_own_cable_is_out),
         sim_test(two_hosts_that_swap_cables_keep_their_lids),

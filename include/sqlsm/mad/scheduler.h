@@ -21,6 +21,9 @@ struct mad_request {
     uint32_t modifier;
     uint16_t attribute, timeout_ms;
     uint8_t method, retries;
+    /* It may collide with others at a target that we cannot name yet, so it gets one more attempt,
+     * as soon as it is much later than replies have been. Only for what can be repeated. */
+    bool hasty;
     /* The rest means nothing to the scheduler. */
     uint8_t port, exit_port;
     const void *data;
