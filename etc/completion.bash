@@ -10,7 +10,7 @@ _sqlsm_flags() {
 
 _sqlsmd() {
     case $3 in
-    -R | --routing_engine) _sqlsm_offer 'auto ftree updn minhop file' "$2" ;;
+    -R | --routing_engine) _sqlsm_offer 'auto ftree nue updn minhop file' "$2" ;;
     -Z | --part_enforce) _sqlsm_offer 'both in out off' "$2" ;;
     *) [[ $2 != -* ]] || _sqlsm_offer "$(_sqlsm_flags "$1")" "$2" ;;
     esac
