@@ -1,9 +1,9 @@
 #include "sqlsm/mgr/cable.h"
 
 #include "sqlsm/base/log.h"
+#include "sqlsm/base/text.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 /* Each spell of damping is twice as long as the last, until a quiet hour wipes the slate. */
@@ -139,6 +139,9 @@ static const char *objection(const struct subnet *subnet, const struct drain_ent
     default:
         if (!port->cable.peer.node)
             return "no cable is known at that port";
+        if (node->type != IB_SWITCH ||
+            subnet_node(subnet, port->cable.peer.node)->type != IB_SWITCH)
+            return "the cable stays in use, as draining it would strand a host";
         return NULL;
     }
 }
@@ -174,13 +177,23 @@ static void follow_marks(struct subnet *subnet, node_id id, const struct cow_map
     }
 }
 
+static void note_objections(struct subnet *subnet, const char *objections, int64_t now_at_ms)
+{
+    const struct port_ref nowhere = {0};
+
+    if (!objections[0])
+        subnet_clear_note(subnet, NOTE_DRAIN_UNMET, nowhere);
+    else if (subnet_note(subnet, NOTE_DRAIN_UNMET, nowhere, now_at_ms, "%s", objections))
+        log_warn("lines of the drain file have no effect: %s", objections);
+}
+
 void cable_apply_drain(struct subnet *subnet, const struct config *config, int64_t now_at_ms,
                        void (*retire)(void *context, node_id node), void *context)
 {
     const struct blob *path = config->documents[DOCUMENT_DRAIN]->path;
     const struct cow_map *marks = NULL;
+    char objections[1024] = "";
 
-    (void)now_at_ms;
     for (size_t i = 0; i < config->drain->n; i++) {
         const struct drain_entry *entry = &config->drain->entries[i];
         bool is_cable = entry->kind == DRAIN_CABLE || entry->kind == DRAIN_RETIRE_CABLE;
@@ -189,8 +202,8 @@ void cable_apply_drain(struct subnet *subnet, const struct config *config, int64
         const char *why = objection(subnet, entry, n_found, ref);
 
         if (why)
-            log_warn("%s:%u: %s, so this line has no effect",
-                     path ? (const char *)path->bytes : "drain file", entry->line, why);
+            text_append(objections, sizeof(objections), "%s%s:%u: %s", objections[0] ? "; " : "",
+                        path ? (const char *)path->bytes : "", entry->line, why);
         if (why || !ref.node)
             continue;
         struct port_ref peer = subnet_port(subnet, ref)->cable.peer;
@@ -210,4 +223,5 @@ void cable_apply_drain(struct subnet *subnet, const struct config *config, int64
     for_each_node (node, subnet)
         follow_marks(subnet, node->id, marks);
     cow_release(marks);
+    note_objections(subnet, objections, now_at_ms);
 }

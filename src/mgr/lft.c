@@ -87,8 +87,7 @@ static void add_write(void *outbox_, node_id node, uint32_t block, uint32_t wave
 {
     struct outbox *outbox = outbox_;
 
-    if (wave > outbox->wave)
-        outbox_next_wave(outbox);
+    outbox->wave = wave;
     outbox_add(outbox, (struct port_ref){node, 0}, TABLE_LFT, block, ports);
 }
 
@@ -123,7 +122,7 @@ static void note_unmet_drains(struct subnet *subnet, const struct route_plan *ro
     for_each_entry (entry, notes) {
         const struct note *note = entry->object;
 
-        if (note->kind == NOTE_DRAIN_UNMET && !is_needed(routes, note->port))
+        if (note->kind == NOTE_DRAIN_UNMET && note->port.node && !is_needed(routes, note->port))
             subnet_clear_note(subnet, NOTE_DRAIN_UNMET, note->port);
     }
     cow_release(notes);

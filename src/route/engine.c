@@ -36,7 +36,7 @@ bool engine_sibling_uses(const struct routes *routes, uint32_t column, unsigned 
     return false;
 }
 
-static void start_afresh(struct routes *routes)
+void engine_start_afresh(struct routes *routes)
 {
     routes_make_columns(routes, 0);
     memset(routes->load, 0, routes->n_channels * sizeof(*routes->load));
@@ -45,7 +45,8 @@ static void start_afresh(struct routes *routes)
 
 static bool updn_route(struct job *job)
 {
-    if (job->first)
+    snprintf(job->remark, sizeof(job->remark), "with the same roots");
+    if (job->first || job->keep_heights)
         return fan_route(job);
     uint16_t *level = xcalloc(job->routes->n_switches, sizeof(*level));
 
@@ -56,7 +57,7 @@ static bool updn_route(struct job *job)
         return true;
     if (job->options->roots.n)
         return false;
-    start_afresh(job->routes);
+    engine_start_afresh(job->routes);
     heights_from_centre(job->routes);
     snprintf(job->remark, sizeof(job->remark), "the most central switch is the root");
     return fan_route(job);
@@ -182,7 +183,7 @@ bool engine_run(struct job *job)
 
     routes->rule = (uint8_t)engines[routes->engine].rule;
     if (job->first == 0)
-        start_afresh(routes);
+        engine_start_afresh(routes);
     else
         routes_make_columns(routes, job->first);
     job->n_columns = (uint32_t)routes->targets.n - job->first;

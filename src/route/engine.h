@@ -13,6 +13,7 @@ struct job {
     /* Columns below this are settled, and the loads and turns are theirs. At 0 the engine also
      * chooses how the graph is to be seen. */
     uint32_t first;
+    bool keep_heights; /* They are set, and a change of them would make the writes unsafe. */
     /* The columns to route, in order. The first n_listed are those that the operator's lists put
      * first: they are spread over an empty fabric, and then stay. */
     uint32_t *columns, n_columns, n_listed;
@@ -33,6 +34,7 @@ bool engine_run(struct job *job);
 bool ftree_route(struct job *job);
 bool nue_route(struct job *job);
 
+void engine_start_afresh(struct routes *routes);        /* Blanks every column, load and turn. */
 bool engine_gives_up(struct job *job, const char *why); /* Returns false. */
 float engine_typical_load(const struct routes *routes); /* Of a channel, roughly; above 0. */
 /* What one more route costs on a channel that has this load. */
@@ -84,8 +86,8 @@ NEVER_NULL struct fan *fan_new(const struct routes *routes);
 void fan_free(struct fan *fan);
 /* False if the switch has hosts, and some other host has no lawful route to it. */
 bool fan_open(struct fan *fan, unsigned home);
-/* Routes the columns over the least loaded paths of their fans, and counts their load. With
- * `refine`, each is then routed again in the light of the others. */
+/* Routes the columns over the least loaded paths of their fans, and counts their load. `shave` lets
+ * it split the routes to one host in order to relieve the busiest channels. */
 bool fan_balance(struct routes *routes, struct fan *fan, const uint32_t *columns, uint32_t n,
-                 bool refine);
+                 bool shave);
 bool fan_route(struct job *job); /* The whole job that way. */

@@ -4,7 +4,9 @@
 #include <string.h>
 
 /* Refining stops after this many passes, or once it has weighed this many next hops. */
-enum { MOST_PASSES = 12, REFINING_BUDGET = 60000000 };
+enum { MOST_PASSES = 10, SHAVING_PASSES = 4, REFINING_BUDGET = 60000000 };
+/* Shaving relieves the channels that have this much of the highest load. */
+#define CROWDED 0.9
 #define SIBLING_PRICE 1000.0f
 
 static struct span list_links(struct fan *fan, unsigned at, bool down, uint32_t *n)
@@ -126,6 +128,7 @@ struct scales {
     float *cost;  /* By switch: the price of its route. */
     uint32_t *flow;
     float typical_load;
+    uint32_t crowded_load;
     uint64_t weighed;
 };
 
@@ -177,16 +180,75 @@ static void choose_column(struct scales *s, uint32_t column)
     }
 }
 
-static bool balance_pass(struct scales *s, const uint32_t *columns, uint32_t n, bool again)
+static uint32_t peak_load(const struct routes *routes, const struct channel *out, uint32_t column)
 {
+    uint32_t peak = 0;
+
+    for (;; out = routes_exit(routes, out->to, column)) {
+        peak = MAX(peak, routes->load[channel_index(routes, out)]);
+        if (out->to == routes->targets.items[column].at)
+            return peak;
+    }
+}
+
+static void shave_switch(struct scales *s, unsigned at, uint32_t column, uint32_t flow)
+{
+    struct routes *routes = s->routes;
+    const struct hop *next = s->fan->next + s->fan->spans[at].start;
+
+    verify_count_route(routes, at, column, -(int)flow);
+    uint32_t least = peak_load(routes, routes_exit(routes, at, column), column);
+
+    for (unsigned k = 0; k < s->fan->spans[at].n; k++) {
+        uint32_t peak = peak_load(routes, &routes->channels[next[k].channel], column);
+
+        if (peak < least) {
+            least = peak;
+            *routes_entry(routes, at, column) = next[k].port;
+        }
+    }
+    verify_count_route(routes, at, column, (int)flow);
+}
+
+/* Whole columns are too coarse to even out the very busiest channels, so there they are split. A
+ * port with several LIDs is left alone, to keep its paths apart. */
+static void shave_column(struct scales *s, uint32_t column)
+{
+    struct routes *routes = s->routes;
+    const struct target *targets = routes->targets.items;
+
+    if (targets[column].offset || (column + 1 < routes->targets.n && targets[column + 1].offset))
+        return;
+    for (uint32_t i = s->fan->n; i-- > 1;) {
+        unsigned at = s->fan->order[i];
+        uint32_t flow = s->flow[at] + routes->switches[at].sources;
+
+        if (flow && s->fan->spans[at].n > 1 &&
+            peak_load(routes, routes_exit(routes, at, column), column) > s->crowded_load)
+            shave_switch(s, at, column, flow);
+        s->flow[at] = 0;
+        s->flow[routes_exit(routes, at, column)->to] += flow;
+    }
+    s->flow[s->fan->order[0]] = 0;
+}
+
+enum pass { FIRST_PASS, REFINE, SHAVE };
+
+static bool balance_pass(struct scales *s, const uint32_t *columns, uint32_t n, enum pass pass)
+{
+    s->crowded_load = (uint32_t)(CROWDED * verify_busiest(s->routes));
     for (uint32_t i = 0, open = NO_SWITCH; i < n; i++) {
         const struct target target = s->routes->targets.items[columns[i]];
 
-        if (again && !column_counts(s->routes, columns[i]))
+        if (pass != FIRST_PASS && !column_counts(s->routes, columns[i]))
             continue;
         if (target.at != open && !fan_open(s->fan, open = target.at))
             return false;
-        if (again)
+        if (pass == SHAVE) {
+            shave_column(s, columns[i]);
+            continue;
+        }
+        if (pass == REFINE)
             count_column(s, columns[i], -1);
         choose_column(s, columns[i]);
         count_column(s, columns[i], 1);
@@ -195,7 +257,7 @@ static bool balance_pass(struct scales *s, const uint32_t *columns, uint32_t n, 
 }
 
 bool fan_balance(struct routes *routes, struct fan *fan, const uint32_t *columns, uint32_t n,
-                 bool refine)
+                 bool shave)
 {
     struct scales s = {.routes = routes,
                        .fan = fan,
@@ -206,11 +268,13 @@ bool fan_balance(struct routes *routes, struct fan *fan, const uint32_t *columns
 
     for (uint32_t i = 0; i < routes->n_channels; i++)
         s.price[i] = congestion_price(routes->load[i], s.typical_load);
-    bool complete = balance_pass(&s, columns, n, false);
+    bool complete = balance_pass(&s, columns, n, FIRST_PASS);
+    unsigned passes = 1;
 
-    for (unsigned pass = 1; complete && refine && pass < MOST_PASSES && s.weighed < REFINING_BUDGET;
-         pass++)
-        balance_pass(&s, columns, n, true);
+    for (; complete && passes < MOST_PASSES && s.weighed < REFINING_BUDGET; passes++)
+        balance_pass(&s, columns, n, REFINE);
+    for (unsigned i = 0; complete && shave && i < MIN(passes, SHAVING_PASSES); i++)
+        balance_pass(&s, columns, n, SHAVE);
     free(s.price);
     free(s.cost);
     free(s.flow);
@@ -220,7 +284,7 @@ bool fan_balance(struct routes *routes, struct fan *fan, const uint32_t *columns
 bool fan_route(struct job *job)
 {
     struct fan *fan = fan_new(job->routes);
-    bool complete = fan_balance(job->routes, fan, job->columns, job->n_listed, true) &&
+    bool complete = fan_balance(job->routes, fan, job->columns, job->n_listed, false) &&
                     fan_balance(job->routes, fan, job->columns + job->n_listed,
                                 job->n_columns - job->n_listed, true);
 

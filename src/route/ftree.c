@@ -15,10 +15,13 @@ struct tree {
     struct routes *routes;
     uint16_t *level;
     unsigned top;
-    uint32_t *divider; /* By level: the weight of the digit that chooses there. */
-    uint16_t *plane;   /* By switch: the first root above it. */
-    uint32_t *number;  /* By channel: the number of the host that is or would be there. */
-    uint32_t n_numbers;
+    uint32_t *divider;      /* By level: the weight of the digit that chooses there. */
+    uint16_t *plane;        /* By switch: the first root above it. */
+    uint32_t *number;       /* By channel: the number of the host that is or would be there. */
+    bool afresh, *occupied; /* By channel. */
+    bool host_ports[IB_MAX_PORTS + 1]; /* Those that hold a host on some leaf. */
+    unsigned n_host_ports;
+    uint32_t n_leaves;
 };
 
 static bool goes_up(const struct tree *tree, unsigned at, const struct channel *channel)
@@ -118,15 +121,43 @@ static void find_planes(struct tree *tree)
         }
 }
 
-/* Numbers the leaves' free ports, one subtree after another. */
+/* Room for as many hosts as a leaf has, or is likely to get. */
+static unsigned choose_leaf_width(const struct tree *tree)
+{
+    unsigned most = 1, fewest = IB_MAX_PORTS, ups = 0;
+
+    for (uint32_t at = 0; at < tree->routes->n_switches; at++)
+        if (tree->level[at] == 0) {
+            most = MAX(most, tree->routes->switches[at].sources);
+            fewest = MIN(fewest, tree->routes->switches[at].sources);
+            ups = shape_of(tree, at).ups;
+        }
+    return most == fewest ? most : MAX(most, ups);
+}
+
+/* Empty ports keep numbers for the hosts that may come: those that hold hosts on other leaves if
+ * the leaves are cabled alike, and else all of them. */
+static void number_leaf(struct tree *tree, unsigned at)
+{
+    const struct routes *routes = tree->routes;
+    bool full = tree->afresh && routes->switches[at].sources == routes->leaf_width;
+    uint32_t number = tree->n_leaves++ * routes->leaf_width;
+
+    for_each_channel (channel, routes, at)
+        if (full ? tree->occupied[channel_index(routes, channel)]
+            : tree->n_host_ports == routes->leaf_width ? tree->host_ports[channel->port]
+                                                       : !channel->far_port)
+            tree->number[channel_index(routes, channel)] = number++;
+}
+
+/* Numbers the leaves one subtree after another. */
 static void number_below(struct tree *tree, unsigned at, bool *done)
 {
     const struct routes *routes = tree->routes;
 
     done[at] = true;
-    for_each_channel (channel, routes, at)
-        if (tree->level[at] == 0 && !channel->far_port)
-            tree->number[channel_index(routes, channel)] = tree->n_numbers++;
+    if (tree->level[at] == 0)
+        number_leaf(tree, at);
     for (;;) {
         unsigned child = NO_SWITCH;
 
@@ -140,41 +171,61 @@ static void number_below(struct tree *tree, unsigned at, bool *done)
     }
 }
 
+static bool is_leaf_host(const struct tree *tree, struct target target)
+{
+    return target.port && tree->level[target.at] == 0;
+}
+
 static void number_hosts(struct tree *tree)
 {
-    const struct routes *routes = tree->routes;
+    struct routes *routes = tree->routes;
     bool *done = xcalloc(routes->n_switches, sizeof(*done));
 
+    if (tree->afresh)
+        routes->leaf_width = (uint8_t)choose_leaf_width(tree);
+    tree->occupied = xcalloc(routes->n_channels, sizeof(*tree->occupied));
+    for_each_item (target, &routes->targets)
+        if (is_leaf_host(tree, *target)) {
+            tree->occupied[routes->switches[target->at].first + target->port] = true;
+            tree->n_host_ports += !tree->host_ports[target->port];
+            tree->host_ports[target->port] = true;
+        }
     for (uint32_t at = 0; at < routes->n_switches; at++)
         if (tree->level[at] == tree->top && !done[at])
             number_below(tree, at, done);
+    free(tree->occupied);
     free(done);
 }
 
 static uint32_t number_of(const struct tree *tree, struct target target)
 {
-    if (target.port == 0 || tree->level[target.at] != 0)
+    if (!is_leaf_host(tree, target))
         return target.at + target.port + target.offset;
     return tree->number[tree->routes->switches[target.at].first + target.port] + target.offset;
 }
 
+/* No two hosts may have one number, and no root far more than its share of them. */
 static bool numbers_are_even(const struct tree *tree)
 {
     const struct routes *routes = tree->routes;
     uint32_t n_roots = tree->divider[tree->top], n_hosts = 0, most = 0;
     uint32_t *hosts = xcalloc(n_roots, sizeof(*hosts));
+    bool *taken = xcalloc((size_t)tree->n_leaves + 1, IB_MAX_PORTS), clash = false;
 
     for_each_item (target, &routes->targets)
-        if (target->port && target->offset == 0 && tree->level[target->at] == 0) {
-            uint32_t here = ++hosts[number_of(tree, *target) % n_roots];
+        if (is_leaf_host(tree, *target) && target->offset == 0) {
+            uint32_t number = number_of(tree, *target), here = ++hosts[number % n_roots];
 
             most = MAX(most, here);
             n_hosts++;
+            clash |= taken[number];
+            taken[number] = true;
         }
     free(hosts);
+    free(taken);
     uint32_t share = (n_hosts + n_roots - 1) / n_roots;
 
-    return most <= MOST_UNEVEN * share;
+    return !clash && most <= MOST_UNEVEN * share;
 }
 
 struct sort_key {
@@ -246,7 +297,7 @@ static bool route_whole_tree(struct job *job, const struct tree *tree)
     struct fan *fan = fan_new(job->routes);
 
     sort_links(tree, fan);
-    bool complete = fan_balance(job->routes, fan, job->columns, job->n_listed, true);
+    bool complete = fan_balance(job->routes, fan, job->columns, job->n_listed, false);
 
     for (uint32_t i = job->n_listed, end = i; complete && i < job->n_columns; i = end) {
         unsigned home = targets[job->columns[i]].at;
@@ -264,6 +315,7 @@ bool ftree_route(struct job *job)
 {
     struct routes *routes = job->routes;
     struct tree tree = {.routes = routes,
+                        .afresh = job->first == 0,
                         .level = xcalloc(routes->n_switches, sizeof(*tree.level)),
                         .divider = xcalloc(routes->n_switches + 1, sizeof(*tree.divider)),
                         .plane = xcalloc(routes->n_switches, sizeof(*tree.plane)),
@@ -271,15 +323,18 @@ bool ftree_route(struct job *job)
     bool good = true;
 
     tree.top = levels_find(job, tree.level);
-    bool whole = (job->first == 0 || routes->by_position) && find_dividers(&tree);
+    bool whole = (tree.afresh || routes->leaf_width) && find_dividers(&tree);
 
     if (whole) {
         find_planes(&tree);
         number_hosts(&tree);
     }
-    if (job->first == 0) {
+    if (tree.afresh) {
+        whole = whole && numbers_are_even(&tree);
+        routes->leaf_width = whole ? routes->leaf_width : 0;
+    }
+    if (tree.afresh && !job->keep_heights) {
         heights_from_levels(routes, tree.level);
-        routes->by_position = whole = whole && numbers_are_even(&tree);
         good = job->options->roots.n || looks_like_a_tree(job, tree.level);
     }
     good = good && (whole ? route_whole_tree(job, &tree) : fan_route(job));

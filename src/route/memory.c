@@ -76,8 +76,9 @@ struct blob *memory_encode(const struct routes *routes)
                                routes->targets.n,
                                routes->engine,
                                routes->rule,
-                               routes->by_position,
+                               routes->leaf_width,
                                routes->count_switch_routes,
+                               routes->makeshift,
                                routes->options_digest,
                                routes->judged_closed,
                                routes->patch.n};
@@ -284,8 +285,9 @@ struct routes *memory_decode(const struct subnet *subnet)
 
     routes->engine = (uint8_t)get(&in, ENGINES - 1);
     routes->rule = (uint8_t)get(&in, RULES - 1);
-    routes->by_position = get(&in, 1);
+    routes->leaf_width = (uint8_t)get(&in, IB_MAX_PORTS);
     routes->count_switch_routes = get(&in, 1);
+    routes->makeshift = get(&in, 1);
     routes->options_digest = get(&in, UINT64_MAX);
     routes->judged_closed = (uint32_t)get(&in, UINT32_MAX);
     while (routes->targets.n < n_columns)

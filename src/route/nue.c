@@ -5,11 +5,25 @@
 #include "engine.h"
 #include "turns.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
-#define HOP_PRICE 1.0f
 #define SIBLING_PRICE 2.0f
+/* Recipes are tried, and their routes refined, until this many offers have been made. */
+enum { OFFER_BUDGET = 10000000, REFINING_PASSES = 3 };
+/* A plan's merit is its bandwidth, divided by this power of its busiest channel's load. */
+#define BUSIEST_WEIGHT 0.08
+
+/* The turns that are taken first decide which are left, and no one start suits every graph. */
+static const struct recipe {
+    bool from_up_down; /* Starts from up/down routes, instead of from nothing. */
+    bool interleaved;  /* One host of each switch in turn, instead of switch after switch. */
+    float hop_price;
+} recipes[] = {
+    {true, false, 0.5f},  {false, false, 1}, {false, true, 0.2f},
+    {false, false, 0.1f}, {false, true, 2},  {false, false, 4},
+};
 
 struct offer {
     float cost;
@@ -19,7 +33,8 @@ struct offer {
 struct grower {
     struct routes *routes;
     struct turns *turns;
-    float typical_load;
+    float typical_load, hop_price;
+    uint64_t offers_made;
     uint8_t *escape; /* By switch: its port towards the spanning tree's root. */
     uint32_t column;
     uint16_t *order; /* The switches that have a route, each after its next hop. */
@@ -35,6 +50,7 @@ static void push_offer(struct grower *g, struct offer offer)
 {
     uint32_t i = g->n_offers++;
 
+    g->offers_made++;
     for (; i > 0 && offer.cost < g->heap[(i - 1) / 2].cost; i = (i - 1) / 2)
         g->heap[i] = g->heap[(i - 1) / 2];
     g->heap[i] = offer;
@@ -61,25 +77,36 @@ static bool on_escape_tree(const struct grower *g, unsigned at, const struct cha
            (g->escape[at] == channel->port || g->escape[channel->to] == channel->far_port);
 }
 
+/* Its turns go up towards the centre and then down, so up/down routes leave room for them. */
 static void plant_escape_tree(struct grower *g)
 {
-    const struct routes *routes = g->routes;
-    uint16_t *distance = xcalloc(routes->n_switches, sizeof(*distance));
+    struct routes *routes = g->routes;
 
-    g->order[0] = (uint16_t)levels_centre(routes);
-    uint32_t n = routes_distances(routes, g->order, 1, distance);
+    heights_from_centre(routes);
+    for (uint32_t at = 0; at < routes->n_switches; at++) {
+        unsigned highest = routes->switches[at].height;
 
-    for (uint32_t i = 1; i < n; i++)
-        for_each_channel (channel, routes, g->order[i])
-            if (channel->state == CHANNEL_OPEN && distance[channel->to] < distance[g->order[i]])
-                g->escape[g->order[i]] = channel->port;
-    for (uint32_t i = 0; i < n; i++)
-        for_each_channel (back, routes, g->order[i])
-            for_each_channel (out, routes, g->order[i])
-                if (back != out && on_escape_tree(g, g->order[i], back) &&
-                    on_escape_tree(g, g->order[i], out))
+        for_each_channel (channel, routes, at)
+            if (channel->state == CHANNEL_OPEN && routes->switches[channel->to].height > highest) {
+                highest = routes->switches[channel->to].height;
+                g->escape[at] = channel->port;
+            }
+    }
+}
+
+/* Starts again from the turns that are in use, which frees those that were only tried. */
+static void gather_turns(struct grower *g)
+{
+    struct routes *routes = g->routes;
+
+    verify_all(routes);
+    turns_free(g->turns);
+    g->turns = turns_new(routes);
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        for_each_channel (back, routes, at)
+            for_each_channel (out, routes, at)
+                if (back != out && on_escape_tree(g, at, back) && on_escape_tree(g, at, out))
                     turns_add(g->turns, routes_reverse(routes, back), out);
-    free(distance);
 }
 
 static void settle(struct grower *g, unsigned at, float cost)
@@ -94,7 +121,7 @@ static void settle(struct grower *g, unsigned at, float cost)
             (g->pinned[back->to] && !(g->pinned[at] && on_escape_tree(g, at, back))))
             continue;
         uint32_t index = channel_index(routes, routes_reverse(routes, back));
-        float price = HOP_PRICE + congestion_price(routes->load[index], g->typical_load);
+        float price = g->hop_price + congestion_price(routes->load[index], g->typical_load);
 
         if (has_siblings && engine_sibling_uses(routes, g->column, back->to, back->far_port))
             price += SIBLING_PRICE;
@@ -205,30 +232,108 @@ static bool copy_neighbour(struct routes *routes, uint32_t column, uint32_t n_se
     return false;
 }
 
+static bool is_grown(const struct routes *routes, uint32_t column)
+{
+    struct target target = routes->targets.items[column];
+
+    return target.port && routes->switches[target.at].sources;
+}
+
+/* Routes each column, in place of whatever it had. The listed ones keep their order. */
+static bool route_pass(struct grower *g, const struct job *job, bool interleaved)
+{
+    struct routes *routes = g->routes;
+
+    gather_turns(g);
+    for (unsigned port = 0; port <= (interleaved ? IB_MAX_PORTS : 0); port++)
+        for (uint32_t i = 0; i < job->n_columns; i++) {
+            uint32_t column = job->columns[i];
+            unsigned turn =
+                interleaved && i >= job->n_listed ? routes->targets.items[column].port : 0;
+
+            if (turn != port || !is_grown(routes, column))
+                continue;
+            for (uint32_t at = 0; at < routes->n_switches; at++)
+                verify_count_route(routes, at, column, -routes->switches[at].sources);
+            if (!route_column(g, column) && !copy_neighbour(routes, column, job->first))
+                return false;
+        }
+    return true;
+}
+
+static bool start_from_up_down(struct job *job)
+{
+    job->routes->rule = RULE_UP_DOWN;
+    bool complete = fan_route(job);
+
+    job->routes->rule = RULE_ACYCLIC;
+    return complete;
+}
+
+struct best {
+    uint8_t *ports;
+    double merit;
+};
+
+static void keep_if_best(const struct routes *routes, struct best *best)
+{
+    double merit = verify_bandwidth(routes) / pow(verify_busiest(routes) + 1, BUSIEST_WEIGHT);
+
+    if (merit <= best->merit)
+        return;
+    best->merit = merit;
+    best->ports = xrealloc(best->ports, routes->n_switches * routes->stride);
+    memcpy(best->ports, routes->ports, routes->n_switches * routes->stride);
+}
+
+static bool can_afford_pass(const struct grower *g, const struct job *job)
+{
+    return g->offers_made + (uint64_t)job->n_columns * g->routes->n_channels / 4 < OFFER_BUDGET;
+}
+
+/* However large the fabric, both kinds of start get one try. */
+static bool try_recipes(struct grower *g, struct job *job)
+{
+    struct routes *routes = g->routes;
+    struct best best = {0};
+
+    plant_escape_tree(g);
+    for (size_t i = 0; i < COUNT_OF(recipes) && (i < 2 || can_afford_pass(g, job)); i++) {
+        const struct recipe *recipe = &recipes[i];
+
+        engine_start_afresh(routes);
+        g->hop_price = recipe->hop_price;
+        bool good = recipe->from_up_down ? start_from_up_down(job)
+                                         : route_pass(g, job, recipe->interleaved);
+
+        for (unsigned pass = 0; good; pass++) {
+            keep_if_best(routes, &best);
+            good = pass < REFINING_PASSES && can_afford_pass(g, job) &&
+                   route_pass(g, job, recipe->interleaved);
+        }
+    }
+    if (!best.ports)
+        return false;
+    free(routes->ports);
+    routes->ports = best.ports;
+    return true;
+}
+
 bool nue_route(struct job *job)
 {
     struct routes *routes = job->routes;
     uint32_t n = routes->n_switches;
     struct grower g = {.routes = routes,
-                       .turns = turns_new(routes),
                        .typical_load = engine_typical_load(routes),
+                       .hop_price = 1,
                        .escape = xcalloc(n, sizeof(*g.escape)),
                        .order = xcalloc(n, sizeof(*g.order)),
                        .cost = xcalloc(n, sizeof(*g.cost)),
                        .pinned = xcalloc(n, sizeof(*g.pinned)),
                        .flow = xcalloc(n, sizeof(*g.flow)),
                        .heap = xcalloc(routes->n_channels, sizeof(*g.heap))};
-    bool good = true;
+    bool good = job->first ? route_pass(&g, job, false) : try_recipes(&g, job);
 
-    if (job->first == 0)
-        plant_escape_tree(&g);
-    for (uint32_t i = 0; good && i < job->n_columns; i++) {
-        struct target target = routes->targets.items[job->columns[i]];
-
-        if (target.port && routes->switches[target.at].sources)
-            good = route_column(&g, job->columns[i]) ||
-                   copy_neighbour(routes, job->columns[i], job->first);
-    }
     snprintf(job->remark, sizeof(job->remark), "balanced paths without a cycle of turns");
     turns_free(g.turns);
     free(g.escape);

@@ -4,6 +4,7 @@
  * numbers share no route, so each number is ordered by itself. */
 #include "routes.h"
 
+#include <endian.h>
 #include <string.h>
 
 /* Until this wave, blocks wait to be written whole if any other can go meanwhile. */
@@ -19,32 +20,45 @@ typedef ARRAY(uint16_t) switch_list;
 
 struct sorter {
     struct routes *routes;
+    bool break_first;
     const struct table **installed; /* By switch. */
     uint32_t *columns;              /* By LID; a blank one for LIDs without a route. */
     switch_list *stale;             /* By block: switches that hold something else. */
+    uint8_t *table;                 /* Room for one wanted table. */
     uint32_t block;
     uint64_t *pending, *ready; /* By switch: entries of this block. */
     uint16_t *queue;
     ARRAY(struct block_write) writes;
 };
 
-static void wanted_block(const struct sorter *s, unsigned at, uint32_t block, uint8_t *ports)
+static void wanted_blocks(const struct sorter *s, unsigned at, uint32_t first, uint32_t n,
+                          uint8_t *restrict ports)
 {
     const uint8_t *row = routes_entry(s->routes, at, 0);
-    const uint32_t *columns = s->columns + block * IB_LFT_BLOCK;
+    const uint32_t *columns = s->columns + first * IB_LFT_BLOCK;
 
-#pragma GCC unroll 16
-    for (unsigned i = 0; i < IB_LFT_BLOCK; i++)
-        ports[i] = row[columns[i]];
+    for (size_t lid = 0; lid < (size_t)n * IB_LFT_BLOCK; lid += sizeof(uint64_t)) {
+        uint64_t word = 0;
+
+#pragma GCC unroll 8
+        for (unsigned i = 0; i < sizeof(word); i++)
+            word |= (uint64_t)row[columns[lid + i]] << 8 * i;
+        word = htole64(word);
+        memcpy(ports + lid, &word, sizeof(word));
+    }
 }
 
 /* The entry that the switch holds after the waves so far. */
 static unsigned present_port(const struct sorter *s, unsigned at, unsigned i)
 {
     unsigned lid = s->block * IB_LFT_BLOCK + i;
+    uint32_t column = s->columns[lid];
 
-    return s->pending[at] >> i & 1 ? s->installed[at]->bytes[lid]
-                                   : *routes_entry(s->routes, at, s->columns[lid]);
+    if (!(s->pending[at] >> i & 1))
+        return *routes_entry(s->routes, at, column);
+    if (s->break_first && (column == s->routes->targets.n || s->routes->targets.items[column].port))
+        return IB_NO_ROUTE;
+    return table_lft_port(s->installed[at], lid);
 }
 
 /* Whether hosts' routes now come into this switch: by any channel, or only from above. */
@@ -107,6 +121,17 @@ static size_t find_ready(struct sorter *s, bool mind_turns, size_t *whole)
     return some;
 }
 
+static void write_block(struct sorter *s, uint16_t at, uint32_t wave)
+{
+    struct block_write write = {.block = s->block, .wave = wave, .at = at};
+
+    wanted_blocks(s, at, s->block, 1, write.ports);
+    for (uint64_t left = s->pending[at]; left; left &= left - 1)
+        write.ports[__builtin_ctzll(left)] =
+            (uint8_t)present_port(s, at, (unsigned)__builtin_ctzll(left));
+    array_push(&s->writes, write);
+}
+
 static void write_wave(struct sorter *s, uint32_t wave)
 {
     switch_list *stale = &s->stale[s->block];
@@ -115,16 +140,10 @@ static void write_wave(struct sorter *s, uint32_t wave)
     if (find_ready(s, s->routes->rule == RULE_UP_DOWN, &whole) == 0)
         find_ready(s, false, &whole);
     for_each_item (at, stale) {
-        struct block_write write = {.block = s->block, .wave = wave, .at = *at};
-
         if (s->ready[*at] == s->pending[*at] ||
             (s->ready[*at] && (whole == 0 || wave >= PATIENT_WAVES))) {
             s->pending[*at] &= ~s->ready[*at];
-            wanted_block(s, *at, s->block, write.ports);
-            for (uint64_t left = s->pending[*at]; left; left &= left - 1)
-                write.ports[__builtin_ctzll(left)] =
-                    (uint8_t)present_port(s, *at, (unsigned)__builtin_ctzll(left));
-            array_push(&s->writes, write);
+            write_block(s, *at, wave);
         }
         if (s->pending[*at])
             stale->items[kept++] = *at;
@@ -132,47 +151,88 @@ static void write_wave(struct sorter *s, uint32_t wave)
     stale->n = kept;
 }
 
-static void order_block(struct sorter *s, uint32_t first_wave)
+/* Writes the block with its changing routes to hosts taken away. Returns whether it is then done.
+ */
+static bool break_routes(struct sorter *s, uint16_t at, const uint8_t *wanted)
 {
-    for_each_item (at, &s->stale[s->block]) {
-        const uint8_t *old = table_block(s->installed[*at], s->block);
-        uint8_t ports[IB_LFT_BLOCK];
+    bool breaks = false, done = true;
 
-        wanted_block(s, *at, s->block, ports);
-        for (unsigned i = 0; i < IB_LFT_BLOCK; i++)
-            s->pending[*at] |= (uint64_t)(old[i] != ports[i]) << i;
+    for (unsigned i = 0; i < IB_LFT_BLOCK; i++) {
+        breaks |=
+            present_port(s, at, i) != table_lft_port(s->installed[at], s->block * IB_LFT_BLOCK + i);
+        done &= present_port(s, at, i) == wanted[i];
     }
-    for (uint32_t wave = first_wave; s->stale[s->block].n; wave++)
-        write_wave(s, wave);
-    array_free(&s->stale[s->block]);
+    if (breaks || done)
+        write_block(s, at, 0);
+    return done;
 }
 
-/* Nothing is known of what an unknown block would break, so it goes at once. Returns whether any
- * did. */
-static bool compare_table(struct sorter *s, const struct node *node, unsigned at, uint32_t n_blocks,
-                          route_write_sink *sink, void *context)
+static void order_block(struct sorter *s)
 {
-    const struct table *lft = s->installed[at];
-    uint32_t capacity = (uint32_t)ib_get(node->switch_info, SI_LFT_CAP);
-    bool sent = false, stale = false;
+    switch_list *stale = &s->stale[s->block];
+    size_t kept = 0;
 
-    if (capacity)
-        n_blocks = MIN(n_blocks, (capacity - 1) / IB_LFT_BLOCK + 1);
-    for (uint32_t block = 0; block < n_blocks; block++) {
+    for_each_item (at, stale) {
         uint8_t ports[IB_LFT_BLOCK];
 
-        wanted_block(s, at, block, ports);
+        wanted_blocks(s, *at, s->block, 1, ports);
+        for (unsigned i = 0; i < IB_LFT_BLOCK; i++)
+            if (ports[i] != table_lft_port(s->installed[*at], s->block * IB_LFT_BLOCK + i))
+                s->pending[*at] |= UINT64_C(1) << i;
+        if (s->break_first && break_routes(s, *at, ports))
+            s->pending[*at] = 0;
+        else
+            stale->items[kept++] = *at;
+    }
+    stale->n = kept;
+    for (uint32_t wave = s->break_first; stale->n; wave++)
+        write_wave(s, wave);
+    array_free(stale);
+}
+
+static uint32_t blocks_of(const struct node *node, uint32_t n_blocks)
+{
+    uint32_t capacity = (uint32_t)ib_get(node->switch_info, SI_LFT_CAP);
+
+    return capacity ? MIN(n_blocks, (capacity - 1) / IB_LFT_BLOCK + 1) : n_blocks;
+}
+
+/* Lists the known blocks that are stale, and returns whether any block is unknown. */
+static bool compare_table(struct sorter *s, unsigned at, uint32_t n_blocks)
+{
+    const struct table *lft = s->installed[at];
+    bool unknown = false, stale = false;
+
+    if (lft)
+        wanted_blocks(s, at, 0, n_blocks, s->table);
+    for (uint32_t block = 0; block < n_blocks; block++) {
         if (!(table_flags(lft, block) & BLOCK_KNOWN)) {
-            sink(context, node->id, block, 0, ports);
-            sent = true;
+            unknown = true;
         } else if (!table_certain(lft, block) ||
-                   memcmp(table_block(lft, block), ports, IB_LFT_BLOCK) != 0) {
+                   memcmp(table_block(lft, block), s->table + block * IB_LFT_BLOCK, IB_LFT_BLOCK) !=
+                       0) {
             array_push(&s->stale[block], (uint16_t)at);
             stale = true;
         }
     }
-    s->routes->switches[at].changed = sent || stale;
-    return sent;
+    s->routes->switches[at].changed = unknown || stale;
+    return unknown;
+}
+
+/* An unknown block counts as blank. It has to wait its turn only if a known one of its number is
+ * changing too, which spares a cold start all ordering. */
+static void send_unknown(struct sorter *s, unsigned at, uint32_t n_blocks, route_write_sink *sink,
+                         void *context)
+{
+    wanted_blocks(s, at, 0, n_blocks, s->table);
+    for (uint32_t block = 0; block < n_blocks; block++) {
+        if (table_flags(s->installed[at], block) & BLOCK_KNOWN)
+            continue;
+        if (s->stale[block].n)
+            array_push(&s->stale[block], (uint16_t)at);
+        else
+            sink(context, s->routes->switches[at].node, block, 0, s->table + block * IB_LFT_BLOCK);
+    }
 }
 
 static void send_in_waves(const struct sorter *s, route_write_sink *sink, void *context)
@@ -189,17 +249,20 @@ static void send_in_waves(const struct sorter *s, route_write_sink *sink, void *
 }
 
 void order_writes(struct routes *routes, const struct subnet *subnet,
-                  const struct lid_columns *lids, route_write_sink *sink, void *context)
+                  const struct lid_columns *lids, bool break_first, route_write_sink *sink,
+                  void *context)
 {
     uint32_t n = routes->n_switches, n_lids = lids->n_blocks * IB_LFT_BLOCK;
     struct sorter s = {.routes = routes,
+                       .break_first = break_first,
                        .installed = xcalloc(n, sizeof(*s.installed)),
                        .columns = xcalloc(n_lids, sizeof(*s.columns)),
+                       .table = xcalloc(n_lids, 1),
                        .stale = xcalloc(lids->n_blocks, sizeof(*s.stale)),
                        .pending = xcalloc(n, sizeof(*s.pending)),
                        .ready = xcalloc(n, sizeof(*s.ready)),
                        .queue = xcalloc(n, sizeof(*s.queue))};
-    bool sent = false;
+    switch_list partly_unknown = {0};
 
     for (uint32_t lid = 0; lid < n_lids; lid++)
         s.columns[lid] = MIN(lids->of[lid], (uint32_t)routes->targets.n);
@@ -209,13 +272,20 @@ void order_writes(struct routes *routes, const struct subnet *subnet,
         if (!routes->switches[at].reached || !routes->switches[at].changed)
             continue;
         s.installed[at] = node->ports[0].tables[TABLE_LFT];
-        sent |= compare_table(&s, node, at, lids->n_blocks, sink, context);
+        if (compare_table(&s, at, blocks_of(node, lids->n_blocks)))
+            array_push(&partly_unknown, (uint16_t)at);
     }
+    for_each_item (at, &partly_unknown)
+        send_unknown(&s, *at,
+                     blocks_of(subnet_node(subnet, routes->switches[*at].node), lids->n_blocks),
+                     sink, context);
     for (s.block = 0; s.block < lids->n_blocks; s.block++)
-        order_block(&s, sent);
+        order_block(&s);
     send_in_waves(&s, sink, context);
+    array_free(&partly_unknown);
     free(s.installed);
     free(s.columns);
+    free(s.table);
     free(s.stale);
     free(s.pending);
     free(s.ready);

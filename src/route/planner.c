@@ -93,9 +93,10 @@ static struct routes *survey(const struct request *request)
 }
 
 /* Runs the engine and patches what it made. `why` gets its remark, or the reason for failing. */
-static bool attempt(const struct request *request, struct routes *routes, char why[FAULT_SIZE])
+static bool attempt(const struct request *request, struct routes *routes, bool keep_heights,
+                    char why[FAULT_SIZE])
 {
-    struct job job = {.routes = routes, .subnet = request->subnet, .options = request->options};
+    struct job job = {routes, request->subnet, request->options, .keep_heights = keep_heights};
 
     routes->patch.n = 0;
     routes_view(routes, VIEW_NOMINAL);
@@ -105,11 +106,13 @@ static bool attempt(const struct request *request, struct routes *routes, char w
     if (good) {
         struct verdict verdict = verify_all(routes);
 
-        if (!verdict.loops && !repair_routes(routes))
+        if (!verdict.loops && !repair_routes(routes)) {
+            routes->makeshift |= routes->engine == ENGINE_FTREE;
             good = engine_gives_up(&job, "its routes cannot be taken around what is out of use");
-        else if (!judge(routes, request->subnet, routes->patch.n ? verify_all(routes) : verdict,
-                        why))
+        } else if (!judge(routes, request->subnet, routes->patch.n ? verify_all(routes) : verdict,
+                          why)) {
             return false;
+        }
     }
     snprintf(why, FAULT_SIZE, "%s", job.remark);
     return good;
@@ -136,6 +139,20 @@ bool planner_doubts_patch(struct routes *routes)
     return true;
 }
 
+static void copy_heights(struct routes *routes, const struct routes *from, node_id node_limit)
+{
+    uint64_t *by_node = xcalloc(node_limit, sizeof(*by_node));
+    uint64_t *keys = xcalloc(routes->n_switches, sizeof(*keys));
+
+    for (uint32_t at = 0; at < from->n_switches; at++)
+        by_node[from->switches[at].node] = from->switches[at].height;
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        keys[at] = by_node[routes->switches[at].node];
+    routes_set_heights(routes, keys);
+    free(by_node);
+    free(keys);
+}
+
 struct routes *planner_better(const struct request *request, const struct routes *patched,
                               char story[STORY_SIZE])
 {
@@ -146,8 +163,10 @@ struct routes *planner_better(const struct request *request, const struct routes
     struct routes *routes = survey(&trial);
 
     routes->engine = patched->engine;
+    routes->makeshift = patched->makeshift;
+    copy_heights(routes, patched, request->subnet->node_limit);
     leave_out_closed(routes);
-    if (attempt(&trial, routes, why) &&
+    if (attempt(&trial, routes, true, why) &&
         verify_bandwidth(routes) > WORTH_REPLANNING * verify_bandwidth(patched)) {
         memcpy(request->lids->of, trial.lids->of, sizeof(trial.lids->of));
         snprintf(story, STORY_SIZE, "%s, on the cables in use: %s", engines[routes->engine].name,
@@ -160,15 +179,18 @@ struct routes *planner_better(const struct request *request, const struct routes
     return routes;
 }
 
-/* The remembered topology comes first, so that a returning cable finds its routes waiting. */
+/* The remembered topology comes first, so that a returning cable finds its routes waiting.
+ * Makeshift routes leave the closed cables out instead: the return of one then brings the tree
+ * back. */
 static struct routes *try_engine(const struct request *request, enum engine_id engine,
-                                 char story[STORY_SIZE])
+                                 bool *makeshift, char story[STORY_SIZE])
 {
     struct routes *routes = survey(request);
     char why[FAULT_SIZE], better_story[STORY_SIZE];
 
     routes->engine = (uint8_t)engine;
-    if (attempt(request, routes, why)) {
+    routes->makeshift = *makeshift;
+    if (!*makeshift && attempt(request, routes, false, why)) {
         struct routes *better =
             planner_doubts_patch(routes) ? planner_better(request, routes, better_story) : NULL;
 
@@ -180,7 +202,8 @@ static struct routes *try_engine(const struct request *request, enum engine_id e
         routes_free(routes);
         return better;
     }
-    if (leave_out_closed(routes) && attempt(request, routes, why)) {
+    *makeshift = routes->makeshift;
+    if ((leave_out_closed(routes) || *makeshift) && attempt(request, routes, false, why)) {
         text_append(story, STORY_SIZE, "%s, on the cables in use: %s", engines[engine].name, why);
         return routes;
     }
@@ -243,10 +266,11 @@ static struct choices read_choices(const char *text)
 struct routes *planner_plan(const struct request *request, char story[STORY_SIZE])
 {
     struct choices choices = read_choices(request->options->engines);
+    bool makeshift = false;
 
     story[0] = '\0';
     for (unsigned i = 0; i < choices.n; i++) {
-        struct routes *routes = try_engine(request, choices.ids[i], story);
+        struct routes *routes = try_engine(request, choices.ids[i], &makeshift, story);
 
         if (routes && i > 0 && choices.n_named > 0)
             log_warn("routing: %s cannot route this fabric, so %s does; add no_fallback to "

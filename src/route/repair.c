@@ -27,6 +27,7 @@ struct mender {
     struct member *members;
     uint16_t *region, *batch;
     uint32_t n_region;
+    uint8_t *pins; /* By switch: the only port that it may take in this mend, or 0. */
     places changed;
 };
 
@@ -34,6 +35,7 @@ static struct mender mender_new(struct routes *routes)
 {
     return (struct mender){.routes = routes,
                            .members = xcalloc(routes->n_switches, sizeof(struct member)),
+                           .pins = xcalloc(routes->n_switches, 1),
                            .region = xcalloc(routes->n_switches, sizeof(uint16_t)),
                            .batch = xcalloc(routes->n_switches, sizeof(uint16_t))};
 }
@@ -42,6 +44,7 @@ static void mender_free(struct mender *m)
 {
     turns_free(m->turns);
     free(m->members);
+    free(m->pins);
     free(m->region);
     free(m->batch);
     array_free(&m->changed);
@@ -142,7 +145,8 @@ static bool choose_lawful_exit(struct mender *m, unsigned at, unsigned hops)
     unsigned n = 0;
 
     for_each_channel (channel, m->routes, at)
-        if (channel_open(m->routes, channel, m->home) && hops_from(m, channel->to) + 1 == hops) {
+        if (channel_open(m->routes, channel, m->home) && hops_from(m, channel->to) + 1 == hops &&
+            (!m->pins[at] || m->pins[at] == channel->port)) {
             offers[n].channel = channel;
             offers[n++].price = channel->port == m->members[at].old_port ? -1 : price(m, channel);
         }
@@ -302,36 +306,63 @@ static void record_mend(struct mender *m)
         routes->patch.n = start;
 }
 
-static bool mend(struct mender *m)
+/* Puts the region back as it was. If a stuck switch can get through by turning others aside, they
+ * are pinned to that path and join the region. */
+static bool widen_region(struct mender *m)
 {
-    enlist_upstream(m);
-    count_region(m, -1);
-    if (m->routes->targets.items[m->column].port == 0) {
-        connect_rest(m);
-        count_region(m, 1);
-    } else if (grow_for_hosts(m)) {
-        release_idle(m);
-        connect_rest(m);
-    } else {
-        for (uint32_t i = 0; i < m->n_region; i++)
-            *entry(m, m->region[i]) = m->members[m->region[i]].old_port;
-        return false;
+    struct routes *routes = m->routes;
+    uint32_t n = m->n_region;
+    unsigned stuck = NO_SWITCH;
+
+    for (uint32_t i = 0; i < n; i++) {
+        unsigned at = m->region[i];
+
+        if (m->members[at].hops != FAR)
+            verify_count_route(routes, at, m->column, -routes->switches[at].sources);
+        else if (routes->switches[at].sources && stuck == NO_SWITCH)
+            stuck = at;
     }
-    record_mend(m);
+    for (uint32_t i = 0; i < n; i++)
+        *entry(m, m->region[i]) = m->members[m->region[i]].old_port;
+    count_region(m, 1);
+    if (!m->turns || m->pins[stuck] || !turns_pin_path(m->turns, stuck, m->home, m->pins))
+        return false;
+    begin_column(m, m->column);
+    for (uint32_t i = 0; i < n; i++)
+        enlist(m, m->region[i]);
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        if (m->pins[at] && m->pins[at] != *entry(m, at))
+            enlist(m, at);
     return true;
 }
 
-static bool is_routed(const struct routes *routes, uint32_t column)
+static bool mend(struct mender *m)
 {
-    unsigned home = routes->targets.items[column].at;
+    bool for_hosts = m->routes->targets.items[m->column].port != 0;
 
-    return home != NO_SWITCH && routes->switches[home].reached;
+    if (m->turns)
+        memset(m->pins, 0, m->routes->n_switches);
+    for (;;) {
+        enlist_upstream(m);
+        count_region(m, -1);
+        if (!for_hosts || grow_for_hosts(m))
+            break;
+        if (!widen_region(m))
+            return false;
+    }
+    if (for_hosts)
+        release_idle(m);
+    connect_rest(m);
+    if (!for_hosts)
+        count_region(m, 1);
+    record_mend(m);
+    return true;
 }
 
 static void undo_mend(struct mender *m, const struct move *moves, size_t n)
 {
     begin_column(m, moves[0].column);
-    for (size_t i = 0; is_routed(m->routes, m->column) && i < n; i++)
+    for (size_t i = 0; column_is_routed(m->routes, m->column) && i < n; i++)
         enlist(m, moves[i].at);
     enlist_upstream(m);
     count_region(m, -1);
@@ -392,7 +423,8 @@ static void find_breaks(const struct routes *routes, places *breaks)
                 uint32_t column = (uint32_t)(hit - row);
                 unsigned home = routes->targets.items[column].at;
 
-                if (is_routed(routes, column) && home != at && !channel_open(routes, channel, home))
+                if (column_is_routed(routes, column) && home != at &&
+                    !channel_open(routes, channel, home))
                     array_push(breaks, (struct place){column, (uint16_t)at});
             }
         }
@@ -423,7 +455,7 @@ bool repair_routes(struct routes *routes)
     /* Any new loop or dead end has one of these entries on it. */
     for_each_item (place, &m.changed) {
         routes->switches[place->at].changed = true;
-        if (good && routes->switches[place->at].reached && is_routed(routes, place->column))
+        if (good && routes->switches[place->at].reached && column_is_routed(routes, place->column))
             good = verify_route(routes, place->at, place->column);
     }
     array_free(&breaks);
@@ -444,7 +476,7 @@ void repair_blanks(struct routes *routes, uint32_t first)
             has_blank[hit - row] = true;
     }
     for (uint32_t column = first; column < routes->targets.n; column++) {
-        if (!has_blank[column] || !is_routed(routes, column))
+        if (!has_blank[column] || !column_is_routed(routes, column))
             continue;
         begin_column(&m, column);
         for (uint32_t at = 0; at < routes->n_switches; at++)

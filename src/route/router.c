@@ -16,6 +16,9 @@ struct router {
     /* The live view that the routes were last verified in; 0 for none. */
     uint64_t verified_switches, verified_cables;
     char fault[FAULT_SIZE];
+    /* The latest plan went to or from makeshift routes. No order of writes is sure to keep a mix of
+     * those and others free of credit loops. */
+    bool break_first;
     struct lid_columns lids;
     /* What the switches that are not marked `changed` were last compared with. */
     struct lid_columns compared_lids;
@@ -140,9 +143,9 @@ static bool repair(struct router *router, const struct subnet *subnet, bool reco
     struct routes *routes = router->routes;
     struct verdict verdict = recount ? verify_all(routes) : (struct verdict){0};
 
-    if (verdict.loops || !repair_routes(routes))
+    if (verdict.loops || verdict.blanks || !repair_routes(routes))
         return false;
-    if (routes->rule != RULE_UP_DOWN || verdict.dead_ends)
+    if (routes->rule != RULE_UP_DOWN)
         return planner_accepts(routes, subnet, router->fault);
     return routes->valleys == 0 && !(recount && verify_credit_loop(routes, NULL));
 }
@@ -256,7 +259,9 @@ int router_plan(struct router *router, const struct subnet *subnet,
     recall(router, subnet);
     const char *reason = update(router, &request);
 
+    router->break_first = false;
     if (reason) {
+        bool was_makeshift = router->routes && router->routes->makeshift;
         char story[STORY_SIZE];
 
         hold_routes(router, NULL);
@@ -270,9 +275,11 @@ int router_plan(struct router *router, const struct subnet *subnet,
             return -ENETUNREACH;
         }
         adopt(router, routes, reason, story);
+        router->break_first = was_makeshift || routes->makeshift;
     }
     struct routes *routes = router->routes;
 
+    router->break_first |= routes->makeshift && routes->rule != RULE_UP_DOWN;
     if (routes->rule == RULE_NONE && !router->verified_cables)
         planner_accepts(routes, subnet, router->fault);
     routes->options_digest = digest_options(options);
@@ -323,7 +330,7 @@ void router_writes(struct router *router, const struct subnet *subnet, route_wri
     for (uint32_t at = 0; at < routes->n_switches; at++)
         routes->switches[at].changed |=
             !same_lids || router->compared[at] != installed(routes, subnet, at);
-    order_writes(routes, subnet, lids, sink, context);
+    order_writes(routes, subnet, lids, router->break_first, sink, context);
     for (uint32_t at = 0; at < routes->n_switches; at++)
         cow_replace(&router->compared[at], routes->switches[at].changed
                                                ? NULL

@@ -63,7 +63,9 @@ struct routes {
     ARRAY(struct move) patch; /* Oldest first. */
 
     uint8_t engine, rule;
-    bool by_position, count_switch_routes;
+    uint8_t leaf_width; /* Host numbers for each leaf of a whole tree; else 0. */
+    bool count_switch_routes;
+    bool makeshift; /* Made for what is left of a tree that no patch could hold together. */
     uint64_t options_digest;
     uint32_t judged_closed; /* Closed cables when the patch was last compared with a new plan. */
 
@@ -127,6 +129,13 @@ static inline bool column_counts(const struct routes *routes, uint32_t column)
     return routes->targets.items[column].port != 0 || routes->count_switch_routes;
 }
 
+static inline bool column_is_routed(const struct routes *routes, uint32_t column)
+{
+    unsigned home = routes->targets.items[column].at;
+
+    return home != NO_SWITCH && routes->switches[home].reached;
+}
+
 /* routes.c */
 
 NEVER_NULL struct routes *routes_new(uint32_t n_switches);
@@ -173,6 +182,7 @@ struct routes *memory_decode(const struct subnet *subnet);
 
 struct verdict {
     uint64_t dead_ends, loops; /* Entries that lead to no live cable, and entries on a loop. */
+    uint64_t blanks;           /* Dead ends that name no cable at all. */
     uint16_t at;               /* One of them. */
     uint32_t column;
 };
@@ -184,6 +194,7 @@ bool verify_route(const struct routes *routes, unsigned at, uint32_t column); /*
 uint32_t verify_credit_loop(const struct routes *routes, uint32_t *cycle);
 /* Adds `sources` routes from a switch to the loads and valleys, or takes them away. */
 void verify_count_route(struct routes *routes, unsigned at, uint32_t column, int sources);
+uint32_t verify_busiest(const struct routes *routes); /* The highest load. */
 /* The mean share of a link that a flow gets, over a fixed sample of permutations. */
 double verify_bandwidth(const struct routes *routes);
 
@@ -205,6 +216,8 @@ struct lid_columns {
     uint32_t n_blocks;
     uint32_t of[IB_LID_UNICAST_LAST + 1]; /* NO_COLUMN for a LID that is not routed. */
 };
-/* Looks only at switches marked `changed`, and clears the mark of those that need no write. */
+/* Looks only at switches marked `changed`, and clears the mark of those that need no write.
+ * With `break_first`, every route to a host that changes is taken away before any is put in. */
 void order_writes(struct routes *routes, const struct subnet *subnet,
-                  const struct lid_columns *lids, route_write_sink *sink, void *context);
+                  const struct lid_columns *lids, bool break_first, route_write_sink *sink,
+                  void *context);

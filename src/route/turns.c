@@ -10,7 +10,7 @@
 struct turns {
     const struct routes *routes;
     uint64_t *taken, *refused; /* Laid out as the verifier's. */
-    uint32_t *rank, *by_rank, *found;
+    uint32_t *rank, *by_rank, *found, n_found;
     bool *is_found;
     uint64_t steps;
 };
@@ -48,6 +48,24 @@ static void sort_channels(struct turns *turns)
     free(waiting);
 }
 
+static size_t word_of(const struct turns *turns, const struct channel *in,
+                      const struct channel *out)
+{
+    return (size_t)channel_index(turns->routes, in) * turns->routes->turn_words + out->port / 64;
+}
+
+static uint64_t bit_of(const struct channel *out)
+{
+    return UINT64_C(1) << out->port % 64;
+}
+
+static void forget_channel(struct turns *turns, unsigned at, const struct channel *out)
+{
+    for_each_channel (back, turns->routes, at)
+        if (back->to != NO_SWITCH)
+            turns->taken[word_of(turns, routes_reverse(turns->routes, back), out)] &= ~bit_of(out);
+}
+
 struct turns *turns_new(const struct routes *routes)
 {
     struct turns *turns = xcalloc(1, sizeof(*turns));
@@ -61,6 +79,10 @@ struct turns *turns_new(const struct routes *routes)
                             .found = xcalloc(n, sizeof(uint32_t)),
                             .is_found = xcalloc(n, sizeof(bool))};
     memcpy(turns->taken, routes->turns, n_words * sizeof(uint64_t));
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        for_each_channel (out, routes, at)
+            if (out->to != NO_SWITCH && out->state != CHANNEL_OPEN)
+                forget_channel(turns, at, out);
     sort_channels(turns);
     return turns;
 }
@@ -78,22 +100,19 @@ void turns_free(struct turns *turns)
     free(turns);
 }
 
-/* Marks what `from` leads to below the rank of `goal`. True, with nothing marked, if that includes
- * the goal. */
+/* Marks what `from` leads to, up to the rank of `goal`, and returns whether that includes it. */
 static bool leads_to(struct turns *turns, uint32_t from, uint32_t goal)
 {
-    uint32_t n = 0, next[IB_MAX_PORTS + 1];
+    uint32_t next[IB_MAX_PORTS + 1];
 
-    turns->is_found[turns->found[n++] = from] = true;
-    for (uint32_t done = 0; done < n && !turns->is_found[goal]; done++)
+    while (turns->n_found > 0)
+        turns->is_found[turns->found[--turns->n_found]] = false;
+    turns->is_found[turns->found[turns->n_found++] = from] = true;
+    for (uint32_t done = 0; done < turns->n_found && !turns->is_found[goal]; done++)
         for (unsigned i = followers(turns, turns->found[done], next); i-- > 0; turns->steps++)
             if (!turns->is_found[next[i]] && turns->rank[next[i]] <= turns->rank[goal])
-                turns->is_found[turns->found[n++] = next[i]] = true;
-    if (!turns->is_found[goal])
-        return false;
-    while (n > 0)
-        turns->is_found[turns->found[--n]] = false;
-    return true;
+                turns->is_found[turns->found[turns->n_found++] = next[i]] = true;
+    return turns->is_found[goal];
 }
 
 /* Moves the marked channels to the end of a range of ranks, keeping their order. */
@@ -113,28 +132,84 @@ static void move_found_last(struct turns *turns, uint32_t low, uint32_t high)
     memcpy(turns->by_rank + kept, turns->found, n_found * sizeof(*turns->found));
     for (uint32_t rank = low; rank <= high; rank++)
         turns->rank[turns->by_rank[rank]] = rank;
+    turns->n_found = 0;
     turns->steps += high - low;
+}
+
+static bool allows(struct turns *turns, const struct channel *in, const struct channel *out)
+{
+    uint32_t from = channel_index(turns->routes, in), to = channel_index(turns->routes, out);
+    uint64_t *refused = &turns->refused[word_of(turns, in, out)];
+
+    if (turns->rank[from] < turns->rank[to])
+        return true;
+    if (!(*refused & bit_of(out)) && (turns->steps > SEARCH_BUDGET || leads_to(turns, to, from)))
+        *refused |= bit_of(out);
+    return !(*refused & bit_of(out));
 }
 
 bool turns_add(struct turns *turns, const struct channel *in, const struct channel *out)
 {
     uint32_t from = channel_index(turns->routes, in), to = channel_index(turns->routes, out);
-    size_t word = (size_t)from * turns->routes->turn_words + out->port / 64;
-    uint64_t bit = UINT64_C(1) << out->port % 64;
 
-    if (turns->rank[from] > turns->rank[to]) {
-        if (turns->refused[word] & bit || turns->steps > SEARCH_BUDGET ||
-            leads_to(turns, to, from)) {
-            turns->refused[word] |= bit;
-            return false;
-        }
+    if (!allows(turns, in, out))
+        return false;
+    if (turns->rank[from] > turns->rank[to])
         move_found_last(turns, turns->rank[to], turns->rank[from]);
-    }
-    turns->taken[word] |= bit;
+    turns->taken[word_of(turns, in, out)] |= bit_of(out);
     return true;
 }
 
-uint32_t turns_rank(const struct turns *turns, const struct channel *channel)
+/* One channel of a path, in a breadth-first search. The first stands for the start. */
+struct stride {
+    const struct channel *channel;
+    uint32_t previous;
+    uint16_t at;
+};
+
+static bool path_visits(const struct stride *strides, uint32_t last, unsigned at)
 {
-    return turns->rank[channel_index(turns->routes, channel)];
+    for (; last > 0; last = strides[last].previous)
+        if (strides[last].at == at)
+            return true;
+    return strides[0].at == at;
+}
+
+static bool take_path(struct turns *turns, const struct stride *strides, uint32_t last,
+                      uint8_t *pins)
+{
+    for (uint32_t i = last; strides[i].previous > 0; i = strides[i].previous)
+        if (!turns_add(turns, strides[strides[i].previous].channel, strides[i].channel))
+            return false;
+    for (uint32_t i = last; i > 0; i = strides[i].previous)
+        pins[strides[strides[i].previous].at] = strides[i].channel->port;
+    return true;
+}
+
+bool turns_pin_path(struct turns *turns, unsigned from, unsigned home, uint8_t *pins)
+{
+    const struct routes *routes = turns->routes;
+    struct stride *strides = xcalloc(routes->n_channels + 1, sizeof(*strides));
+    bool *seen = xcalloc(routes->n_channels, sizeof(*seen)), found = false;
+    uint32_t n = 0;
+
+    strides[n++].at = (uint16_t)from;
+    for (uint32_t i = 0; i < n && !found; i++) {
+        unsigned at = strides[i].at;
+
+        if (at == home) {
+            found = take_path(turns, strides, i, pins);
+            continue;
+        }
+        for_each_channel (out, routes, at)
+            if (!seen[channel_index(routes, out)] && channel_open(routes, out, home) &&
+                (!pins[at] || pins[at] == out->port) && !path_visits(strides, i, out->to) &&
+                (i == 0 || allows(turns, strides[i].channel, out))) {
+                seen[channel_index(routes, out)] = true;
+                strides[n++] = (struct stride){out, i, out->to};
+            }
+    }
+    free(strides);
+    free(seen);
+    return found;
 }

@@ -4,11 +4,14 @@
 #include "routes.h"
 
 struct turns;
-/* Starts with the turns that the verifier last saw, which must hold no cycle. */
+/* Starts with the turns that the verifier last saw between open channels, which must hold no
+ * cycle. */
 NEVER_NULL struct turns *turns_new(const struct routes *routes);
 void turns_free(struct turns *turns); /* Accepts NULL. */
 
 /* Adds the turn unless it would close a cycle; returns whether the set now has it. */
 bool turns_add(struct turns *turns, const struct channel *in, const struct channel *out);
-/* Every turn in the set leads to a channel of higher rank. Adding a turn may change the ranks. */
-uint32_t turns_rank(const struct turns *turns, const struct channel *channel);
+
+/* Finds a shortest path from one switch to another whose turns the set allows, and adds them.
+ * `pins` holds a port for each switch that may be left by no other, or 0; the path's are set. */
+bool turns_pin_path(struct turns *turns, unsigned from, unsigned home, uint8_t *pins);

@@ -3,13 +3,14 @@
 
 #include <string.h>
 
-enum { TILE = 64, SAMPLED_FLOWS = 20000, FEWEST_PERMUTATIONS = 2 };
+enum { TILE = 64, SAMPLED_FLOWS = 20000, MOST_PERMUTATIONS = 64 };
 
 /* One switch in the column being followed. */
 struct step {
-    const struct channel *out;
-    uint32_t flow;
+    uint32_t channel, flow;
     uint16_t next, feeders;
+    uint8_t port;
+    bool down;
 };
 
 static void blame(struct verdict *verdict, uint64_t *count, unsigned at, uint32_t column)
@@ -19,25 +20,39 @@ static void blame(struct verdict *verdict, uint64_t *count, unsigned at, uint32_
     verdict->column = column;
 }
 
-/* Each switch passes its flow on once all that feed it have; those that never can are on a loop. */
-static void follow_column(struct routes *routes, uint32_t column, const uint8_t *ports,
-                          struct step *steps, struct verdict *verdict)
+/* A route's last switch leads to the spare step after the others. */
+static void read_column(const struct routes *routes, uint32_t column, const uint8_t *ports,
+                        struct step *restrict steps, struct verdict *verdict)
 {
-    const struct target target = routes->targets.items[column];
     const uint32_t n = routes->n_switches, counts = column_counts(routes, column);
-    uint32_t passed = 0;
+    const unsigned home = routes->targets.items[column].at;
 
     for (uint32_t at = 0; at < n; at++) {
-        const struct channel *out = routes_channel(routes, at, ports[at * TILE]);
+        const struct channel *out = routes_channel(routes, at, at == home ? 0 : ports[at * TILE]);
         struct step *step = &steps[at];
 
-        step->out = out;
+        step->channel = channel_index(routes, out);
         step->flow = counts * routes->switches[at].sources;
-        step->next = out->to == NO_SWITCH || at == target.at ? (uint16_t)n : out->to;
+        step->next = MIN(out->to, (uint16_t)n);
+        step->port = out->port;
+        step->down = out->down;
         steps[step->next].feeders++;
-        if (out->state == CHANNEL_DEAD && at != target.at && routes->switches[at].reached)
+        if (out->state == CHANNEL_DEAD && at != home && routes->switches[at].reached) {
             blame(verdict, &verdict->dead_ends, at, column);
+            verdict->blanks += !out->far_port;
+        }
     }
+}
+
+/* Each switch passes its flow on once all that feed it have; those that never can are on a loop. */
+static void follow_column(struct routes *routes, uint32_t column, struct step *restrict steps,
+                          struct verdict *verdict)
+{
+    const uint32_t n = routes->n_switches, turn_words = routes->turn_words;
+    const bool to_host = routes->targets.items[column].port != 0;
+    uint32_t *restrict load = routes->load, passed = 0;
+    uint64_t *restrict turns = routes->turns;
+
     for (uint32_t start = 0; start < n; start++)
         for (uint32_t at = start; at <= start && steps[at].feeders == 0; at = steps[at].next) {
             const struct step *step = &steps[at];
@@ -47,15 +62,13 @@ static void follow_column(struct routes *routes, uint32_t column, const uint8_t 
             next->feeders--;
             if (step->flow == 0 || step->next == n)
                 continue;
-            uint32_t index = channel_index(routes, step->out);
-
             next->flow += step->flow;
-            routes->load[index] += step->flow;
-            if (next->next == n || target.port == 0)
+            load[step->channel] += step->flow;
+            if (next->next == n || !to_host)
                 continue;
-            routes->turns[index * routes->turn_words + next->out->port / 64] |=
-                UINT64_C(1) << next->out->port % 64;
-            routes->valleys += is_valley(step->out, next->out) * step->flow;
+            turns[step->channel * turn_words + next->port / 64] |= UINT64_C(1) << next->port % 64;
+            if (step->down && !next->down)
+                routes->valleys += step->flow;
         }
     for (uint32_t at = 0; passed < n && at < n; at++) {
         if (steps[at].feeders)
@@ -74,12 +87,12 @@ struct verdict verify_all(struct routes *routes)
     memset(routes->turns, 0, (size_t)routes->n_channels * routes->turn_words * sizeof(uint64_t));
     routes->valleys = 0;
     for (uint32_t column = 0; column < routes->targets.n; column++) {
-        unsigned home = routes->targets.items[column].at;
-
         for (uint32_t at = 0; column % TILE == 0 && at < routes->n_switches; at++)
             memcpy(tile + at * TILE, routes_entry(routes, at, column), TILE);
-        if (home != NO_SWITCH && routes->switches[home].reached)
-            follow_column(routes, column, tile + column % TILE, steps, &verdict);
+        if (!column_is_routed(routes, column))
+            continue;
+        read_column(routes, column, tile + column % TILE, steps, &verdict);
+        follow_column(routes, column, steps, &verdict);
     }
     free(steps);
     free(tile);
@@ -167,6 +180,15 @@ uint32_t verify_credit_loop(const struct routes *routes, uint32_t *cycle)
     return length;
 }
 
+uint32_t verify_busiest(const struct routes *routes)
+{
+    uint32_t busiest = 0;
+
+    for (uint32_t i = 0; i < routes->n_channels; i++)
+        busiest = MAX(busiest, routes->load[i]);
+    return busiest;
+}
+
 /* Adds `more` flows along a route, and returns the most that then share one of its channels. */
 static unsigned share_route(const struct routes *routes, unsigned at, uint32_t column,
                             uint16_t *flows, unsigned more)
@@ -194,9 +216,9 @@ double verify_bandwidth(const struct routes *routes)
 
     for (uint32_t column = 0; column < routes->targets.n; column++)
         if (targets[column].port && targets[column].offset == 0 &&
-            routes->switches[targets[column].at].reached)
+            routes->switches[targets[column].at].sources)
             hosts[n++] = column;
-    for (; n > 0 && n_flows < MAX(SAMPLED_FLOWS, FEWEST_PERMUTATIONS * n); n_flows += n) {
+    for (; n > 0 && n_flows < MIN(SAMPLED_FLOWS, MOST_PERMUTATIONS * n); n_flows += n) {
         for (uint32_t i = n - 1; i > 0; i--) {
             uint32_t j = (uint32_t)(hash_u64(++seed) % (i + 1)), host = hosts[i];
 

@@ -19,6 +19,7 @@ void network_free(struct network *net)
 {
     lft_planner_free(net->planner);
     cow_release(net->subnet);
+    cow_release(net->routed);
     cow_release(net->config);
     array_free(&net->switches);
     array_free(&net->hosts);
@@ -269,11 +270,14 @@ long network_route(struct network *net)
     net->plan_seconds = (double)(clock() - start) / CLOCKS_PER_SEC;
     cow_release(snapshot);
     lft_adopt(net->subnet, &plan, 1);
+    net->writing = true;
     for (size_t i = 0, end = 0; i < plan.outbox.writes.n; i = end) {
         while (end < plan.outbox.writes.n && writes[end].wave == writes[i].wave)
             end++;
         confirm_wave(net, writes + i, end - i);
     }
+    net->writing = false;
+    cow_replace(&net->routed, net->watch ? subnet_snapshot(net->subnet) : NULL);
     result += (long)plan.outbox.writes.n;
     lft_plan_free(&plan);
     return result;
@@ -339,6 +343,14 @@ static unsigned hosts_on(const struct subnet *subnet, const struct node *node)
     return n;
 }
 
+/* Those on a switch that has just come back cannot send until its tables are written. */
+static bool hosts_are_active(const struct network *net, const struct node *node)
+{
+    const struct node *was = net->routed ? subnet_node(net->routed, node->id) : NULL;
+
+    return was && was->present;
+}
+
 struct waits {
     uint8_t on[32], mark; /* A bit for each port of the next switch. */
     uint32_t next_first;
@@ -384,7 +396,8 @@ struct audit network_audit(const struct network *net)
     double routes = 0;
 
     for_each_switch (node, subnet) {
-        unsigned sources = hosts_on(subnet, node);
+        unsigned sources =
+            net->writing && !hosts_are_active(net, node) ? 0 : hosts_on(subnet, node);
 
         for (unsigned lid = 0; node->present && lid <= subnet->lft_top; lid++) {
             const struct node *goal = subnet_node(subnet, subnet_find_lid(subnet, lid).node);

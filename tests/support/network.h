@@ -14,6 +14,8 @@ struct network {
     uint64_t random;
     /* What network_route checks after every block. */
     enum { WATCH_NOTHING, WATCH_FORWARDING_LOOPS, WATCH_CREDIT_LOOPS } watch;
+    const struct subnet *routed; /* While watching: as the latest plan left it. */
+    bool writing;
     double plan_seconds; /* CPU time of the latest plan. */
 };
 
