@@ -128,6 +128,19 @@ static void make_promises(struct sm *sm)
     round->decided = true;
 }
 
+/* Every host is owed a ClientReregister by a new master. The SM LID that it holds is no guide: it
+ * may be ours from a time that these rows know nothing of. */
+static void take_office(struct sm *sm)
+{
+    if (sm->subnet->master_guid == sm->env.port_guid)
+        return;
+    sm->subnet->master_guid = sm->env.port_guid;
+    for_each_node (node, sm->subnet)
+        for_each_port (port, node)
+            if (node->ports[port].guid && !node->ports[port].reregister)
+                subnet_edit_node(sm->subnet, node->id)->ports[port].reregister = true;
+}
+
 void round_decide(struct sm *sm)
 {
     struct round *round = sm->round;
@@ -137,7 +150,7 @@ void round_decide(struct sm *sm)
     if (nodes != sm->subnet->nodes)
         journal_add_cause(sm, "a cable that was flapping is used again");
     cow_release(nodes);
-    sm->subnet->master_guid = sm->env.port_guid;
+    take_office(sm);
     election_record(sm);
     round->replan_all |= round->put_off_by_disk && !journal_failing(sm);
     round->put_off_by_disk = journal_failing(sm);

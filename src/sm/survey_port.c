@@ -12,6 +12,8 @@ void survey_port_restarted(struct sm *sm, struct port_ref end_port)
     if (!subnet_port(sm->subnet, end_port)->lid)
         return;
     serve_port_gone(sm, end_port);
+    /* Until the port itself says so, the news may be another switch's, read over a moved cable. */
+    subnet_edit_port(sm->subnet, end_port)->reregister = true;
     congestion_port_returned(sm, end_port);
     survey_doubt_table(sm, end_port, TABLE_PKEY);
     for (size_t i = 0; i < COUNT_OF(lost); i++)
@@ -96,8 +98,10 @@ void survey_take_port(struct sm *sm, struct port_ref ref, const uint8_t *info, e
     subnet_edit_port(sm->subnet, ref)->read_in_round = sm->round_number;
     if (ref.port == 0)
         return;
-    if (!is_switch && state < was)
+    if (!is_switch && state < was) {
         survey_port_restarted(sm, ref);
+        subnet_edit_port(sm->subnet, ref)->reregister = state > IB_INIT;
+    }
     /* A reboot can hide behind a Set that has put our mark back; it cannot keep a link up. */
     if (is_switch && was == IB_ACTIVE && state < was &&
         !has_active_port(subnet_node(sm->subnet, ref.node)))

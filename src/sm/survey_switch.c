@@ -252,6 +252,7 @@ void survey_clear(struct sm *sm, uint16_t lft_top)
         visit->cleared = true;
         visit->pass = sm->survey->pass;
         sm->survey->n_reads++;
+        survey_note_sets(sm, true);
         smp_set(sm, &visit->clearing, cleared, 0);
     }
 }

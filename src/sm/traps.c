@@ -1,7 +1,6 @@
 #include "traps.h"
 
 #include "election.h"
-#include "programmer.h"
 #include "serve.h"
 #include "smp.h"
 #include "sqlsm/base/log.h"
@@ -96,9 +95,6 @@ static void act_on(struct sm *sm, unsigned number, struct port_ref source, const
     bool has_flags = ib_get(notice, NOTICE_144_FLAGS_VALID);
 
     if (number == UMAD_SM_LINK_STATE_CHANGED_TRAP) {
-        /* It came between rounds, so the Sets before it met the cables that we knew. */
-        if (programmer_outcome(sm) != PROGRAMMER_BUSY)
-            survey_note_sets(sm, false);
         look_at(sm, source);
     } else if (number == UMAD_SM_LOCAL_CHANGES_TRAP) {
         uint64_t guid = subnet_port(sm->subnet, source)->guid;

@@ -12,8 +12,6 @@
 
 enum { CPU_LIMIT_S = 30 };
 
-
-
 static void report(struct sim *sim, const char *fault)
 {
     printf("seed %" PRIu64 ": %s\n", sim->seed, fault);

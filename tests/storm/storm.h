@@ -4,7 +4,8 @@
 
 #include "sim/sim.h"
 
-/* Takes a new sim, and its seed. Fails the test if a promise is broken. Returns a digest of all that happened. */
+/* Takes a new sim, and its seed. Fails the test if a promise is broken. Returns a digest of all
+ * that happened. */
 uint64_t storm_run(struct sim *sim);
 
 /* Makes storms faster. Call it before anything uses SQLite, in a program with one thread. */

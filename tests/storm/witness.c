@@ -12,7 +12,9 @@
 #include <string.h>
 
 /* With any of these, two SMs may each be right to lead, unable to hear the other. */
-#define MAY_DIVIDE (1u << TROUBLE_WEATHER | 1u << TROUBLE_CABLES | 1u << TROUBLE_MOVES | 1u << TROUBLE_REBOOTS | 1u << TROUBLE_SPLITS)
+#define MAY_DIVIDE                                                                                 \
+    (1u << TROUBLE_WEATHER | 1u << TROUBLE_CABLES | 1u << TROUBLE_MOVES | 1u << TROUBLE_REBOOTS |  \
+     1u << TROUBLE_SPLITS)
 
 static void require_row(struct sim_sm *sm, const char *what, const char *sql)
 {
@@ -53,7 +55,9 @@ static void see_join(struct storm *storm, unsigned sm, const uint8_t *record)
     for_each_item (host, &storm->hosts) {
         if ((*host)->ports[1].guid != guid || !awaits_join((*host)->ports[1].host, record))
             continue;
-        char *sql = xasprintf("SELECT 1 FROM mcast_members WHERE mgid = '%s' AND port_guid = '0x%016" PRIx64 "'", mgid, guid);
+        char *sql = xasprintf(
+            "SELECT 1 FROM mcast_members WHERE mgid = '%s' AND port_guid = '0x%016" PRIx64 "'",
+            mgid, guid);
 
         require_row(storm->sms[sm], "a join", sql);
         free(sql);
@@ -66,7 +70,8 @@ static void see_set(struct storm *storm, unsigned sm)
 
     if (!(storm->troubles & MAY_DIVIDE) && storm->last_writer == storm->sms[!sm] &&
         storm->masterships_at_last_set[sm] == masterships)
-        sim_fail(storm->sim, "%s sent a Set after it was replaced", storm->sms[sm]->port->device->name);
+        sim_fail(storm->sim, "%s sent a Set after it was replaced",
+                 storm->sms[sm]->port->device->name);
     storm->last_writer = storm->sms[sm];
     storm->masterships_at_last_set[sm] = masterships;
 }
@@ -78,12 +83,14 @@ bool witness(void *context, const struct device_port *from, const struct mad *ma
     unsigned sm = from == storm->sms[1]->port, attribute = be16toh(header->attr_id);
 
     if (header->mgmt_class == UMAD_CLASS_SUBN_ADM) {
-        if (header->method == UMAD_METHOD_GET_RESP && attribute == UMAD_SA_ATTR_MCMEMBER_REC && !header->status)
+        if (header->method == UMAD_METHOD_GET_RESP && attribute == UMAD_SA_ATTR_MCMEMBER_REC &&
+            !header->status)
             see_join(storm, sm, ((const struct umad_sa_packet *)mad->data)->data);
     } else if (header->method == UMAD_METHOD_SET && attribute != UMAD_SM_ATTR_SM_INFO) {
         see_set(storm, sm);
         if (header->mgmt_class != UMAD_CLASS_CONG_MGMT && attribute == UMAD_SM_ATTR_PORT_INFO)
-            see_lid(storm, sm, (unsigned)ib_get(((const struct umad_smp *)mad->data)->data, PI_LID));
+            see_lid(storm, sm,
+                    (unsigned)ib_get(((const struct umad_smp *)mad->data)->data, PI_LID));
     }
     return true;
 }
