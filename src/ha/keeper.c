@@ -79,7 +79,7 @@ static struct pair_state pair_state(const struct keeper *keeper)
         .connected = keeper->connected,
         .in_step = in_step,
         .safe_until_us = in_step ? 0 : keeper->intake.lease_until_us,
-        .ready_for_handover = leading && in_step,
+        .ready_for_handover = leading && in_step && keeper->partner.has_lease, /* It knows too. */
         .fenced = leading && partner_in_later_term(keeper),
     };
 }
@@ -413,10 +413,10 @@ int64_t keeper_step(struct keeper *keeper)
     serve_requests(keeper);
     intake_step(keeper);
     feed_step(keeper);
+    answer_commits(keeper);
+    report_pair(keeper); /* Before the partner hears of it, and hands over. */
     if (keeper->linked)
         announce(keeper);
-    answer_commits(keeper);
-    report_pair(keeper);
     standing_step(keeper);
     tidy(keeper);
     return MIN(keeper->wake_us, feed_deadline_us(keeper));
@@ -433,6 +433,7 @@ bool keeper_settled(const struct keeper *keeper)
            keeper->linked == keeper->connected &&
            (keeper->role != ROLE_LEADING || keeper_now(keeper) >= keeper->feed.grace_until_us) &&
            (!keeper->feed.session || fed == FEED_REFUSED ||
-            (fed == FEED_IN_STEP && keeper->feed.backlog.changesets.n == 0)) &&
+            (fed == FEED_IN_STEP && keeper->partner.has_lease &&
+             keeper->feed.backlog.changesets.n == 0)) &&
            (!should_take || taken == FEED_REFUSED || intake_in_step(keeper));
 }

@@ -105,8 +105,6 @@ static void own_port_read(void *context, const struct mad_request *request,
         role->own_link_down = role->reading = false;
         role->own_lid = (uint16_t)ib_get(data, PI_LID);
         role->named_master_lid = (uint16_t)ib_get(data, PI_SM_LID);
-        role->in_step = sm->pair.in_step || (role->handed_over && role->in_step) ||
-                        (role->after_silence && role->silent_since_us < sm->pair.safe_until_us);
         role_enter(sm, ROLE_LOADING, sm->state);
         role->n_loads++;
         sm_tell_keeper(sm, (struct keeper_request){.verb = KEEPER_LOAD});
@@ -158,6 +156,9 @@ void role_loaded(struct sm *sm, const struct keeper_event *event)
         return;
     }
     role->old_copy = event->old_copy;
+    /* Only now: what a keeper said before it waited for its disk may be out of date. */
+    role->in_step = event->pair.in_step || ((role->after_silence || role->handed_over) &&
+                                            role->silent_since_us < event->pair.safe_until_us);
     survey_find_self(sm, role->node_info);
     election_forget(sm);
     if (role->after_silence || role->handed_over) {
@@ -215,7 +216,7 @@ static void accept_handover(struct sm *sm, uint64_t from)
         log_info("0x%016" PRIx64 " has handed the subnet over", from);
         role_start_over(sm);
         role->handed_over = true;
-        role->in_step = sm->pair.in_step;
+        role->silent_since_us = sm->now_us;
         role_enter(sm, ROLE_OWN_PORT, IB_SM_MASTER);
     } else if (role->phase == ROLE_LEADING || role->phase == ROLE_RIVALLED) {
         role->next_poll_us = role->due_us = sm->now_us;

@@ -14,6 +14,8 @@
 /* Well below the time in which a standby can give up on us and write. */
 #define LEASE_US (450 * US_PER_MS)
 #define OWN_PORT_POLL_US (500 * US_PER_MS)
+/* A stopping master waits for its standby to catch up, until only this much time is left. */
+#define HANDOVER_US (5 * US_PER_S)
 #define REPOLL_US (500 * US_PER_MS)
 /* How long a higher SM has to show, on the replication link, that it is our partner. */
 #define PARTNER_PATIENCE_US (10 * US_PER_S)
@@ -248,7 +250,8 @@ static void step_yielding(struct sm *sm)
         else
             journal_sync(sm, last_commit_done);
     }
-    if (!role->synced)
+    if (!role->synced || (role->stopping && successor && !sm->pair.ready_for_handover &&
+                          sm->pair.connected && sm->now_us < role->stop_by_us - HANDOVER_US))
         return;
     if (!successor && role->stopping) {
         role_halt(sm, SM_STOPPED);
