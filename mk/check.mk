@@ -19,6 +19,7 @@ check:
 	scripts/install-packages.sh $(BUILD_PACKAGES) $(IBSIM_PACKAGES) $(CHECK_PACKAGES)
 	$(MAKE) -j$(JOBS) all
 	$(MAKE) -j$(JOBS) test
+	$(MAKE) -j$(JOBS) test-corpus
 	$(MAKE) -j$(JOBS) test-install
 	$(MAKE) -j$(JOBS) lint
 

@@ -1,0 +1,36 @@
+# make fuzz          runs each libFuzzer target under ASan; FUZZ_SECONDS each, T=word chooses
+# make test-corpus   replays the committed corpus through each target, without libFuzzer
+
+FUZZ_SECONDS ?= 600
+FUZZ_NAMES := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*$(T)*_fuzz.c))
+
+.PHONY: fuzz run-fuzzers test-corpus replay-corpus
+fuzz:
+	scripts/install-packages.sh $(BUILD_PACKAGES) libcmocka-dev clang libclang-rt-dev
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/fuzz CC=clang \
+		CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link -Wno-unknown-warning-option' run-fuzzers
+
+test-corpus:
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' replay-corpus
+
+run-fuzzers: $(FUZZ_NAMES:%=$(BUILD)/fuzzers/%.run)
+replay-corpus: $(FUZZ_NAMES:%=$(BUILD)/replayers/%.run)
+
+FUZZ_PARTS = $(BUILD)/obj/tests/fuzz/%_fuzz.o $(BUILD)/libtests.a $(BUILD)/libsqlsm.a
+
+$(BUILD)/fuzzers/%: $(FUZZ_PARTS)
+	@mkdir -p $(@D)
+	$(LINK) -lcmocka -fsanitize=fuzzer
+
+$(BUILD)/replayers/%: $(BUILD)/obj/tests/fuzz/replay.o $(FUZZ_PARTS)
+	@mkdir -p $(@D)
+	$(LINK) -lcmocka
+
+# What it finds goes in the first folder, so the committed corpus stays small.
+$(BUILD)/fuzzers/%.run: $(BUILD)/fuzzers/%
+	@mkdir -p $<.corpus
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=60 -artifact_prefix=$<. -verbosity=0 \
+		-print_final_stats=1 $<.corpus tests/fuzz/corpus/$*
+
+$(BUILD)/replayers/%.run: $(BUILD)/replayers/%
+	$< tests/fuzz/corpus/$*/*
