@@ -212,12 +212,35 @@ static void learn_from_port_info(struct sm *sm, const struct mad_request *reques
         remember_key(sm, ref, place_in_ring(&sm->keys, key));
 }
 
+/* A reply lists the port by which the request entered each node. Unless those are the ones that we
+ * know, a cable has been moved, and the reply may be another node's. */
+static bool came_the_known_way(struct sm *sm, const struct mad_request *request,
+                               const struct umad_smp *reply)
+{
+    struct port_ref at = sm->self;
+
+    for (unsigned hop = 1; hop + is_probe(request) <= MIN(reply->hop_cnt, IB_MAX_HOPS); hop++) {
+        struct port_ref exit = {at.node, reply->initial_path[hop]};
+        const struct port *port = subnet_port(sm->subnet, exit);
+
+        if (!port || !port->cable.live)
+            return false;
+        at = port->cable.peer;
+        if (reply->return_path[hop] && reply->return_path[hop] != at.port) {
+            survey_cable_moved(sm, exit, request->method == UMAD_METHOD_SET);
+            return false;
+        }
+    }
+    return at.node == smp_port(request).node;
+}
+
 const uint8_t *smp_answer(struct sm *sm, const struct mad_request *request,
                           const struct mad_result *result)
 {
     struct port_ref ref = smp_port(request);
 
-    if (result->error || !subnet_port(sm->subnet, ref))
+    if (!result->reply || !subnet_port(sm->subnet, ref) ||
+        !came_the_known_way(sm, request, result->reply) || result->error)
         return NULL;
     const uint8_t *data = ((const struct umad_smp *)result->reply)->data;
 

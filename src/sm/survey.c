@@ -1,5 +1,6 @@
 /* The survey's requests and passes. */
 #include "journal.h"
+#include "programmer.h"
 #include "serve.h"
 #include "sqlsm/base/log.h"
 #include "sqlsm/subnet/reach.h"
@@ -173,6 +174,18 @@ bool survey_is_asked(const struct sm *sm)
 void survey_note_sets(struct sm *sm, bool unconfirmed)
 {
     sm->survey->sets_unconfirmed = unconfirmed;
+}
+
+void survey_cable_moved(struct sm *sm, struct port_ref exit, bool carried_set)
+{
+    if (sm->survey->before) {
+        survey_want_port(sm, exit);
+        return;
+    }
+    survey_ask_port(sm, exit);
+    sm->survey->set_astray |= carried_set;
+    if (carried_set)
+        programmer_interrupt(sm);
 }
 
 static void want_every_switch(struct sm *sm, unsigned flags)
@@ -354,6 +367,11 @@ void survey_begin(struct sm *sm)
     survey->asked_depths = 0;
     survey->pass++;
     take_asks(sm);
+    if (survey->set_astray) {
+        log_warn("a Set has gone astray over a moved cable: reading the whole subnet");
+        survey->set_astray = false;
+        survey_read_everything(sm);
+    }
     if (survey->is_first)
         survey_read_description(sm, sm->self);
     if (depths & 1u << SURVEY_WALK)

@@ -48,6 +48,8 @@ bool survey_refresh(struct sm *sm, struct port_ref ref);
 /* Logs what has changed, and makes that the cause of the change. */
 void survey_end(struct sm *sm);
 
+/* A reply has shown that this port's cable leads elsewhere than we thought. */
+void survey_cable_moved(struct sm *sm, struct port_ref exit, bool carried_set);
 /* For the SMP layer: the cable was found from its other end while the probe waited its turn. */
 bool survey_has_probed(const struct sm *sm, struct port_ref exit);
 /* For the sweep: whether the answer to a probe still comes from a twin of a node that we use. */
