@@ -366,6 +366,17 @@ void link_read_port(struct subnet *subnet, struct port_ref ref, const uint8_t *p
     port->info_doubt = false;
 }
 
+void link_record_rate(struct subnet *subnet, struct port_ref ref)
+{
+    struct cable cable = subnet_port(subnet, ref)->cable;
+    unsigned mbps = node_link_rate(subnet_node(subnet, ref.node), ref.port).mbps;
+
+    if (cable.live && mbps > cable.best_mbps) {
+        cable.best_mbps = mbps;
+        subnet_set_cable(subnet, ref, cable);
+    }
+}
+
 bool link_confirm_port(const struct link_goal *goal, struct subnet *subnet, struct port_ref ref)
 {
     struct node *node = subnet_edit_node(subnet, ref.node);

@@ -85,6 +85,7 @@ static bool confirm_port(struct sm *sm, const struct write *write, const uint8_t
     if (write->port && (state < was || asked == IB_DOWN))
         return false;
     link_read_port(sm->subnet, ref, reply);
+    link_record_rate(sm->subnet, ref);
     if (asked != IB_STATE_UNCHANGED)
         return state >= asked;
 

@@ -1,6 +1,7 @@
 /* Says what a survey has found, by comparing the subnet with how it was before. */
 #include "journal.h"
 #include "sqlsm/base/log.h"
+#include "sqlsm/mgr/link.h"
 #include "survey_parts.h"
 
 #include <string.h>
@@ -32,17 +33,6 @@ static bool is_first_end(struct port_ref end, struct port_ref peer)
     return port_ref_pack(end) < port_ref_pack(peer);
 }
 
-static void record_best_rate(struct sm *sm, const struct node *node, struct port_ref ref)
-{
-    struct cable cable = subnet_port(sm->subnet, ref)->cable;
-    unsigned mbps = node_link_rate(node, ref.port).mbps;
-
-    if (mbps > cable.best_mbps) {
-        cable.best_mbps = mbps;
-        subnet_set_cable(sm->subnet, ref, cable);
-    }
-}
-
 static void report_port(struct report *report, const struct node *old, const struct node *node,
                         unsigned port)
 {
@@ -52,7 +42,7 @@ static void report_port(struct report *report, const struct node *old, const str
     bool same = port_ref_equal(was->peer, is->peer), lost = is->losses != was->losses;
 
     if (is->live)
-        record_best_rate(report->sm, node, ref);
+        link_record_rate(report->sm->subnet, ref);
     if (was->live && !(same && is->live) && is_first_end(ref, was->peer))
         tell(report, lost || !same ? "link down" : "out of reach", ref, was->peer);
     if (is->live && is_first_end(ref, is->peer) && (!was->live || !same || lost))

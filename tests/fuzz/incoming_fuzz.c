@@ -3,6 +3,7 @@
  * and the value. It must not crash or spin, whatever the devices say. */
 #include "fabric/foreign.h"
 #include "sqlsm/base/log.h"
+#include "sqlsm/sm/sm.h"
 #include "support/config_files.h"
 
 #include <assert.h>

@@ -26,6 +26,7 @@ uint32_t link_set_modifier(const struct node *node, unsigned port);
 /* Take in what a device has said, editing only what differs. */
 void link_read_switch(struct subnet *subnet, node_id id, const uint8_t *switch_info);
 void link_read_port(struct subnet *subnet, struct port_ref ref, const uint8_t *port_info);
+void link_record_rate(struct subnet *subnet, struct port_ref ref); /* As its cable's best. */
 bool link_port_differs(const struct port *port, const uint8_t *port_info);
 bool link_port_drifted(const struct port *port, const uint8_t *port_info); /* In what we set. */
 
