@@ -98,7 +98,10 @@ void survey_take_port(struct sm *sm, struct port_ref ref, const uint8_t *info, e
     subnet_edit_port(sm->subnet, ref)->read_in_round = sm->round_number;
     if (ref.port == 0)
         return;
-    if (!is_switch && state < was) {
+    /* A host that was left in Init may have rebooted since, and would look just the same. */
+    bool unwatched = how == READ_AFTER_CHANGE || sm->survey->is_first;
+
+    if (!is_switch && (state < was || (state == IB_INIT && was == IB_INIT && unwatched))) {
         survey_port_restarted(sm, ref);
         subnet_edit_port(sm->subnet, ref)->reregister = state > IB_INIT;
     }
