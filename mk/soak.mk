@@ -1,6 +1,6 @@
 # make soak              runs 20,000 storms; FIRST=n and SEEDS=n choose others
 # make replay SEED=n     replays one under ASan, and prints its log
-# make plants            plants each bug of tests/soak/plants in a copy, which storms must catch
+# make plants            plants bugs in a copy, which storms must catch; T=word chooses
 
 FIRST ?= 1
 SEEDS ?= 20000
@@ -16,4 +16,4 @@ replay:
 	$(BUILD)/asan/tests/soak/soak $(SEED)
 
 plants:
-	tests/soak/plant.sh $(BUILD)/plants tests/soak/plants/*.sed
+	+tests/soak/plant.sh $(BUILD)/plants '$(T)'

@@ -1,0 +1,66 @@
+#!/bin/bash
+# plant.sh FOLDER [WORD] shows that storms can fail. It copies the sources to FOLDER, plants each
+# bug below in turn (or those with WORD in their name), and runs storms until one catches it.
+set -euo pipefail
+
+copy=$1 word=${2:-} missed=0
+soak=build/tests/soak/soak
+
+mkdir -p "$copy"
+cp -a Makefile mk include migrations schema scripts src tests "$copy"
+cd "$copy"
+
+# plant NAME FILE OLD NEW
+plant() {
+    local name=$1 file=$2 old=$3 new=$4 sound verdict seed
+    [[ $name == *"$word"* ]] || return 0
+    sound=$(<"$file")
+    if [[ $sound != *"$old"* ]]; then
+        echo "$name: NOT PLANTED, as $file no longer has: $old"
+        missed=1
+        return
+    fi
+    printf '%s\n' "${sound/"$old"/"$new"}" >"$file"
+    make -s BUILD=build CFLAGS='-O1 -w' "$soak"
+    printf '%s\n' "$sound" >"$file"
+    for seed in {1..500}; do
+        if ! verdict=$("$soak" "$seed" 1 2>/dev/null); then
+            echo "$name: caught by ${verdict%%$'\n'*}"
+            return
+        fi
+    done
+    echo "$name: NOT CAUGHT"
+    missed=1
+}
+
+plant "a join is answered before its commit" src/sm/serve.c \
+    'journal_sync(sm, batch_committed);' 'batch_committed(sm, true); journal_sync(sm, NULL);'
+plant "commits do not wait for the standby" src/ha/feed.c \
+    'return sequence <= feed->acknowledged' 'return true'
+plant "commits are not synced" src/store/store.c \
+    'PRAGMA synchronous = FULL' 'PRAGMA synchronous = OFF'
+plant "a block is sent with no intent recorded" src/sm/intent.c \
+    'return table_certain(port->tables[write->kind], write->block);' 'return false;'
+plant "a rebooted host is trusted to hold its P_Keys" src/sm/survey_port.c \
+    'survey_doubt_table(sm, end_port, TABLE_PKEY);' ''
+plant "a sweep ignores PortStateChange" src/sm/sweep.c \
+    'ib_get(info, SI_PORT_STATE_CHANGE)' 'false'
+plant "every sweep does it all again" src/sm/sweep.c \
+    'sweep->found_change = false;' 'sweep->found_change = false; survey_distrust(sm, "a sweep");'
+plant "P_Key indices are forgotten" src/mgr/pkey_index.c \
+    'recall(&layout, port->pkeys);' ''
+plant "a port that is away loses its LID" src/mgr/lid.c \
+    'array_push(&a->absentees, (struct absentee){ref, port->away_since_at_ms});' \
+    'subnet_set_lid(a->subnet, ref, 0, 0);'
+plant "hosts are not told to reregister" src/sm/round_decide.c \
+    '& IB_CAP_CLIENT_REREGISTER' '& 0'
+plant "a master that wakes carries on" src/sm/role_master.c \
+    '#define LEASE_US (' '#define LEASE_US (1000 * '
+plant "two masters ignore each other" src/sm/role_master.c \
+    '*rival = election_highest(sm, MASTERS, true)' '*rival = NULL'
+plant "routes may take any turn" src/route/engine.c \
+    '(uint8_t)engines[routes->engine].rule' 'RULE_NONE'
+plant "deleted rows leave no history" schema/past.sql \
+    'WHERE id <> old.since' 'WHERE 0'
+
+exit "$missed"
