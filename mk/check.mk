@@ -1,6 +1,6 @@
 # make check        installs what is missing, then runs everything below
 # make test         the cmocka tests, under ASan and UBSan; T=word runs those with it in their path
-# make lint         clang-format, clang-tidy with clang's analyzer, and shellcheck
+# make lint         clang-format, clang-tidy with clang's analyzer, shellcheck, and the folders' layers
 
 BUILD_PACKAGES := gcc make libc6-dev libibumad-dev libsqlite3-dev libinih-dev libssl-dev \
 	libsystemd-dev uthash-dev
@@ -46,6 +46,7 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/libtests.a $(BUILD)/libsqlsm.a
 lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 	clang-format --dry-run -Werror $(C_FILES)
 	shellcheck -x $(SHELL_FILES)
+	scripts/check-layers.sh
 
 # The analyzer is for the product; tests get the other checks.
 $(BUILD)/tidy/tests/%.ok: TIDY_FLAGS = --checks='-clang-analyzer-*'
