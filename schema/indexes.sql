@@ -11,11 +11,6 @@ CREATE INDEX IF NOT EXISTS port_past_by_guid ON port_past (guid, until) WHERE gu
 CREATE INDEX IF NOT EXISTS port_by_lid ON port (lid) WHERE lid IS NOT NULL;
 CREATE INDEX IF NOT EXISTS port_past_by_lid ON port_past (lid, until) WHERE lid IS NOT NULL;
 
--- For cables.troubled, whose words these must repeat exactly.
-CREATE INDEX IF NOT EXISTS port_troubled ON port (node)
-WHERE cable_peer_guid IS NOT NULL AND (NOT raw_live OR cable_drained OR cable_damped
-    OR cable_losses >= 3 OR ifnull(mbps, 0) < cable_best_mbps);
-
 CREATE INDEX IF NOT EXISTS partition_by_pkey ON partition (pkey);
 
 CREATE INDEX IF NOT EXISTS mcast_group_by_mgid ON mcast_group (mgid);

@@ -378,6 +378,7 @@ SELECT
 FROM (SELECT *, NULL AS until FROM pkey_claim UNION ALL SELECT * FROM pkey_claim_past) c
 WHERE c.raw_membership AND c.port_guid IS NOT NULL;
 
+-- With no CAST the two halves differ in type, and SQLite copies out both before it joins them.
 CREATE VIEW cable_history AS -- What has been plugged into each port: a row for each state of the port.
 SELECT
     n.guid AS node_guid, -- GUID of the node.
@@ -389,7 +390,8 @@ SELECT
     p.until -- The change that ended it; NULL if it lasts.
 FROM node n JOIN port_past p USING (node) WHERE p.cable_peer_guid IS NOT NULL
 UNION ALL
-SELECT n.guid, p.port, p.cable_peer_guid, p.raw_peer_port, p.raw_live, p.since, NULL
+SELECT n.guid, p.port, p.cable_peer_guid, p.raw_peer_port, p.raw_live, p.since,
+    CAST(NULL AS INTEGER)
 FROM node n JOIN port p USING (node) WHERE p.cable_peer_guid IS NOT NULL;
 
 CREATE VIEW changes AS -- One row for each change to the subnet.

@@ -138,9 +138,15 @@ static void whatif_cut_equals_what_the_daemon_then_does(void **state)
     fabric_tree3(sim->fabric, 6);
     struct sim_sm *sm = sim_bring_up(sim, "host1", NULL);
 
+    char *then = xstrdup(smq_ok(sm->db_path, "smq whatif --cut leaf2/4"));
+    int64_t whole = sim_sql_int(sm, "SELECT max(id) FROM changes");
+
     assert_cut_is_foretold(sm, "leaf2", 4);
     assert_cut_is_foretold(sm, "middle5", 5);
     assert_cut_is_foretold(sm, "leaf7", 1);
+    assert_string_equal(smq_ok(sm->db_path, "smq --at %" PRId64 " whatif --cut leaf2/4", whole),
+                        then);
+    free(then);
 }
 
 static void whatif_names_the_hosts_and_keys_at_stake(void **state)
@@ -260,6 +266,53 @@ static void problems_finds_each_kind_of_trouble(void **state)
     assert_contains(smq_ok(sm->db_path, "smq map"), "1 dead");
 }
 
+static void planned_work_is_no_warning_but_bad_policy_is(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 2, 2);
+    ib_put(fabric_device(sim->fabric, "host4")->info, NI_PARTITION_CAP, 1);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", NULL);
+
+    fabric_power_off(sim->fabric, "spine2");
+    sim_settle(sim);
+    assert_contains(smq_ok(sm->db_path, "smq --csv problems"), "warning,missing_switch,spine2");
+    sim_set_file(sm, "/etc/sqlsm/drain.conf", "switch spine2 new fans\n");
+    sim_reload(sm);
+    sim_settle(sim);
+    assert_lacks(smq_ok(sm->db_path, "smq --csv problems"), "warning");
+    for (int load = 0; load < 2; load++) {
+        sim_set_partitions(sm, load ? "nonsense" : "Default=0x7fff, ipoib: ALL; red=0x11: ALL;");
+        sim_reload(sm);
+        sim_settle(sim);
+    }
+    const char *answer = smq_ok(sm->db_path, "smq --csv problems");
+
+    assert_contains(answer, "notice,drained_switch,spine2,new fans");
+    assert_contains(answer, "notice,missing_broadcast_group,red 0x0011");
+    assert_contains(answer, "warning,pkey_table_full,host4/1");
+    assert_contains(answer, "warning,policy_refused," SIM_PARTITIONS);
+}
+
+static void sl2vl_cc_and_schema_show_what_is_set(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 2, 2);
+    fabric_device(sim->fabric, "host3")->congestion_control = REFUSED;
+    const char *db = sim_bring_up(sim, "host1",
+                                  "qos TRUE\nqos_sl2vl 0,1,0,1,0,1,0,1,0,1,0,1,0,1,0,15\n"
+                                  "congestion_control TRUE\ncc_sw_cong_setting_control_map 0x1f\n"
+                                  "cc_sw_cong_setting_threshold 0xa")
+                         ->db_path;
+
+    assert_string_equal(smq_ok(db, "smq --csv --no-header sl2vl leaf1/3"),
+                        "3,0-6,\"0,1,0,1,0,1,0,1,0,1,0,1,0,1,0,15\"\n");
+    assert_contains(smq_ok(db, "smq cc leaf1"), "Threshold=10");
+    assert_contains(smq_ok(db, "smq cc | grep host3"), "unavailable: not supported");
+    assert_contains(smq_ok(db, "smq --csv schema routes"), "routes,lid,Destination LID.");
+}
+
 static void exports_describe_the_fabric(void **state)
 {
     struct sim *sim = *state;
@@ -307,6 +360,8 @@ int main(void)
         sim_test(host_explains_why_there_is_no_ipoib),
         sim_test(members_tells_who_was_in_a_partition_when),
         sim_test(problems_finds_each_kind_of_trouble),
+        sim_test(planned_work_is_no_warning_but_bad_policy_is),
+        sim_test(sl2vl_cc_and_schema_show_what_is_set),
         sim_test(exports_describe_the_fabric),
         sim_test(a_torus_gets_a_root_for_slurm),
     };

@@ -8,7 +8,9 @@ troubled AS MATERIALIZED (
         (SELECT name FROM known_nodes WHERE guid = a_guid) || '/' || a_port || ' - ' ||
         (SELECT name FROM known_nodes WHERE guid = b_guid) || '/' || b_port AS ends,
         (SELECT type FROM known_nodes WHERE guid = a_guid) = 'switch' AND
-        (SELECT type FROM known_nodes WHERE guid = b_guid) = 'switch' AS trunk
+        (SELECT type FROM known_nodes WHERE guid = b_guid) = 'switch' AS trunk,
+        drained OR (SELECT drained FROM known_nodes WHERE guid = a_guid)
+                OR (SELECT drained FROM known_nodes WHERE guid = b_guid) AS planned
     FROM cables WHERE troubled
 ),
 missing AS MATERIALIZED (
@@ -39,7 +41,7 @@ rates AS (
     WINDOW peers AS (PARTITION BY node_guid, peer_type)
 ),
 found (level, kind, subject, detail) AS (
-    SELECT iif(trunk AND NOT drained, 'warning', 'notice'),
+    SELECT iif(trunk AND NOT planned, 'warning', 'notice'),
            iif(trunk, 'missing_cable', 'missing_host_cable'), ends,
            'down' || ifnull(' since ' || last_lost_at, '')
     FROM troubled WHERE NOT live
@@ -47,12 +49,12 @@ found (level, kind, subject, detail) AS (
     SELECT 'notice', 'drained_cable', ends, ifnull(drain_reason, 'in the drain file')
     FROM troubled WHERE drained
     UNION ALL
-    SELECT iif(damped AND NOT drained, 'warning', 'notice'), 'flapping_cable', ends,
+    SELECT iif(damped AND NOT planned, 'warning', 'notice'), 'flapping_cable', ends,
            printf('lost %d times, last at %s', losses, last_lost_at)
            || iif(damped, '; kept out of the routes until ' || damped_until, '')
     FROM troubled WHERE damped OR trunk AND losses >= 3
     UNION ALL
-    SELECT iif(drained, 'notice', 'warning'), 'slower_than_before', ends,
+    SELECT iif(planned, 'notice', 'warning'), 'slower_than_before', ends,
            printf('%g Gb/s; it has run at %g', mbps / 1000.0, best_mbps / 1000.0)
     FROM troubled WHERE mbps < best_mbps
     UNION ALL
@@ -64,6 +66,9 @@ found (level, kind, subject, detail) AS (
     UNION ALL
     SELECT iif(drained, 'notice', 'warning'), 'missing_switch', name, guid || ' cannot be reached'
     FROM missing WHERE type = 'switch'
+    UNION ALL
+    SELECT 'notice', 'drained_switch', name, ifnull(drain_reason, 'in the drain file')
+    FROM known_nodes WHERE drained
     UNION ALL
     SELECT 'warning', 'replaced_adapter',
            (SELECT name || '/' || port FROM ports WHERE port_guid = new_guid),
