@@ -248,6 +248,20 @@ static void status_exits_by_health(void **state)
     assert_int_equal(smq_shell(sm->db_path, "smq --db none.db status").code, 3);
 }
 
+static void a_standby_with_no_copy_says_so_and_exports_nothing(void **state)
+{
+    struct sim *sim = *state;
+    struct status_file status = {.role = "standby", .replication = "off"};
+
+    status.master_guid = bring_up(sim, "sm_priority 9")->port->guid;
+    struct sim_sm *standby = sim_add_sm(sim, "host2", NULL);
+
+    sim_start(standby);
+    sim_settle(sim);
+    assert_status(standby, &status, 0, "does not follow the master");
+    assert_refused(standby, "smq slurm", 1, "holds no subnet yet");
+}
+
 static void a_backup_is_whole_and_overwrites_nothing(void **state)
 {
     struct sim_sm *sm = bring_up(*state, NULL);
@@ -284,6 +298,7 @@ int main(void)
         sim_test(log_follows_new_changes),
         sim_test(a_pruned_moment_is_an_error_but_membership_is_kept),
         sim_test(status_exits_by_health),
+        sim_test(a_standby_with_no_copy_says_so_and_exports_nothing),
         sim_test(a_backup_is_whole_and_overwrites_nothing),
         sim_test(a_site_adds_reports_of_its_own),
     };

@@ -77,7 +77,7 @@ static int add_switch_load(struct session *session, sqlite3_stmt *insert,
 
 static int fill_link_load(struct session *session, sqlite3_stmt *insert)
 {
-    const struct subnet *subnet;
+    const struct subnet *subnet = NULL;
     struct traffic traffic;
     int rc = session_load(session, 1 << TABLE_LFT, &subnet);
 

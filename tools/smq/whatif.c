@@ -360,7 +360,7 @@ int command_whatif(struct session *session, const struct report *report)
     trial.after = subnet_fork(trial.before);
     trial.master = subnet_find_port(trial.before, trial.before->master_guid);
     if (!trial.master.node)
-        rc = fail(SMQ_FAILED, "%s holds no subnet yet", session->db_file);
+        rc = fail(SMQ_FAILED, "%s does not say where the master is", session->db_file);
     if (rc == SMQ_OK && !trial.before->router_memory)
         rc = rebuild_router_memory(&trial);
     if (rc == SMQ_OK)

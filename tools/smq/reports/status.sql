@@ -20,7 +20,8 @@ SELECT 'subnet', iif(subnet_up, 'ok', 'warning'), iif(subnet_up, 'up', 'being br
 FROM daemon WHERE alive AND role = 'master'
 UNION ALL
 SELECT 'standby', iif(replication IN ('off', 'in step'), 'ok', 'warning'),
-       iif(replication = 'off', 'no pair is configured',
+       iif(replication = 'off', 'no pair is configured'
+           || iif(role = 'standby', ', so this copy does not follow the master', ''),
            printf('%s, lag %d', replication, lag) || ifnull(', partner ' || partner_guid, ''))
 FROM daemon WHERE alive AND role IS NOT NULL
 UNION ALL
