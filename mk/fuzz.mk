@@ -8,7 +8,7 @@ FUZZ_NAMES := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*$(T)*_fuzz
 fuzz:
 	scripts/install-packages.sh $(BUILD_PACKAGES) libcmocka-dev clang libclang-rt-dev
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/fuzz CC=clang \
-		CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link -Wno-unknown-warning-option' run-fuzzers
+		CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link -w' run-fuzzers
 
 test-corpus:
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' replay-corpus

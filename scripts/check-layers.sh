@@ -10,7 +10,8 @@ for folder in src/*/ tools/*/; do
         exit 1
     }
     allowed=$(echo "$row" | cut -d '|' -f 4 | tr ',' ' ')
-    for used in $(grep -rhs '#include "sqlsm/' "$folder" "include/sqlsm/$name" | cut -d / -f 2 | sort -u); do
+    includes=$(grep -rhs '#include "sqlsm/' "$folder" "include/sqlsm/$name" | cut -d / -f 2 | sort -u)
+    for used in $includes; do
         case " $name $allowed " in
         *" $used "*) ;;
         *)

@@ -324,6 +324,7 @@ void survey_find_self(struct sm *sm, const uint8_t *node_info)
     }
     if (!node)
         node = subnet_add_node(sm->subnet, 0, node_info);
+    survey_take_node_info(sm, node->id, node_info);
     sm->self = (struct port_ref){node->id, node->type == IB_SWITCH ? 0 : sm->env.port};
     if (node->ports[sm->self.port].guid != sm->env.port_guid)
         subnet_set_port_guid(sm->subnet, sm->self, sm->env.port_guid);

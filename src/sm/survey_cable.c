@@ -241,11 +241,29 @@ static struct port_ref find_namesake(struct sm *sm, const uint8_t *info, struct 
     return (struct port_ref){0};
 }
 
+/* New firmware keeps a node's GUID, but may change the rest of its NodeInfo. */
+void survey_take_node_info(struct sm *sm, node_id id, const uint8_t *info)
+{
+    static const ib_field fields[] = {NI_SYSTEM_GUID, NI_PARTITION_CAP, NI_DEVICE_ID, NI_REVISION};
+
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        if (ib_get(subnet_node(sm->subnet, id)->info, fields[i]) == ib_get(info, fields[i]))
+            continue;
+        struct node *node = subnet_edit_node(sm->subnet, id);
+
+        ib_put(node->info, fields[i], ib_get(info, fields[i]));
+        for_each_port (port, node)
+            if (fields[i] == NI_PARTITION_CAP && node_is_end_port(node, port))
+                cow_replace(&node->ports[port].tables[TABLE_PKEY], NULL);
+    }
+}
+
 static void meet_end_port(struct sm *sm, struct port_ref ref, const uint8_t *info)
 {
     const struct port *port = subnet_port(sm->subnet, ref);
     uint64_t guid = ib_get(info, NI_PORT_GUID);
 
+    survey_take_node_info(sm, ref.node, info);
     if (port->guid == guid) {
         if (port->away_since_at_ms)
             survey_doubt_table(sm, ref, TABLE_PKEY);

@@ -96,6 +96,7 @@ void survey_port_restarted(struct sm *sm, struct port_ref end_port);
 
 /* survey_cable.c */
 void survey_probe(struct sm *sm, struct port_ref exit);
+void survey_take_node_info(struct sm *sm, node_id id, const uint8_t *info);
 void survey_lose_cable(struct sm *sm, struct port_ref end);
 void survey_cable_bounced(struct sm *sm, struct port_ref end);
 void survey_set_aside_silent(struct sm *sm, struct port_ref exit);

@@ -173,10 +173,12 @@ static void node_info_read(void *context, const struct mad_request *request,
     const uint8_t *info = survey_answer(sm, request, result);
     struct port_ref ref = smp_port(request);
 
-    if (info && ib_get(info, NI_NODE_GUID) == subnet_node(sm->subnet, ref.node)->guid)
+    if (info && ib_get(info, NI_NODE_GUID) == subnet_node(sm->subnet, ref.node)->guid) {
+        survey_take_node_info(sm, ref.node, info);
         read_switch_info(sm, ref.node);
-    else if (info)
+    } else if (info) {
         survey_failed(sm, ref);
+    }
 }
 
 void survey_start_visit(struct sm *sm, node_id id, bool identified)

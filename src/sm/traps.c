@@ -103,8 +103,9 @@ static void act_on(struct sm *sm, unsigned number, struct port_ref source, const
             survey_ask_description(sm, source);
         election_expect_change(sm, guid);
         survey_ask_port(sm, source);
-    } else if (number == UMAD_SM_BAD_MKEY_TRAP && sm->config->options.m_key_lease_period) {
-        /* Its lease is running, and an SMP with the right key stops it. */
+    } else if (number == UMAD_SM_SYS_IMG_GUID_CHANGED_TRAP ||
+               (number == UMAD_SM_BAD_MKEY_TRAP && sm->config->options.m_key_lease_period)) {
+        /* After a bad M_Key its lease is running, and an SMP with the right key stops it. */
         survey_ask_port(sm, source);
     }
 }

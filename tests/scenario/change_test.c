@@ -142,6 +142,20 @@ static void two_hosts_that_swap_cables_keep_their_lids(void **state)
     assert_int_equal(sim_sql_int(sm, "SELECT count(*) FROM notes"), 0);
 }
 
+static void a_host_that_returns_with_a_smaller_p_key_table_comes_up(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 1, 2);
+    sim_bring_up(sim, "host1", NULL);
+    fabric_power_off(sim->fabric, "host3");
+    sim_settle(sim);
+    ib_put(fabric_device(sim->fabric, "host3")->info, NI_PARTITION_CAP, 32);
+    fabric_power_on(sim->fabric, "host3");
+    sim_settle(sim);
+    sim_assert_healthy(sim);
+}
+
 static void a_new_description_costs_no_set(void **state)
 {
     struct sim *sim = *state;
@@ -202,6 +216,7 @@ int main(void)
         sim_test(a_switch_that_falls_silent_keeps_its_hosts_joins),
         sim_test(nothing_is_recorded_while_our_own_cable_is_out),
         sim_test(two_hosts_that_swap_cables_keep_their_lids),
+        sim_test(a_host_that_returns_with_a_smaller_p_key_table_comes_up),
         sim_test(a_new_description_costs_no_set),
         sim_test(a_flood_of_traps_is_repressed_and_damped),
         sim_test(a_link_that_flaps_without_end_does_not_stop_a_bring_up),

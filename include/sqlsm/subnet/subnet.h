@@ -65,7 +65,7 @@ struct node {
     bool drained;
     bool refuses_sl2vl_wildcard;
     uint32_t switch_unkept, switch_unkept_digest; /* As a port's. */
-    uint8_t info[IB_NODE_INFO_SIZE];              /* NodeInfo, as first seen. */
+    uint8_t info[IB_NODE_INFO_SIZE];              /* NodeInfo, from the port first seen. */
     uint8_t switch_info[IB_SWITCH_INFO_SIZE];     /* With PortStateChange zero. */
     uint8_t description[IB_SMP_DATA_SIZE];        /* Raw bytes from the fabric. */
     const struct blob *name;                      /* From the node-name map, or NULL. */
