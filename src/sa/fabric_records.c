@@ -11,7 +11,6 @@ enum {
     CAP2_SEND_ONLY_FULL_MEMBER = 1 << 12,
     CAP2_WIDTH_2X = 1 << 13,
     CAP2_HDR = 1 << 15,
-    CAP2_NDR = 1 << 17,
     RESPONSE_TIME = 16,
 };
 
@@ -22,8 +21,7 @@ static enum sa_status get_class_port_info(struct query *query)
         UMAD_SA_CAP_MASK2_IS_ADDITIONAL_GUID_SUP | UMAD_SA_CAP_MASK2_IS_FULL_PORTINFO_REC_SUP |
         UMAD_SA_CAP_MASK2_IS_EXT_SPEEDS_SUP | UMAD_SA_CAP_MASK2_IS_MCAST_SERVICE_REC_SUP |
         UMAD_SA_CAP_MASK2_IS_PORT_INFO_CAPMASK2_MATCH_SUP | CAP2_SEND_ONLY_FULL_MEMBER |
-        CAP2_WIDTH_2X | CAP2_HDR | CAP2_NDR |
-        (options->use_mfttop ? UMAD_SA_CAP_MASK2_IS_MCAST_TOP_SUP : 0) |
+        CAP2_WIDTH_2X | CAP2_HDR | (options->use_mfttop ? UMAD_SA_CAP_MASK2_IS_MCAST_TOP_SUP : 0) |
         (options->qos ? UMAD_SA_CAP_MASK2_IS_QOS_SUP : 0);
     struct umad_class_port_info info = {
         .base_ver = UMAD_BASE_VERSION,
@@ -56,8 +54,7 @@ static void offer_node(struct query *query, const struct node *node, unsigned en
     ib_put(record, RECORD_LID, node->ports[end_port].lid);
     memcpy(info, node->info, sizeof(node->info));
     ib_put(info, NI_PORT_GUID, node->ports[end_port].guid);
-    if (node->type != IB_SWITCH)
-        ib_put(info, NI_LOCAL_PORT, end_port);
+    ib_put(info, NI_LOCAL_PORT, end_port);
     memcpy(info + sizeof(node->info), node->description, sizeof(node->description));
     query_offer(query, record);
 }

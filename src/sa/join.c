@@ -282,8 +282,6 @@ static enum sa_status describe_new_group(const struct join *join, struct mcast_g
     static const uint8_t unnamed[IB_GID_SIZE];
     const struct query *query = join->query;
     const uint8_t *record = query->record;
-    int life = demand_fit(MEASURE_LIFE, query_demand(query, MEMBER_LIFE_COMPONENT, MEMBER_LIFE_AT),
-                          query->config->options.subnet_timeout);
 
     if (memcmp(join->mgid, unnamed, sizeof(unnamed)) == 0)
         invent_mgid(join, model->mgid);
@@ -299,8 +297,7 @@ static enum sa_status describe_new_group(const struct join *join, struct mcast_g
     model->sl = (uint8_t)ib_get(record, MEMBER_SL);
     model->traffic_class = (uint8_t)ib_get(record, MEMBER_TRAFFIC_CLASS);
     model->scope = (uint8_t)ib_get(model->mgid, MGID_SCOPE);
-    model->packet_life =
-        (uint8_t)(life < 0 ? query->config->options.subnet_timeout : (unsigned)life);
+    model->packet_life = umad_sa_get_rate_mtu_or_life(record[MEMBER_LIFE_AT]);
     if (query_has(query, UMAD_SA_MCM_COMP_MASK_HOP_LIMIT))
         model->hop_limit = (uint8_t)ib_get(record, MEMBER_HOP_LIMIT);
     if (is_ip_group(model->mgid) && query->config->options.ipoib_mcgroup_creation_validation)

@@ -57,7 +57,6 @@ static void offer_member(struct query *query, const struct mcast_group *group,
 static void offer_group(struct query *query, const struct mcast_group *group)
 {
     const uint8_t *gid = query->record + MEMBER_PORT_GID_AT;
-    bool has_members = false;
 
     if (!group || !query_spend(query, 1) || !group_suits(query, group))
         return;
@@ -69,14 +68,11 @@ static void offer_group(struct query *query, const struct mcast_group *group)
             offer_member(query, group, member);
         return;
     }
-    for (size_t i = 0; query->trusted && i < group->n_members; i++) {
-        if (group->members[i].join_state) {
-            offer_member(query, group, &group->members[i]);
-            has_members = true;
-        }
-    }
-    if (!has_members)
+    if (!query->trusted)
         offer_member(query, group, NULL);
+    for (size_t i = 0; query->trusted && i < group->n_members; i++)
+        if (group->members[i].join_state)
+            offer_member(query, group, &group->members[i]);
 }
 
 static enum sa_status get_members(struct query *query)

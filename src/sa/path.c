@@ -260,6 +260,9 @@ static bool put_measures(const struct path_terms *terms, struct route route, uin
     int rate = demand_fit(MEASURE_RATE, terms->rate, ib_rate_code(route.mbps));
     int life = demand_fit(MEASURE_LIFE, terms->life, best_life);
 
+    /* Only "less than" lowers a rate. */
+    if (terms->rate.selector == UMAD_SA_SELECTOR_EXACTLY)
+        rate = (int)ib_rate_code(route.mbps);
     if (mtu < 0 || rate < 0 || life < 0)
         return false;
     rate = (int)rate_known_to(terms->source, rate_known_to(terms->destination, rate));
@@ -301,14 +304,10 @@ static bool add_path(struct path_terms *terms, unsigned slid, unsigned dlid, uin
         return false;
     put_end(query, terms->destination, record + PATH_DGID_AT);
     put_end(query, terms->source, record + PATH_SGID_AT);
-    ib_put(record, PATH_SERVICE_ID, asked(query, HAS_SERVICE_ID, PATH_SERVICE_ID));
     ib_put(record, PATH_DLID, dlid);
     ib_put(record, PATH_SLID, slid);
-    ib_put(record, PATH_FLOW_LABEL, asked(query, HAS_FLOW_LABEL, PATH_FLOW_LABEL));
-    ib_put(record, PATH_TRAFFIC_CLASS, asked(query, HAS_TRAFFIC_CLASS, PATH_TRAFFIC_CLASS));
     ib_put(record, PATH_REVERSIBLE, reversible);
     ib_put(record, PATH_PKEY, terms->pkey);
-    ib_put(record, PATH_QOS_CLASS, asked(query, HAS_QOS_CLASS, PATH_QOS_CLASS));
     ib_put(record, PATH_SL, terms->sl);
     record[PATH_PREFERENCE_AT] = preference;
     query_add(query, record);
@@ -359,7 +358,8 @@ static void add_group_path(const struct path_terms *terms, const struct mcast_gr
     ib_put(record, PATH_FLOW_LABEL, group->flow_label);
     ib_put(record, PATH_HOP_LIMIT, group->hop_limit);
     ib_put(record, PATH_TRAFFIC_CLASS, group->traffic_class);
-    ib_put(record, PATH_REVERSIBLE, 1);
+    ib_put(record, PATH_REVERSIBLE, asked(query, HAS_REVERSIBLE, PATH_REVERSIBLE));
+    ib_put(record, PATH_COUNT, 1);
     ib_put(record, PATH_PKEY, group->pkey);
     ib_put(record, PATH_SL, group->sl);
     record[PATH_MTU_AT] = demand_exactly(group->mtu);

@@ -1,4 +1,4 @@
-/* The records that show one confirmed block of a device's table. */
+/* The records that show one block of a device's table. */
 #include "query.h"
 
 #include <string.h>
@@ -7,6 +7,7 @@ enum {
     BLOCK_AT = 8,
     BLOCK_RECORD_SIZE = BLOCK_AT + IB_SMP_DATA_SIZE,
     SL2VL_RECORD_SIZE = 16,
+    VLARB_BLOCKS = 4,
     LFT_BLOCK = IB_FIELD(16, 16),
     MFT_POSITION = IB_FIELD(16, 4),
     MFT_BLOCK = IB_FIELD(23, 9),
@@ -55,21 +56,32 @@ static enum table_kind kind_of(const struct query *query)
     }
 }
 
+/* Tools expect SL2VL and VLArb records for every port, so those that we have not programmed show
+ * as zeroes. Of the other tables, only confirmed blocks show. */
+static uint32_t blocks_always_shown(enum table_kind kind, const struct node *node)
+{
+    if (kind == TABLE_SL2VL)
+        return node->type == IB_SWITCH ? node->n_ports + 1u : 1;
+    return kind == TABLE_VLARB ? VLARB_BLOCKS : 0;
+}
+
 static void offer_blocks(struct query *query, const struct node *node, unsigned end_port)
 {
     enum table_kind kind = kind_of(query);
     unsigned last = node->type == IB_SWITCH ? node->n_ports : end_port;
+    uint32_t n_always = blocks_always_shown(kind, node);
 
     for (unsigned port = end_port; port <= last && !query->stopped; port++) {
         const struct table *table = node->ports[port].tables[kind];
 
-        for (uint32_t block = 0; table && block < table->n_blocks; block++) {
+        for (uint32_t block = 0; block < MAX(n_always, table ? table->n_blocks : 0); block++) {
             uint8_t record[BLOCK_RECORD_SIZE] = {0};
 
-            if (!(table_flags(table, block) & BLOCK_KNOWN))
+            if (table && table_flags(table, block) & BLOCK_KNOWN)
+                memcpy(record + BLOCK_AT, table_block(table, block), table->block_size);
+            else if (block >= n_always)
                 continue;
             put_address(record, kind, node, port, block);
-            memcpy(record + BLOCK_AT, table_block(table, block), table->block_size);
             query_offer(query, record);
         }
     }

@@ -47,7 +47,7 @@ static void selectors_lower_a_path_or_rule_it_out(void **state)
         {PR_RATE, 3 << 18, LESS | RATE_100, 0, RATE_80},
         {PR_RATE, 3 << 18, GREATER | 20, 0, RATE_100},
         {PR_RATE, 3 << 18, GREATER | 10, NO_RECORDS, 0},
-        {PR_RATE, 3 << 18, EXACTLY | RATE_10, 0, RATE_10},
+        {PR_RATE, 3 << 18, EXACTLY | RATE_10, NO_RECORDS, 0},
         {PR_RATE, 3 << 18, EXACTLY | RATE_300, NO_RECORDS, 0},
         {PR_RATE, 3 << 18, LESS | RATE_2_5, NO_RECORDS, 0},
         {PR_LIFE, 3 << 20, LESS | 12, 0, 11},
@@ -147,7 +147,7 @@ static void the_qos_policy_chooses_sl_mtu_and_rate(void **state)
 static void tables_of_many_segments_show_the_whole_fabric(void **state)
 {
     struct sim *sim = *state;
-    struct sim_sm *sm = small_cluster(sim, "qos TRUE", NULL);
+    struct sim_sm *sm = small_cluster(sim, NULL, NULL);
     const struct {
         uint16_t attribute;
         size_t stride, n;
@@ -158,6 +158,8 @@ static void tables_of_many_segments_show_the_whole_fabric(void **state)
         {UMAD_SA_ATTR_SWITCH_INFO_REC, 24, 5},
         {UMAD_SA_ATTR_SM_INFO_REC, 32, 1},
         {UMAD_SA_ATTR_MCAST_FT_REC, 72, 5},
+        {UMAD_SA_ATTR_SLVL_REC, 16, 9 + 3 * 8 * 8 + 2 * 6 * 6},
+        {UMAD_SA_ATTR_VL_ARB_REC, 72, 4 * (9 + 3 * 8 + 2 * 6)},
         {PATH, 64, 14 * 14},
     };
 
