@@ -26,7 +26,8 @@ static enum sa_status get_class_port_info(struct query *query)
     struct umad_class_port_info info = {
         .base_ver = UMAD_BASE_VERSION,
         .class_ver = UMAD_SA_CLASS_VERSION,
-        .cap_mask = htobe16(CAP_SENDS_TRAPS | UMAD_SA_CAP_MASK_IS_PORTINFO_CAP_MASK_MATCH_SUP |
+        .cap_mask = htobe16(CAP_SENDS_TRAPS | UMAD_SA_CAP_MASK_IS_MULTIPATH_SUP |
+                            UMAD_SA_CAP_MASK_IS_PORTINFO_CAP_MASK_MATCH_SUP |
                             (options->disable_multicast ? 0 : UMAD_SA_CAP_MASK_IS_UD_MCAST_SUP)),
         .cap_mask2_resp_time = htobe32(mask2 << 5 | RESPONSE_TIME),
         .redir_qp = htobe32(1),

@@ -10,11 +10,11 @@
 enum { WORK_BETWEEN_PAUSES = 2048, WORK_LIMIT = 16 << 20 };
 
 static const struct record_type *const record_types[] = {
-    &path_record_type,      &member_record_type, &class_port_info_type,    &node_record_type,
-    &port_info_record_type, &link_record_type,   &switch_info_record_type, &sm_info_record_type,
-    &lft_record_type,       &mft_record_type,    &pkey_record_type,        &sl2vl_record_type,
-    &vlarb_record_type,     &guid_record_type,   &service_record_type,     &inform_info_type,
-    &inform_record_type,
+    &path_record_type,      &member_record_type,    &class_port_info_type,    &node_record_type,
+    &port_info_record_type, &link_record_type,      &switch_info_record_type, &sm_info_record_type,
+    &lft_record_type,       &mft_record_type,       &pkey_record_type,        &sl2vl_record_type,
+    &vlarb_record_type,     &guid_record_type,      &service_record_type,     &inform_info_type,
+    &inform_record_type,    &multipath_record_type,
 };
 
 bool sa_is_write(const struct umad_hdr *request)
@@ -186,11 +186,39 @@ static bool identify_requester(struct query *query)
     return true;
 }
 
+static enum sa_status find_handler(const struct query *query, record_handler **handler)
+{
+    const struct record_type *type = query->type;
+
+    switch (query->request->packet.mad_hdr.method) {
+    case UMAD_METHOD_GET:
+        *handler = type->get;
+        break;
+    case UMAD_SA_METHOD_GET_TABLE:
+        *handler = type->get_only ? NULL : type->get;
+        break;
+    case UMAD_SA_METHOD_GET_MULTI:
+        *handler = type->get_multi;
+        break;
+    case UMAD_METHOD_SET:
+        *handler = type->set;
+        break;
+    case UMAD_SA_METHOD_DELETE:
+        *handler = type->delete;
+        break;
+    case UMAD_SA_METHOD_GET_TRACE_TABLE:
+        return SA_BAD_ATTRIBUTE;
+    default:
+        return SA_BAD_METHOD;
+    }
+    return *handler ? SA_OK : SA_BAD_ATTRIBUTE;
+}
+
 static enum sa_status dispatch(struct query *query)
 {
     static const struct record_type unknown;
     const struct umad_hdr *header = &query->request->packet.mad_hdr;
-    enum sa_status (*handler)(struct query *) = NULL;
+    record_handler *handler = NULL;
 
     query->type = &unknown;
     if (header->method & UMAD_METHOD_RESP_MASK || !identify_requester(query))
@@ -200,20 +228,13 @@ static enum sa_status dispatch(struct query *query)
     for (size_t i = 0; query->type == &unknown && i < COUNT_OF(record_types); i++)
         if (record_types[i]->attribute == be16toh(header->attr_id))
             query->type = record_types[i];
-    if (header->method == UMAD_METHOD_GET || query->is_table)
-        handler =
-            !query->view || (query->is_table && query->type->get_only) ? NULL : query->type->get;
-    else if (sa_is_write(header) && query->writer)
-        handler = header->method == UMAD_METHOD_SET ? query->type->set : query->type->delete;
-    else if (header->method != UMAD_SA_METHOD_GET_MULTI &&
-             header->method != UMAD_SA_METHOD_GET_TRACE_TABLE)
-        return SA_BAD_METHOD;
-    if (!handler)
-        return SA_BAD_ATTRIBUTE;
+    enum sa_status status = find_handler(query, &handler);
+
+    if (status)
+        return status;
     if (query->type->widths)
         select_compared_bits(query);
-    enum sa_status status = handler(query);
-
+    status = handler(query);
     if (status || query->stopped)
         return status ? status : query->stopped;
     return query->n_records || query->is_table ? SA_OK : SA_NO_RECORDS;
@@ -240,6 +261,8 @@ static void finish_reply(const struct query *query, enum sa_status status)
         return;
     }
     packet->attr_offset = htobe16(query->n_records ? query->type->size / 8 : 0);
+    if (method == UMAD_SA_METHOD_GET_MULTI)
+        packet->mad_hdr.attr_id = htobe16(UMAD_SA_ATTR_PATH_REC);
     if (query->is_table) {
         packet->rmpp_hdr.rmpp_version = UMAD_RMPP_VERSION;
         packet->rmpp_hdr.rmpp_type = 1; /* Data. */
@@ -256,7 +279,8 @@ void query_run(struct query *query, const struct sa_request *request, struct sa_
     query->request = request;
     query->record = request->packet.data;
     query->mask = be64toh(request->packet.comp_mask);
-    query->is_table = request->packet.mad_hdr.method == UMAD_SA_METHOD_GET_TABLE;
+    query->is_table = request->packet.mad_hdr.method == UMAD_SA_METHOD_GET_TABLE ||
+                      request->packet.mad_hdr.method == UMAD_SA_METHOD_GET_MULTI;
     query->reply = reply;
     query->capacity = sizeof(reply->packet.data);
     enum sa_status status = dispatch(query);

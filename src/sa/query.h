@@ -31,6 +31,9 @@ enum {
 
 struct query;
 
+/* Gives its records to query_offer or query_add. */
+typedef enum sa_status record_handler(struct query *query);
+
 struct record_type {
     uint16_t attribute;
     uint16_t size; /* The stride: a multiple of 8. */
@@ -39,10 +42,7 @@ struct record_type {
     const uint16_t *widths;
     uint64_t unmatched; /* Components that are reserved, or that the handlers judge themselves. */
     bool get_only;      /* It has no GetTable. */
-    /* Each may be NULL. They give their records to query_offer or query_add. */
-    enum sa_status (*get)(struct query *query);
-    enum sa_status (*set)(struct query *query);
-    enum sa_status (*delete)(struct query *query);
+    record_handler *get, *get_multi, *set, *delete; /* Each may be NULL. */
 };
 
 struct query {
@@ -108,7 +108,8 @@ uint8_t demand_exactly(unsigned code);
 extern const struct record_type class_port_info_type, node_record_type, port_info_record_type,
     link_record_type, switch_info_record_type, sm_info_record_type, lft_record_type,
     mft_record_type, pkey_record_type, sl2vl_record_type, vlarb_record_type, guid_record_type,
-    path_record_type, member_record_type, service_record_type, inform_info_type, inform_record_type;
+    path_record_type, multipath_record_type, member_record_type, service_record_type,
+    inform_info_type, inform_record_type;
 
 /* For records that start with an end port's LID, as component 0: calls `visit` for the port that
  * the request names, or else for all, if the requester may see them. */

@@ -13,6 +13,7 @@ enum {
     MFT_BLOCK = IB_FIELD(23, 9),
     PKEY_BLOCK = IB_FIELD(16, 16),
     PKEY_PORT = IB_FIELD(32, 8),
+    SL2VL_PORTS = IB_FIELD(16, 16),
     SL2VL_INPUT = IB_FIELD(16, 8),
     SL2VL_OUTPUT = IB_FIELD(24, 8),
     VLARB_PORT = IB_FIELD(16, 8),
@@ -65,6 +66,20 @@ static uint32_t blocks_always_shown(enum table_kind kind, const struct node *nod
     return kind == TABLE_VLARB ? VLARB_BLOCKS : 0;
 }
 
+/* An adapter's LID says which port is meant, and tools then give any number for it. */
+static void offer_adapter_block(struct query *query, enum table_kind kind, const uint8_t *record)
+{
+    ib_field ports = kind == TABLE_PKEY    ? PKEY_PORT
+                     : kind == TABLE_SL2VL ? SL2VL_PORTS
+                                           : VLARB_PORT;
+    uint8_t as_asked[BLOCK_RECORD_SIZE];
+
+    memcpy(as_asked, record, sizeof(as_asked));
+    ib_put(as_asked, ports, ib_get(query->record, ports));
+    if (query_spend(query, 1) && query_matches(query, as_asked))
+        query_add(query, record);
+}
+
 static void offer_blocks(struct query *query, const struct node *node, unsigned end_port)
 {
     enum table_kind kind = kind_of(query);
@@ -82,7 +97,10 @@ static void offer_blocks(struct query *query, const struct node *node, unsigned 
             else if (block >= n_always)
                 continue;
             put_address(record, kind, node, port, block);
-            query_offer(query, record);
+            if (node->type == IB_SWITCH)
+                query_offer(query, record);
+            else
+                offer_adapter_block(query, kind, record);
         }
     }
 }

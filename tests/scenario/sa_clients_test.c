@@ -14,7 +14,7 @@ static void the_kernel_reads_class_port_info(void **state)
         ask(sim, "host5", GET, UMAD_ATTR_CLASS_PORT_INFO, 0, (struct record){0});
 
     assert_int_equal(answer(reply, AT(0, 2)), 0x0102);
-    assert_int_equal(answer(reply, AT(2, 2)), 1 << 1 | 1 << 9 | 1 << 13);
+    assert_int_equal(answer(reply, AT(2, 2)), 1 << 1 | 1 << 9 | 1 << 10 | 1 << 13);
     assert_true(answer(reply, AT(4, 4)) >> 5 & 1 << 12);
     assert_int_equal(reply->length, IB_MAD_SIZE);
     assert_int_equal(ib_get(reply->mad, AT(24, 8)), 0);

@@ -89,6 +89,30 @@ static void a_table_of_paths_covers_the_lids_of_both_ports(void **state)
                      fabric_lid(sim->fabric, "host9"));
 }
 
+static void a_multipath_query_shares_its_paths_among_the_pairs(void **state)
+{
+    enum { GET_MULTI = 0x14, COUNTS = AT(15, 2), MASK = 3 << 19 | 3 << 10 | 1 << 6 };
+    static const char *const hosts[] = {"host4", "host8", "host9"};
+    struct sim *sim = *state;
+    struct record record = with(with(record_of(COUNTS, 0x0102), AT(5, 1), 3), AT(10, 1), LESS | 4);
+
+    small_cluster(sim, "lmc 2", NULL);
+    for (size_t i = 0; i < COUNT_OF(hosts); i++)
+        put_gid(record.bytes + 24 + 16 * i, fabric_guid(sim->fabric, hosts[i]));
+    const struct host_reply *reply =
+        ask(sim, "host4", GET_MULTI, UMAD_SA_ATTR_MULTI_PATH_REC, MASK, record);
+
+    assert_int_equal(count(reply), 3);
+    assert_int_equal(ib_get(reply->mad, AT(16, 2)), PATH);
+    assert_int_equal(answer(reply, PR_MTU), EXACTLY | MTU_1024);
+    assert_int_equal(answer(reply, PR_DLID), fabric_lid(sim->fabric, "host8"));
+    assert_int_equal(ib_get(reply->records + 128, PR_DLID), fabric_lid(sim->fabric, "host9"));
+    assert_int_equal(ask(sim, "host4", GET_MULTI, UMAD_SA_ATTR_MULTI_PATH_REC, MASK,
+                         with(record, COUNTS, 0x0606))
+                         ->status,
+                     INVALID);
+}
+
 static void partitions_decide_paths_and_who_is_seen(void **state)
 {
     struct sim *sim = *state;
@@ -200,6 +224,10 @@ static void table_records_show_what_the_devices_hold(void **state)
                         port_block(&ports[4], TABLE_SL2VL, 1), 8);
     assert_memory_equal(block_of_leaf2(sim, UMAD_SA_ATTR_VL_ARB_REC, 0x0401),
                         port_block(&ports[4], TABLE_VLARB, 0), 64);
+    struct record port0 = with(record_of(AT(0, 2), fabric_lid(sim->fabric, "host9")), AT(3, 1), 1);
+
+    assert_int_equal(answer(ask(sim, "host5", GET, UMAD_SA_ATTR_VL_ARB_REC, 7, port0), AT(2, 2)),
+                     0x0101);
 }
 
 static void components_match_exactly(void **state)
@@ -321,6 +349,7 @@ int main(void)
         sim_test(a_path_has_the_smallest_mtu_and_rate_on_its_route),
         sim_test(selectors_lower_a_path_or_rule_it_out),
         sim_test(a_table_of_paths_covers_the_lids_of_both_ports),
+        sim_test(a_multipath_query_shares_its_paths_among_the_pairs),
         sim_test(partitions_decide_paths_and_who_is_seen),
         sim_test(the_qos_policy_chooses_sl_mtu_and_rate),
         sim_test(tables_of_many_segments_show_the_whole_fabric),

@@ -54,6 +54,7 @@ struct sa_pause {
     void *context;
 };
 
+/* A write goes to sa_write, and any other request to sa_read. */
 bool sa_is_write(const struct umad_hdr *request);
 void sa_read(const struct sa_view *view, const struct sa_request *request, int64_t now_at_ms,
              struct sa_pause pause, struct sa_reply *reply);
