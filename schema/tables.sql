@@ -90,7 +90,7 @@ CREATE TABLE node (
     lft_top INTEGER NOT NULL,
     since INTEGER NOT NULL,
     PRIMARY KEY (node)
-) STRICT, WITHOUT ROWID;
+) STRICT;
 
 -- Each end of a cable holds a copy of it.
 CREATE TABLE port (

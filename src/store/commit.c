@@ -84,7 +84,8 @@ int transaction_end(struct store *store)
     store->in_transaction = false;
     db_rollback(&store->db);
     store->ledger = store->durable;
-    store->damaged |= store->db.result == -EBADMSG;
+    /* If even a new file fails so, another would be no better. */
+    store->damaged |= store->db.result == -EBADMSG && store->durable.position.sequence;
     return db_finish(&store->db);
 }
 

@@ -150,9 +150,11 @@ void db_rollback(struct db *db)
 sqlite3_stmt *db_prepare(struct db *db, const char *sql)
 {
     sqlite3_stmt *statement = NULL;
+    int code = usable(db) ? sqlite3_prepare_v2(db->handle, sql, -1, &statement, NULL) : SQLITE_OK;
 
-    if (usable(db))
-        db_check(db, sqlite3_prepare_v2(db->handle, sql, -1, &statement, NULL));
+    if (code == SQLITE_ERROR) /* A table or column of ours is missing. */
+        db_fail(db, -EBADMSG, "%s", sqlite3_errmsg(db->handle));
+    db_check(db, code);
     return statement;
 }
 

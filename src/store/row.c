@@ -129,7 +129,7 @@ static int place_of(struct row *row, const char *name)
         while (place >= 0 && strcmp(sqlite3_column_name(row->query, place), name) != 0)
             place--;
         if (place < 0)
-            db_fail(row->db, -EPROTO, "no column %s (%s)", name, sqlite3_sql(row->query));
+            db_fail(row->db, -EBADMSG, "no column %s (%s)", name, sqlite3_sql(row->query));
         row->names[at] = name;
         row->places[at] = place;
     }

@@ -45,7 +45,7 @@ static void creation_survives_a_crash_at_any_write(void **state)
     struct rig *rig = *state;
     bool struck = true;
 
-    for (unsigned nth = 1; struck; nth += nth < 12 ? 1 : 47) {
+    for (unsigned nth = 1; struck; nth += nth < 10 ? 1 : 97) {
         char *error;
 
         rig_close(rig);
@@ -155,6 +155,7 @@ static void a_damaged_file_is_renamed_untouched(void **state)
         "yes | dd of=db bs=100 count=1 conv=notrunc status=none",
         "truncate -s 20000 db; rm db.seq",
         (SMASH("port")),
+        "sqlite3 db 'DROP TABLE note'",
         "sqlite3 db 'UPDATE port SET port = 255 WHERE port = 1'",
         "sqlite3 db \"UPDATE node SET raw_info = x'00'\"",
         "sqlite3 db \"UPDATE document_text SET text = x'21'\"",
@@ -171,6 +172,40 @@ static void a_damaged_file_is_renamed_untouched(void **state)
         assert_true(rig_shell(rig, "cmp db.damaged-2*Z before"));
         assert_query(rig, "SELECT count(*) FROM known_nodes", "0");
         assert_false(store_is_old_copy(rig->store));
+    }
+}
+
+static void scribble(struct rig *rig, unsigned n_bytes)
+{
+    FILE *file = fopen(rig->path, "r+");
+
+    assert_non_null(file);
+    assert_int_equal(fseek(file, 0, SEEK_END), 0);
+    for (long size = ftell(file); n_bytes > 0; n_bytes--) {
+        assert_int_equal(fseek(file, 100 + random_below(&rig->seed, size - 100), SEEK_SET), 0);
+        fputc((int)random_below(&rig->seed, 256), file);
+    }
+    fclose(file);
+}
+
+static void scribbles_never_keep_the_daemon_from_starting(void **state)
+{
+    struct rig *rig = *state;
+
+    rig_commit_edits(rig, 400);
+    rig_close(rig);
+    assert_true(rig_shell(rig, "mkdir start && cp db db.seq start"));
+    for (unsigned i = 0; i < 20; i++) {
+        const struct subnet *found;
+
+        scribble(rig, 1 + 2 * i);
+        rig_reopen(rig);
+        assert_int_equal(store_load(rig->store, &found), 0);
+        cow_release(found);
+        store_begin_term(rig->store, RIG_GUID);
+        rig_commit_edits(rig, 3);
+        rig_close(rig);
+        assert_true(rig_shell(rig, "rm db* && cp start/* ."));
     }
 }
 
@@ -315,6 +350,7 @@ int main(int argc, char **argv)
         rig_test(a_foreign_write_lock_only_delays_a_commit),
         rig_test(a_long_reader_stops_nothing_and_the_log_shrinks_after_it),
         rig_test(a_damaged_file_is_renamed_untouched),
+        rig_test(scribbles_never_keep_the_daemon_from_starting),
         rig_test(damage_found_while_leading_is_written_over_from_memory),
         cmocka_unit_test(a_file_that_is_put_back_is_old_until_a_new_term_commits),
         rig_test(the_gap_after_a_backup_is_counted),

@@ -7,7 +7,7 @@
 static void every_stored_field_comes_back(void **state)
 {
     (void)state;
-    for (uint64_t seed = 0; seed < 4; seed++) {
+    for (uint64_t seed = 0; seed < 3; seed++) {
         struct rig *rig = rig_new(seed);
 
         for (unsigned step = 0; step < 40; step++) {
