@@ -5,7 +5,7 @@
 BUILD_PACKAGES := gcc make libc6-dev libibumad-dev libsqlite3-dev libinih-dev libssl-dev \
 	libsystemd-dev uthash-dev
 IBSIM_PACKAGES := ibsim-utils libumad2sim0 infiniband-diags
-CHECK_PACKAGES := libcmocka-dev clang-format clang-tidy shellcheck sqlite3 groff-base systemd
+CHECK_PACKAGES := libcmocka-dev clang-format clang-tidy shellcheck sqlite3 opensm groff-base systemd
 
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 TEST_SOURCES := $(sort $(wildcard tests/unit/*_test.c tests/scenario/*_test.c))
@@ -19,6 +19,7 @@ check:
 	scripts/install-packages.sh $(BUILD_PACKAGES) $(IBSIM_PACKAGES) $(CHECK_PACKAGES)
 	$(MAKE) -j$(JOBS) all
 	$(MAKE) -j$(JOBS) test
+	$(MAKE) -j$(JOBS) --output-sync test-ibsim
 	$(MAKE) -j$(JOBS) test-corpus
 	$(MAKE) -j$(JOBS) test-install
 	$(MAKE) -j$(JOBS) lint

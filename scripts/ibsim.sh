@@ -88,9 +88,11 @@ configure() {
     printf '%s\n' "${@:2}" >>"$1/sqlsm.conf"
 }
 
-# start_daemon NODE [FLAG...]
+# start_daemon NODE [FLAG...]: it reads none of this machine's own files.
 start_daemon() {
-    configure "$1"
+    [ -e "$1/drain.conf" ] ||
+        configure "$1" 'drain_file drain.conf' 'qos_policy_file (null)' 'guid2lid_file (null)'
+    touch "$1/drain.conf"
     launch "$1" "$build/sqlsmd" --db state.db -f log -F sqlsm.conf -P partitions.conf "${@:2}"
 }
 

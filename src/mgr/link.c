@@ -238,6 +238,13 @@ static void start_set(const struct port *port, uint8_t *set)
         ib_put(set, PI_OPERATIONAL_VLS, 0);
 }
 
+/* All ones is the port's own code for whatever it supports, which any device understands. */
+static void ask_for_all(uint8_t *set, ib_field enabled, unsigned allowed)
+{
+    if (ib_get(set, enabled) && allowed == (1u << IB_FIELD_WIDTH(enabled)) - 1)
+        ib_put(set, enabled, allowed);
+}
+
 static bool tells_to_reregister(const struct link_goal *goal, const struct node *node,
                                 unsigned number)
 {
@@ -271,6 +278,9 @@ bool link_plan_port(const struct link_goal *goal, const struct node *node, unsig
     ib_put(set, PI_CLIENT_REREGISTER, reregister);
     if (number != 0)
         ib_put(set, PI_DOWN_DEFAULT, DOWN_DEFAULT_POLLING);
+    ask_for_all(set, PI_WIDTH_ENABLED, goal->config->options.force_link_width);
+    ask_for_all(set, PI_SPEED_ENABLED, goal->config->options.force_link_speed);
+    ask_for_all(set, PI_SPEED_EXT_ENABLED, goal->config->options.force_link_speed_ext);
     if (ib_get(port->info, PI_SPEED_EXT_ENABLED) && !ib_get(wish, PI_SPEED_EXT_ENABLED))
         ib_put(set, PI_SPEED_EXT_ENABLED, NO_EXTENDED_SPEEDS);
 

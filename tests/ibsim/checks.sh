@@ -26,6 +26,13 @@ bring_up() {
     await_up "$1"
 }
 
+# bring_up_opensm NODE [FLAG...]: -d2 makes it flush its log.
+bring_up_opensm() {
+    launch "$1" env OSM_CACHE_DIR=. OSM_TMP_DIR=. opensm -F /dev/null -d2 -f log \
+        -P partitions.conf "${@:2}"
+    await_up "$1"
+}
+
 reload() {
     converge "$1" signal "$1" HUP
 }

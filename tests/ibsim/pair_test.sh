@@ -111,8 +111,7 @@ test_cutting_only_the_replication_link_causes_no_takeover() {
 
 test_it_stands_by_for_opensm_and_takes_the_subnet_when_it_outranks_it() {
     start_fabric < <(fat_tree 2 4)
-    launch host8 env OSM_CACHE_DIR=. OSM_TMP_DIR=. opensm -d2 -f log -P partitions.conf -p 3 -s 1
-    await_up host8
+    bring_up_opensm host8 -p 3 -s 1
     start_daemon host1 -p 1
     eventually grep -q standby host1/state.db.status
     expect test "$(sent host1 sets)" = 0

@@ -22,8 +22,7 @@ test_ports_get_the_keys_that_opensm_gives_and_keep_its_indices() {
     partitions host1 'Default=0x7fff, ipoib : ALL, ALL_SWITCHES=full, SELF=full;' \
         'blue=0x8010, defmember=full : 0x100003,' '  0x100005=limited; # wrapped' \
         'chosen : ALL_CAS;' 'blue=0x10 : 0x100007;' 'wires=0x20 : ALL_SWITCHES=full, SELF;'
-    launch host1 env OSM_CACHE_DIR=. OSM_TMP_DIR=. opensm -d2 -f log -P partitions.conf
-    await_up host1
+    bring_up_opensm host1
     keys=$(all_keys)
     expect grep -q 8010 <<<"$keys"
     kill_daemon host1

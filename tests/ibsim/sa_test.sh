@@ -8,29 +8,30 @@ ask_everything() {
     for query in 'NR 1' 'NR 2' 'NR 5' 'NR 999' 'LR 2/1' 'LR 2/3' 'PKTR 5/1/0' 'PKTR 2/0/0' \
         'PKTR 2/2/0' 'GIR 5/0' 'SR' 'IIR' 'MCMR' '-p --src-to-dst 1:5' '-p --src-to-dst 5:5' \
         '-p --src-to-dst 14:3' '-p --src-to-dst 1:999' 'PR --slid 1 --dlid 14 --pkey 0x8001' \
-        'PR --sgid fe80::10:1 --dgid fe80::10:3' 'PIR 5/1' 'PIR 2/0' 'PIR 2/3'; do
+        'PR --sgid fe80::10:1 --dgid fe80::10:3' 'PIR 5/1' 'PIR 2/0' 'PIR 2/3' \
+        'SL2VL 5' 'SL2VL 5/0/1' 'PKTR 5/0/0' 'VLAR 5/0/1' 'SL2VL 2/1/3' 'VLAR 2/3/3'; do
         echo "saquery $query"
         # shellcheck disable=SC2086
         on "$observer" saquery --smkey 1 $query 2>&1 || true
     done
+    on "$observer" saquery MCMR # Only to the untrusted is a group with no members shown.
 }
 
 test_saquery_gets_the_answers_that_opensm_gives() {
     start_fabric < <(fat_tree 2 4)
-    launch host1 env OSM_CACHE_DIR=. OSM_TMP_DIR=. opensm -d2 -f log -P partitions.conf
-    await_up host1
+    bring_up_opensm host1
     ask_everything >expected
     expect test "$(grep -c 'Record dump' expected)" -ge 15
     kill_daemon host1
     bring_up host1
-    expect diff -U 12 expected <(ask_everything)
+    expect diff -U 3 -F ^saquery expected <(ask_everything)
 }
 
 test_osmtest_passes() {
     local flow patience=300 # The flood is 100,000 queries.
     start_fabric < <(fat_tree 2 4)
     bring_up host1
-    for flow in c e f q; do
+    for flow in c e q f; do
         on host2 osmtest -f "$flow" -i inventory -l osmtest.log >verdict 2>&1 || true
         grep -q 'PASS' verdict || fail "osmtest -f $flow: $(tail -n 20 verdict osmtest.log)"
     done
