@@ -173,3 +173,8 @@ void cow_map_diff(const struct cow_map *old, const struct cow_map *new,
     cow_vec_diff(old ? old->shards : NULL, new ? new->shards : NULL, diff_shards,
                  &(struct map_diff){differs, context});
 }
+
+struct cow_key name_key(const char *name)
+{
+    return (struct cow_key){hash_bytes(1, name, strlen(name)), hash_bytes(2, name, strlen(name))};
+}

@@ -197,8 +197,3 @@ char *cut(char **rest, const char *separators)
         (*rest)++;
     return trim(strsep(rest, separators));
 }
-
-struct cow_key name_key(const char *name)
-{
-    return (struct cow_key){hash_bytes(1, name, strlen(name)), hash_bytes(2, name, strlen(name))};
-}

@@ -38,4 +38,3 @@ char *unquote(char *text);
 /* Returns, trimmed, what precedes the first separator, and moves *rest past it, or to NULL if
  * there is none. A NULL *rest gives "". */
 NEVER_NULL char *cut(char **rest, const char *separators);
-struct cow_key name_key(const char *name); /* For a cow_map of names. */

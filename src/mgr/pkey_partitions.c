@@ -13,11 +13,6 @@ static struct cow_key partition_key(unsigned key)
     return (struct cow_key){0, key};
 }
 
-static struct cow_key name_key(const char *name)
-{
-    return (struct cow_key){hash_bytes(1, name, strlen(name)), hash_bytes(2, name, strlen(name))};
-}
-
 /* A name keeps the key that it had, unless the file has since given that to another. */
 static void keep_keys(const struct subnet *subnet, const struct partition_rules *rules,
                       uint16_t *keys, uint8_t *uses)

@@ -70,6 +70,7 @@ struct cow_entry {
     const void *object;
 };
 struct cow_map;
+struct cow_key name_key(const char *name); /* A hash, wide enough to stand for the name. */
 
 const struct cow_entry *cow_map_find(const struct cow_map *map, struct cow_key key);
 const void *cow_map_get(const struct cow_map *map, struct cow_key key); /* The object, or NULL. */
