@@ -1,0 +1,207 @@
+/* SMInfo between SMs that share no database, ours and other vendors'. */
+#include "support/ha_scene.h"
+
+#define QUICK_POLLS "sminfo_polling_timeout 1000\n"
+
+static struct sim *with_fabric(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 3, 2, 2);
+    return sim;
+}
+
+static struct sim_sm *start(struct sim *sim, const char *host, const char *options)
+{
+    struct sim_sm *sm = sim_add_sm(sim, host, options);
+
+    sim_start(sm);
+    return sm;
+}
+
+static struct foreign_sm *foreign_master(struct sim *sim, unsigned priority)
+{
+    struct foreign_sm *other =
+        foreign_sm_start(fabric_end_port(sim->fabric, "host5"), IB_SM_MASTER, priority);
+
+    foreign_sm_sweep(other);
+    return other;
+}
+
+static unsigned order(struct sim_sm *sm, struct foreign_sm *from, enum ib_sm_order what)
+{
+    foreign_sm_order(from, sm->port, what);
+    sim_run_until(sm->sim, from->answered);
+    sim_run(sm->sim, SECONDS(1));
+    return from->status;
+}
+
+static void priority_then_the_lower_guid_decides_among_three(void **state)
+{
+    struct sim *sim = with_fabric(state);
+    struct sim_sm *low = start(sim, "host1", QUICK_POLLS "sm_priority 1");
+    struct sim_sm *second = start(sim, "host5", QUICK_POLLS "sm_priority 7");
+    struct sim_sm *first = start(sim, "host3", QUICK_POLLS "sm_priority 7");
+
+    scene_assert_led_by(first);
+    assert_int_equal(low->reached[SM_BECAME_MASTER] + second->reached[SM_BECAME_MASTER], 0);
+    sim_kill(first);
+    sim_run(sim, SECONDS(30));
+    scene_assert_led_by(second);
+    assert_int_equal(low->reached[SM_BECAME_MASTER], 0);
+    sim_start(first);
+    sim_run(sim, SECONDS(30));
+    scene_assert_led_by(first);
+    assert_true(sm_state(low->core) == IB_SM_STANDBY && sm_state(second->core) == IB_SM_STANDBY);
+    assert_int_equal(low->reached[SM_BECAME_MASTER], 0);
+}
+
+static void the_pair_fails_over_beside_a_third_sm(void **state)
+{
+    struct scene s = scene_up(*state, NULL);
+    struct sim_sm *third = start(s.sim, "host6", "sm_priority 1");
+
+    sim_settle(s.sim);
+    sim_mark(s.sim);
+    sim_kill(s.a);
+    sim_run_until(s.sim, s.b->reached[SM_SUBNET_UP]);
+    assert_in_range(sim_now_us(s.sim) - s.sim->marked_us, 0, SECONDS(1));
+    sim_run(s.sim, SECONDS(120));
+    scene_assert_led_by(s.b);
+    scene_assert_nothing_reprogrammed(s.sim, 1);
+    assert_int_equal(third->reached[SM_BECAME_MASTER], 0);
+}
+
+static void a_foreign_master_is_polled_at_its_own_pace_and_replaced_when_silent(void **state)
+{
+    struct sim *sim = with_fabric(state);
+    struct foreign_sm *other = foreign_master(sim, 9);
+    struct sim_sm *sm = start(sim, "host1", NULL);
+    unsigned lid = fabric_lid(sim->fabric, "host4");
+
+    sim_run(sim, SECONDS(100));
+    assert_int_equal(sm_state(sm->core), IB_SM_STANDBY);
+    assert_in_range(other->polls, 9, 14);
+    assert_int_equal(sim->fabric->counters.all_sets, 0);
+    assert_int_equal(sim_path(sim, "host2", "host4", 0)->status, HOST_NO_ANSWER);
+
+    other->silent = true;
+    sim_run(sim, SECONDS(25));
+    assert_int_equal(sm_state(sm->core), IB_SM_STANDBY);
+    sim_run(sim, SECONDS(40));
+    scene_assert_led_by(sm);
+    assert_int_equal(fabric_lid(sim->fabric, "host4"), lid);
+}
+
+static void a_lower_foreign_master_is_prompted_and_its_handover_acknowledged(void **state)
+{
+    struct sim *sim = with_fabric(state);
+    struct foreign_sm *other = foreign_master(sim, 1);
+    struct sim_sm *sm = start(sim, "host1", "sm_priority 9");
+
+    sim_run(sim, SECONDS(15));
+    assert_true(other->traps > 0 && sim->fabric->counters.all_sets == 0);
+    foreign_sm_order(other, sm->port, IB_HANDOVER);
+    other->state = IB_SM_STANDBY;
+    sim_run_until(sim, sm->reached[SM_SUBNET_UP]);
+    scene_assert_led_by(sm);
+    assert_true(other->answered && other->status == 0);
+    assert_int_equal(other->orders[IB_ACKNOWLEDGE], 1);
+    assert_int_equal(ib_get(other->last_order, SMI_STATE), IB_SM_STANDBY);
+}
+
+static void a_higher_foreign_standby_gets_the_subnet_unless_it_refuses(void **state)
+{
+    struct sim *sim = with_fabric(state);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", NULL);
+    struct foreign_sm *other =
+        foreign_sm_start(fabric_end_port(sim->fabric, "host5"), IB_SM_STANDBY, 9);
+
+    sim_run(sim, SECONDS(5));
+    assert_true(other->state == IB_SM_MASTER && sm_state(sm->core) == IB_SM_STANDBY);
+    assert_int_equal(ib_get(other->last_order, SMI_STATE), IB_SM_MASTER);
+
+    foreign_sm_stop(other);
+    sim_run(sim, SECONDS(70));
+    scene_assert_led_by(sm);
+    other = foreign_sm_start(fabric_end_port(sim->fabric, "host5"), IB_SM_STANDBY, 9);
+    other->refuses_orders = true;
+    sim_run(sim, SECONDS(120));
+    assert_in_range(other->orders[IB_HANDOVER], 1, 40);
+    assert_int_equal(sim_path(sim, "host2", "host4", 0)->status, 0);
+}
+
+static void orders_are_obeyed_only_in_the_right_state_and_with_the_right_key(void **state)
+{
+    struct sim *sim = with_fabric(state);
+    struct foreign_sm *other = foreign_master(sim, 9);
+    struct sim_sm *sm = start(sim, "host1", NULL);
+
+    sim_settle(sim);
+    other->sm_key = 2;
+    assert_int_not_equal(order(sm, other, IB_HANDOVER), 0);
+    assert_int_not_equal(order(sm, other, IB_DISABLE), 0);
+    other->sm_key = 1;
+    assert_int_not_equal(order(sm, other, IB_STANDBY), 0);
+    assert_int_not_equal(order(sm, other, 6), 0);
+    assert_int_equal(sm_state(sm->core), IB_SM_STANDBY);
+
+    assert_int_equal(order(sm, other, IB_DISABLE), 0);
+    assert_int_not_equal(order(sm, other, IB_HANDOVER), 0);
+    other->silent = true;
+    sim_run(sim, SECONDS(120));
+    other->silent = false;
+    assert_int_equal(sm_state(sm->core), IB_SM_NOT_ACTIVE);
+    assert_int_equal(order(sm, other, IB_STANDBY), 0);
+    assert_int_equal(order(sm, other, IB_DISCOVER), 0);
+    assert_int_equal(sm_state(sm->core), IB_SM_STANDBY);
+    assert_int_equal(sim->fabric->counters.all_sets, 0);
+}
+
+static void an_sm_with_another_key_is_never_handed_the_subnet(void **state)
+{
+    struct sim *sim = with_fabric(state);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", "sm_key 0x55");
+    struct foreign_sm *other =
+        foreign_sm_start(fabric_end_port(sim->fabric, "host5"), IB_SM_STANDBY, 9);
+
+    sim_run(sim, SECONDS(60));
+    scene_assert_led_by(sm);
+    assert_int_equal(other->orders[IB_HANDOVER], 0);
+    assert_int_equal(sim_logged(sim, "another SM_Key"), 1);
+}
+
+static void two_subnets_merge_under_the_higher_master_with_unique_lids(void **state)
+{
+    struct sim *sim = with_fabric(state);
+
+    fabric_unlink(sim->fabric, "leaf3", 3);
+    fabric_unlink(sim->fabric, "leaf3", 4);
+    struct sim_sm *low = start(sim, "host1", NULL), *high = start(sim, "host5", "sm_priority 9");
+
+    sim_settle(sim);
+    assert_true(low->reached[SM_SUBNET_UP] && high->reached[SM_SUBNET_UP]);
+    assert_int_equal(sim_join(sim, "host2", SCENE_GROUP), 0);
+    assert_int_equal(sim_join(sim, "host6", SCENE_GROUP), 0);
+    fabric_link(sim->fabric, "leaf3", 3, "spine1", 3);
+    sim_run(sim, SECONDS(30));
+    scene_assert_led_by(high);
+    assert_int_equal(sm_state(low->core), IB_SM_STANDBY);
+    assert_int_equal(sim_sql_int(high, "SELECT count(*) FROM mcast_members"), 2);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        sim_test(priority_then_the_lower_guid_decides_among_three),
+        sim_test(the_pair_fails_over_beside_a_third_sm),
+        sim_test(a_foreign_master_is_polled_at_its_own_pace_and_replaced_when_silent),
+        sim_test(a_lower_foreign_master_is_prompted_and_its_handover_acknowledged),
+        sim_test(a_higher_foreign_standby_gets_the_subnet_unless_it_refuses),
+        sim_test(orders_are_obeyed_only_in_the_right_state_and_with_the_right_key),
+        sim_test(an_sm_with_another_key_is_never_handed_the_subnet),
+        sim_test(two_subnets_merge_under_the_higher_master_with_unique_lids),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
