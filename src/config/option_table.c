@@ -89,7 +89,7 @@ const struct option_row option_rows[] = {
         "Milliseconds of silence from our partner before we take over."),
     ROW(OPTION(ha_standby_timeout_ms), SCOPE_OWN, TYPE_NUMBER, 1, HOUR_MS, "1000",
         "Milliseconds that a master waits for its standby before dropping it."),
-    ROW(OPTION(ha_grace_ms), SCOPE_OWN, TYPE_NUMBER, 0, HOUR_MS, "2000",
+    ROW(OPTION(ha_grace_ms), SCOPE_OWN, TYPE_NUMBER, 50, HOUR_MS, "2000",
         "Milliseconds after losing its standby in which a master promises nothing new."),
 
     SECTION("Database", OPTION(commit_timeout_ms), SCOPE_OWN, TYPE_NUMBER, 1, HOUR_MS, "5000",

@@ -288,7 +288,8 @@ int64_t role_step_master(struct sm *sm)
             end_recheck(sm);
         return role->rechecking ? NEVER : sm->now_us;
     }
-    if (role->stopping || (journal_failing(sm) && sm->pair.in_step && partner_on_standby(sm))) {
+    if (role->stopping ||
+        (journal_failing(sm) && sm->pair.ready_for_handover && partner_on_standby(sm))) {
         yield(sm, partner_on_standby(sm));
         return sm->now_us;
     }
