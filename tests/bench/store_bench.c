@@ -1,5 +1,5 @@
-/* usage: store_bench [RADIX [CHANGES [FILE]]]
- * What the store costs on a three-level fat tree: radix 36 is 11,664 hosts. FILE is kept. */
+/* usage: store_bench [RADIX [CHANGES]]
+ * What the store costs on a three-level fat tree: radix 36 is 11,664 hosts. */
 #include "support/store_rig.h"
 
 #include <stdio.h>
@@ -259,12 +259,30 @@ static void queries(struct bench *bench, const char *path, int64_t as_of)
     store_reader_close(reader);
 }
 
+static void prune_all(struct bench *bench)
+{
+    const struct store_limits limits = {1, 0, 1};
+    double slowest_ms = 0;
+    unsigned steps = 0;
+
+    for (bool more = true; more; steps++) {
+        double before_ms = bench->cpu_ms;
+
+        time_it(bench, -1);
+        more = store_tidy(bench->store, &limits, 2 * RIG_START_AT_MS);
+        time_it(bench, 1);
+        slowest_ms = MAX(slowest_ms, bench->cpu_ms - before_ms);
+    }
+    report(bench, "a step of pruning", steps);
+    printf("%9.2f ms CPU for the slowest of %u\n", slowest_ms, steps);
+}
+
 int main(int argc, char **argv)
 {
     unsigned radix = argc > 1 ? strtoul(argv[1], NULL, 10) : 36;
     struct bench bench = {.live = subnet_new(), .radix = radix};
     struct rig *rig = rig_new(1);
-    const char *path = argc > 3 ? argv[3] : rig->path;
+    const char *path = rig->path;
     struct rusage usage;
     struct stat file;
     char *error;
@@ -282,9 +300,10 @@ int main(int argc, char **argv)
     assert_int_equal(stat(path, &file), 0);
     printf("%u hosts: %lld MiB on disk\n", bench.n_hosts, (long long)file.st_size >> 20);
     changes(&bench, argc > 2 ? strtoul(argv[2], NULL, 10) : 1000);
-    store_close(bench.store);
     queries(&bench, path, 0);
     queries(&bench, path, 30);
+    prune_all(&bench);
+    store_close(bench.store);
     getrusage(RUSAGE_SELF, &usage);
     printf("a cut's changesets: %zu KiB; peak memory, with the subnet's: %ld MiB\n",
            bench.captured_bytes / 20 >> 10, usage.ru_maxrss >> 10);
