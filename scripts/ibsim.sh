@@ -11,6 +11,7 @@ umad2sim=$(echo /usr/lib/*/umad2sim/libumad2sim.so)
 work=$(mktemp -d -t sqlsm.XXXXXX)
 patience=${PATIENCE:-60} # Seconds. Only a failure takes that long.
 daemon_preload=     # Libraries to load before the simulator's.
+simulator_flags=()
 simulator=
 fabrics_started=0
 declare -A daemons=() # Process ids.
@@ -59,7 +60,8 @@ start_fabric() {
     mkfifo console
     exec 3<>console
     export IBSIM_SOCKNAME=${work##*/}.$((++fabrics_started))
-    stdbuf -oL ibsim -s -L 49152 -M "${mlids:-1024}" topology <console >ibsim.out 2>&1 &
+    stdbuf -oL ibsim -s -L 49152 -M "${mlids:-1024}" "${simulator_flags[@]}" topology \
+        <console >ibsim.out 2>&1 &
     simulator=$!
     eventually grep -q 'simulator ready' ibsim.out
 }
