@@ -78,6 +78,7 @@ struct blob *memory_encode(const struct routes *routes)
                                routes->rule,
                                routes->leaf_width,
                                routes->count_switch_routes,
+                               routes->bent,
                                routes->makeshift,
                                routes->options_digest,
                                routes->judged_closed,
@@ -287,6 +288,7 @@ struct routes *memory_decode(const struct subnet *subnet)
     routes->rule = (uint8_t)get(&in, RULES - 1);
     routes->leaf_width = (uint8_t)get(&in, IB_MAX_PORTS);
     routes->count_switch_routes = get(&in, 1);
+    routes->bent = get(&in, routes->rule == RULE_UP_DOWN);
     routes->makeshift = get(&in, 1);
     routes->options_digest = get(&in, UINT64_MAX);
     routes->judged_closed = (uint32_t)get(&in, UINT32_MAX);

@@ -46,14 +46,58 @@ static bool judge(struct routes *routes, const struct subnet *subnet, struct ver
         return false;
     }
     describe_credit_loop(routes, subnet, fault);
-    if (!fault[0] && routes->rule == RULE_UP_DOWN && routes->valleys)
+    if (!fault[0] && rule_in_force(routes) == RULE_UP_DOWN && routes->valleys)
         snprintf(fault, FAULT_SIZE, "routes between hosts that go down and then up");
     return !fault[0] || routes->rule == RULE_NONE;
 }
 
-bool planner_accepts(struct routes *routes, const struct subnet *subnet, char fault[FAULT_SIZE])
+/* Under the up/down rule a repair verifies what it changes, and the valleys are kept count of. The
+ * other rules need the turns gathered afresh. */
+static bool patch(struct routes *routes, const struct subnet *subnet, bool recount,
+                  char fault[FAULT_SIZE])
 {
-    return judge(routes, subnet, verify_all(routes), fault);
+    struct verdict verdict = recount ? verify_all(routes) : (struct verdict){0};
+    bool patched = routes->patch.n > 0;
+
+    if (verdict.loops || verdict.blanks)
+        return judge(routes, subnet, verdict, fault);
+    if (!repair_routes(routes)) {
+        snprintf(fault, FAULT_SIZE, "its routes cannot be taken around what is out of use");
+        return false;
+    }
+    if (rule_in_force(routes) == RULE_UP_DOWN && !recount) {
+        fault[0] = '\0';
+        return routes->valleys == 0;
+    }
+    if (rule_in_force(routes) != RULE_UP_DOWN && (patched || routes->patch.n || !recount))
+        verdict = verify_all(routes);
+    else if (patched || routes->patch.n)
+        verdict.dead_ends = 0; /* The repair has mended each, and followed the new route. */
+    return judge(routes, subnet, verdict, fault);
+}
+
+static void drop_patch(struct routes *routes, bool bent)
+{
+    patch_lift(routes);
+    routes->patch.n = 0;
+    routes->bent = bent;
+}
+
+bool planner_patch(struct routes *routes, const struct subnet *subnet, bool recount,
+                   char fault[FAULT_SIZE])
+{
+    bool patched = routes->patch.n > 0, good = patch(routes, subnet, recount, fault);
+
+    if (!good && patched) {
+        drop_patch(routes, false);
+        good = patch(routes, subnet, true, fault);
+    }
+    if (!good && routes->rule == RULE_UP_DOWN) {
+        drop_patch(routes, true);
+        good = patch(routes, subnet, true, fault);
+    }
+    routes->bent &= routes->valleys != 0;
+    return good;
 }
 
 /* A drained switch that has hosts stays in the graph: the patch keeps other traffic off it. */
@@ -98,21 +142,14 @@ static bool attempt(const struct request *request, struct routes *routes, bool k
 {
     struct job job = {routes, request->subnet, request->options, .keep_heights = keep_heights};
 
-    routes->patch.n = 0;
+    drop_patch(routes, false);
     routes_view(routes, VIEW_NOMINAL);
     bool good = engine_run(&job);
 
     routes_view(routes, VIEW_LIVE);
-    if (good) {
-        struct verdict verdict = verify_all(routes);
-
-        if (!verdict.loops && !repair_routes(routes)) {
-            routes->makeshift |= routes->engine == ENGINE_FTREE;
-            good = engine_gives_up(&job, "its routes cannot be taken around what is out of use");
-        } else if (!judge(routes, request->subnet, routes->patch.n ? verify_all(routes) : verdict,
-                          why)) {
-            return false;
-        }
+    if (good && !planner_patch(routes, request->subnet, true, why)) {
+        routes->makeshift |= routes->engine == ENGINE_FTREE;
+        return false;
     }
     snprintf(why, FAULT_SIZE, "%s", job.remark);
     return good;

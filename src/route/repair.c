@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#define VALLEY_PRICE 1e24 /* Above that of any load. */
+
 struct member {
     uint64_t visit; /* The rest is valid only if this is the mender's. */
     uint32_t flow;  /* Routes that passed through it before the mend. */
@@ -115,24 +117,31 @@ static bool admit(struct mender *m, const struct channel *in)
     for (const struct channel *out; in->to != m->home; in = out) {
         out = exit_of(m, in->to);
         if (!channel_open(m->routes, out, m->home) ||
-            (m->routes->rule == RULE_UP_DOWN && is_valley(in, out)) ||
+            (rule_in_force(m->routes) == RULE_UP_DOWN && is_valley(in, out)) ||
             (m->turns && !turns_add(m->turns, in, out)))
             return false;
     }
     return true;
 }
 
-static double price(const struct mender *m, const struct channel *channel)
+/* Valleys at different switches soon close a cycle between them, so they are drawn to the highest
+ * one whatever its load. */
+static double price(const struct mender *m, unsigned at, const struct channel *first)
 {
-    double sum = 0;
+    double sum = 0, valleys = 0;
 
-    for (;; channel = exit_of(m, channel->to)) {
-        double load = m->routes->load[channel_index(m->routes, channel)];
+    for (const struct channel *in = first;; in = exit_of(m, in->to)) {
+        double load = m->routes->load[channel_index(m->routes, in)];
 
         sum += load * load;
-        if (channel->to == m->home)
-            return sum;
+        if (in->to == m->home)
+            break;
+        if (m->routes->bent && is_valley(in, exit_of(m, in->to)))
+            valleys += FAR - m->routes->switches[in->to].height;
     }
+    if (valleys > 0)
+        return valleys * VALLEY_PRICE;
+    return first->port == m->members[at].old_port ? -1 : sum;
 }
 
 /* Takes the old exit if it will do, else the cheapest, among lawful routes of exactly `hops`. */
@@ -148,7 +157,7 @@ static bool choose_lawful_exit(struct mender *m, unsigned at, unsigned hops)
         if (channel_open(m->routes, channel, m->home) && hops_from(m, channel->to) + 1 == hops &&
             (!m->pins[at] || m->pins[at] == channel->port)) {
             offers[n].channel = channel;
-            offers[n++].price = channel->port == m->members[at].old_port ? -1 : price(m, channel);
+            offers[n++].price = price(m, at, channel);
         }
     while (n > 0) {
         unsigned best = 0;
@@ -440,7 +449,7 @@ bool repair_routes(struct routes *routes)
 
     undo_needless_mends(&m);
     find_breaks(routes, &breaks);
-    if (routes->rule == RULE_ACYCLIC && breaks.n) {
+    if (rule_in_force(routes) == RULE_ACYCLIC && breaks.n) {
         if (m.changed.n)
             verify_all(routes);
         good = !verify_credit_loop(routes, NULL);

@@ -16,8 +16,7 @@ struct router {
     /* The live view that the routes were last verified in; 0 for none. */
     uint64_t verified_switches, verified_cables;
     char fault[FAULT_SIZE];
-    /* The latest plan went to or from makeshift routes. No order of writes is sure to keep a mix of
-     * those and others free of credit loops. */
+    /* No order of writes is sure to keep a mix of the old and new routes free of credit loops. */
     bool break_first;
     struct lid_columns lids;
     /* What the switches that are not marked `changed` were last compared with. */
@@ -136,20 +135,6 @@ static bool extend(struct router *router, const struct request *request, uint32_
     return true;
 }
 
-/* Under the up/down rule a repair verifies what it changes, and the valleys are kept count of. The
- * other rules need the turns gathered afresh. */
-static bool repair(struct router *router, const struct subnet *subnet, bool recount)
-{
-    struct routes *routes = router->routes;
-    struct verdict verdict = recount ? verify_all(routes) : (struct verdict){0};
-
-    if (verdict.loops || verdict.blanks || !repair_routes(routes))
-        return false;
-    if (routes->rule != RULE_UP_DOWN)
-        return planner_accepts(routes, subnet, router->fault);
-    return routes->valleys == 0 && !(recount && verify_credit_loop(routes, NULL));
-}
-
 static void adopt(struct router *router, struct routes *routes, const char *reason,
                   const char *story)
 {
@@ -184,14 +169,8 @@ static const char *update(struct router *router, const struct request *request)
 
     if (cables == router->verified_cables)
         return NULL;
-    if (!repair(router, subnet, switches != router->verified_switches)) {
-        bool patched = routes->patch.n > 0;
-
-        patch_lift(routes);
-        routes->patch.n = 0;
-        if (!patched || !repair(router, subnet, true))
-            return "the routes cannot be patched";
-    }
+    if (!planner_patch(routes, subnet, switches != router->verified_switches, router->fault))
+        return "the routes cannot be patched";
     char story[STORY_SIZE];
     struct routes *better =
         planner_doubts_patch(routes) ? planner_better(request, routes, story) : NULL;
@@ -247,6 +226,12 @@ static bool any_switch_present(const struct subnet *subnet)
     return false;
 }
 
+/* A tree whose routes no longer go up and then down. */
+static bool is_unruly(const struct routes *routes)
+{
+    return routes->bent || (routes->makeshift && routes->rule != RULE_UP_DOWN);
+}
+
 int router_plan(struct router *router, const struct subnet *subnet,
                 const struct route_options *options, struct route_plan *plan)
 {
@@ -257,11 +242,11 @@ int router_plan(struct router *router, const struct subnet *subnet,
         return 0;
     }
     recall(router, subnet);
+    bool was_unruly = router->routes && is_unruly(router->routes);
+    bool was_makeshift = router->routes && router->routes->makeshift;
     const char *reason = update(router, &request);
 
-    router->break_first = false;
     if (reason) {
-        bool was_makeshift = router->routes && router->routes->makeshift;
         char story[STORY_SIZE];
 
         hold_routes(router, NULL);
@@ -275,13 +260,13 @@ int router_plan(struct router *router, const struct subnet *subnet,
             return -ENETUNREACH;
         }
         adopt(router, routes, reason, story);
-        router->break_first = was_makeshift || routes->makeshift;
     }
     struct routes *routes = router->routes;
 
-    router->break_first |= routes->makeshift && routes->rule != RULE_UP_DOWN;
+    router->break_first =
+        was_unruly || is_unruly(routes) || (reason && (was_makeshift || routes->makeshift));
     if (routes->rule == RULE_NONE && !router->verified_cables)
-        planner_accepts(routes, subnet, router->fault);
+        planner_patch(routes, subnet, true, router->fault);
     routes->options_digest = digest_options(options);
     router->verified_cables = digest_view(routes, &router->verified_switches);
     cow_replace(&router->memory, memory_encode(routes));

@@ -65,6 +65,7 @@ struct routes {
     uint8_t engine, rule;
     uint8_t leaf_width; /* Host numbers for each leaf of a whole tree; else 0. */
     bool count_switch_routes;
+    bool bent;      /* The patch has left RULE_UP_DOWN for RULE_ACYCLIC, as it had no other way. */
     bool makeshift; /* Made for what is left of a tree that no patch could hold together. */
     uint64_t options_digest;
     uint32_t judged_closed; /* Closed cables when the patch was last compared with a new plan. */
@@ -134,6 +135,11 @@ static inline bool column_is_routed(const struct routes *routes, uint32_t column
     unsigned home = routes->targets.items[column].at;
 
     return home != NO_SWITCH && routes->switches[home].reached;
+}
+
+static inline enum rule rule_in_force(const struct routes *routes)
+{
+    return routes->bent ? RULE_ACYCLIC : routes->rule;
 }
 
 /* routes.c */

@@ -101,6 +101,36 @@ static void failures_that_return_last_first_retrace_their_tables(void **state)
     network_free(net);
 }
 
+/* Their routes to each other turn at one leaf, and must find another when that one fails. */
+static void hosts_on_spines_do_not_make_any_failure_dear(void **state)
+{
+    struct network *net = network_new(NULL);
+
+    (void)state;
+    network_tree2(net, 6, 4, 1, 4);
+    for (size_t at = 6; at < net->switches.n; at++)
+        network_add_hosts(net, net->switches.items[at], 1);
+    net->switches.items[0] = net->switches.items[1];
+    network_route(net);
+    uint64_t digest = network_digest(net);
+
+    net->watch = WATCH_CREDIT_LOOPS;
+    plans = 0;
+    for (size_t i = 0; i <= net->cables.n; i++)
+        for (unsigned live = 0; live <= 1; live++) {
+            if (i < net->cables.n)
+                network_set_cable(net, net->cables.items[i], live);
+            else
+                network_set_node(net, 1, live);
+            network_route(net);
+            network_assert_sound(net);
+            assert_restart_changes_nothing(net);
+            assert_int_equal(network_digest(net) == digest, live);
+        }
+    assert_int_equal(plans, 0);
+    network_free(net);
+}
+
 static void hosts_come_and_go_at_one_block_per_switch(void **state)
 {
     (void)state;
@@ -196,6 +226,8 @@ static void no_half_written_state_has_a_loop(void **state)
             network_torus(net, 3, 3, 1, 2);
         else
             network_random(net, 9, 2, 1);
+        for (size_t at = net->switches.n - 3; seed % 3 == 1 && at < net->switches.n; at++)
+            network_add_hosts(net, net->switches.items[at], 1);
         storm(net, 10);
         network_free(net);
     }
@@ -438,6 +470,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_cut_moves_only_what_crossed_it_and_spreads_that),
         cmocka_unit_test(failures_that_return_last_first_retrace_their_tables),
+        cmocka_unit_test(hosts_on_spines_do_not_make_any_failure_dear),
         cmocka_unit_test(hosts_come_and_go_at_one_block_per_switch),
         cmocka_unit_test(no_half_written_state_has_a_loop),
         cmocka_unit_test(a_hundred_failures_and_repairs_leave_the_bandwidth_of_a_new_plan),
