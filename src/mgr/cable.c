@@ -9,6 +9,8 @@
 /* Each spell of damping is twice as long as the last, until a quiet hour wipes the slate. */
 enum { FLAP_WINDOW_MS = 60000, FIRST_SPELL_MS = 60000, MOST_DOUBLINGS = 6, QUIET_MS = 3600000 };
 
+#define AMBIGUOUS UINT32_MAX /* In place of a node's id. */
+
 static bool has_other_switch_cable(const struct subnet *subnet, struct port_ref end)
 {
     const struct node *node = subnet_node(subnet, end.node);
@@ -79,50 +81,70 @@ int64_t cable_undamp(struct subnet *subnet, int64_t now_at_ms)
     return next_at_ms;
 }
 
-static bool is_called(const struct node *node, const char *name)
+static struct cow_key name_key(const void *name, size_t length, bool present)
 {
-    size_t length = strnlen((const char *)node->description, sizeof(node->description));
+    return (struct cow_key){hash_bytes(0, name, length), present};
+}
 
-    while (length > 0 && node->description[length - 1] == ' ')
-        length--;
-    return (strlen(name) == length && memcmp(name, node->description, length) == 0) ||
-           (node->name && strcmp(name, (const char *)node->name->bytes) == 0);
+static void index_name(const struct cow_map **names, const struct node *node, const void *name,
+                       size_t length)
+{
+    uint64_t *value = &cow_map_put(names, name_key(name, length, node->present))->value;
+
+    *value = *value == 0 || *value == node->id ? node->id : AMBIGUOUS;
+}
+
+/* Nodes by name and presence; NULL if the drain file has only GUIDs. */
+static const struct cow_map *index_names(const struct subnet *subnet,
+                                         const struct drain_list *drain)
+{
+    const struct cow_map *names = NULL;
+    bool needed = false;
+
+    for (size_t i = 0; i < drain->n; i++)
+        needed |= drain->entries[i].name != NULL;
+    if (!needed)
+        return NULL;
+    for_each_node (node, subnet) {
+        size_t length = strnlen((const char *)node->description, sizeof(node->description));
+
+        while (length > 0 && node->description[length - 1] == ' ')
+            length--;
+        index_name(&names, node, node->description, length);
+        if (node->name)
+            index_name(&names, node, node->name->bytes, node->name->size);
+    }
+    return names;
 }
 
 /* A replacement often has its predecessor's name: draining means the one that is here, and
- * retiring the one that is not. Returns how many nodes fit equally well. */
-static unsigned find_named(const struct subnet *subnet, const struct drain_entry *entry,
-                           node_id *found)
+ * retiring the one that is not. */
+static node_id find_node(const struct subnet *subnet, const struct cow_map *names,
+                         const struct drain_entry *entry)
 {
-    unsigned n[2] = {0};
-    node_id last[2] = {0};
-    bool preferred = entry->kind != DRAIN_RETIRE_NODE;
-
     if (!entry->name) {
-        *found = subnet_find_node(subnet, entry->guid);
-        *found = *found ? *found : subnet_find_port(subnet, entry->guid).node;
-        return *found != 0;
-    }
-    for_each_node (node, subnet)
-        if (is_called(node, entry->name)) {
-            n[node->present]++;
-            last[node->present] = node->id;
-        }
-    bool which = n[preferred] ? preferred : !preferred;
+        node_id id = subnet_find_node(subnet, entry->guid);
 
-    *found = last[which];
-    return n[which];
+        return id ? id : subnet_find_port(subnet, entry->guid).node;
+    }
+    size_t length = strlen(entry->name);
+    bool present = entry->kind != DRAIN_RETIRE_NODE;
+    const struct cow_entry *found = cow_map_find(names, name_key(entry->name, length, present));
+
+    if (!found)
+        found = cow_map_find(names, name_key(entry->name, length, !present));
+    return found ? (node_id)found->value : 0;
 }
 
 /* Why the line cannot be followed, or NULL. Retiring what is already forgotten is no fault. */
 static const char *objection(const struct subnet *subnet, const struct drain_entry *entry,
-                             unsigned n_found, struct port_ref ref)
+                             struct port_ref ref)
 {
     const struct node *node = subnet_node(subnet, ref.node);
     const struct port *port = subnet_port(subnet, ref);
     bool retiring = entry->kind == DRAIN_RETIRE_NODE || entry->kind == DRAIN_RETIRE_CABLE;
 
-    if (n_found > 1)
+    if (ref.node == AMBIGUOUS)
         return "several nodes have that name; use a GUID";
     if (!node)
         return retiring ? NULL : "no such node is known";
@@ -191,20 +213,20 @@ void cable_apply_drain(struct subnet *subnet, const struct config *config, int64
                        void (*retire)(void *context, node_id node), void *context)
 {
     const struct blob *path = config->documents[DOCUMENT_DRAIN]->path;
-    const struct cow_map *marks = NULL;
+    const struct cow_map *names = index_names(subnet, config->drain), *marks = NULL;
     char objections[1024] = "";
 
     for (size_t i = 0; i < config->drain->n; i++) {
         const struct drain_entry *entry = &config->drain->entries[i];
         bool is_cable = entry->kind == DRAIN_CABLE || entry->kind == DRAIN_RETIRE_CABLE;
-        struct port_ref ref = {.port = is_cable ? (uint8_t)entry->port : 0};
-        unsigned n_found = find_named(subnet, entry, &ref.node);
-        const char *why = objection(subnet, entry, n_found, ref);
+        struct port_ref ref = {find_node(subnet, names, entry),
+                               is_cable ? (uint8_t)entry->port : 0};
+        const char *why = objection(subnet, entry, ref);
 
         if (why)
             text_append(objections, sizeof(objections), "%s%s:%u: %s", objections[0] ? "; " : "",
                         path ? (const char *)path->bytes : "", entry->line, why);
-        if (why || !ref.node)
+        if (why || !subnet_node(subnet, ref.node))
             continue;
         struct port_ref peer = subnet_port(subnet, ref)->cable.peer;
 
@@ -222,6 +244,7 @@ void cable_apply_drain(struct subnet *subnet, const struct config *config, int64
     }
     for_each_node (node, subnet)
         follow_marks(subnet, node->id, marks);
+    cow_release(names);
     cow_release(marks);
     note_objections(subnet, objections, now_at_ms);
 }

@@ -100,23 +100,27 @@ bool planner_patch(struct routes *routes, const struct subnet *subnet, bool reco
     return good;
 }
 
-/* A drained switch that has hosts stays in the graph: the patch keeps other traffic off it. */
-static bool carries_hosts(const struct routes *routes, unsigned at, const struct channel *channel)
-{
-    const struct vertex *near = &routes->switches[at], *far = &routes->switches[channel->to];
+/* A drained switch stays in the graph for its own hosts, and the patch keeps other traffic off it.
+ * Where that fails it is left a single cable, which nothing can pass through. */
+enum pruning { CLOSED_CABLES, ALL_BUT_ONE_OF_DRAINED };
 
-    return channel->live_state == CHANNEL_OPEN && (!near->live_drained || near->hosts) &&
-           (!far->live_drained || far->hosts);
+static bool serves_hosts(const struct vertex *vertex, unsigned port, enum pruning pruning)
+{
+    return !vertex->live_drained ||
+           (vertex->hosts && (pruning == CLOSED_CABLES || port == vertex->way_back));
 }
 
-/* Returns whether any cable was left out. */
-static bool leave_out_closed(struct routes *routes)
+/* Returns whether any more cables were left out. */
+static bool leave_out(struct routes *routes, enum pruning pruning)
 {
     bool any = false;
 
     for (uint32_t at = 0; at < routes->n_switches; at++)
         for_each_channel (channel, routes, at)
-            if (channel->planned && !carries_hosts(routes, at, channel)) {
+            if (channel->planned &&
+                !(channel->live_state == CHANNEL_OPEN &&
+                  serves_hosts(&routes->switches[at], channel->port, pruning) &&
+                  serves_hosts(&routes->switches[channel->to], channel->far_port, pruning))) {
                 channel->planned = false;
                 any = true;
             }
@@ -202,7 +206,7 @@ struct routes *planner_better(const struct request *request, const struct routes
     routes->engine = patched->engine;
     routes->makeshift = patched->makeshift;
     copy_heights(routes, patched, request->subnet->node_limit);
-    leave_out_closed(routes);
+    leave_out(routes, CLOSED_CABLES);
     if (attempt(&trial, routes, true, why) &&
         verify_bandwidth(routes) > WORTH_REPLANNING * verify_bandwidth(patched)) {
         memcpy(request->lids->of, trial.lids->of, sizeof(trial.lids->of));
@@ -240,7 +244,9 @@ static struct routes *try_engine(const struct request *request, enum engine_id e
         return better;
     }
     *makeshift = routes->makeshift;
-    if ((leave_out_closed(routes) || *makeshift) && attempt(request, routes, false, why)) {
+    if (((leave_out(routes, CLOSED_CABLES) || *makeshift) &&
+         attempt(request, routes, false, why)) ||
+        (leave_out(routes, ALL_BUT_ONE_OF_DRAINED) && attempt(request, routes, false, why))) {
         text_append(story, STORY_SIZE, "%s, on the cables in use: %s", engines[engine].name, why);
         return routes;
     }

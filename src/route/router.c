@@ -268,8 +268,11 @@ int router_plan(struct router *router, const struct subnet *subnet,
     if (routes->rule == RULE_NONE && !router->verified_cables)
         planner_patch(routes, subnet, true, router->fault);
     routes->options_digest = digest_options(options);
-    router->verified_cables = digest_view(routes, &router->verified_switches);
-    cow_replace(&router->memory, memory_encode(routes));
+    uint64_t cables = digest_view(routes, &router->verified_switches);
+
+    if (cables != router->verified_cables)
+        cow_replace(&router->memory, memory_encode(routes));
+    router->verified_cables = cables;
     plan->memory = cow_retain(router->memory);
     plan->engine = engines[routes->engine].name;
     report_nominal(router, subnet, plan);

@@ -30,6 +30,7 @@ struct vertex {
     uint16_t height; /* Under RULE_UP_DOWN, no two switches have the same. */
     uint16_t hosts;  /* Places, whether their hosts are here or not. */
     bool live_reached, live_drained;
+    uint8_t way_back; /* Its port towards the other hosts that needs least of what is avoided. */
     /* In the present view. */
     bool reached, drained;
     uint16_t sources;

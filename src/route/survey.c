@@ -163,15 +163,16 @@ static bool has_live_host(const struct subnet *subnet, const struct node *node)
     return false;
 }
 
-/* Reaches every switch over as few avoided cables and drained switches as can be. `way_back` gets
- * each one's port towards `start`. */
-static void reach_switches(struct routes *routes, unsigned start, uint8_t *way_back)
+/* Reaches every switch over as few avoided cables and drained switches as can be. */
+static void reach_switches(struct routes *routes, unsigned start)
 {
     uint16_t *queue = xcalloc(routes->n_switches, sizeof(*queue));
     uint32_t n = 0, free_done = 0, dear_done = 0;
 
-    for (uint32_t at = 0; at < routes->n_switches; at++)
+    for (uint32_t at = 0; at < routes->n_switches; at++) {
         routes->switches[at].live_reached = at == start;
+        routes->switches[at].way_back = 0;
+    }
     if (start != NO_SWITCH)
         queue[n++] = (uint16_t)start;
     while (dear_done < n) {
@@ -180,14 +181,14 @@ static void reach_switches(struct routes *routes, unsigned start, uint8_t *way_b
         uint32_t before = n;
 
         for_each_channel (channel, routes, at) {
-            bool is_free = channel->live_state == CHANNEL_OPEN &&
-                           (at == start || !routes->switches[at].live_drained);
+            bool is_free =
+                channel->live_state == CHANNEL_OPEN && !routes->switches[at].live_drained;
 
             if (channel->live_state == CHANNEL_DEAD || !(is_free || dear) ||
                 routes->switches[channel->to].live_reached)
                 continue;
             routes->switches[channel->to].live_reached = true;
-            way_back[channel->to] = channel->far_port;
+            routes->switches[channel->to].way_back = channel->far_port;
             queue[n++] = channel->to;
             if (dear)
                 break;
@@ -197,12 +198,12 @@ static void reach_switches(struct routes *routes, unsigned start, uint8_t *way_b
     free(queue);
 }
 
-/* Puts back into use whatever lies on the only way from a host's switch to `start`. */
+/* Puts back into use whatever lies on the only way from a host's switch to the others. */
 static void reprieve(struct routes *routes, const struct subnet *subnet, unsigned at,
-                     const uint8_t *way_back, struct route_plan *plan)
+                     struct route_plan *plan)
 {
-    for (bool transit = false; way_back[at]; transit = true) {
-        struct channel *channel = routes_channel(routes, at, way_back[at]);
+    for (bool transit = false; routes->switches[at].way_back; transit = true) {
+        struct channel *channel = routes_channel(routes, at, routes->switches[at].way_back);
         const struct node *node = node_of(routes, subnet, at);
 
         if (transit && routes->switches[at].live_drained) {
@@ -216,38 +217,40 @@ static void reprieve(struct routes *routes, const struct subnet *subnet, unsigne
     }
 }
 
-static void strand_nobody(struct routes *routes, const struct subnet *subnet, unsigned home,
+/* The first switch that has hosts, and if possible is not drained. The choice must not depend on
+ * which SM is master, nor on which hosts are switched on. */
+static unsigned first_host_switch(const struct routes *routes)
+{
+    unsigned first = NO_SWITCH;
+
+    for (uint32_t at = 0; at < routes->n_switches; at++) {
+        if (!routes->switches[at].live_reached || routes->switches[at].hosts == 0)
+            continue;
+        if (!routes->switches[at].live_drained)
+            return at;
+        first = MIN(first, at);
+    }
+    return first;
+}
+
+static void strand_nobody(struct routes *routes, const struct subnet *subnet,
                           struct route_plan *plan)
 {
-    uint8_t *way_back = xcalloc(routes->n_switches, 1);
-    unsigned start = NO_SWITCH;
-    bool avoiding = false;
+    unsigned start = first_host_switch(routes);
 
-    reach_switches(routes, home, way_back);
+    if (start == NO_SWITCH)
+        return;
+    routes->switches[start].live_drained = false;
+    reach_switches(routes, start);
     for (uint32_t at = 0; at < routes->n_switches; at++) {
-        avoiding |= routes->switches[at].live_drained;
-        for_each_channel (channel, routes, at) {
-            if (!routes->switches[at].live_reached)
-                channel->live_state = CHANNEL_DEAD;
-            avoiding |= channel->live_state == CHANNEL_AVOIDED;
-        }
-    }
-    /* The choice must not depend on which SM is master, nor on which hosts are switched on. */
-    for (uint32_t at = 0; avoiding && at < routes->n_switches; at++) {
-        const struct vertex *vertex = &routes->switches[at];
+        const struct node *node = node_of(routes, subnet, at);
 
-        if (!vertex->live_reached || vertex->hosts == 0)
+        if (!routes->switches[at].live_reached || routes->switches[at].hosts == 0)
             continue;
-        if (start == NO_SWITCH) {
-            memset(way_back, 0, routes->n_switches);
-            reach_switches(routes, start = at, way_back);
-        }
-        reprieve(routes, subnet, at, way_back, plan);
-        if (node_of(routes, subnet, at)->drained &&
-            has_live_host(subnet, node_of(routes, subnet, at)))
-            array_push(&plan->needed, (struct port_ref){vertex->node, 0});
+        reprieve(routes, subnet, at, plan);
+        if (node->drained && has_live_host(subnet, node))
+            array_push(&plan->needed, (struct port_ref){node->id, 0});
     }
-    free(way_back);
 }
 
 static bool uses_unplanned_cable(const struct routes *routes)
@@ -274,10 +277,21 @@ bool survey_cables(struct routes *routes, const struct subnet *subnet)
 bool survey_reach(struct routes *routes, const struct subnet *subnet, struct route_plan *plan)
 {
     uint16_t *index = index_switches(routes, subnet);
+    bool avoiding = false;
 
-    plan->needed.n = 0;
-    strand_nobody(routes, subnet, home_switch(routes, subnet, index), plan);
+    reach_switches(routes, home_switch(routes, subnet, index));
     free(index);
+    for (uint32_t at = 0; at < routes->n_switches; at++) {
+        avoiding |= routes->switches[at].live_drained;
+        for_each_channel (channel, routes, at) {
+            if (!routes->switches[at].live_reached)
+                channel->live_state = CHANNEL_DEAD;
+            avoiding |= channel->live_state == CHANNEL_AVOIDED;
+        }
+    }
+    plan->needed.n = 0;
+    if (avoiding)
+        strand_nobody(routes, subnet, plan);
     return !uses_unplanned_cable(routes);
 }
 

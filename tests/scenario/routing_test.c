@@ -158,7 +158,7 @@ static void unicast_and_multicast_leave_what_is_drained(void **state)
     drain(sm, "switch spine1\nswitch spine2\nswitch spine3\nswitch spine9\n");
     assert_int_equal(sim_logged(sim, "spine1 is drained, but stays in use"), 1);
     assert_int_equal(sim_logged(sim, DRAIN_FILE ":4: no such node"), 1);
-    drain(sm, NULL);
+    drain(sm, "");
     assert_int_equal(digest(sim), before);
 }
 

@@ -176,38 +176,117 @@ PRINTF_LIKE(2, 3) static long drain(struct network *net, const char *format, ...
     return network_route(net);
 }
 
+/* A planner that has just started must do as the one that has been running. */
+static void route_beside_a_new_planner(struct network *net)
+{
+    struct network twin = {
+        .subnet = subnet_fork(net->subnet), .config = net->config, .planner = lft_planner_new()};
+    long blocks = network_route(net);
+
+    assert_true(blocks >= 0);
+    assert_int_equal(network_route(&twin), blocks);
+    assert_int_equal(network_digest(&twin), network_digest(net));
+    network_assert_sound(net);
+    cow_release(subnet_snapshot(twin.subnet));
+    lft_planner_free(twin.planner);
+    twin.planner = lft_planner_new();
+    assert_int_equal(network_route(&twin), 0);
+    assert_false(subnet_edited(twin.subnet));
+    lft_planner_free(twin.planner);
+    cow_release(twin.subnet);
+}
+
+/* Never the SM's. */
+static node_id random_switch(struct network *net)
+{
+    return net->switches.items[1 + random_below(&net->random, (uint32_t)net->switches.n - 1)];
+}
+
 /* Cables and switches fail and return at random, several at a time. */
 static void storm(struct network *net, unsigned rounds)
 {
-    struct network twin = {.config = net->config};
-
     network_route(net);
     uint64_t digest = network_digest(net);
 
     for (unsigned round = 0; round < rounds; round++) {
         for (unsigned events = 1 + random_below(&net->random, 3); events > 0; events--) {
             unsigned kind = random_below(&net->random, 12);
-            node_id id = net->switches.items[1 + random_below(&net->random, net->switches.n - 1)];
 
             if (kind < 4)
                 network_set_cable(net, network_random_cable(net), false);
             else
-                network_set_node(net, id, kind > 4);
+                network_set_node(net, random_switch(net), kind > 4);
         }
-        /* A planner that has just started must do as the one that has been running. */
-        twin.subnet = subnet_fork(net->subnet);
-        twin.planner = lft_planner_new();
-        assert_int_equal(network_route(net), network_route(&twin));
-        assert_int_equal(network_digest(net), network_digest(&twin));
-        assert_int_equal(network_route(&twin), 0);
-        network_assert_sound(net);
-        lft_planner_free(twin.planner);
-        cow_release(twin.subnet);
+        route_beside_a_new_planner(net);
     }
     for_each_item (id, &net->switches)
         network_set_node(net, *id, true);
     network_route(net);
     assert_int_equal(network_digest(net), digest);
+}
+
+static bool has_free_port(const struct network *net, node_id id)
+{
+    const struct node *node = subnet_node(net->subnet, id);
+
+    for (unsigned port = 1; port <= node->n_ports; port++)
+        if (!node->ports[port].cable.peer.node)
+            return true;
+    return false;
+}
+
+static void do_random_work(struct network *net)
+{
+    node_id a = random_switch(net), b = random_switch(net);
+    struct port_ref end = network_random_cable(net);
+    struct cable cable =
+        subnet_port(net->subnet, end) ? subnet_port(net->subnet, end)->cable : (struct cable){0};
+    unsigned kind = random_below(&net->random, 9);
+
+    if (kind == 0 && has_free_port(net, a)) {
+        network_add_hosts(net, a, 1);
+    } else if (kind == 1 && a != b && has_free_port(net, a) && has_free_port(net, b)) {
+        network_link(net, a, b);
+    } else if (kind == 2 && cable.peer.node) {
+        subnet_forget_cable(net->subnet, end);
+    } else if (kind == 3) {
+        subnet_edit_node(net->subnet, a)->drained ^= true;
+    } else if (kind == 4 && !subnet_node(net->subnet, a)->present) {
+        subnet_remove_node(net->subnet, a);
+        for_each_item (id, &net->switches)
+            *id = *id == a ? net->switches.items[0] : *id;
+    } else if (kind < 7 && cable.peer.node) {
+        cable.drained ^= true;
+        subnet_set_cable(net->subnet, end, cable);
+    } else {
+        network_set_node(net, a, kind == 7);
+    }
+    network_set_node(net, net->switches.items[0], true);
+}
+
+static void any_mix_of_growth_drains_and_retirement_gives_sound_tables(void **state)
+{
+    static const char *const options[] = {"", "routing_engine updn",
+                                          "lmc 1\nport_profile_switch_nodes TRUE"};
+
+    (void)state;
+    for (unsigned seed = 0; seed < SEEDS; seed++) {
+        struct network *net = network_new(options[seed / 3 % 3]);
+
+        net->random = seed;
+        net->watch = WATCH_FORWARDING_LOOPS;
+        if (seed % 3 == 0)
+            network_tree3(net, 4);
+        else if (seed % 3 == 1)
+            network_tree2(net, 4, 3, 1, 2);
+        else
+            network_random(net, 7, 2, 1);
+        for (unsigned round = 0; round < 25; round++) {
+            do_random_work(net);
+            route_beside_a_new_planner(net);
+        }
+        network_free(net);
+    }
 }
 
 static void no_half_written_state_has_a_loop(void **state)
@@ -472,6 +551,7 @@ int main(void)
         cmocka_unit_test(failures_that_return_last_first_retrace_their_tables),
         cmocka_unit_test(hosts_on_spines_do_not_make_any_failure_dear),
         cmocka_unit_test(hosts_come_and_go_at_one_block_per_switch),
+        cmocka_unit_test(any_mix_of_growth_drains_and_retirement_gives_sound_tables),
         cmocka_unit_test(no_half_written_state_has_a_loop),
         cmocka_unit_test(a_hundred_failures_and_repairs_leave_the_bandwidth_of_a_new_plan),
         cmocka_unit_test(a_new_switch_on_a_missing_ones_cables_inherits_its_routes),
