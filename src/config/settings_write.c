@@ -1,5 +1,7 @@
 #include "settings.h"
 
+#include "sqlsm/base/log.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -26,6 +28,20 @@ struct blob *settings_policy_text(const struct settings *settings)
 
     free(text);
     return blob;
+}
+
+void config_warn_of_start_options(const struct config *at_start, const struct config *now)
+{
+    char old[OPTION_LINE_SIZE], new[OPTION_LINE_SIZE];
+
+    for (const struct option_row *row = option_rows; row < option_rows + n_option_rows; row++) {
+        if (row->scope != SCOPE_START)
+            continue;
+        option_format(at_start->settings, row, old);
+        option_format(now->settings, row, new);
+        if (strcmp(old, new) != 0)
+            log_warn("%s has changed, which takes effect at the next start", row->name);
+    }
 }
 
 static void write_comment(FILE *file, const char *text)

@@ -43,31 +43,6 @@ struct daemon {
     bool has_pid_file;
 };
 
-static bool same_text(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
-static void warn_of_fixed_options(const struct options *old, const struct options *new)
-{
-    const struct {
-        const char *name;
-        bool same;
-    } fixed[] = {
-        {"guid", old->guid == new->guid},
-        {"db_file", same_text(old->db_file, new->db_file)},
-        {"log_file", same_text(old->log_file, new->log_file)},
-        {"pid_file", same_text(old->pid_file, new->pid_file)},
-        {"ha_listen", same_text(old->ha_listen, new->ha_listen)},
-        {"ha_peer", same_text(old->ha_peer, new->ha_peer)},
-        {"ha_key_file", same_text(old->ha_key_file, new->ha_key_file)},
-    };
-
-    for (size_t i = 0; i < COUNT_OF(fixed); i++)
-        if (!fixed[i].same)
-            log_warn("%s has changed, which takes effect at the next start", fixed[i].name);
-}
-
 static void reload(struct daemon *daemon, int64_t uid)
 {
     const struct options *first = &daemon->config->options;
@@ -77,7 +52,7 @@ static void reload(struct daemon *daemon, int64_t uid)
     if (config && key_file_use(first->db_file, &daemon->keys, config->options.m_key, &error) != 0)
         cow_replace(&config, NULL);
     if (config) {
-        warn_of_fixed_options(first, &config->options);
+        config_warn_of_start_options(daemon->config, config);
         log_file_configure(daemon->log, &config->options);
     }
     engine_reload(daemon->engine, config, &daemon->keys, error, uid);

@@ -23,6 +23,7 @@ struct absentee {
 struct allocation {
     struct subnet *subnet;
     const struct options *options;
+    bool afresh;
     unsigned last_lid; /* That every switch can route. */
     bool *spoken_for;  /* By LID: suggested for a port that we have not seen. */
     ARRAY(struct claimant) claimants;
@@ -63,7 +64,7 @@ static void add_claimant(struct allocation *a, const struct node *node, unsigned
     const struct node *leaf = subnet_node(a->subnet, port->cable.peer.node);
     struct claimant claimant = {{node->id, (uint8_t)number},
                                 lmc,
-                                a->options->reassign_lids ? 0 : ib_get(port->info, PI_LID),
+                                a->afresh ? 0 : ib_get(port->info, PI_LID),
                                 port->lid,
                                 rank,
                                 leaf ? leaf->guid : node->guid,
@@ -88,8 +89,8 @@ static void find_claimants(struct allocation *a, struct port_ref self)
             const struct port *port = &node->ports[number];
             struct port_ref ref = {node->id, (uint8_t)number};
             unsigned live_lid = (unsigned)ib_get(port->info, PI_LID);
-            bool live_wins = a->subnet->distrusted && live_lid != port->lid &&
-                             is_valid(a, live_lid, lmc) && !options->reassign_lids;
+            bool live_wins =
+                a->subnet->distrusted && live_lid != port->lid && is_valid(a, live_lid, lmc);
 
             if (!node_port_present(node, number)) {
                 if (port->lid)
@@ -173,7 +174,7 @@ static void keep_known_lids(struct allocation *a, const struct cow_map *suggeste
         const struct cow_entry *suggestion = cow_map_find(suggested, guid);
 
         offer(a, claimant, claimant->former_lid);
-        if (suggestion && !a->options->reassign_lids)
+        if (suggestion)
             offer(a, claimant, (unsigned)suggestion->value);
     }
     for_each_entry (entry, suggested)
@@ -266,15 +267,18 @@ unsigned lid_highest(const struct subnet *subnet)
 }
 
 void lid_plan(struct subnet *subnet, const struct config *config, struct port_ref self,
-              const struct cow_map *suggested, int64_t now_at_ms)
+              const struct cow_map *suggested, bool afresh, int64_t now_at_ms)
 {
-    struct allocation a = {subnet, &config->options, .last_lid = last_routable_lid(subnet)};
+    struct allocation a = {subnet, &config->options, afresh, .last_lid = last_routable_lid(subnet)};
 
+    for (unsigned lid = 1; afresh && lid <= IB_LID_UNICAST_LAST; lid++)
+        if (subnet_find_lid(subnet, lid).node)
+            subnet_set_lid(subnet, subnet_find_lid(subnet, lid), 0, 0);
     find_claimants(&a, self);
     if (a.claimants.n) {
         a.spoken_for = xcalloc(a.last_lid + 1, sizeof(bool));
         qsort(a.claimants.items, a.claimants.n, sizeof(struct claimant), by_place);
-        keep_known_lids(&a, suggested);
+        keep_known_lids(&a, afresh ? NULL : suggested);
         favour_switches_if_scarce(&a);
         hand_out_free_lids(&a, true);
         hand_out_free_lids(&a, false);

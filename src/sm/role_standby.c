@@ -17,6 +17,7 @@ void role_stand_by(struct sm *sm, uint64_t guid)
     if (sm->own_config->options.once)
         role_stop(sm);
     role_drop_subnet(sm);
+    sm->reassign_lids = false;
     role->watched = guid;
     role->watched_was_master = role->by_lid = false;
     role->misses = 0;

@@ -116,7 +116,8 @@ static void make_promises(struct sm *sm)
     for_each_item (id, &round->dirty)
         apply_name(sm, subnet_node(subnet, *id));
     cable_apply_drain(subnet, sm->config, sm->now_at_ms, retire, sm);
-    lid_plan(subnet, sm->config, sm->self, sm->suggested_lids, sm->now_at_ms);
+    lid_plan(subnet, sm->config, sm->self, sm->suggested_lids, sm->reassign_lids, sm->now_at_ms);
+    sm->reassign_lids = false;
     round->replan_all |= own_lid(round->converged, sm->self) != own_lid(subnet, sm->self);
     pkey_sync_partitions(subnet, sm->config);
     round_find_dirty(sm);

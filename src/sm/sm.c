@@ -50,6 +50,7 @@ struct sm *sm_new(const struct sm_env *env, const struct config *config,
     sm->own_config = cow_retain(config);
     sm->config = cow_retain(config);
     sm->state = config->options.sm_inactive ? IB_SM_NOT_ACTIVE : IB_SM_DISCOVERING;
+    sm->reassign_lids = config->options.reassign_lids;
     read_clocks(sm);
     smp_change_keys(sm, keys);
     sm->smps = smp_scheduler_new(sm);

@@ -96,6 +96,25 @@ static void when_lids_run_out_reservations_go_and_what_fits_keeps_running(void *
     assert_int_equal(sim_sql_int(sm, "SELECT count(*) FROM notes"), 0);
 }
 
+static void reassign_lids_numbers_afresh_at_the_start_and_only_then(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 1, 2);
+    give_lid(sim, "host2", 700);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", NULL);
+
+    sim_set_options(sm, "reassign_lids TRUE");
+    sim_restart(sm);
+    sim_settle(sim);
+    assert_int_equal(fabric_lid(sim->fabric, "host2"), 2);
+    add_host(sim, "newcomer", "leaf1", 4);
+    give_lid(sim, "newcomer", 50);
+    sim_settle(sim);
+    sim_assert_healthy(sim);
+    assert_int_equal(fabric_lid(sim->fabric, "newcomer"), 50);
+}
+
 static void suggested_lids_are_given_and_kept_free_for_hosts_that_are_off(void **state)
 {
     struct sim *sim = *state;
@@ -122,6 +141,7 @@ int main(void)
         sim_test(an_absent_host_keeps_its_lid_from_a_newcomer_that_has_it_too),
         sim_test(a_new_lmc_gives_aligned_ranges_and_keeps_the_bases_that_fit),
         sim_test(when_lids_run_out_reservations_go_and_what_fits_keeps_running),
+        sim_test(reassign_lids_numbers_afresh_at_the_start_and_only_then),
         sim_test(suggested_lids_are_given_and_kept_free_for_hosts_that_are_off),
     };
 

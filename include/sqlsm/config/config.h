@@ -58,6 +58,9 @@ const struct config *config_with_policy(const struct config *own,
                                         const struct document *const policy[DOCUMENT_KINDS],
                                         char **error);
 
+/* After a reload: names each changed option that is read only at start-up. */
+void config_warn_of_start_options(const struct config *at_start, const struct config *now);
+
 /* For --check: logs what is wrong with each policy file. False if one of them cannot be used,
  * unless it is merely missing. */
 bool config_check(const struct config *config);

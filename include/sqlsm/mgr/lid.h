@@ -11,8 +11,9 @@
 #include "sqlsm/subnet/subnet.h"
 
 /* Gives each present end port its LIDs, and sets lft_top. `suggested` maps {0, port GUID} to the
- * LID that an earlier manager gave; those are handed to others last. Edits only what differs. */
+ * LID that an earlier manager gave; those are handed to others last. With `afresh`, no LID is
+ * kept, whoever gave it. Edits only what differs. */
 void lid_plan(struct subnet *subnet, const struct config *config, struct port_ref self,
-              const struct cow_map *suggested, int64_t now_at_ms);
+              const struct cow_map *suggested, bool afresh, int64_t now_at_ms);
 
 unsigned lid_highest(const struct subnet *subnet); /* Reserved ones included. */
