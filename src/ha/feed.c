@@ -55,6 +55,8 @@ static void keep_changeset(void *context, const struct store_changeset *changese
         memcpy(bytes, copy.bytes, copy.size);
     copy.bytes = bytes;
     backlog_add(&keeper->feed.backlog, copy);
+    if (copy.from.lineage != copy.to.lineage) /* A damaged file, rewritten: it counts afresh. */
+        keeper->feed.acknowledged = 0;
 }
 
 void feed_capture(struct keeper *keeper)
@@ -102,7 +104,8 @@ static bool start_from_partner(struct keeper *keeper)
     if (n > feed->next)
         feed->offset = 0;
     feed->next -= MIN(n, feed->next);
-    feed->acknowledged = position.sequence;
+    feed->acknowledged =
+        position.lineage == store_position(keeper->store).lineage ? position.sequence : 0;
     return true;
 }
 
