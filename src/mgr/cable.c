@@ -81,7 +81,7 @@ int64_t cable_undamp(struct subnet *subnet, int64_t now_at_ms)
     return next_at_ms;
 }
 
-static struct cow_key name_key(const void *name, size_t length, bool present)
+static struct cow_key called_key(const void *name, size_t length, bool present)
 {
     return (struct cow_key){hash_bytes(0, name, length), present};
 }
@@ -89,7 +89,7 @@ static struct cow_key name_key(const void *name, size_t length, bool present)
 static void index_name(const struct cow_map **names, const struct node *node, const void *name,
                        size_t length)
 {
-    uint64_t *value = &cow_map_put(names, name_key(name, length, node->present))->value;
+    uint64_t *value = &cow_map_put(names, called_key(name, length, node->present))->value;
 
     *value = *value == 0 || *value == node->id ? node->id : AMBIGUOUS;
 }
@@ -129,10 +129,10 @@ static node_id find_node(const struct subnet *subnet, const struct cow_map *name
     }
     size_t length = strlen(entry->name);
     bool present = entry->kind != DRAIN_RETIRE_NODE;
-    const struct cow_entry *found = cow_map_find(names, name_key(entry->name, length, present));
+    const struct cow_entry *found = cow_map_find(names, called_key(entry->name, length, present));
 
     if (!found)
-        found = cow_map_find(names, name_key(entry->name, length, !present));
+        found = cow_map_find(names, called_key(entry->name, length, !present));
     return found ? (node_id)found->value : 0;
 }
 
