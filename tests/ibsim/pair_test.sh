@@ -33,7 +33,7 @@ test_a_takeover_on_432_hosts_reprograms_nothing() {
     join_groups host3 50
     join_groups host200 40
     eventually holds_every_join host1
-    reload host1
+    reload host1 # Its SUBNET UP means that the last trees are committed.
     before=$(rows host1 "$groups")
     reset_counts host400
     converge host400 kill_daemon host1

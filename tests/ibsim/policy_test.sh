@@ -44,6 +44,9 @@ test_a_key_returns_to_its_index_and_a_slip_changes_nothing() {
     partitions host1 'a=1: ALL;' 'c=3, ipoib, mtu=4096: ALL=full;'
     reload host1
     expect grep -q 'partitions.conf:2.*4096' host1/log
+    expect answers host1 "SELECT accepted, owner_uid, loaded_by_uid, text LIKE '%c=3%'
+                          FROM policy_loads WHERE kind = 'partitions' ORDER BY change" \
+        "$(printf "%d,$UID,$UID,%d\n" 1 0 1 1 0 1)"
     kill_daemon host1
     bring_up host1
     expect test "$(keys_of "$lid")" = '7fff 0000 0000 0003'

@@ -147,6 +147,21 @@ static void a_flagged_port_is_tried_afresh_when_it_returns_or_the_options_change
     assert_string_equal(standing(sm, "spine1"), "0|0");
 }
 
+static void a_rebooted_switch_is_tried_afresh_and_gets_its_setting_again(void **state)
+{
+    struct sim *sim = *state;
+
+    build(sim, SUPPORTED);
+    fabric_device(sim->fabric, "leaf2")->congestion_control = REFUSED;
+    sim_bring_up(sim, "host1", ON);
+    fabric_device(sim->fabric, "leaf2")->congestion_control = SUPPORTED;
+    for (int reboots = 0; reboots < 2; reboots++) {
+        fabric_reboot(sim->fabric, "leaf2");
+        sim_run(sim, SECONDS(60));
+        assert_int_equal(block_on(sim, "leaf2", 0)[THRESHOLD_AT], 0x50);
+    }
+}
+
 static void a_corrected_key_gives_silent_ports_another_chance(void **state)
 {
     struct sim *sim = *state;
@@ -240,6 +255,7 @@ int main(void)
         sim_test(a_silent_port_is_flagged_at_its_fourth_timeout_and_tried_again_next_day),
         sim_test(each_sweep_tries_a_silent_port_and_an_answer_resets_its_count),
         sim_test(a_flagged_port_is_tried_afresh_when_it_returns_or_the_options_change),
+        sim_test(a_rebooted_switch_is_tried_afresh_and_gets_its_setting_again),
         sim_test(a_corrected_key_gives_silent_ports_another_chance),
         sim_test(a_port_that_leaves_while_it_is_asked_counts_no_timeout),
         sim_test(a_refused_setting_is_retried_ever_more_slowly_and_flags_nothing),

@@ -179,6 +179,26 @@ static void a_takeover_writes_no_key_and_remembers_the_indices(void **state)
     assert_keys(b, "host3", "0:7fff 1:1 3:3");
 }
 
+static void the_partner_is_self_once_it_has_proved_the_key(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 2, 2);
+    struct sim_sm *a = sim_add_sm(sim, "host1", "sm_priority 5");
+    struct sim_sm *b = sim_add_sm(sim, "host4", NULL);
+
+    sim_pair(a, b);
+    sim_set_partitions(a, "a=1: SELF=full;");
+    sim_set_link(sim, SIM_LINK_CLOSED);
+    sim_start(a);
+    sim_start(b);
+    sim_run(sim, SECONDS(10));
+    assert_keys(a, "host4", "0:7fff");
+    sim_set_link(sim, SIM_LINK_UP);
+    sim_run(sim, SECONDS(5));
+    assert_keys(a, "host4", "0:ffff 1:8001");
+}
+
 static void keys_that_another_manager_placed_stay_put(void **state)
 {
     struct sim *sim = *state;
@@ -234,12 +254,14 @@ static void a_slip_keeps_the_last_good_policy_even_across_a_restart(void **state
     struct sim_sm *sm = bring_up(sim, NULL, "a=1: ALL;");
 
     for (size_t i = 0; i < COUNT_OF(slips); i++) {
-        int64_t changes = sim_sql_int(sm, "SELECT max(id) FROM changes");
-
         reload(sm, slips[i]);
         assert_int_equal(sim->fabric->counters.all_sets, 0);
         assert_true(sim_logged(sim, i == 0 ? SIM_PARTITIONS ":2" : SIM_PARTITIONS) > 0);
-        assert_true(sim_sql_int(sm, "SELECT max(id) FROM changes") > changes);
+        assert_string_equal(sim_sql(sm, "SELECT text FROM policy_loads WHERE NOT accepted AND "
+                                        "change = (SELECT max(id) FROM changes)"),
+                            slips[i] ? slips[i] : "");
+        assert_int_equal(sim_sql_int(sm, "SELECT count(*) FROM policy_loads WHERE NOT accepted"),
+                         2 * i + 1);
         restart(sm);
         assert_int_equal(sim->fabric->counters.all_sets, 0);
         assert_keys(sm, "host3", "0:7fff 1:1");
@@ -314,6 +336,7 @@ int main(void)
         sim_test(a_rebooted_switch_enforces_again),
         sim_test(a_key_returns_to_its_index_after_a_restart_and_a_reboot),
         sim_test(a_takeover_writes_no_key_and_remembers_the_indices),
+        sim_test(the_partner_is_self_once_it_has_proved_the_key),
         sim_test(keys_that_another_manager_placed_stay_put),
         sim_test(a_small_table_reuses_an_index_and_then_overflows_alone),
         sim_test(the_sm_still_serves_when_indx0_moves_its_default_key),
