@@ -1,0 +1,36 @@
+# make bench           installs what is missing, then runs both of these; RADIX=36 sizes the fat tree
+# make bench-ibsim     sqlsmd and OpenSM on ibsim; MANAGERS=sqlsmd leaves OpenSM out
+# make bench-parts     the router, the SA, the store, smq and the scheduler, each in process
+
+RADIX ?= 36
+MANAGERS ?= sqlsmd opensm
+BENCH := $(BUILD)/tests/bench
+BENCH_TOOLS := all $(addprefix $(BENCH)/,meter.so replay ask_paths)
+BENCH_PARTS := $(patsubst %,$(BENCH)/%_bench,route sa store smq wire)
+
+.PHONY: bench bench-ibsim bench-parts
+bench:
+	@scripts/install-packages.sh $(BUILD_PACKAGES) $(IBSIM_PACKAGES) libcmocka-dev opensm
+	@$(MAKE) -s -j$(JOBS) $(BENCH_TOOLS) $(BENCH_PARTS)
+	@$(MAKE) -s bench-ibsim
+	@$(MAKE) -s bench-parts
+
+bench-ibsim: $(BENCH_TOOLS)
+	SQLSM_BUILD=$(BUILD) tests/bench/compare.sh '$(RADIX)' $(MANAGERS)
+
+bench-parts: $(BENCH_PARTS)
+	printf '\nRouter\n' && $(BENCH)/route_bench $(RADIX)
+	printf '\nSA\n' && $(BENCH)/sa_bench $(RADIX)
+	printf '\nStore\n' && $(BENCH)/store_bench $(RADIX)
+	rm -f $(BENCH)/smq.db*
+	printf '\nsmq\n' && $(BENCH)/smq_bench $(BUILD)/smq $(BENCH)/smq.db $(RADIX)
+	rm -f $(BENCH)/smq.db*
+	printf '\nScheduler\n' && $(BENCH)/wire_bench
+
+$(BENCH)/meter.so: tests/bench/meter.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -shared -fPIC -o $@ $< -libumad
+
+$(BENCH)/replay $(BENCH)/ask_paths: $(BENCH)/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/libsqlsm.a
+	@mkdir -p $(@D)
+	$(LINK)

@@ -1,0 +1,240 @@
+#!/bin/bash
+# usage: compare.sh RADIX [sqlsmd] [opensm]
+# Puts each subnet manager through the same day on a three-level fat tree, and prints what it cost.
+radix=${1:-}
+if ! [[ $radix =~ ^[1-9][0-9]?$ ]] || ((radix < 4 || radix > 56 || radix % 2)); then
+    echo "RADIX must be an even number from 4 to 56, not '$radix'" >&2
+    exit 2
+fi
+for manager in "${@:2}"; do
+    if [[ $manager != sqlsmd && $manager != opensm ]]; then
+        echo "MANAGERS may hold sqlsmd and opensm, not '$manager'" >&2
+        exit 2
+    fi
+done
+PATIENCE=${PATIENCE:-1800}
+source scripts/ibsim.sh
+
+hosts=$((radix ** 3 / 4)) switches=$((radix ** 2 * 5 / 4))
+master=host1 standby=host$((hosts / 2)) client=host$hosts
+tools=$build/tests/bench
+daemon_preload=$tools/meter.so
+simulator_flags=(-N $((hosts + switches + 1)) -S $((switches + 1))
+    -P $((2 * hosts + (radix + 3) * switches + 1)))
+scrub_delay=62 idle_seconds=20
+declare -A figures=()
+
+now_us() {
+    echo "${EPOCHREALTIME/./}"
+}
+
+# note FIGURE VALUE
+note() {
+    figures[$manager $1]=$2
+}
+
+step() {
+    echo "$manager: $*" >&2
+}
+
+read_meter() {
+    read -r smps sets last_set_us < <(od -An -td8 -w24 "$1/meter")
+}
+
+# field FILE NAME: from the master's directory in /proc.
+field() {
+    awk -v name="$2:" '$1 == name { print $2 }' "/proc/${daemons[$master]}/$1"
+}
+
+cpu_us() {
+    cat "/proc/$1"/task/*/schedstat | awk '{ ns += $1 } END { printf "%.0f", ns / 1000 }'
+}
+
+user_cpu_us() {
+    awk -v hz="$(getconf CLK_TCK)" '{ printf "%.0f", $14 * 1e6 / hz }' "/proc/$1/stat"
+}
+
+# start NODE PRIORITY
+start() {
+    if [ "$manager" = sqlsmd ]; then
+        start_daemon "$1" -p "$2"
+    else
+        OSM_CACHE_DIR=$work/$1 OSM_TMP_DIR=$work/$1 launch "$1" opensm -R ftree -p "$2" \
+            -F /dev/null -f log -d2
+    fi
+}
+
+# await_line NODE TEXT [TIMES]: without polling, which would take time from what is being timed.
+await_line() {
+    local found
+    found=$(timeout "$patience" grep -c -m "${3:-1}" "$2" \
+        < <(exec tail -n +1 -f --pid "${daemons[$1]}" "$1/log" 2>/dev/null 3>&-)) || true
+    [ "$found" = "${3:-1}" ] || fail "$manager on $1 never logged $2"
+}
+
+new_fabric() {
+    start_fabric < <(fat_tree 3 "$radix")
+}
+
+# time_start FIGURE
+time_start() {
+    local began
+    began=$(now_us)
+    start "$master" 5
+    await_line "$master" 'SUBNET UP'
+    note "$1" $(($(now_us) - began))
+    read_meter "$master"
+    note "$1_smps" "$smps"
+    note "$1_sets" "$sets"
+}
+
+measure_cold_start() {
+    step cold start
+    new_fabric
+    time_start cold
+    note cold_user "$(user_cpu_us "${daemons[$master]}")"
+    note cold_cpu "$(cpu_us "${daemons[$master]}")"
+    note cold_memory "$(field status VmHWM)"
+}
+
+measure_paths() {
+    local rate
+    step PathRecords
+    rate=$(on "$client" "$tools/ask_paths" rate 50000 "$hosts")
+    note paths "$rate"
+}
+
+measure_cable_cut() {
+    local began ups smps_before sets_before
+    step cable cut
+    ups=$(times_up "$master")
+    read_meter "$master"
+    smps_before=$smps sets_before=$sets began=$(now_us)
+    console "Unlink \"leaf$radix\"[$radix]"
+    await_line "$master" 'SUBNET UP' $((ups + 1))
+    read_meter "$master"
+    note cut $((last_set_us - began))
+    note cut_smps $((smps - smps_before))
+    note cut_sets $((sets - sets_before))
+    note memory "$(field status VmHWM)"
+}
+
+measure_restart() {
+    step restart
+    kill_daemon "$master"
+    time_start restart
+    [ "$manager" = opensm ] || note database "$(stat -c %s "$master/state.db")"
+}
+
+measure_idle() {
+    local cpu written smps_before
+    step idle
+    [ "$manager" = opensm ] || sleep "$scrub_delay"
+    read_meter "$master"
+    cpu=$(cpu_us "${daemons[$master]}") written=$(field io write_bytes) smps_before=$smps
+    sleep "$idle_seconds"
+    read_meter "$master"
+    note idle_cpu $((($(cpu_us "${daemons[$master]}") - cpu) / idle_seconds))
+    note idle_written $(($(field io write_bytes) - written))
+    note idle_smps $(((smps - smps_before) / idle_seconds))
+}
+
+start_standby() {
+    if [ "$manager" = opensm ]; then
+        start "$standby" 1
+        await_line "$standby" 'Entering STANDBY'
+    else
+        kill_daemon "$master"
+        pair "$master" "$standby"
+        start "$master" 5
+        await_line "$master" 'SUBNET UP'
+        start "$standby" 1
+        eventually is_in_step "$standby"
+        eventually is_in_step "$master"
+    fi
+    sleep 3
+}
+
+measure_takeover() {
+    local began answered
+    step takeover
+    start_standby
+    exec 4< <(on "$client" "$tools/ask_paths" successor)
+    read -r -u 4 || fail "the SA client did not start"
+    began=$(now_us)
+    end_process "${daemons[$master]}"
+    unset "daemons[$master]"
+    await_line "$standby" 'SUBNET UP'
+    note takeover_up $(($(now_us) - began))
+    read -r -u 4 answered || fail "the standby never answered"
+    note takeover $((answered - began))
+    read_meter "$standby"
+    note takeover_sets "$sets"
+}
+
+# The SMPs of a cold start, sent again to a new fabric by a program that does nothing else.
+measure_simulator() {
+    local began cold=${figures[$manager cold]} took
+    step the same SMPs, replayed
+    new_fabric
+    mkdir "$master"
+    touch "$master/trace"
+    start "$master" 5
+    await_line "$master" 'SUBNET UP'
+    mv "$master/trace" .trace
+    new_fabric
+    began=$(now_us)
+    on "$master" "$tools/replay" 64 <.trace
+    took=$(($(now_us) - began))
+    note replay "$took"
+    note over_replay $((1000 * cold / took))
+}
+
+# row TITLE FIGURE UNIT DECIMALS [more]: the ratio is above 1 where sqlsmd does better.
+row() {
+    awk -v title="$1" -v ours="${figures[sqlsmd $2]:-}" -v theirs="${figures[opensm $2]:-}" \
+        -v unit="$3" -v decimals="$4" -v more="${5:-}" '
+        function shown(value) { return value == "" ? "-" : sprintf("%." decimals "f", value / unit) }
+        BEGIN {
+            ratio = ours * theirs ? sprintf("%.1f", more ? ours / theirs : theirs / ours) : "-"
+            printf "%-44s %10s %10s %8s\n", title, shown(ours), shown(theirs), ratio
+        }'
+}
+
+report() {
+    echo "Three-level tree of radix $radix on ibsim: $hosts hosts, $switches switches"
+    printf '%-44s %10s %10s %8s\n' '' sqlsmd opensm ratio
+    row 'Cold start, s' cold 1e6 2
+    row '  its SMPs replayed on ibsim, s' replay 1e6 2
+    row '  cold start / replay' over_replay 1e3 2
+    row '  SMPs' cold_smps 1 0
+    row '  user CPU, s' cold_user 1e6 2
+    row '  user and system CPU, s' cold_cpu 1e6 2
+    row '  peak memory, MiB' cold_memory 1024 0
+    row 'PathRecords a second' paths 1 0 more
+    row 'Cable cut to last Set, s' cut 1e6 3
+    row '  SMPs' cut_smps 1 0
+    row '  Sets' cut_sets 1 0
+    row '  peak memory by now, MiB' memory 1024 0
+    row 'Restart to SUBNET UP, s' restart 1e6 2
+    row '  SMPs' restart_smps 1 0
+    row '  Sets' restart_sets 1 0
+    row 'Takeover to first SA answer, s' takeover 1e6 2
+    row '  to SUBNET UP, s' takeover_up 1e6 2
+    row '  Sets' takeover_sets 1 0
+    row 'Idle, % of a core' idle_cpu 1e4 2
+    row '  SMPs a second' idle_smps 1 0
+    row '  bytes written to disk' idle_written 1 0
+    row 'Database, MiB' database 1048576 1
+}
+
+for manager in "${@:2}"; do
+    measure_cold_start
+    measure_paths
+    measure_cable_cut
+    measure_restart
+    measure_idle
+    measure_takeover
+    [ "$manager" = opensm ] || measure_simulator
+done
+report
