@@ -9,6 +9,8 @@ soak=build/tests/soak/soak
 mkdir -p "$copy"
 cp -a Makefile mk include migrations schema scripts src tests "$copy"
 cd "$copy"
+make -s BUILD=build CFLAGS='-O1 -w' "$soak"
+cp "$soak" unplanted
 
 # plant NAME FILE OLD NEW
 plant() {
@@ -24,7 +26,7 @@ plant() {
     make -s BUILD=build CFLAGS='-O1 -w' "$soak"
     printf '%s\n' "$sound" >"$file"
     for seed in {1..500}; do
-        if ! verdict=$("$soak" "$seed" 1 2>/dev/null); then
+        if ! verdict=$("$soak" "$seed" 1 2>/dev/null) && ./unplanted "$seed" 1 >/dev/null; then
             echo "$name: caught by ${verdict%%$'\n'*}"
             return
         fi
