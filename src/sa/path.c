@@ -4,14 +4,13 @@
 
 #include "sqlsm/mgr/mcast.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum { WORK_PER_PATH = 16, MAX_PAIRS = SA_MAX_REPLY_SIZE / PATH_SIZE };
 
 struct path_end {
-    struct port_ref ref;
-    const struct node *node;
-    const struct port *port;
+    const struct end_port *port;
     const uint8_t *gid; /* As it was asked for, which may be an alias; else NULL. */
     unsigned first_lid, n_lids;
 };
@@ -45,27 +44,28 @@ static bool asked_otherwise(const struct query *query, uint64_t component, ib_fi
     return query_has(query, component) && ib_get(query->record, field) != value;
 }
 
-static struct path_end end_at(const struct subnet *subnet, struct port_ref ref)
+static struct path_end end_at(const struct end_port *port)
 {
-    const struct node *node = subnet_node(subnet, ref.node);
-    const struct port *port = &node->ports[ref.port];
+    return (struct path_end){port, NULL, port->lid, 1u << port->lmc};
+}
 
-    return (struct path_end){ref, node, port, NULL, port->lid, 1u << port->lmc};
+/* The default partition usually settles it, without a look at the subnet. */
+static bool is_visible(const struct query *query, const struct end_port *port)
+{
+    const struct end_port *own = view_port_at_lid(query->view, query->request->address.lid);
+
+    return own == port ||
+           (own && memberships_match(own->default_membership, port->default_membership)) ||
+           query_sees_port(query, port->ref);
 }
 
 static void find_all_ends(struct query *query, struct path_ends *ends)
 {
-    for_each_node (node, query->subnet) {
-        for_each_port (number, node) {
-            struct port_ref ref = {node->id, (uint8_t)number};
+    const struct end_port *port = NULL;
 
-            if (node_is_end_port(node, number) && sa_port_is_up(node, number) &&
-                query_sees_port(query, ref))
-                array_push(&ends->all, end_at(query->subnet, ref));
-        }
-        if (!query_spend(query, 2))
-            return;
-    }
+    while (query_spend(query, 1) && (port = view_next_port(query->view, port)))
+        if (is_visible(query, port))
+            array_push(&ends->all, end_at(port));
     ends->items = ends->all.items;
     ends->n = ends->all.n;
 }
@@ -80,12 +80,12 @@ static void find_ends(struct query *query, uint64_t has_gid, const uint8_t *gid,
         find_all_ends(query, ends);
         return;
     }
-    struct port_ref ref =
-        by_gid ? sa_port_at_gid(query->subnet, gid) : sa_port_at_lid(query->subnet, lid);
+    const struct end_port *port =
+        by_gid ? view_port_at_gid(query->view, gid) : view_port_at_lid(query->view, lid);
 
-    if (!ref.node || !query_sees_port(query, ref))
+    if (!port || !is_visible(query, port))
         return;
-    ends->only = end_at(query->subnet, ref);
+    ends->only = end_at(port);
     if (by_lid && lid - ends->only.first_lid >= ends->only.n_lids)
         return;
     if (by_lid) {
@@ -100,12 +100,15 @@ static void find_ends(struct query *query, uint64_t has_gid, const uint8_t *gid,
 static struct qos_port qos_port_of(const struct query *query, const struct path_end *end,
                                    char description[IB_SMP_DATA_SIZE + 1])
 {
-    memcpy(description, end->node->description, IB_SMP_DATA_SIZE);
+    const struct node *node = subnet_node(query->subnet, end->port->ref.node);
+
+    assert(node);
+    memcpy(description, node->description, IB_SMP_DATA_SIZE);
     description[IB_SMP_DATA_SIZE] = '\0';
     return (struct qos_port){
-        {end->port->guid, end->node->type, port_ref_equal(end->ref, query->view->self)},
+        {end->port->guid, node->type, port_ref_equal(end->port->ref, query->view->self)},
         description,
-        end->ref.port,
+        end->port->ref.port,
     };
 }
 
@@ -133,9 +136,10 @@ static const struct qos_level *find_level(const struct path_terms *terms)
 /* A port can always reach itself, even as a limited member. */
 static bool key_serves(const struct path_terms *terms, uint16_t pkey)
 {
-    const struct port *source = terms->source->port, *destination = terms->destination->port;
-    bool matches = source == destination ? port_membership(source, pkey) != MEMBER_NONE
-                                         : ports_match_on(source, destination, pkey);
+    const struct end_port *source = terms->source->port, *destination = terms->destination->port;
+    bool matches = memberships_match(
+        end_port_membership(source, pkey),
+        source == destination ? MEMBER_FULL : end_port_membership(destination, pkey));
 
     return matches && qos_level_allows_pkey(terms->level, pkey);
 }
@@ -193,7 +197,7 @@ static unsigned rate_known_to(const struct path_end *end, unsigned rate)
     unsigned mbps = ib_rate_mbps(rate);
 
     for (size_t i = 0; i < COUNT_OF(newer); i++) {
-        if (mbps == newer[i].mbps && !(ib_cap_mask2(end->port->info) & newer[i].any_capability)) {
+        if (mbps == newer[i].mbps && !(end->port->cap_mask2 & newer[i].any_capability)) {
             mbps = newer[i].instead_mbps;
             rate = ib_rate_code(mbps);
         }
@@ -236,30 +240,43 @@ static void put_end(const struct query *query, const struct path_end *end, uint8
     sa_put_gid(gid, query->subnet, end->gid ? ib_get(end->gid, GID_GUID) : end->port->guid);
 }
 
-static bool add_path(struct path_terms *terms, unsigned slid, unsigned dlid, uint8_t preference)
+/* Returns false if there is no route that the request can use. */
+static bool find_route(struct path_terms *terms, unsigned slid, unsigned dlid, struct route *there,
+                       bool *reversible)
 {
-    struct query *query = terms->query;
-    struct port_ref source = terms->source->ref, destination = terms->destination->ref;
-    uint8_t record[PATH_SIZE] = {0};
-    struct route there, back;
+    const struct query *query = terms->query;
+    struct port_ref source = terms->source->port->ref, destination = terms->destination->port->ref;
+    struct route back;
 
-    if (!query_spend(query, WORK_PER_PATH))
-        return false;
-    if (!view_follow_route(query->view, source, destination, dlid, &there)) {
+    *reversible = true;
+    if (!port_ref_equal(source, destination) && view_clear_route(query->view, slid, dlid, there))
+        return true;
+    if (!view_follow_route(query->view, source, destination, dlid, there)) {
         terms->route_missing = true;
         return false;
     }
     bool routed_back = view_follow_route(query->view, destination, source, slid, &back);
-    bool reversible = routed_back && !(back.dropped_sls >> terms->sl & 1);
 
+    *reversible = routed_back && !(back.dropped_sls >> terms->sl & 1);
     if (asked(query, HAS_REVERSIBLE, PATH_REVERSIBLE)) {
         terms->route_missing |= !routed_back;
-        if (!reversible)
+        if (!*reversible)
             return false;
         /* A connection has one MTU for both directions. */
-        there.mtu = MIN(there.mtu, back.mtu);
+        there->mtu = MIN(there->mtu, back.mtu);
     }
-    if (there.dropped_sls >> terms->sl & 1 || !put_measures(terms, there, record))
+    return !(there->dropped_sls >> terms->sl & 1);
+}
+
+static bool add_path(struct path_terms *terms, unsigned slid, unsigned dlid, uint8_t preference)
+{
+    struct query *query = terms->query;
+    uint8_t record[PATH_SIZE] = {0};
+    struct route route;
+    bool reversible;
+
+    if (!query_spend(query, WORK_PER_PATH) || !find_route(terms, slid, dlid, &route, &reversible) ||
+        !put_measures(terms, route, record))
         return false;
     put_end(query, terms->destination, record + PATH_DGID_AT);
     put_end(query, terms->source, record + PATH_SGID_AT);
@@ -297,7 +314,7 @@ static void add_group_path(const struct path_terms *terms, const struct mcast_gr
     uint8_t record[PATH_SIZE] = {0};
 
     if (!query_holds_pkey(query, group->pkey) ||
-        (terms->source && port_membership(terms->source->port, group->pkey) == MEMBER_NONE) ||
+        (terms->source && end_port_membership(terms->source->port, group->pkey) == MEMBER_NONE) ||
         (query_has(query, HAS_PKEY) &&
          (ib_get(query->record, PATH_PKEY) ^ group->pkey) & IB_PKEY_BASE) ||
         asked_otherwise(query, HAS_DLID, PATH_DLID, group->mlid) ||
@@ -362,7 +379,8 @@ static enum sa_status add_all_pairs(struct path_terms terms, const struct path_e
     /* Two hosts that are up lack a route only while it is being repaired. Linux takes any status
      * as final, but asks again after silence. */
     if (terms.route_missing && !query->is_table && query->n_records == 0 &&
-        sources->n * destinations->n == 1 && sources->only.ref.port && destinations->only.ref.port)
+        sources->n * destinations->n == 1 && sources->items->port->ref.port &&
+        destinations->items->port->ref.port)
         return SA_NO_REPLY;
     return SA_OK;
 }

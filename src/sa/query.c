@@ -65,8 +65,7 @@ bool query_sees_port(const struct query *query, struct port_ref end_port)
     const struct port *port = subnet_port(query->subnet, end_port);
 
     return port_ref_equal(query->requester, end_port) ||
-           (port &&
-            ports_shared_key(subnet_port(query->subnet, query->requester), port, IB_PKEY_FULL));
+           (port && ports_share_a_key(subnet_port(query->subnet, query->requester), port));
 }
 
 bool query_holds_pkey(const struct query *query, uint16_t pkey)

@@ -175,8 +175,7 @@ static bool may_hear(const struct port *subscriber, struct subject subject)
 {
     if (!subject.port)
         return port_membership(subscriber, subject.pkey) != MEMBER_NONE;
-    return subscriber->guid == subject.port->guid ||
-           ports_shared_key(subscriber, subject.port, IB_PKEY_FULL);
+    return subscriber->guid == subject.port->guid || ports_share_a_key(subscriber, subject.port);
 }
 
 static void report_notice(struct sa_reporter *reporter, const struct subnet *subnet,

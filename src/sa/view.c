@@ -4,24 +4,9 @@
 
 #include "writer.h"
 
-enum { DROP_VL = 15, SLS = 16, LARGEST_MTU = 5, RATE_STEP_MBPS = 500, NO_RATE = UINT16_MAX };
+#include <string.h>
 
-struct route_port {
-    node_id peer; /* 0 unless the cable is live. */
-    uint16_t rate_steps;
-    uint8_t peer_port;
-    uint8_t mtu : 7;
-    uint8_t drops_an_sl : 1; /* From some input port. */
-};
-
-struct route_node {
-    struct cow cow;
-    const uint8_t *lft; /* The snapshot keeps it alive. */
-    uint32_t n_lids;
-    uint8_t n_ports;
-    bool is_switch;
-    struct route_port ports[];
-};
+enum { DROP_VL = 15, SLS = 16 };
 
 static uint16_t dropped_sls(const struct table *sl2vl, uint32_t input)
 {
@@ -63,25 +48,55 @@ static struct route_port describe_port(const struct node *node, unsigned number)
     };
 }
 
-static void describe_node(void *context, size_t id, const void *old, const void *new)
+static struct route_node *describe_node(const struct node *node)
+{
+    const struct table *lft = node->ports[0].tables[TABLE_LFT];
+    struct route_node *compact =
+        cow_new(sizeof(*compact) + (node->n_ports + 1) * sizeof(struct route_port), NULL);
+
+    compact->lft = lft ? lft->bytes : NULL;
+    compact->n_lids = lft ? lft->n_blocks * IB_LFT_BLOCK : 0;
+    compact->n_ports = node->n_ports;
+    compact->is_switch = node->type == IB_SWITCH;
+    for_each_port (number, node)
+        compact->ports[number] = describe_port(node, number);
+    return compact;
+}
+
+static bool same_routes(const struct route_node *a, const struct route_node *b)
+{
+    if (!a || !b)
+        return a == b;
+    return a->cow.size == b->cow.size &&
+           memcmp(&a->cow + 1, &b->cow + 1, a->cow.size - sizeof(a->cow)) == 0;
+}
+
+static bool has_hosts(const struct subnet *subnet, const struct node *node)
+{
+    for (unsigned number = 1; node->type == IB_SWITCH && number <= node->n_ports; number++) {
+        const struct cable *cable = &node->ports[number].cable;
+
+        if (cable->live && subnet_node(subnet, cable->peer.node)->type != IB_SWITCH)
+            return true;
+    }
+    return false;
+}
+
+static void update_node(void *context, size_t id, const void *old, const void *new)
 {
     struct sa_view *view = context;
     const struct node *node = new;
-    struct route_node *compact = NULL;
+    struct route_node *compact = node && node->present ? describe_node(node) : NULL;
 
-    (void)old;
-    if (node && node->present) {
-        const struct table *lft = node->ports[0].tables[TABLE_LFT];
-
-        compact = cow_new(sizeof(*compact) + (node->n_ports + 1) * sizeof(struct route_port), NULL);
-        compact->lft = lft ? lft->bytes : NULL;
-        compact->n_lids = lft ? lft->n_blocks * IB_LFT_BLOCK : 0;
-        compact->n_ports = node->n_ports;
-        compact->is_switch = node->type == IB_SWITCH;
-        for_each_port (number, node)
-            compact->ports[number] = describe_port(node, number);
+    end_ports_update(&view->end_ports, old, node);
+    if (same_routes(compact, cow_vec_get(view->route_nodes, id))) {
+        cow_release(compact);
+        return;
     }
     cow_replace(cow_vec_slot(&view->route_nodes, id), compact);
+    cow_replace(cow_vec_slot(&view->switches_with_hosts, id),
+                compact && has_hosts(view->subnet, node) ? cow_retain(compact) : NULL);
+    cow_replace(&view->clear_lids, NULL);
 }
 
 static void view_children(const void *object, void (*visit)(const void *))
@@ -91,6 +106,9 @@ static void view_children(const void *object, void (*visit)(const void *))
     visit(view->subnet);
     visit(view->config);
     visit(view->route_nodes);
+    visit(view->switches_with_hosts);
+    visit(view->clear_lids);
+    visit(view->end_ports);
     visit(view->service_keys);
 }
 
@@ -104,8 +122,17 @@ const struct sa_view *sa_view_new(const struct sa_view *previous, const struct s
     view->config = cow_retain(config);
     view->self = self;
     view->service_keys = cow_retain(writer->service_keys);
-    view->route_nodes = previous ? cow_retain(previous->route_nodes) : NULL;
-    cow_vec_diff(previous ? previous->subnet->nodes : NULL, snapshot->nodes, describe_node, view);
+    if (previous) {
+        view->end_ports = cow_retain(previous->end_ports);
+        view->route_nodes = cow_retain(previous->route_nodes);
+        view->switches_with_hosts = cow_retain(previous->switches_with_hosts);
+        if (previous->subnet->ports_by_lid == snapshot->ports_by_lid)
+            view->clear_lids = cow_retain(previous->clear_lids);
+    }
+    cow_vec_diff(previous ? previous->subnet->nodes : NULL, snapshot->nodes, update_node, view);
+    end_ports_finish(&view->end_ports);
+    if (!view->clear_lids)
+        view->clear_lids = clear_lids_new(snapshot->lft_top);
     return view;
 }
 
@@ -121,9 +148,7 @@ bool view_follow_route(const struct sa_view *view, struct port_ref from, struct 
 
         if (!node)
             return false;
-        unsigned exit = !node->is_switch     ? at.port
-                        : lid < node->n_lids ? node->lft[lid]
-                                             : IB_NO_ROUTE;
+        unsigned exit = node->is_switch ? route_node_exit(node, lid) : at.port;
 
         if (exit > node->n_ports)
             return false;

@@ -1,4 +1,4 @@
-/* The SA on a three-level fat tree, through the core's own queues: PathRecords between random
+/* The SA on a three-level fat tree: PathRecords between random
  * hosts, and every host joining at once, committed to a real database.
  * usage: sa_bench [RADIX] */
 #include "sim/sim.h"
@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <time.h>
 
-enum { N_PATHS = 2000000, N_REQUESTS = 1 << 16 };
+enum { N_PATHS = 4000000, BURST = 64, N_REQUESTS = 1 << 16 };
 
 static double seconds(clockid_t clock)
 {
@@ -17,21 +17,10 @@ static double seconds(clockid_t clock)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-/* Counts good replies, and keeps the model's cost out of the figure. */
-static bool count_path(void *n_answered, const struct device_port *from, const struct mad *mad)
-{
-    const struct umad_hdr *header = mad->data;
-
-    (void)from;
-    *(size_t *)n_answered += header->status == 0;
-    return false;
-}
-
-static void ask_paths(struct sim *sim, struct sim_sm *sm, struct host **hosts, unsigned n_hosts)
+static struct sa_request *path_requests(struct host **hosts, unsigned n_hosts)
 {
     struct sa_request *requests = xcalloc(N_REQUESTS, sizeof(*requests));
     uint64_t random = 1;
-    size_t n_answered = 0;
 
     for (size_t i = 0; i < N_REQUESTS; i++) {
         const struct device_port *from = hosts[random_below(&random, n_hosts)]->port;
@@ -40,20 +29,39 @@ static void ask_paths(struct sim *sim, struct sim_sm *sm, struct host **hosts, u
         requests[i] = sa_request_from((unsigned)port_get(from, PI_LID), GET, UMAD_SA_ATTR_PATH_REC,
                                       0x780f, path_record(from->guid, to->guid));
     }
-    sim->fabric->tap = count_path;
-    sim->fabric->tap_context = &n_answered;
-    double start = seconds(CLOCK_THREAD_CPUTIME_ID);
+    return requests;
+}
+
+/* From the request's bytes to the reply's, with no wire. */
+static void ask_paths(struct sim_sm *sm, struct host **hosts, unsigned n_hosts)
+{
+    struct sa_request *requests = path_requests(hosts, n_hosts);
+    const struct config *config = planning_config(NULL, NULL);
+    struct sa_writer *writer = sa_writer_new();
+    const struct sa_view *view =
+        sa_view_new(NULL, sm_subnet(sm->core), config,
+                    subnet_find_port(sm_subnet(sm->core), sm->port->guid), writer);
+    size_t n_answered = 0;
+    double start = seconds(CLOCK_THREAD_CPUTIME_ID), burst_start = start, slowest = 0;
 
     for (size_t i = 0; i < N_PATHS; i++) {
-        const struct sa_request *request = &requests[i % N_REQUESTS];
+        struct sa_reply reply;
 
-        sm_queue_sa_read(sm->core,
-                         &(struct mad){request->address, &request->packet, IB_MAD_SIZE, false});
-        sm_answer_sa_read(sm->core);
+        sa_read(view, &requests[i % N_REQUESTS], 0, (struct sa_pause){0}, &reply);
+        n_answered += reply.length && reply.packet.mad_hdr.status == 0;
+        if (i % BURST == BURST - 1) {
+            double now = seconds(CLOCK_THREAD_CPUTIME_ID);
+
+            slowest = MAX(slowest, now - burst_start);
+            burst_start = now;
+        }
     }
     printf("PathRecords: %zu answered, %.0f a second of CPU time\n", n_answered,
            (double)n_answered / (seconds(CLOCK_THREAD_CPUTIME_ID) - start));
-    sim->fabric->tap = NULL;
+    printf("  the slowest %d in a row: %.1f ms\n", BURST, slowest * 1000);
+    cow_release(view);
+    cow_release(config);
+    sa_writer_free(writer);
     free(requests);
 }
 
@@ -105,7 +113,7 @@ int main(int argc, char **argv)
 
     sim_start(sm);
     sim_settle(sim);
-    ask_paths(sim, sm, hosts, n_hosts);
+    ask_paths(sm, hosts, n_hosts);
     join_all(sim, sm, hosts, n_hosts, false);
     join_all(sim, sm, hosts, n_hosts, true);
     free(hosts);

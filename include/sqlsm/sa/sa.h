@@ -37,7 +37,9 @@ struct sa_view {
     const struct subnet *subnet;
     const struct config *config;
     struct port_ref self;
-    const struct cow_vec *route_nodes;
+    const struct cow_vec *route_nodes, *switches_with_hosts;
+    struct clear_lids *clear_lids;
+    const struct end_ports *end_ports;
     const struct cow_map *service_keys;
 };
 

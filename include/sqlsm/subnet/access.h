@@ -3,9 +3,18 @@
 
 #include "sqlsm/subnet/subnet.h"
 
-/* Only the low 15 bits of a P_Key count here. */
-enum membership port_membership(const struct port *port, uint16_t pkey);
-/* Both hold the key, and at least one as a full member. */
-bool ports_match_on(const struct port *a, const struct port *b, uint16_t pkey);
-/* The highest key below `limit` that they match on, or 0. So the default key comes first. */
-uint16_t ports_shared_key(const struct port *a, const struct port *b, unsigned limit);
+/* Only the low 15 bits of a P_Key count. `claims` may be NULL. */
+enum membership claims_membership(const struct pkey_claims *claims, uint16_t pkey);
+
+static inline enum membership port_membership(const struct port *port, uint16_t pkey)
+{
+    return claims_membership(port->pkeys, pkey);
+}
+
+static inline bool memberships_match(enum membership a, enum membership b)
+{
+    return a != MEMBER_NONE && b != MEMBER_NONE && (a != MEMBER_LIMITED || b != MEMBER_LIMITED);
+}
+
+/* Whether their memberships match in some partition. */
+bool ports_share_a_key(const struct port *a, const struct port *b);
