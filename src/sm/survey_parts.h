@@ -106,6 +106,7 @@ void survey_take_back(struct sm *sm, struct port_ref exit);
 void survey_doubt_table(struct sm *sm, struct port_ref ref, enum table_kind kind);
 void survey_doubt_node(struct sm *sm, node_id id);
 void survey_sample(struct sm *sm, node_id id);
+void survey_sample_host(struct sm *sm, struct port_ref ref); /* Does nothing for a switch. */
 
 /* survey_report.c */
 void survey_report(struct sm *sm);

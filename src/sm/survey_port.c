@@ -57,6 +57,10 @@ static void follow_link(struct sm *sm, struct port_ref ref, enum ib_port_state w
     }
     if (bounced)
         survey_cable_bounced(sm, ref);
+    /* The switch's change may be a host's reboot that the last Sets have covered up. */
+    if (live && state > IB_INIT && how != READ_PLAIN && survey_visit(sm, ref.node)->changed &&
+        (sm->survey->sets_unconfirmed || sm->survey->is_first))
+        survey_sample_host(sm, subnet_port(sm->subnet, ref)->cable.peer);
     if (how == READ_AND_PROBE || bounced ||
         (live ? maybe_bounced || (state > was && how == READ_AFTER_CHANGE)
               : !survey_is_set_aside(sm->subnet, ref)))
@@ -107,8 +111,10 @@ void survey_take_port(struct sm *sm, struct port_ref ref, const uint8_t *info, e
     }
     /* A reboot can hide behind a Set that has put our mark back; it cannot keep a link up. */
     if (is_switch && was == IB_ACTIVE && state < was &&
-        !has_active_port(subnet_node(sm->subnet, ref.node)))
+        !has_active_port(subnet_node(sm->subnet, ref.node))) {
         survey_doubt_node(sm, ref.node);
+        survey_read_port(sm, (struct port_ref){ref.node, 0}, READ_PLAIN);
+    }
     if (is_switch || is_own)
         follow_link(sm, ref, was, how);
     else if (state < was && how == READ_PLAIN)

@@ -66,8 +66,12 @@ static void sample_read(void *context, const struct mad_request *request,
     const struct node *node = subnet_node(sm->subnet, ref.node);
     const struct table *table = node->ports[ref.port].tables[place.kind];
 
-    if (table_flags(table, place.block) == BLOCK_KNOWN && !table_holds(table, place.block, data))
+    if (table_flags(table, place.block) != BLOCK_KNOWN || table_holds(table, place.block, data))
+        return;
+    if (node->type == IB_SWITCH)
         survey_suspect(sm, ref.node, "a sampled block is not the stored one");
+    else
+        survey_port_restarted(sm, ref);
 }
 
 static void sample(struct sm *sm, const struct node *node, struct place place)
@@ -97,6 +101,17 @@ void survey_sample(struct sm *sm, node_id id)
             break;
         }
     }
+}
+
+/* Only a block that a reboot would change is worth reading. */
+void survey_sample_host(struct sm *sm, struct port_ref ref)
+{
+    static const uint8_t factory_pkeys[IB_SMP_DATA_SIZE] = {0xff, 0xff};
+    const struct node *node = subnet_node(sm->subnet, ref.node);
+    bool has_pkeys = !table_holds(node->ports[ref.port].tables[TABLE_PKEY], 0, factory_pkeys);
+
+    if (node->type != IB_SWITCH)
+        sample(sm, node, (struct place){ref.port, has_pkeys ? TABLE_PKEY : TABLE_VLARB, 0});
 }
 
 /* Reading an SL2VL block costs what writing it does, and congestion control is not an SMP. */

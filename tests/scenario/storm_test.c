@@ -10,7 +10,15 @@ struct past_failure {
 };
 
 static const struct past_failure past_failures[] = {
-    {"a_higher_partner_is_found_though_its_trap_was_lost", 39},
+    {"a_higher_partner_is_found_though_its_trap_was_lost", 94},
+    {"a_join_made_in_a_split_outlives_its_dropped_rows", 287},
+    {"a_read_over_a_moved_cable_ends_no_join", 429},
+    {"a_read_over_a_moved_cable_changes_no_lid", 512},
+    {"a_set_that_went_astray_is_undone", 636},
+    {"a_host_left_in_init_may_have_rebooted", 740},
+    {"a_reboot_behind_a_restored_mark_reactivates_port_0", 1112},
+    {"a_failing_disk_waits_for_the_standby_without_spinning", 1361},
+    {"a_host_that_reboots_before_it_is_armed_gets_its_p_keys", 1876},
 };
 
 static uint64_t weather(uint64_t seed)
