@@ -262,27 +262,26 @@ void order_writes(struct routes *routes, const struct subnet *subnet,
                        .pending = xcalloc(n, sizeof(*s.pending)),
                        .ready = xcalloc(n, sizeof(*s.ready)),
                        .queue = xcalloc(n, sizeof(*s.queue))};
-    switch_list partly_unknown = {0};
+    uint32_t *unknown_among = xcalloc(n, sizeof(*unknown_among)); /* By switch: blocks, or 0. */
 
     for (uint32_t lid = 0; lid < n_lids; lid++)
         s.columns[lid] = MIN(lids->of[lid], (uint32_t)routes->targets.n);
     for (uint32_t at = 0; at < n; at++) {
         const struct node *node = subnet_node(subnet, routes->switches[at].node);
 
-        if (!routes->switches[at].reached || !routes->switches[at].changed)
+        if (!node || !routes->switches[at].reached || !routes->switches[at].changed)
             continue;
         s.installed[at] = node->ports[0].tables[TABLE_LFT];
-        if (compare_table(&s, at, blocks_of(node, lids->n_blocks)))
-            array_push(&partly_unknown, (uint16_t)at);
+        uint32_t n_blocks = blocks_of(node, lids->n_blocks);
+
+        unknown_among[at] = compare_table(&s, at, n_blocks) ? n_blocks : 0;
     }
-    for_each_item (at, &partly_unknown)
-        send_unknown(&s, *at,
-                     blocks_of(subnet_node(subnet, routes->switches[*at].node), lids->n_blocks),
-                     sink, context);
+    for (uint32_t at = 0; at < n; at++)
+        send_unknown(&s, at, unknown_among[at], sink, context);
     for (s.block = 0; s.block < lids->n_blocks; s.block++)
         order_block(&s);
     send_in_waves(&s, sink, context);
-    array_free(&partly_unknown);
+    free(unknown_among);
     free(s.installed);
     free(s.columns);
     free(s.table);

@@ -122,7 +122,9 @@ static bool read_cables(struct routes *routes, const struct subnet *subnet, cons
     const struct node *node = node_of(routes, subnet, at);
     bool known = true;
 
-    routes->switches[at].live_drained = node && node->drained;
+    if (!node)
+        return true;
+    routes->switches[at].live_drained = node->drained;
     for_each_channel (channel, routes, at) {
         const struct cable *cable = &node->ports[channel->port].cable;
         unsigned to = index[cable->peer.node];
@@ -313,24 +315,22 @@ struct port_ref survey_occupant(const struct routes *routes, const struct subnet
 
 /* The columns of one place are chained in order of offset. */
 struct places {
-    uint32_t *first; /* By channel. */
-    ARRAY(uint32_t) next;
+    uint32_t *first, *next; /* By channel, and by column. */
 };
 
 static void chain_places(const struct routes *routes, struct places *places)
 {
     places->first = xrealloc(NULL, routes->n_channels * sizeof(*places->first));
     memset(places->first, 0xff, routes->n_channels * sizeof(*places->first));
-    for (size_t column = 0; column < routes->targets.n; column++)
-        array_push(&places->next, NO_COLUMN);
-    for (size_t column = places->next.n; column-- > 0;) {
+    places->next = xcalloc(routes->targets.n, sizeof(*places->next));
+    for (size_t column = routes->targets.n; column-- > 0;) {
         struct target target = routes->targets.items[column];
 
         if (target.at == NO_SWITCH)
             continue;
         uint32_t *first = &places->first[routes->switches[target.at].first + target.port];
 
-        places->next.items[column] = *first;
+        places->next[column] = *first;
         *first = (uint32_t)column;
     }
 }
@@ -354,7 +354,7 @@ static void survey_place(struct routes *routes, const struct subnet *subnet,
             column_of_lid[port->lid + offset] =
                 column != NO_COLUMN ? column : (uint32_t)routes->targets.n;
         if (column != NO_COLUMN) {
-            column = places->next.items[column];
+            column = places->next[column];
             continue;
         }
         target.offset = (uint8_t)offset;
@@ -378,5 +378,5 @@ void survey_targets(struct routes *routes, const struct subnet *subnet, uint32_t
             survey_place(routes, subnet, &places, (struct target){(uint16_t)at, 0, 0},
                          column_of_lid);
     free(places.first);
-    array_free(&places.next);
+    free(places.next);
 }
