@@ -64,7 +64,7 @@ static void build_trees(struct plan *plan, unsigned block)
 static void write_masks(struct plan *plan, node_id node, uint32_t at, uint32_t mask, bool anyway)
 {
     const struct mcast_graph *graph = &plan->mcast->graph;
-    uint8_t whole[IB_SMP_DATA_SIZE], cut[IB_SMP_DATA_SIZE];
+    uint8_t whole[IB_SMP_DATA_SIZE] = {0}, cut[IB_SMP_DATA_SIZE] = {0};
     uint16_t links = graph->link_masks[mask], lost = 0, gained = 0;
 
     for (unsigned entry = 0; entry < IB_MFT_BLOCK; entry++) {

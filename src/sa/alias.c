@@ -42,7 +42,7 @@ static void put_block(uint8_t *guids, const struct port *port, unsigned block)
 
 static void guid_record(uint8_t *record, const struct port *port, unsigned block)
 {
-    memset(record, 0, GUIDS_AT);
+    memset(record, 0, GUID_RECORD_SIZE);
     ib_put(record, RECORD_LID, port->lid);
     ib_put(record, GUID_BLOCK, block);
     put_block(record + GUIDS_AT, port, block);
@@ -122,18 +122,17 @@ static enum sa_status change_alias(struct query *query, struct port_ref ref, uns
 static enum sa_status change_aliases(struct query *query, bool delete)
 {
     struct port_ref ref = sa_port_at_lid(query->subnet, ib_get(query->record, RECORD_LID));
+    const struct port *port = subnet_port(query->subnet, ref);
     unsigned block = (unsigned)ib_get(query->record, GUID_BLOCK), first = block * GUIDS_PER_BLOCK;
     unsigned chosen = query->mask >> FIRST_GUID_COMPONENT & 0xff;
     uint8_t record[GUID_RECORD_SIZE];
 
     if (!query_has(query, HAS_LID_AND_BLOCK))
         return SA_INSUFFICIENT_COMPONENTS;
-    if (!ref.node)
+    if (!port)
         return SA_NO_RECORDS;
     if (!port_ref_equal(ref, query->requester) && !(query->trusted && query_sees_port(query, ref)))
         return SA_DENIED;
-    const struct port *port = subnet_port(query->subnet, ref);
-
     if (block >= guid_blocks(port) || (block == 0 && chosen & 1) ||
         chosen >> MIN(guid_capacity(port) - first, GUIDS_PER_BLOCK))
         return SA_INVALID;
@@ -206,7 +205,7 @@ void aliases_drop_port(struct sa_writer *writer, struct port_ref ref)
 static void plan_port(const struct node *node, unsigned number, struct outbox *out)
 {
     const struct port *port = &node->ports[number];
-    uint8_t guids[IB_SMP_DATA_SIZE];
+    uint8_t guids[IB_SMP_DATA_SIZE] = {0};
 
     if (!port->aliases || !node_port_present(node, number))
         return;

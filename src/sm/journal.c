@@ -166,7 +166,8 @@ bool journal_idle(const struct sm *sm)
 {
     const struct journal *journal = sm->journal;
 
-    return journal->failing || (!journal->in_flight && !journal->sync_wanted);
+    return journal->failing ||
+           (!journal->in_flight && !journal->sync_wanted && !journal->finished.list.n);
 }
 
 bool journal_failing(const struct sm *sm)

@@ -196,6 +196,23 @@ static void trees_are_repaired_when_cables_and_switches_fail(void **state)
     }
 }
 
+static void trees_move_off_a_drained_switch(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_sm *sm = small_cluster(sim, "drain_file /drain", NULL);
+
+    join_everyone(sim, IPOIB_BROADCAST);
+    for (unsigned i = 0; i < 2; i++) {
+        sim_set_file(sm, "/drain", i ? "switch spine1" : "switch spine2");
+        sim_reload(sm);
+        sim_settle(sim);
+        for (unsigned port = 1; port <= 3; port++)
+            assert_false(device_multicasts(fabric_device(sim->fabric, i ? "spine1" : "spine2"),
+                                           0xc000, port));
+        sim_assert_passes(sim, sim_check_joins(sm));
+    }
+}
+
 static void what_another_master_left_delivers_nothing(void **state)
 {
     struct sim *sim = *state;
@@ -405,6 +422,7 @@ int main(void)
         sim_test(reregistering_prunes_no_tree_and_frees_no_mlid),
         sim_test(a_port_that_does_not_rejoin_is_pruned_later),
         sim_test(trees_are_repaired_when_cables_and_switches_fail),
+        sim_test(trees_move_off_a_drained_switch),
         sim_test(what_another_master_left_delivers_nothing),
         sim_test(configured_groups_and_memberships_follow_reloads),
         sim_test(a_refused_join_is_explained_with_both_values),
