@@ -216,9 +216,11 @@ static void wish_for_port(const struct link_goal *goal, const struct node *node,
         wish_for_addresses(goal, port, wish);
     if (number == 0 && node_has_enhanced_port0(node))
         wish_for_lanes(goal, node, number, port, wish);
-    if (!port->cable.live)
+    const struct port *peer = port->cable.live ? subnet_port(goal->subnet, port->cable.peer) : NULL;
+
+    if (!peer)
         return;
-    wish_for_lanes(goal, node, number, subnet_port(goal->subnet, port->cable.peer), wish);
+    wish_for_lanes(goal, node, number, peer, wish);
     wish_for_speeds(options, node_end_port(node, number)->info, wish);
     ib_put(wish, PI_PHY_ERROR_THRESHOLD, options->local_phy_errors_threshold);
     ib_put(wish, PI_OVERRUN_THRESHOLD, options->overrun_errors_threshold);
