@@ -2,6 +2,7 @@
  * flags, a component mask and a record. Whatever they say, replies are well formed and show no
  * key, a refusal edits nothing but a note, and nothing outlasts its port. */
 #include "sqlsm/base/log.h"
+#include "sqlsm/mgr/pkey.h"
 #include "support/sa_network.h"
 
 #include <assert.h>
@@ -29,6 +30,7 @@ static const struct network *the_network(void)
                           "max_subscriptions_per_port 2\nconsolidate_ipv6_snm_req TRUE");
         network_tree2(net, 2, 1, 1, 2);
         sa_network_equip(net, 4);
+        pkey_sync_partitions(net->subnet, net->config);
         network_route(net);
     }
     return net;
