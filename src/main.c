@@ -1,3 +1,4 @@
+#include "sqlsm/base/heap.h"
 #include "sqlsm/base/text.h"
 #include "sqlsm/daemon/daemon.h"
 #include "sqlsm/ha/link.h"
@@ -57,6 +58,7 @@ int main(int argc, char **argv)
     char *error = NULL, printable[8192];
     int status = EXIT_USAGE;
 
+    heap_tune();
     if (flags_parse(argc, argv, &flags, &error) == 0)
         status = act(&flags, &error) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
     if (error) {

@@ -3,6 +3,7 @@
 #include "clock.h"
 #include "keeper_thread.h"
 #include "mailbox.h"
+#include "sqlsm/base/heap.h"
 #include "sqlsm/base/log.h"
 #include "sqlsm/config/guid2lid.h"
 
@@ -217,6 +218,7 @@ static void *own(void *argument)
     struct engine *engine = argument;
 
     while (!engine->finished) {
+        heap_follow_growth();
         int64_t wake_us = sm_step(engine->sm), now_us = clock_now_us(NULL);
 
         engine->last_step_us = now_us;

@@ -26,7 +26,8 @@ struct write *outbox_add(struct outbox *out, struct port_ref ref, unsigned kind,
     if (out->spare_size < size) {
         struct blob *area = blob_new(NULL, COPY_AREA_SIZE);
 
-        array_push(&out->held, area);
+        out->spare_held = out->held.n;
+        array_push(&out->held, (struct outbox_data){.object = area});
         out->spare = area->bytes;
         out->spare_size = area->size;
     }
@@ -34,14 +35,16 @@ struct write *outbox_add(struct outbox *out, struct port_ref ref, unsigned kind,
 
     out->spare += size;
     out->spare_size -= size;
+    out->held.items[out->spare_held].end = out->writes.n + 1;
     return add(out, ref, kind, block, copy);
 }
 
 void outbox_add_block(struct outbox *out, struct port_ref ref, const struct table *table,
                       uint32_t block)
 {
-    if (out->held.n == 0 || out->held.items[out->held.n - 1] != table)
-        array_push(&out->held, cow_retain(table));
+    if (out->held.n == 0 || out->held.items[out->held.n - 1].object != table)
+        array_push(&out->held, (struct outbox_data){.object = cow_retain(table)});
+    out->held.items[out->held.n - 1].end = out->writes.n + 1;
     add(out, ref, table->kind, block, table_block(table, block));
 }
 
@@ -62,10 +65,15 @@ void outbox_next_wave(struct outbox *out)
         out->wave++;
 }
 
+void outbox_release_data(struct outbox *out, size_t n_writes)
+{
+    while (out->n_released < out->held.n && out->held.items[out->n_released].end <= n_writes)
+        cow_release(out->held.items[out->n_released++].object);
+}
+
 void outbox_free(struct outbox *out)
 {
-    for_each_item (held, &out->held)
-        cow_release(*held);
+    outbox_release_data(out, SIZE_MAX);
     array_free(&out->held);
     array_free(&out->writes);
     *out = (struct outbox){0};

@@ -3,7 +3,7 @@
 
 #include "sqlsm/mgr/outbox.h"
 
-enum { INTENT_NOTED = 1, INTENT_SENT = 2 };
+enum { INTENT_NOTED = 1, INTENT_SENT = 2, INTENT_ANSWERED = 4 };
 
 /* Puts in doubt what each write will change, and sets INTENT_NOTED in `progress` where that was
  * certain before. Returns whether a commit must come before the Sets. */

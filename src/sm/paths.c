@@ -63,18 +63,17 @@ void paths_cable_lost(struct sm *sm, struct port_ref a, struct port_ref b)
 
 bool paths_can_exit(struct sm *sm, struct port_ref ref)
 {
-    const struct node *node = subnet_node(sm->subnet, ref.node);
-
-    return node && step_of(sm, ref.node)->reached &&
-           (node->type == IB_SWITCH || port_ref_equal(ref, sm->self));
+    /* Only switches are reached, and our own node. */
+    return subnet_node(sm->subnet, ref.node) && step_of(sm, ref.node)->reached &&
+           (ref.node != sm->self.node || sm->self.port == 0 || ref.port == sm->self.port);
 }
 
 struct port_ref paths_last_exit(struct sm *sm, struct port_ref ref)
 {
-    const struct port *port = subnet_port(sm->subnet, ref);
-
     if (paths_can_exit(sm, ref))
         return step_of(sm, ref.node)->from;
+    const struct port *port = subnet_port(sm->subnet, ref);
+
     if (port && port->cable.live && paths_can_exit(sm, port->cable.peer))
         return port->cable.peer;
     return (struct port_ref){0};

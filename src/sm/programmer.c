@@ -29,7 +29,7 @@ struct programmer {
     uint32_t *next;    /* By write: the node's next in this wave, plus one. */
     struct node_queue *queues;
     ARRAY(node_id) nodes; /* Of this wave. */
-    size_t n_nodes_started, wave_end, n_in_flight, n_answered;
+    size_t n_nodes_started, wave_end, n_in_flight, n_answered, first_unanswered;
     uint64_t stamp;
 };
 
@@ -200,6 +200,16 @@ static void start_wave(struct sm *sm)
         feed_another_node(sm);
 }
 
+/* In a cold start the outbox is as large as all the tables, which can grow into its place. */
+static void release_answered(struct programmer *programmer, size_t index)
+{
+    programmer->progress[index] |= INTENT_ANSWERED;
+    while (programmer->first_unanswered < programmer->out.writes.n &&
+           programmer->progress[programmer->first_unanswered] & INTENT_ANSWERED)
+        programmer->first_unanswered++;
+    outbox_release_data(&programmer->out, programmer->first_unanswered);
+}
+
 static void answered(void *context, const struct mad_request *request,
                      const struct mad_result *result)
 {
@@ -222,6 +232,7 @@ static void answered(void *context, const struct mad_request *request,
         if (!result->reply || write->wildcard)
             queue->first = 0;
     }
+    release_answered(programmer, request->tag);
     feed_node(sm, queue);
     if (queue->in_flight == 0)
         feed_another_node(sm);

@@ -189,14 +189,16 @@ static bool step_survey(struct sm *sm)
     if (!survey_advance(sm) || !role_elect(sm))
         return false;
     if (survey_has_to_clear(sm)) {
-        if (!round->clear_committed) {
+        if (!round->clear_committed && (journal_failing(sm) || survey_clears_known_switch(sm))) {
             round->clear_committed = true;
             commit(sm);
             return false;
         }
+        bool unrecorded = round->clear_committed && round->commit_failed;
+
         round->clear_committed = false;
-        round->unmarked |= round->commit_failed;
-        survey_clear(sm, round->commit_failed ? (uint16_t)lid_highest(sm->subnet) : 0);
+        round->unmarked |= unrecorded;
+        survey_clear(sm, unrecorded ? (uint16_t)lid_highest(sm->subnet) : 0);
         return true;
     }
     if (read_tables(sm))

@@ -40,6 +40,8 @@ bool survey_own_link_lost(const struct sm *sm);
 /* Clears PortStateChange where `needs_read` says so, and reads those switches' ports again. The
  * Set carries `lft_top`, unless that is 0. */
 bool survey_has_to_clear(const struct sm *sm);
+/* Whether a successor could know one of those switches, and so must be told to read it. */
+bool survey_clears_known_switch(const struct sm *sm);
 void survey_clear(struct sm *sm, uint16_t lft_top);
 /* Reads the node's blocks that are in doubt, and the P_Key tables of its new end ports. */
 bool survey_read_tables(struct sm *sm, node_id id);

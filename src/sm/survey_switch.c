@@ -216,6 +216,15 @@ bool survey_has_to_clear(const struct sm *sm)
     return false;
 }
 
+bool survey_clears_known_switch(const struct sm *sm)
+{
+    for_each_switch (node, sm->subnet)
+        if (has_to_clear(sm, node) && (subnet_node(sm->survey->before, node->id) ||
+                                       subnet_node(journal_durable(sm), node->id)))
+            return true;
+    return false;
+}
+
 /* A port in Init is about to get Sets, whose replies will show if it has gone down since. */
 static void cleared(void *context, const struct mad_request *request,
                     const struct mad_result *result)

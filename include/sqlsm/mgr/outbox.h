@@ -20,12 +20,18 @@ struct write {
     bool superseded; /* The programmer's own: a later write covers the same block. */
 };
 
+struct outbox_data {
+    const void *object;
+    size_t end; /* No write from this one on points into it. */
+};
+
 /* All zeroes is an empty one. Within a wave, one node's writes are confirmed in order only if
  * one of them is a wildcard. */
 struct outbox {
     ARRAY(struct write) writes; /* In order of wave. */
     uint32_t wave;
-    ARRAY(const void *) held;
+    ARRAY(struct outbox_data) held;
+    size_t n_released, spare_held; /* Places in `held`. */
     uint8_t *spare;
     size_t spare_size;
 };
@@ -40,4 +46,6 @@ void outbox_add_block(struct outbox *out, struct port_ref ref, const struct tabl
 size_t outbox_add_difference(struct outbox *out, struct port_ref ref, const struct table *have,
                              const struct table *want);
 void outbox_next_wave(struct outbox *out);
+/* Frees what it can of the first `n_writes` writes' data. Nothing may be added afterwards. */
+void outbox_release_data(struct outbox *out, size_t n_writes);
 void outbox_free(struct outbox *out);
