@@ -6,7 +6,7 @@ RADIX ?= 36
 MANAGERS ?= sqlsmd opensm
 BENCH := $(BUILD)/tests/bench
 BENCH_TOOLS := all $(addprefix $(BENCH)/,meter.so replay ask_paths)
-BENCH_PARTS := $(patsubst %,$(BENCH)/%_bench,route sa store smq wire)
+BENCH_PARTS := $(patsubst %,$(BENCH)/%_bench,route quality sa store smq wire)
 
 .PHONY: bench bench-ibsim bench-parts
 bench:
@@ -20,6 +20,7 @@ bench-ibsim: $(BENCH_TOOLS)
 
 bench-parts: $(BENCH_PARTS)
 	printf '\nRouter\n' && $(BENCH)/route_bench $(RADIX)
+	printf '\nRoutes\n' && $(BENCH)/quality_bench
 	printf '\nSA\n' && $(BENCH)/sa_bench $(RADIX)
 	printf '\nStore\n' && $(BENCH)/store_bench $(RADIX)
 	rm -f $(BENCH)/smq.db*

@@ -2,12 +2,15 @@
  * hosts, and every host joining at once, committed to a real database.
  * usage: sa_bench [RADIX] */
 #include "sim/sim.h"
+#include "sqlsm/base/heap.h"
+#include "sqlsm/mgr/lft.h"
 #include "support/sa_network.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <time.h>
 
-enum { N_PATHS = 4000000, BURST = 64, N_REQUESTS = 1 << 16 };
+enum { N_PATHS = 4000000, N_REQUESTS = 1 << 16 };
 
 static double seconds(clockid_t clock)
 {
@@ -33,7 +36,71 @@ static struct sa_request *path_requests(struct host **hosts, unsigned n_hosts)
 }
 
 /* From the request's bytes to the reply's, with no wire. */
-static void ask_paths(struct sim_sm *sm, struct host **hosts, unsigned n_hosts)
+static bool ask(const struct sa_view *view, const struct sa_request *requests, size_t i)
+{
+    struct sa_reply reply;
+
+    sa_read(view, &requests[i % N_REQUESTS], 0, (struct sa_pause){0}, &reply);
+    return reply.length && reply.packet.mad_hdr.status == 0;
+}
+
+static void time_rate(const struct sa_view *view, const struct sa_request *requests)
+{
+    size_t n_answered = 0;
+    double start = seconds(CLOCK_THREAD_CPUTIME_ID);
+
+    for (size_t i = 0; i < N_PATHS; i++)
+        n_answered += ask(view, requests, i);
+    printf("PathRecords: %zu answered, %.0f a second of CPU time\n", n_answered,
+           (double)n_answered / (seconds(CLOCK_THREAD_CPUTIME_ID) - start));
+}
+
+struct routing {
+    const struct subnet *subnet;
+    const struct config *config;
+    _Atomic bool done;
+};
+
+static void *route(void *argument)
+{
+    struct routing *routing = argument;
+    struct lft_planner *planner = lft_planner_new();
+    struct lft_plan plan;
+
+    lft_plan(planner, routing->subnet, routing->config, &plan);
+    lft_plan_free(&plan);
+    lft_planner_free(planner);
+    routing->done = true;
+    return NULL;
+}
+
+static void time_slowest_while_routing(const struct sa_view *view,
+                                       const struct sa_request *requests)
+{
+    /* A change of options makes it plan everything again. */
+    struct routing routing = {view->subnet, planning_config("routing_engine ftree", NULL), false};
+    size_t n_answered = 0;
+    double slowest = 0;
+    pthread_t thread;
+
+    assert_int_equal(pthread_create(&thread, NULL, route, &routing), 0);
+    for (size_t i = 0; !routing.done; i++) {
+        double start = seconds(CLOCK_MONOTONIC);
+
+        n_answered += ask(view, requests, i);
+        double took = seconds(CLOCK_MONOTONIC) - start;
+
+        slowest = MAX(slowest, took);
+    }
+    pthread_join(thread, NULL);
+    printf("PathRecords while routing runs: %zu answered, the slowest in %.2f ms\n", n_answered,
+           slowest * 1000);
+    cow_release(routing.config);
+}
+
+/* Each timing gets a new view, which has learned nothing yet. */
+static void ask_paths(struct sim_sm *sm, struct host **hosts, unsigned n_hosts,
+                      void (*timing)(const struct sa_view *, const struct sa_request *))
 {
     struct sa_request *requests = path_requests(hosts, n_hosts);
     const struct config *config = planning_config(NULL, NULL);
@@ -41,24 +108,8 @@ static void ask_paths(struct sim_sm *sm, struct host **hosts, unsigned n_hosts)
     const struct sa_view *view =
         sa_view_new(NULL, sm_subnet(sm->core), config,
                     subnet_find_port(sm_subnet(sm->core), sm->port->guid), writer);
-    size_t n_answered = 0;
-    double start = seconds(CLOCK_THREAD_CPUTIME_ID), burst_start = start, slowest = 0;
 
-    for (size_t i = 0; i < N_PATHS; i++) {
-        struct sa_reply reply;
-
-        sa_read(view, &requests[i % N_REQUESTS], 0, (struct sa_pause){0}, &reply);
-        n_answered += reply.length && reply.packet.mad_hdr.status == 0;
-        if (i % BURST == BURST - 1) {
-            double now = seconds(CLOCK_THREAD_CPUTIME_ID);
-
-            slowest = MAX(slowest, now - burst_start);
-            burst_start = now;
-        }
-    }
-    printf("PathRecords: %zu answered, %.0f a second of CPU time\n", n_answered,
-           (double)n_answered / (seconds(CLOCK_THREAD_CPUTIME_ID) - start));
-    printf("  the slowest %d in a row: %.1f ms\n", BURST, slowest * 1000);
+    timing(view, requests);
     cow_release(view);
     cow_release(config);
     sa_writer_free(writer);
@@ -99,9 +150,11 @@ int main(int argc, char **argv)
         fputs("usage: sa_bench [RADIX], an even number from 4 to 56\n", stderr);
         return 2;
     }
+    heap_tune();
     struct sim *sim = sim_new(1);
     struct host **hosts = xcalloc(n_hosts, sizeof(*hosts));
 
+    heap_follow_growth();
     fabric_tree3(sim->fabric, radix);
     for (unsigned i = 0; i < n_hosts; i++) {
         char name[32];
@@ -113,7 +166,8 @@ int main(int argc, char **argv)
 
     sim_start(sm);
     sim_settle(sim);
-    ask_paths(sm, hosts, n_hosts);
+    ask_paths(sm, hosts, n_hosts, time_rate);
+    ask_paths(sm, hosts, n_hosts, time_slowest_while_routing);
     join_all(sim, sm, hosts, n_hosts, false);
     join_all(sim, sm, hosts, n_hosts, true);
     free(hosts);
