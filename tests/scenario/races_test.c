@@ -11,7 +11,7 @@ struct ambush {
     struct fabric *fabric;
     unsigned attribute, state;
     const char *victim;
-    bool sprung;
+    bool hides_traps, sprung;
 };
 
 static bool reboot_at_set(void *context, const struct device_port *from, const struct mad *mad)
@@ -25,6 +25,7 @@ static bool reboot_at_set(void *context, const struct device_port *from, const s
         (ambush->state && ib_get(smp->data, PI_STATE) != ambush->state))
         return true;
     ambush->sprung = true;
+    ambush->fabric->weather.trap_loss = ambush->hides_traps ? 1000 : 0;
     fabric_reboot(ambush->fabric, ambush->victim);
     return false;
 }
@@ -61,7 +62,8 @@ static void a_host_that_reboots_before_it_is_armed_gets_its_p_keys(void **state)
 static void a_switch_that_reboots_before_its_change_is_cleared_comes_back_whole(void **state)
 {
     struct sim *sim = *state;
-    struct ambush ambush = {.attribute = UMAD_SM_ATTR_SWITCH_INFO, .victim = "leaf2"};
+    struct ambush ambush = {
+        .attribute = UMAD_SM_ATTR_SWITCH_INFO, .victim = "leaf2", .hides_traps = true};
 
     fabric_tree2(sim->fabric, 2, 2, 2);
     device_enhance_port0(fabric_device(sim->fabric, "leaf2"));
