@@ -62,6 +62,7 @@ void keeper_close(struct keeper *keeper)
     array_free(&keeper->requests);
     array_free(&keeper->answers);
     standing_free(&keeper->standing);
+    cow_release(keeper->loaded_early);
     cow_release(keeper->config);
     free((char *)keeper->env.db_file);
     free(keeper);
@@ -175,6 +176,7 @@ void keeper_link_down(struct keeper *keeper)
 {
     if (keeper->connected)
         log_warn("lost the replication link to 0x%016" PRIx64, keeper->partner.guid);
+    keeper->expects_load = keeper->role == ROLE_FOLLOWING && intake_in_step(keeper);
     part(keeper);
     keeper->linked = false;
 }
@@ -182,6 +184,8 @@ void keeper_link_down(struct keeper *keeper)
 void keeper_link_up(struct keeper *keeper)
 {
     part(keeper);
+    keeper->expects_load = false;
+    cow_replace(&keeper->loaded_early, NULL);
     keeper->linked = true;
     keeper->heard_us = keeper_now(keeper);
     keeper->announced = (struct notice){0};
@@ -274,16 +278,26 @@ static bool waits_for_better_copy(struct keeper *keeper)
            !keeper_due(keeper, keeper->intake.progress_us + STALLED_FETCH_US);
 }
 
+/* If this fails, so will the load that counts, which says why. */
+static void load_early(struct keeper *keeper)
+{
+    if (keeper->expects_load && store_load(keeper->store, &keeper->loaded_early) != 0)
+        keeper->loaded_early = NULL;
+    keeper->expects_load = false;
+}
+
 static void load(struct keeper *keeper)
 {
-    struct keeper_event event = {.news = KEEPER_LOADED};
+    struct keeper_event event = {.news = KEEPER_LOADED, .subnet = keeper->loaded_early};
 
+    keeper->loaded_early = NULL;
+    keeper->expects_load = false;
     if (keeper->role == ROLE_LEADING)
         take_role(keeper, ROLE_IDLE, 0);
     if (keeper->fetching)
         intake_end(keeper);
     keeper->fetching = false;
-    if ((event.result = store_load(keeper->store, &event.subnet)) == 0) {
+    if (event.subnet || (event.result = store_load(keeper->store, &event.subnet)) == 0) {
         standing_see_policy(keeper, event.subnet);
     } else {
         log_error("cannot read %s: %s", keeper->env.db_file, store_error(keeper->store));
@@ -418,6 +432,7 @@ int64_t keeper_step(struct keeper *keeper)
     if (keeper->linked)
         announce(keeper);
     standing_step(keeper);
+    load_early(keeper);
     tidy(keeper);
     return MIN(keeper->wake_us, feed_deadline_us(keeper));
 }

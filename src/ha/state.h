@@ -69,6 +69,10 @@ struct keeper {
     uint64_t master_guid; /* Whom we follow. */
     bool has_led;
     bool fetching, fetched; /* A load waits for the partner's better copy; it has had it. */
+    /* When the link to our master closes, the rows are loaded while the owner makes sure that it
+     * is dead. Without a link they cannot change. */
+    bool expects_load;
+    const struct subnet *loaded_early;
 
     ARRAY(struct keeper_request *) requests;
     ARRAY(struct answer) answers;
