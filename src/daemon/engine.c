@@ -75,8 +75,7 @@ static const struct mad *unpack(struct packet *packet)
     return &packet->mad;
 }
 
-/* Returns whether the owner has to be woken. */
-static bool sort_mad(struct engine *engine, const struct mad *mad)
+static enum sm_lane sort_mad(struct engine *engine, const struct mad *mad)
 {
     const struct umad_hdr *header = mad->data;
     bool awaited = mad->timed_out || (header->method & UMAD_METHOD_RESP_MASK);
@@ -85,8 +84,7 @@ static bool sort_mad(struct engine *engine, const struct mad *mad)
 
     if (lane == SM_LANE_SA_READ) {
         sm_queue_sa_read(engine->sm, mad);
-        mailbox_put(&engine->sa_reads.box, &(char){0}, 1);
-        return false;
+        return lane;
     }
     event.kind = EVENT_MAD;
     pack(&event.packet, mad);
@@ -96,20 +94,22 @@ static bool sort_mad(struct engine *engine, const struct mad *mad)
     else if (!mailbox_add(&engine->events, &event, awaited ? NO_LIMIT : REQUESTS_WAITING))
         log_warn("requests arrive faster than they are served: dropped one from LID %u",
                  mad->address.lid);
-    return lane == SM_LANE_OWNER;
+    return lane;
 }
 
-/* Takes all that has arrived before waking the owner, which makes its batches larger. */
+/* Takes all that has arrived before waking another thread, which makes its batches larger. */
 static int receive_burst(struct engine *engine)
 {
-    bool for_owner = false;
+    unsigned lanes = 0;
     struct mad mad;
     int rc = 0;
 
     for (int n = 0; rc == 0 && n < RECEIVE_BURST; n++)
         if ((rc = wire_receive(engine->wire, n == 0 ? RECEIVE_WAIT_MS : 0, &mad)) == 0)
-            for_owner |= sort_mad(engine, &mad);
-    if (for_owner)
+            lanes |= 1u << sort_mad(engine, &mad);
+    if (lanes & 1u << SM_LANE_SA_READ)
+        mailbox_put(&engine->sa_reads.box, &(char){0}, 1);
+    if (lanes & 1u << SM_LANE_OWNER)
         mailbox_wake(&engine->events);
     return rc == -EAGAIN ? 0 : rc;
 }
