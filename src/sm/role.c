@@ -181,6 +181,16 @@ static void hear_remembered_sms(struct sm *sm)
     begin_survey(sm);
 }
 
+/* An SM has reached us over cables that we do not know of. While it led, it may have cleared the
+ * PortStateChange that would have shown them. */
+static void look_for_sm(struct sm *sm, uint64_t guid)
+{
+    struct port_ref ref = subnet_find_port(sm->subnet, guid);
+
+    if (!ref.node || !node_port_present(subnet_node(sm->subnet, ref.node), ref.port))
+        survey_ask_all(sm, SURVEY_WALK);
+}
+
 void role_pair_changed(struct sm *sm, const struct pair_state *pair)
 {
     struct pair_state old = sm->pair;
@@ -190,6 +200,8 @@ void role_pair_changed(struct sm *sm, const struct pair_state *pair)
         role_hurry_poll(sm, old.connected);
     if (sm->role->phase != ROLE_LEADING)
         return;
+    if (pair->in_step && !old.in_step)
+        look_for_sm(sm, pair->partner_guid);
     if (pair->fenced && !old.fenced)
         role_recheck(sm);
     if (pair->ready_for_handover && !old.ready_for_handover)
@@ -220,6 +232,7 @@ static void accept_handover(struct sm *sm, uint64_t from)
         role_enter(sm, ROLE_OWN_PORT, IB_SM_MASTER);
     } else if (role->phase == ROLE_LEADING || role->phase == ROLE_RIVALLED) {
         role->next_poll_us = role->due_us = sm->now_us;
+        look_for_sm(sm, from);
     }
     if (election_find(sm, from))
         election_order(sm, from, IB_ACKNOWLEDGE, acknowledged);

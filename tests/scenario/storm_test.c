@@ -19,6 +19,7 @@ static const struct past_failure past_failures[] = {
     {"a_reboot_behind_a_restored_mark_reactivates_port_0", 1112},
     {"a_failing_disk_waits_for_the_standby_without_spinning", 1361},
     {"a_host_that_reboots_before_it_is_armed_gets_its_p_keys", 1876},
+    {"a_merge_is_found_though_the_other_master_cleared_its_signs", 2339},
 };
 
 static uint64_t weather(uint64_t seed)
