@@ -224,7 +224,7 @@ static void list_contenders(struct sm *sm)
 {
     const struct subnet *subnet = sm->subnet;
     const struct port *own = subnet_port(subnet, sm->self);
-    struct port_ref named = subnet_find_lid(subnet, (unsigned)ib_get(own->info, PI_SM_LID));
+    struct port_ref named = subnet_find_lid(subnet, own ? ib_get(own->info, PI_SM_LID) : 0);
     struct election old = *sm->election;
 
     memset(&sm->election->contenders, 0, sizeof(sm->election->contenders));

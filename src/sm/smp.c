@@ -34,7 +34,9 @@ static struct port_ref key_holder(const struct sm *sm, struct port_ref ref)
 
 static unsigned likeliest_key(const struct sm *sm, struct port_ref ref)
 {
-    const struct port *port = sm->keys.n > 1 ? subnet_port(sm->subnet, key_holder(sm, ref)) : NULL;
+    if (sm->keys.n <= 1)
+        return 0;
+    const struct port *port = subnet_port(sm->subnet, key_holder(sm, ref));
 
     return (port && port->m_key_slot ? port->m_key_slot - 1u : sm->likely_m_key) % sm->keys.n;
 }

@@ -232,13 +232,12 @@ static void description_read(void *context, const struct mad_request *request,
 {
     struct sm *sm = context;
     const uint8_t *description = smp_answer(sm, request, result);
-    node_id id = smp_port(request).node;
+    const struct node *node = subnet_node(sm->subnet, smp_port(request).node);
 
     /* A node can be managed without its name, and the scrub asks again. */
     sm->survey->n_reads--;
-    if (description &&
-        memcmp(description, subnet_node(sm->subnet, id)->description, IB_SMP_DATA_SIZE) != 0)
-        memcpy(subnet_edit_node(sm->subnet, id)->description, description, IB_SMP_DATA_SIZE);
+    if (node && description && memcmp(description, node->description, IB_SMP_DATA_SIZE) != 0)
+        memcpy(subnet_edit_node(sm->subnet, node->id)->description, description, IB_SMP_DATA_SIZE);
 }
 
 void survey_read_description(struct sm *sm, struct port_ref ref)

@@ -354,10 +354,8 @@ static void probe_failed(struct sm *sm, struct port_ref exit, int error)
 {
     struct dr_path path;
 
-    if (!paths_can_exit(sm, exit)) {
-        survey_want_port(sm, exit);
-    } else if (survey_count(sm, TALLY_SILENCES, exit) == 1 &&
-               !survey_is_set_aside(sm->subnet, exit)) {
+    if (!paths_can_exit(sm, exit) ||
+        (survey_count(sm, TALLY_SILENCES, exit) == 1 && !survey_is_set_aside(sm->subnet, exit))) {
         survey_want_port(sm, exit);
     } else if (error == -EHOSTUNREACH && !paths_through(sm, exit, &path)) {
         set_aside(sm, exit, NOTE_TOO_FAR, "is more than 63 hops away, beyond any directed route");

@@ -153,8 +153,10 @@ static mad_done block_read;
 
 static bool read_next(struct sm *sm, node_id id, struct place place)
 {
-    for (; find_unread(subnet_node(sm->subnet, id), &place); place.block++) {
-        uint64_t top = ib_get(subnet_node(sm->subnet, id)->switch_info, SI_LFT_TOP);
+    const struct node *node;
+
+    for (; (node = subnet_node(sm->subnet, id)) && find_unread(node, &place); place.block++) {
+        uint64_t top = ib_get(node->switch_info, SI_LFT_TOP);
 
         if (place.kind != TABLE_LFT || place.block <= top / IB_LFT_BLOCK) {
             read_block(sm, id, place, block_read);

@@ -114,11 +114,15 @@ void traps_receive(struct sm *sm, const struct mad *mad)
 {
     const uint8_t *notice = ((const struct umad_smp *)mad->data)->data;
     const struct port *own = sm->subnet ? subnet_port(sm->subnet, sm->self) : NULL;
-    uint16_t lid = mad->address.lid ? mad->address.lid : own ? ib_get(own->info, PI_LID) : 0;
-    struct port_ref source = !own               ? sm->self
-                             : mad->address.lid ? subnet_find_lid(sm->subnet, lid)
-                                                : sm->self;
     unsigned number = (unsigned)ib_get(notice, NOTICE_TRAP);
+
+    if (!own) {
+        repress(sm, mad, mad->address.lid, (struct port_ref){0});
+        return;
+    }
+    /* A trap from our own port may come with no LID. */
+    uint16_t lid = mad->address.lid ? mad->address.lid : (uint16_t)ib_get(own->info, PI_LID);
+    struct port_ref source = mad->address.lid ? subnet_find_lid(sm->subnet, lid) : sm->self;
 
     repress(sm, mad, lid, source);
     if (!source.node || is_flood(sm, lid, source))
