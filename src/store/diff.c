@@ -87,8 +87,9 @@ static bool same_surroundings(const struct node *old, const struct node *new)
 {
     return old && new &&
            old->present == new->present &&memcmp(old->info, new->info, sizeof(old->info)) == 0 &&
-           memcmp(old->switch_info, new->switch_info, sizeof(old->switch_info)) == 0 &&
-           memcmp(old->ports[0].info, new->ports[0].info, sizeof(old->ports[0].info)) == 0;
+           node_pkey_capacity(old, 1) == node_pkey_capacity(new, 1) &&
+           node_cap_mask(old, 0) == node_cap_mask(new, 0) &&
+           ib_cap_mask2(old->ports[0].info) == ib_cap_mask2(new->ports[0].info);
 }
 
 /* Padding that differs only costs a closer look. */

@@ -1,0 +1,44 @@
+#include "sqlsm/mgr/outbox.h"
+#include "support/test.h"
+
+#include <string.h>
+
+enum { N_WRITES = 3000, TABLE_EVERY = 700 };
+
+static const struct port_ref ref = {1, 0};
+
+/* Under ASan, data that is freed too soon fails the comparison. */
+static void data_lasts_until_its_write_is_released_and_no_longer(void **state)
+{
+    struct table *table = table_new(TABLE_LFT, 1);
+    struct outbox out = {0};
+    uint8_t block[IB_LFT_BLOCK];
+
+    (void)state;
+    for (uint32_t i = 0; i < N_WRITES; i++) {
+        if (i % TABLE_EVERY == 0)
+            outbox_add_block(&out, ref, table, 0);
+        else
+            outbox_add(&out, ref, TABLE_LFT, i, memset(block, (uint8_t)i, sizeof(block)));
+    }
+    for (uint32_t i = 0; i < N_WRITES; i++) {
+        outbox_release_data(&out, i);
+        memset(block, i % TABLE_EVERY ? (uint8_t)i : IB_NO_ROUTE, sizeof(block));
+        assert_memory_equal(out.writes.items[i].data, block, sizeof(block));
+        if (i == N_WRITES / 2)
+            assert_true(out.n_released >= out.held.n / 3);
+    }
+    outbox_release_data(&out, N_WRITES);
+    assert_int_equal(table->cow.references, 1);
+    outbox_free(&out);
+    cow_release(table);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(data_lasts_until_its_write_is_released_and_no_longer),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
