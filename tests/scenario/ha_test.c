@@ -104,6 +104,23 @@ static void losing_only_the_replication_link_causes_no_takeover(void **state)
     }
 }
 
+static void a_takeover_does_not_use_the_rows_loaded_at_a_false_alarm(void **state)
+{
+    struct scene s = scene_up(*state, NULL);
+
+    sim_set_link(s.sim, SIM_LINK_CLOSED);
+    sim_run(s.sim, SECONDS(1));
+    sim_set_link(s.sim, SIM_LINK_UP);
+    fabric_unlink(s.sim->fabric, "leaf3", 3);
+    scene_assert_led_by(s.a);
+
+    sim_mark(s.sim);
+    sim_freeze(s.a);
+    time_to_subnet_up(s.b);
+    scene_assert_nothing_reprogrammed(s.sim, 1);
+    assert_int_equal(sim_logged(s.sim, WHOLE_READ), 0);
+}
+
 static void a_standby_that_was_cut_off_verifies_everything(void **state)
 {
     struct scene s = scene_up(*state, NULL);
@@ -382,6 +399,7 @@ int main(void)
         sim_test(a_master_whose_owner_is_stuck_is_replaced),
         sim_test(a_master_that_routes_or_waits_for_its_disk_is_not_replaced),
         sim_test(losing_only_the_replication_link_causes_no_takeover),
+        sim_test(a_takeover_does_not_use_the_rows_loaded_at_a_false_alarm),
         sim_test(a_standby_that_was_cut_off_verifies_everything),
         sim_test(cutting_the_masters_cable_moves_the_subnet_and_loses_no_join),
         sim_test(cutting_the_standbys_cable_changes_no_role),
