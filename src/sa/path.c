@@ -366,14 +366,17 @@ static enum sa_status add_all_pairs(struct path_terms terms, const struct path_e
 {
     struct query *query = terms.query;
 
-    if (sources->n * destinations->n > MAX_PAIRS)
-        return query->is_table ? SA_NO_RESOURCES : SA_TOO_MANY_RECORDS;
+    if (query->is_table && sources->n * destinations->n > MAX_PAIRS)
+        return SA_NO_RESOURCES;
     for (size_t s = 0; s < sources->n; s++) {
         for (size_t d = 0; d < destinations->n && query_spend(query, 2); d++) {
             terms.source = &sources->items[s];
             terms.destination = &destinations->items[d];
             if (settle_terms(&terms))
                 add_paths(&terms);
+            /* Unlike other records, a path is picked from among several. */
+            if (!query->is_table && query->n_records)
+                return SA_OK;
         }
     }
     /* Two hosts that are up lack a route only while it is being repaired. Linux takes any status

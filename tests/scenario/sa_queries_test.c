@@ -83,6 +83,11 @@ static void a_table_of_paths_covers_the_lids_of_both_ports(void **state)
     assert_int_equal(count(ask(sim, "host4", GET_TABLE, PATH, PR_BY_GIDS, record)), 16);
     assert_int_equal(count(ask(sim, "host4", GET, PATH, PR_BY_GIDS, record)), 1);
     assert_int_equal(count(ask(sim, "host4", GET_TABLE, PATH, 0, record)), 41 * 41);
+    /* A Get picks one, whichever end is left open. */
+    assert_int_equal(count(ask(sim, "host4", GET, PATH, 0, record)), 1);
+    assert_int_equal(count(ask(sim, "host4", GET, PATH, 1 << 3, record)), 1);
+    assert_int_equal(answer(ask(sim, "host4", GET, PATH, 1 << 2, record), PR_DGUID),
+                     fabric_guid(sim->fabric, "host9"));
     assert_int_equal(answer(ask(sim, "host4", GET, UMAD_SA_ATTR_NODE_REC, 1,
                                 record_of(AT(0, 2), fabric_lid(sim->fabric, "host9") + 3)),
                             AT(0, 2)),
