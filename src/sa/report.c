@@ -6,6 +6,7 @@
 #include "sqlsm/subnet/holdings.h"
 
 #include <endian.h>
+#include <errno.h>
 #include <string.h>
 #include <utlist.h>
 
@@ -34,6 +35,7 @@ struct report {
     struct report *prev, *next;
     struct port_ref port;
     struct ib_address address;
+    uint64_t serial;
     uint8_t notice[NOTICE_SIZE];
 };
 
@@ -41,6 +43,10 @@ struct sa_reporter {
     struct scheduler *scheduler;
     struct report *reports;
     const struct cow_map *backlogs; /* By port. */
+    uint64_t n_made;
+    /* By port and queue pair: `n_made` when it last let a Report go unanswered. A subscription
+     * outlives a killed program, whose backlog would hold up its successor's for seconds each. */
+    const struct cow_map *given_up;
 };
 
 /* Whose partition a subscriber must share: a port's, or else a group's. */
@@ -50,14 +56,22 @@ struct subject {
     const uint8_t *gid;
 };
 
+static struct cow_key listener_of(const struct report *report)
+{
+    return (struct cow_key){port_ref_pack(report->port), report->address.qpn};
+}
+
 static bool compose(void *context, const struct mad_request *request, unsigned attempt,
                     struct ib_address *address, void *bytes)
 {
+    const struct sa_reporter *reporter = context;
     const struct report *report = request->data;
+    const struct cow_entry *given_up = cow_map_find(reporter->given_up, listener_of(report));
     struct umad_sa_packet *packet = bytes;
 
-    (void)context;
     (void)attempt;
+    if (given_up && report->serial < given_up->value)
+        return false;
     *address = report->address;
     packet->mad_hdr.mgmt_class = UMAD_CLASS_SUBN_ADM;
     packet->mad_hdr.class_version = UMAD_SA_CLASS_VERSION;
@@ -84,6 +98,7 @@ void sa_reporter_free(struct sa_reporter *reporter)
         free(report);
     }
     cow_release(reporter->backlogs);
+    cow_release(reporter->given_up);
     free(reporter);
 }
 
@@ -98,13 +113,18 @@ static void report_done(void *context, const struct mad_request *request,
     struct sa_reporter *reporter = context;
     struct report *report = (struct report *)request->data;
 
-    if (!result->reply)
-        log_verbose("the subscriber at LID %u, QP %u did not answer the Report of trap %u",
+    if (result->error == -ETIMEDOUT) {
+        log_verbose("the subscriber at LID %u, QP %u did not answer the Report of trap %u, and "
+                    "misses any that were waiting",
                     report->address.lid, report->address.qpn,
                     (unsigned)ib_get(report->notice, NOTICE_TRAP));
+        cow_map_put(&reporter->given_up, listener_of(report))->value = reporter->n_made;
+    }
     cow_map_put(&reporter->backlogs, port_ref_key(report->port))->value--;
     DL_DELETE(reporter->reports, report);
     free(report);
+    if (!reporter->reports)
+        cow_replace(&reporter->given_up, NULL);
 }
 
 static void send_report(struct sa_reporter *reporter, const struct subnet *subnet,
@@ -120,6 +140,7 @@ static void send_report(struct sa_reporter *reporter, const struct subnet *subne
     struct report *report = xcalloc(1, sizeof(*report));
 
     backlog->value++;
+    report->serial = reporter->n_made++;
     report->port = to->port;
     report->address = to->address;
     if (!port_ref_equal(subnet_find_lid(subnet, to->address.lid), to->port))

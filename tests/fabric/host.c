@@ -204,7 +204,7 @@ static void take_report(struct host *host, const struct packet *packet)
 
     memcpy(report.notice, packet->sa.data, sizeof(report.notice));
     array_push(&host->reports, report);
-    if (host->ignores_reports)
+    if (report.qpn == host->dead_qpn)
         return;
     struct packet *response = packet_new(host->port->device->fabric, &packet->mad);
 

@@ -67,7 +67,7 @@ struct host {
     uint16_t sa_lid;
     ARRAY(struct host_group *) groups;
     ARRAY(struct host_report) reports; /* Repeats included. */
-    bool ignores_reports;              /* Sends no ReportResp. */
+    uint32_t dead_qpn;                 /* Reports to it get no ReportResp. */
 
     /* The model's own. */
     struct agent *agent;

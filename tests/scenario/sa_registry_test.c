@@ -144,7 +144,7 @@ static void a_report_is_repeated_until_the_subscription_ends(void **state)
     assert_int_equal(
         answer(ask(sim, "host9", GET, UMAD_SA_ATTR_INFORM_INFO_REC, 0, anything), AT(50, 5)),
         (uint64_t)66 << 24);
-    fabric_host(sim->fabric, "host4")->ignores_reports = true;
+    fabric_host(sim->fabric, "host4")->dead_qpn = 1;
     assert_int_equal(sim_join(sim, "host5", "ff12:401b:ffff::1"), 0);
     sim_run(sim, SECONDS(30));
     assert_string_equal(traps_heard(sim, "host4"), "66 66 66 66");
@@ -154,6 +154,38 @@ static void a_report_is_repeated_until_the_subscription_ends(void **state)
     assert_int_equal(ask(sim, "host4", SET, INFORM, 0, ending)->status, 0);
     assert_int_equal(sim_join(sim, "host5", "ff12:401b:ffff::2"), 0);
     assert_string_equal(traps_heard(sim, "host4"), "");
+}
+
+static void a_killed_subscriber_does_not_hold_up_its_successor(void **state)
+{
+    enum { KILLED_QPN = 0x4a, NEW_QPN = 0x4b, EVENTS = 20 };
+    struct sim *sim = *state;
+    struct host_request request = {.method = SET, .attribute = INFORM};
+    unsigned heard = 0;
+
+    small_cluster(sim, NULL, NULL);
+    struct host *host = fabric_host(sim->fabric, "host4");
+
+    for (request.qpn = KILLED_QPN; request.qpn <= NEW_QPN; request.qpn++)
+        assert_int_equal(
+            ask_with(sim, "host4", request, subscription_to(66, ANY, 0xffffff))->status, 0);
+    host->dead_qpn = KILLED_QPN;
+    for (unsigned i = 1; i <= EVENTS; i++) {
+        char mgid[32];
+
+        snprintf(mgid, sizeof(mgid), "ff12:401b:ffff::%x", i);
+        host_join(fabric_host(sim->fabric, "host5"), mgid, 1);
+    }
+    sim_run(sim, SECONDS(5));
+    for_each_item (report, &host->reports)
+        heard += report->qpn == NEW_QPN;
+    assert_int_equal(heard, EVENTS);
+
+    /* One that was only slow hears of what happens next. */
+    host->dead_qpn = 0;
+    host->reports.n = 0;
+    assert_int_equal(sim_join(sim, "host5", "ff12:401b:ffff::99"), 0);
+    assert_string_equal(traps_heard(sim, "host4"), "66 66");
 }
 
 static void key_violations_go_only_to_the_trusted(void **state)
@@ -239,6 +271,7 @@ int main(void)
         sim_test(a_service_key_is_never_stored_or_shown_to_strangers),
         sim_test(subscribers_hear_of_their_own_partitions),
         sim_test(a_report_is_repeated_until_the_subscription_ends),
+        sim_test(a_killed_subscriber_does_not_hold_up_its_successor),
         sim_test(key_violations_go_only_to_the_trusted),
         sim_test(limits_hold_until_the_ports_link_drops),
         sim_test(an_alias_is_written_to_the_port_and_works_like_its_guid),
