@@ -104,18 +104,26 @@ measure_paths() {
     note paths "$rate"
 }
 
-measure_cable_cut() {
+# time_change FIGURE CONSOLE_LINE
+time_change() {
     local began ups smps_before sets_before
-    step cable cut
     ups=$(times_up "$master")
     read_meter "$master"
     smps_before=$smps sets_before=$sets began=$(now_us)
-    console "Unlink \"leaf$radix\"[$radix]"
+    console "$2"
     await_line "$master" 'SUBNET UP' $((ups + 1))
     read_meter "$master"
-    note cut $((last_set_us - began))
-    note cut_smps $((smps - smps_before))
-    note cut_sets $((sets - sets_before))
+    note "$1" $((last_set_us - began))
+    note "$1_smps" $((smps - smps_before))
+    note "$1_sets" $((sets - sets_before))
+}
+
+measure_changes() {
+    step cable cut
+    time_change cut "Unlink \"leaf$radix\"[$radix]"
+    step host down
+    sleep 2
+    time_change down 'Unlink "host2"'
     note memory "$(field status VmHWM)"
 }
 
@@ -215,6 +223,8 @@ report() {
     row 'Cable cut to last Set, s' cut 1e6 3
     row '  SMPs' cut_smps 1 0
     row '  Sets' cut_sets 1 0
+    row 'Host down to last Set, s' down 1e6 3
+    row '  SMPs' down_smps 1 0
     row '  peak memory by now, MiB' memory 1024 0
     row 'Restart to SUBNET UP, s' restart 1e6 2
     row '  SMPs' restart_smps 1 0
@@ -231,7 +241,7 @@ report() {
 for manager in "${@:2}"; do
     measure_cold_start
     measure_paths
-    measure_cable_cut
+    measure_changes
     measure_restart
     measure_idle
     measure_takeover
