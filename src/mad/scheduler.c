@@ -7,6 +7,8 @@
 
 /* The kernel keeps only the low 32 bits of a transaction id: id, attempt, generation, slot. */
 enum { SLOT_BITS = 12, GENERATION_BITS = 11, ATTEMPT_BITS = 5 };
+/* Slots take turns, so that no id comes round again while the kernel still waits for its reply. */
+enum { MIN_SLOTS = 128 };
 enum { MAX_ATTEMPTS = 1 << ATTEMPT_BITS };
 /* A retry is probably to a dead node, so it leaves the window to others, up to this many times. */
 enum { RETRY_WINDOWS = 4 };
@@ -48,7 +50,7 @@ struct scheduler {
     uint32_t first_ready, last_ready; /* Targets with work and room, plus one, in turn. */
 
     ARRAY(struct flight) flights;
-    ARRAY(uint16_t) free_slots;
+    size_t last_slot;
     unsigned n_first_attempts, n_in_flight;
     int64_t next_deadline_us; /* No later than the earliest. */
 
@@ -77,7 +79,6 @@ void scheduler_free(struct scheduler *scheduler)
     array_free(&scheduler->waiting);
     array_free(&scheduler->targets);
     array_free(&scheduler->flights);
-    array_free(&scheduler->free_slots);
     free(scheduler);
 }
 
@@ -93,14 +94,12 @@ void scheduler_cancel(struct scheduler *scheduler)
 {
     array_free(&scheduler->waiting);
     array_push(&scheduler->waiting, (struct waiting){0});
-    scheduler->targets.n = scheduler->free_slots.n = scheduler->n_waiting = 0;
+    scheduler->targets.n = scheduler->n_waiting = 0;
     scheduler->free_waiting = scheduler->first_ready = scheduler->last_ready = 0;
     scheduler->n_first_attempts = scheduler->n_in_flight = 0;
     scheduler->next_deadline_us = INT64_MAX;
-    for (size_t slot = 0; slot < scheduler->flights.n; slot++) {
+    for (size_t slot = 0; slot < scheduler->flights.n; slot++)
         scheduler->flights.items[slot].used = false;
-        array_push(&scheduler->free_slots, (uint16_t)slot);
-    }
 }
 
 size_t scheduler_load(const struct scheduler *scheduler)
@@ -160,7 +159,6 @@ static void finish(struct scheduler *scheduler, size_t slot, struct mad_result r
     flight->used = false;
     scheduler->n_first_attempts -= flight->attempt == 0;
     scheduler->n_in_flight--;
-    array_push(&scheduler->free_slots, (uint16_t)slot);
     scheduler->targets.items[request.target].in_flight--;
     queue_if_ready(scheduler, request.target);
     request.done(scheduler->hooks.context, &request, &result);
@@ -227,16 +225,23 @@ static void expire(struct scheduler *scheduler, int64_t now_us)
     }
 }
 
+static size_t free_slot(struct scheduler *scheduler)
+{
+    size_t wanted = MIN(2 * scheduler->n_in_flight + MIN_SLOTS, SCHEDULER_MAX_WINDOW);
+
+    while (scheduler->flights.n < wanted)
+        array_push(&scheduler->flights, (struct flight){0});
+    do
+        scheduler->last_slot = (scheduler->last_slot + 1) % scheduler->flights.n;
+    while (scheduler->flights.items[scheduler->last_slot].used);
+    return scheduler->last_slot;
+}
+
 static void launch(struct scheduler *scheduler, struct target *target, int64_t now_us)
 {
     uint32_t at = target->first;
     struct waiting *waiting = &scheduler->waiting.items[at];
-
-    if (scheduler->free_slots.n == 0) {
-        array_push(&scheduler->free_slots, (uint16_t)scheduler->flights.n);
-        array_push(&scheduler->flights, (struct flight){0});
-    }
-    size_t slot = scheduler->free_slots.items[--scheduler->free_slots.n];
+    size_t slot = free_slot(scheduler);
     struct flight *flight = &scheduler->flights.items[slot];
 
     *flight = (struct flight){.request = waiting->request,

@@ -183,6 +183,24 @@ static void a_loss_halves_the_window(void **state)
     assert_int_equal(rig->sent.n, 8);
 }
 
+/* The kernel refuses a send whose id is that of one still waiting for its reply. */
+static void the_id_of_a_lost_attempt_is_not_soon_used_again(void **state)
+{
+    struct rig *rig = *state;
+
+    submit(rig, 1, 1);
+    uint64_t lost = rig->sent.items[0].tid;
+
+    scheduler_step(rig->scheduler, TIMEOUT_US + 1);
+    answer(rig, rig->sent.items[1], 0);
+    for (unsigned i = 0; i < 200000; i++) {
+        rig->sent.n = 0;
+        submit(rig, 1, 1);
+        assert_int_not_equal(rig->sent.items[0].tid, lost);
+        answer(rig, rig->sent.items[0], 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -198,6 +216,8 @@ int main(void)
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_hasty_request_is_repeated_early_and_keeps_its_retries,
                                         set_up, tear_down),
+        cmocka_unit_test_setup_teardown(the_id_of_a_lost_attempt_is_not_soon_used_again, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(a_loss_halves_the_window, set_up, tear_down),
     };
 
