@@ -236,6 +236,19 @@ static bool came_the_known_way(struct sm *sm, const struct mad_request *request,
     return at.node == smp_port(request).node;
 }
 
+/* Below protection level 2 a Get is answered whatever its key. */
+static bool proves_key(const struct sm *sm, const struct mad_request *request)
+{
+    struct port_ref ref = smp_port(request);
+
+    if (is_probe(request))
+        ref = subnet_port(sm->subnet, ref)->cable.peer;
+    const struct port *holder = subnet_port(sm->subnet, key_holder(sm, ref));
+
+    return request->method == UMAD_METHOD_SET || !holder || !holder->has_info ||
+           ib_get(holder->info, PI_M_KEY_PROTECT) >= 2;
+}
+
 const uint8_t *smp_answer(struct sm *sm, const struct mad_request *request,
                           const struct mad_result *result)
 {
@@ -246,7 +259,7 @@ const uint8_t *smp_answer(struct sm *sm, const struct mad_request *request,
         return NULL;
     const uint8_t *data = ((const struct umad_smp *)result->reply)->data;
 
-    if (result->attempt && sm->keys.n > 1) {
+    if (result->attempt && sm->keys.n > 1 && proves_key(sm, request)) {
         sm->likely_m_key = key_of_attempt(sm, request, result->attempt);
         if (!is_probe(request))
             remember_key(sm, key_holder(sm, ref), sm->likely_m_key);

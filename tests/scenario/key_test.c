@@ -106,6 +106,40 @@ static void sminfo_is_guarded_as_a_port_would_be(void **state)
     assert_int_equal(ib_get(other->answer, SMI_SM_KEY), 1);
 }
 
+static bool lose_one_sweep_read(void *context, const struct device_port *from,
+                                const struct mad *mad)
+{
+    const struct umad_smp *smp = mad->data;
+    bool *lost = context;
+
+    (void)from;
+    if (*lost || be16toh(smp->attr_id) != UMAD_SM_ATTR_SWITCH_INFO)
+        return true;
+    *lost = true;
+    return false;
+}
+
+static void a_lost_get_does_not_bring_an_old_key_back_into_use(void **state)
+{
+    struct sim *sim = *state;
+    bool lost = false;
+
+    fabric_tree2(sim->fabric, 2, 2, 2);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", OLD_KEY "1");
+
+    sim_set_options(sm, NEW_KEY "1");
+    sim_reload(sm);
+    sim_settle(sim);
+    sim_mark(sim);
+    sim->fabric->tap = lose_one_sweep_read;
+    sim->fabric->tap_context = &lost;
+    sim_run(sim, SECONDS(100));
+    sim->fabric->tap = NULL;
+    assert_true(lost);
+    assert_int_equal(sim->fabric->counters.all_sets, 0);
+    assert_int_equal(sim->fabric->counters.m_key_refusals, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -113,6 +147,7 @@ int main(void)
         sim_test(a_crash_in_the_middle_of_a_change_locks_nobody_out),
         sim_test(a_host_that_was_away_during_a_change_gets_the_new_key),
         sim_test(sminfo_is_guarded_as_a_port_would_be),
+        sim_test(a_lost_get_does_not_bring_an_old_key_back_into_use),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
