@@ -97,6 +97,11 @@ bool link_plan_switch(const struct link_goal *goal, const struct node *node, uin
                node->switch_unkept_digest, set);
 }
 
+bool link_switch_drifted(const struct node *node, const uint8_t *switch_info)
+{
+    return differing(switch_fields, node->switch_info, switch_info) != 0;
+}
+
 void link_read_switch(struct subnet *subnet, node_id id, const uint8_t *switch_info)
 {
     const struct node *old = subnet_node(subnet, id);

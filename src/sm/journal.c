@@ -214,8 +214,9 @@ void journal_committed(struct sm *sm, int result)
             log_info("the database has caught up");
         journal->failing = false;
         cow_replace(&journal->durable, cow_retain(journal->in_flight));
+        /* Those already turned away may have edits that this commit does not hold. */
+        journal->finished.durable |= journal->finished.list.n == 0;
         move_waiters(&journal->riding, &journal->finished);
-        journal->finished.durable = true;
         if (sm->serving)
             serve_publish(sm, journal->durable);
     }

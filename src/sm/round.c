@@ -6,7 +6,6 @@
 #include "round_parts.h"
 #include "scrub.h"
 #include "serve.h"
-#include "sqlsm/mgr/lid.h"
 #include "survey.h"
 #include "sweep.h"
 
@@ -108,6 +107,13 @@ static void committed(struct sm *sm, bool durable)
 {
     sm->round->committing = false;
     sm->round->commit_failed = !durable;
+    sm->round->put_off_by_disk |= !durable;
+}
+
+static void take_marks_off(struct round *round)
+{
+    round->n_unmarkings += !round->unmarked;
+    round->unmarked = true;
 }
 
 static void commit(struct sm *sm)
@@ -139,7 +145,7 @@ static void begin(struct sm *sm)
     congestion_stop(sm);
     sm->round_number++;
     round->start_at_us = NEVER;
-    round->n_interruptions = 0;
+    round->n_interruptions = round->n_failed_attempts = 0;
     round->has_sent = false;
     round_start_clocks(sm);
     begin_survey(sm);
@@ -163,6 +169,7 @@ static void begin_stages(struct sm *sm, enum stage stage)
     round->phase = ROUND_STAGES;
     round->stage = stage;
     round->stage_started = false;
+    round->hosts_checked = false;
     round->attempt_started_us = sm->now_us;
 }
 
@@ -197,8 +204,9 @@ static bool step_survey(struct sm *sm)
         bool unrecorded = round->clear_committed && round->commit_failed;
 
         round->clear_committed = false;
-        round->unmarked |= unrecorded;
-        survey_clear(sm, unrecorded ? (uint16_t)lid_highest(sm->subnet) : 0);
+        if (unrecorded)
+            take_marks_off(round);
+        survey_clear(sm, unrecorded ? round_unmarked_top(sm) : 0);
         return true;
     }
     if (read_tables(sm))
@@ -267,6 +275,20 @@ static void end_stage(struct sm *sm)
     }
 }
 
+/* A host that has rebooted since its tables were written is back in Init without them, and arming
+ * it would hide that. Its trap may have had no route. No link retrains within a short attempt. */
+static bool is_checking_hosts(struct sm *sm)
+{
+    struct round *round = sm->round;
+
+    if (!round->hosts_checked && sm->now_us - round->attempt_started_us >= UNDISTURBED_US) {
+        for_each_item (id, &round->dirty)
+            sweep_check_unarmed(sm, *id);
+    }
+    round->hosts_checked = true;
+    return sweep_is_reading(sm);
+}
+
 static bool step_stages(struct sm *sm)
 {
     struct round *round = sm->round;
@@ -290,8 +312,12 @@ static bool step_stages(struct sm *sm)
         end_stage(sm);
     } else if (round->stage_started || news_may_interrupt(sm)) {
         round->n_interruptions += news_may_interrupt(sm);
-        round->unmarked |= outcome == PROGRAMMER_NO_DISK && round->stage_started;
+        round->n_failed_attempts += cow_map_count(round->struck) > 0;
+        if (outcome == PROGRAMMER_NO_DISK && round->stage_started)
+            take_marks_off(round);
         try_again(sm);
+    } else if (round->stage == STAGE_ARM_HOSTS && is_checking_hosts(sm)) {
+        return false;
     } else if (round->stage == STAGE_ROUTES && !round->routing.has_plan) {
         round_charge(sm, CLOCK_PLAN);
         round_start_routing(sm);
@@ -319,6 +345,8 @@ static void conclude(struct sm *sm)
     round_drop_routing(round);
     cow_replace(&round->converged, subnet_snapshot(sm->subnet));
     round->announced = false;
+    if (!round->unmarked && !journal_failing(sm))
+        round->n_unmarkings = 0;
     serve_subnet_up(sm);
     if (sm->keys.changing && keys_have_settled(sm)) {
         sm->keys.changing = false;

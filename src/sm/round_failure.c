@@ -50,6 +50,13 @@ static void complain(struct sm *sm, const struct write *write, uint16_t status)
               subnet_find_note(sm->subnet, NOTE_REFUSES_SETS, node)->text);
 }
 
+static bool is_on_host_link(const struct subnet *subnet, struct port_ref ref)
+{
+    const struct node *peer = subnet_node(subnet, subnet_port(subnet, ref)->cable.peer.node);
+
+    return subnet_node(subnet, ref.node)->type != IB_SWITCH || (peer && peer->type != IB_SWITCH);
+}
+
 bool round_write_failed(struct sm *sm, const struct write *write, uint16_t status)
 {
     struct round *round = sm->round;
@@ -75,7 +82,8 @@ bool round_write_failed(struct sm *sm, const struct write *write, uint16_t statu
     log_verbose("%s: a Set failed (status 0x%04x); reading it again",
                 port_label(sm->subnet, ref).text, status);
     survey_ask_port(sm, ref);
-    return false;
+    /* While many hosts boot, one or another fails in every attempt, and routes must not wait. */
+    return round->n_failed_attempts >= PATIENCE / 2 && is_on_host_link(sm->subnet, ref);
 }
 
 static bool is_stuck_trunk(const struct subnet *subnet, const struct port *port)

@@ -44,7 +44,9 @@ struct round {
     bool put_off_by_disk; /* Decisions wait for it. */
     bool clear_committed, has_sent, congestion_started, congestion_committed, was_converged;
     int64_t start_at_us, undamp_at_ms, retry_at_us, attempt_started_us, next_commit_us;
-    unsigned n_interruptions;
+    bool hosts_checked; /* In this attempt, for links that have bounced since the survey. */
+    unsigned n_interruptions, n_failed_attempts;
+    unsigned n_unmarkings; /* Since the marks were last on and recorded. */
 
     const struct subnet *converged; /* As the last round left it. */
     ARRAY(node_id) dirty;           /* The nodes to plan. */
@@ -63,6 +65,7 @@ void round_decide(struct sm *sm);
 bool round_refresh_ports(struct sm *sm); /* Returns whether there are any to read. */
 
 /* round_stage.c */
+uint16_t round_unmarked_top(const struct sm *sm);
 struct link_goal round_link_goal(const struct sm *sm);
 void round_plan_stage(struct sm *sm, struct outbox *out);
 void round_start_routing(struct sm *sm);

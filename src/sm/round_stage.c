@@ -6,12 +6,22 @@
 #include "sqlsm/mgr/pkey.h"
 #include "sqlsm/mgr/qos.h"
 
+/* The rows may have caught up with the last such top, so each spell of failure has another. */
+uint16_t round_unmarked_top(const struct sm *sm)
+{
+    unsigned highest = lid_highest(sm->subnet), mark = sm->subnet->lft_top;
+
+    if (mark <= highest)
+        return (uint16_t)highest;
+    return (uint16_t)(highest + (sm->round->n_unmarkings - 1) % (mark - highest));
+}
+
 struct link_goal round_link_goal(const struct sm *sm)
 {
     return (struct link_goal){.subnet = sm->subnet,
                               .config = sm->config,
                               .sm_lid = subnet_port(sm->subnet, sm->self)->lid,
-                              .lft_top = sm->round->unmarked ? (uint16_t)lid_highest(sm->subnet)
+                              .lft_top = sm->round->unmarked ? round_unmarked_top(sm)
                                                              : sm->subnet->lft_top,
                               .mft_top = serve_mft_top(sm),
                               .sa_serves = sm->serving && sm->round->decided};
@@ -22,8 +32,6 @@ static bool is_promised(const struct sm *sm, const struct node *node)
 {
     const struct node *stored = subnet_node(journal_durable(sm), node->id);
 
-    if (!journal_failing(sm))
-        return true;
     for_each_port (port, node)
         if (!stored || stored->ports[port].lid != node->ports[port].lid ||
             stored->ports[port].pkeys != node->ports[port].pkeys)
@@ -36,6 +44,14 @@ static const struct node *node_to_plan(const struct sm *sm, node_id id)
     const struct node *node = subnet_node(sm->subnet, id);
 
     return node && is_promised(sm, node) ? node : NULL;
+}
+
+/* A cable between switches needs no promise, and routes will use it. */
+static bool is_trunk(const struct subnet *subnet, const struct node *node, unsigned port)
+{
+    const struct node *peer = subnet_node(subnet, node->ports[port].cable.peer.node);
+
+    return node->type == IB_SWITCH && peer && peer->type == IB_SWITCH;
 }
 
 static void plan_switches(const struct sm *sm, struct outbox *out)
@@ -61,12 +77,14 @@ static void plan_ports(const struct sm *sm, bool reregister_only, struct outbox 
     ARRAY(struct restart) restarts = {0};
 
     for_each_item (id, &sm->round->dirty) {
-        const struct node *node = node_to_plan(sm, *id);
+        const struct node *node = subnet_node(sm->subnet, *id);
+        bool promised = node_to_plan(sm, *id);
 
         for (unsigned port = 0; node && port <= node->n_ports; port++) {
             struct restart next = {.ref = {*id, (uint8_t)port}};
 
-            if ((reregister_only && !node->ports[port].reregister) ||
+            if (!(promised || is_trunk(sm->subnet, node, port)) ||
+                (reregister_only && !node->ports[port].reregister) ||
                 !link_plan_port(&goal, node, port, next.set))
                 continue;
             if (ib_get(next.set, PI_STATE) != IB_DOWN)
@@ -101,15 +119,12 @@ static void plan_states(const struct sm *sm, bool trunks, enum ib_port_state sta
     uint8_t set[IB_SMP_DATA_SIZE];
 
     for_each_item (id, &sm->round->dirty) {
-        const struct node *node = node_to_plan(sm, *id);
+        const struct node *node = trunks ? subnet_node(sm->subnet, *id) : node_to_plan(sm, *id);
 
         for (unsigned port = 0; node && port <= node->n_ports; port++) {
-            if (port_state(&node->ports[port]) != state - 1)
-                continue;
-            const struct node *peer = subnet_node(sm->subnet, node->ports[port].cable.peer.node);
-            bool is_trunk = node->type == IB_SWITCH && peer && peer->type == IB_SWITCH;
-
-            if (is_trunk == trunks && link_plan_state(sm->subnet, node, port, state, set))
+            if (port_state(&node->ports[port]) == state - 1 &&
+                is_trunk(sm->subnet, node, port) == trunks &&
+                link_plan_state(sm->subnet, node, port, state, set))
                 outbox_add(out, (struct port_ref){*id, (uint8_t)port}, WRITE_PORT_INFO, 0, set);
         }
     }

@@ -2,7 +2,7 @@
 
 #include "journal.h"
 #include "programmer.h"
-#include "round.h"
+#include "round_parts.h"
 #include "smp.h"
 #include "sqlsm/base/log.h"
 #include "survey.h"
@@ -13,6 +13,7 @@
 #define REST_US (60 * US_PER_S) /* Before the first pass, and between passes. */
 /* Reads go in bursts, which cost far fewer wake-ups than a steady trickle. */
 enum { BURSTS_PER_S = 4 };
+enum { PHYSICAL_DISABLED = 3 };
 
 /* Besides its tables' blocks, each port has these to read. */
 enum { ITEM_PORT_INFO = TABLE_KINDS, ITEM_CABLE, ITEM_DESCRIPTION, ITEM_KINDS };
@@ -123,6 +124,14 @@ static void note_drift(struct sm *sm, struct item item, const char *what)
                 what);
 }
 
+static void note_uncured(struct sm *sm, struct item item, const char *what)
+{
+    subnet_note(sm->subnet, NOTE_DRIFT_UNCURED, item.ref, sm->now_at_ms,
+                "%s does not keep what is written, and is left as it is", what);
+    log_error("drift: %s: %s does not keep what is written, and is left as it is",
+              port_label(sm->subnet, item.ref).text, what);
+}
+
 static void check_block(struct sm *sm, const struct reading *reading)
 {
     struct item item = reading->item;
@@ -135,10 +144,7 @@ static void check_block(struct sm *sm, const struct reading *reading)
 
     if (reading->repaired) {
         table_set_flags(table, item.block, BLOCK_KNOWN | BLOCK_STUCK);
-        subnet_note(sm->subnet, NOTE_DRIFT_UNCURED, item.ref, sm->now_at_ms,
-                    "%s does not keep what is written, and is left as it is", what);
-        log_error("drift: %s: %s does not keep what is written, and is left as it is",
-                  port_label(sm->subnet, item.ref).text, what);
+        note_uncured(sm, item, what);
     } else {
         table_put(table, item.block, reading->data, BLOCK_KNOWN);
         note_drift(sm, item, what);
@@ -148,15 +154,39 @@ static void check_block(struct sm *sm, const struct reading *reading)
     free(what);
 }
 
+/* A port without a link may go through the states of training for ever. */
+static bool is_still_unlinked(const struct port *port, const uint8_t *info)
+{
+    return port_state(port) == IB_DOWN && ib_get(info, PI_STATE) == IB_DOWN &&
+           (ib_get(info, PI_PHYSICAL_STATE) == PHYSICAL_DISABLED) ==
+               (ib_get(port->info, PI_PHYSICAL_STATE) == PHYSICAL_DISABLED);
+}
+
+static void leave_port(struct sm *sm, const struct reading *reading)
+{
+    struct link_goal goal = round_link_goal(sm);
+
+    link_read_port(sm->subnet, reading->item.ref, reading->data);
+    link_confirm_port(&goal, sm->subnet, reading->item.ref);
+    note_uncured(sm, reading->item, "PortInfo");
+}
+
 static void check_port(struct sm *sm, const struct reading *reading)
 {
     const struct port *port = subnet_port(sm->subnet, reading->item.ref);
 
-    if (!link_port_differs(port, reading->data) && !port->m_key_differs)
+    if (is_still_unlinked(port, reading->data) ||
+        (!link_port_differs(port, reading->data) && !port->m_key_differs))
         return;
     if (ib_get(reading->data, PI_STATE) == port_state(port) && port_state(port) != IB_DOWN &&
-        link_port_drifted(port, reading->data))
+        link_port_drifted(port, reading->data)) {
+        if (reading->repaired) {
+            leave_port(sm, reading);
+            return;
+        }
         note_drift(sm, reading->item, "PortInfo");
+        array_push(&sm->scrub->repaired, reading->item);
+    }
     if (!subnet_find_note(sm->subnet, NOTE_REFUSES_SETS,
                           (struct port_ref){reading->item.ref.node, 0}))
         survey_ask_port(sm, reading->item.ref);

@@ -357,6 +357,14 @@ static void take_asks(struct sm *sm)
     array_free(&survey->asks);
 }
 
+static bool has_switch(const struct subnet *subnet)
+{
+    for_each_switch (node, subnet)
+        if (node->present)
+            return true;
+    return false;
+}
+
 void survey_begin(struct sm *sm)
 {
     struct survey *survey = sm->survey;
@@ -372,6 +380,8 @@ void survey_begin(struct sm *sm)
         survey->set_astray = false;
         survey_read_everything(sm);
     }
+    if (survey->is_first && sm->subnet->master_guid && !has_switch(sm->subnet))
+        survey_distrust(sm, "no switch can show whether another manager has been at work");
     if (survey->is_first)
         survey_read_description(sm, sm->self);
     if (depths & 1u << SURVEY_WALK)

@@ -1,8 +1,12 @@
 /* What a port's state says about its link, compared with the stored one. */
 #include "congestion.h"
 #include "serve.h"
+#include "sqlsm/base/log.h"
 #include "sqlsm/mgr/link.h"
 #include "survey_parts.h"
+
+#include <errno.h>
+#include <infiniband/umad_types.h>
 
 /* Linux rejoins when its link comes back, and a host that has rebooted has lost its tables. */
 void survey_port_restarted(struct sm *sm, struct port_ref end_port)
@@ -121,10 +125,34 @@ void survey_take_port(struct sm *sm, struct port_ref ref, const uint8_t *info, e
         survey_want_port(sm, ref);
 }
 
+/* A switch may count a port that it does not let us read, which is no reason to give up the rest.
+ */
+static bool take_refusal(struct sm *sm, struct port_ref ref, const struct mad_result *result)
+{
+    const struct node *node = subnet_node(sm->subnet, ref.node);
+    uint8_t down[IB_SMP_DATA_SIZE] = {0};
+
+    if (result->error != -EREMOTEIO || result->status == UMAD_STATUS_BUSY || !node ||
+        node_is_end_port(node, ref.port) || port_state(&node->ports[ref.port]) > IB_DOWN)
+        return false;
+    if (!node->ports[ref.port].has_info) {
+        log_warn("%s refuses to be read (status 0x%04x), and counts as down",
+                 port_label(sm->subnet, ref).text, result->status);
+        ib_put(down, PI_STATE, IB_DOWN);
+        link_read_port(sm->subnet, ref, down);
+    }
+    subnet_edit_port(sm->subnet, ref)->read_in_round = sm->round_number;
+    sm->survey->n_reads--;
+    return true;
+}
+
 static void port_read(void *context, const struct mad_request *request,
                       const struct mad_result *result)
 {
     struct sm *sm = context;
+
+    if (take_refusal(sm, smp_port(request), result))
+        return;
     const uint8_t *info = survey_answer(sm, request, result);
 
     if (info)

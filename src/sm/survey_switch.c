@@ -95,6 +95,15 @@ static void take_identity(struct sm *sm, node_id id, const uint8_t *port_info)
     } else if (memory == TAMPERED) {
         survey_suspect(sm, id, "its LinearFDBTop, LID or SM LID has been changed");
     }
+    const struct node *node = subnet_node(sm->subnet, id);
+
+    if (memory == AS_STORED && node->has_switch_info && !node->switch_info_doubt &&
+        ib_get(node->switch_info, SI_LFT_TOP) == ib_get(visit->switch_info, SI_LFT_TOP) &&
+        link_switch_drifted(node, visit->switch_info)) {
+        log_warn("drift: %s: SwitchInfo has been changed behind our back; repairing it",
+                 node_label(node).text);
+        journal_add_cause(sm, "drift: %s: SwitchInfo repaired", node_label(node).text);
+    }
     link_read_switch(sm->subnet, id, visit->switch_info);
     survey_take_port(sm, (struct port_ref){id, 0}, port_info, READ_PLAIN);
 }
@@ -256,8 +265,8 @@ void survey_clear(struct sm *sm, uint16_t lft_top)
 
         memcpy(visit->switch_info, node->switch_info, IB_SWITCH_INFO_SIZE);
         ib_put(visit->switch_info, SI_PORT_STATE_CHANGE, 1);
-        if (lft_top)
-            ib_put(visit->switch_info, SI_LFT_TOP, lft_top);
+        ib_put(visit->switch_info, SI_LFT_TOP,
+               lft_top ? lft_top : unicast_or_zero(ib_get(node->switch_info, SI_LFT_TOP)));
         visit->clearing =
             (struct write){.data = visit->switch_info, .node = node->id, .kind = WRITE_SWITCH_INFO};
         visit->cleared = true;

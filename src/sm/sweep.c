@@ -7,6 +7,7 @@
 #include "round.h"
 #include "serve.h"
 #include "smp.h"
+#include "sqlsm/mgr/link.h"
 #include "survey.h"
 
 #include <infiniband/umad_sm.h>
@@ -65,8 +66,10 @@ static void switch_read(void *context, const struct mad_request *request,
     /* We cannot clear the bit on a switch that refuses our Sets, and know so. */
     bool clearable = !subnet_find_note(sm->subnet, NOTE_REFUSES_SETS, smp_port(request));
 
-    if (!info || (clearable && ib_get(info, SI_PORT_STATE_CHANGE)) || node->needs_read ||
-        ib_get(info, SI_LFT_TOP) != ib_get(node->switch_info, SI_LFT_TOP)) {
+    if (!node) {
+        sweep->found_change = true;
+    } else if (!info || (clearable && ib_get(info, SI_PORT_STATE_CHANGE)) || node->needs_read ||
+               link_switch_drifted(node, info)) {
         sweep->found_change = true;
         survey_ask_switch(sm, node->id);
     }
@@ -75,6 +78,25 @@ static void switch_read(void *context, const struct mad_request *request,
     if (sweep->stamp == programmer_stamp(sm))
         survey_note_sets(sm, false);
     congestion_start(sm);
+}
+
+void sweep_check_unarmed(struct sm *sm, node_id id)
+{
+    const struct node *node = subnet_node(sm->subnet, id);
+
+    for (unsigned port = 1; node && node->type == IB_SWITCH && port <= node->n_ports; port++) {
+        if (port_state(&node->ports[port]) != IB_INIT || !node->ports[port].cable.live)
+            continue;
+        sm->sweep->found_change = true; /* This is no whole sweep, so it vouches for nothing. */
+        sm->sweep->n_reads++;
+        smp_get(sm, (struct port_ref){id, 0}, UMAD_SM_ATTR_SWITCH_INFO, 0, switch_read, 0);
+        return;
+    }
+}
+
+bool sweep_is_reading(const struct sm *sm)
+{
+    return sm->sweep->n_reads > 0;
 }
 
 static void knocked(void *context, const struct mad_request *request,

@@ -10,4 +10,7 @@ void sweep_reset(struct sm *sm);
 
 void sweep_interrupt(struct sm *sm); /* Its reads have been cancelled. */
 void sweep_round_ended(struct sm *sm);
+/* Within a round: if the node is a switch with a port in Init, sees whether any has changed. */
+void sweep_check_unarmed(struct sm *sm, node_id id);
+bool sweep_is_reading(const struct sm *sm);
 int64_t sweep_step(struct sm *sm);

@@ -264,6 +264,49 @@ static void routes_avoid_a_cable_that_never_becomes_active(void **state)
     assert_int_equal(sim_logged(sim, "leaf2/3 does not become Active"), 1);
 }
 
+static void a_host_that_reboots_while_routes_are_planned_comes_up_with_its_p_keys(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 2, 2);
+    struct sim_sm *sm = sim_add_sm(sim, "host1", NULL);
+    struct device_port *host = fabric_end_port(sim->fabric, "host4");
+
+    sim_set_partitions(sm, "Default=0x7fff: ALL=limited, SELF=full; blue=0x10: ALL=full;");
+    sm->job_us = SECONDS(5);
+    sim_start(sm);
+    sim_run_until(sim, fabric_lid(sim->fabric, "host4"));
+    sim_run(sim, SECONDS(1));
+    fabric_reboot(sim->fabric, "host4");
+    sim_run_until(sim, port_is_active(host));
+    assert_int_equal(port_pkey(host, 0), 0x7fff);
+    assert_int_equal(port_pkey(host, 1), 0x8010);
+}
+
+static void a_port_that_cannot_be_read_does_not_cost_its_whole_switch(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 2, 2);
+    struct device *leaf = fabric_device(sim->fabric, "leaf1");
+
+    ib_put(leaf->info, NI_N_PORTS, leaf->n_ports + 1);
+    sim_start(sim_add_sm(sim, "host1", NULL));
+    sim_settle(sim);
+    sim_assert_passes(sim, fabric_check(fabric_end_port(sim->fabric, "host1")));
+    assert_int_equal(sim_logged(sim, "leaf1/7 refuses"), 1);
+    sim->fabric->violations[VIOLATION_CAPACITY] = 0;
+}
+
+static void a_linear_fdb_top_that_makes_no_sense_is_not_sent_back(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 2, 2);
+    ib_put(fabric_device(sim->fabric, "leaf2")->switch_info, SI_LFT_TOP, 0xffff);
+    sim_bring_up(sim, "host1", NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -283,6 +326,9 @@ int main(void)
         sim_test(a_field_that_is_not_kept_is_not_asked_for_again),
         sim_test(a_node_that_refuses_sets_holds_up_nobody_and_is_tried_again),
         sim_test(routes_avoid_a_cable_that_never_becomes_active),
+        sim_test(a_host_that_reboots_while_routes_are_planned_comes_up_with_its_p_keys),
+        sim_test(a_port_that_cannot_be_read_does_not_cost_its_whole_switch),
+        sim_test(a_linear_fdb_top_that_makes_no_sense_is_not_sent_back),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

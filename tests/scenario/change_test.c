@@ -1,7 +1,9 @@
 /* Cables, hosts and switches that come and go under a running SM. */
 #include "sim/sim.h"
 
+#include <endian.h>
 #include <infiniband/umad_sm.h>
+#include <stdio.h>
 
 #define ROUTES "SELECT group_concat(switch_guid || lid || ':' || port) FROM routes"
 #define LAST_CAUSE "SELECT cause FROM changes WHERE cause LIKE 'link%%' ORDER BY id DESC LIMIT 1"
@@ -206,6 +208,50 @@ static void a_link_that_flaps_without_end_does_not_stop_a_bring_up(void **state)
     sim_assert_healthy(sim);
 }
 
+/* Hosts that are booting lose their links again and again, here always at the worst moment. */
+static bool drop_link_at_set(void *context, const struct device_port *from, const struct mad *mad)
+{
+    const struct umad_smp *smp = mad->data;
+    struct sim *sim = context;
+
+    (void)from;
+    if (smp->method != UMAD_METHOD_SET || be16toh(smp->attr_id) != UMAD_SM_ATTR_PORT_INFO ||
+        smp->hop_cnt != 4)
+        return true;
+    unsigned number = smp->initial_path[4];
+
+    if (fabric_port(sim->fabric, "leaf2", number)->peer && number < 40) {
+        char next[32];
+
+        fabric_unlink(sim->fabric, "leaf2", number);
+        snprintf(next, sizeof(next), "host%u", 40 + number + 1);
+        fabric_link(sim->fabric, next, 1, "leaf2", number + 1);
+    }
+    return true;
+}
+
+static void hosts_that_come_and_go_do_not_hold_up_a_repair(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 3, 2, 40);
+    for (unsigned number = 1; number <= 40; number++)
+        fabric_unlink(sim->fabric, "leaf2", number);
+    sim->fabric->training_us = MILLISECONDS(100);
+    sim_bring_up(sim, "host1", NULL);
+    sim->fabric->tap = drop_link_at_set;
+    sim->fabric->tap_context = sim;
+    fabric_link(sim->fabric, "host41", 1, "leaf2", 1);
+    sim_run(sim, SECONDS(1));
+    fabric_unlink(sim->fabric, "leaf3", 41);
+    sim_run(sim, SECONDS(4));
+    for (unsigned number = 1; number <= 40; number++)
+        assert_true(fabric_delivers(fabric_end_port(sim->fabric, "host1"),
+                                    fabric_port(sim->fabric, "leaf3", number)->peer, 0xffff, 0));
+    sim_run(sim, SECONDS(100));
+    sim_assert_healthy(sim);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -220,6 +266,7 @@ int main(void)
         sim_test(a_new_description_costs_no_set),
         sim_test(a_flood_of_traps_is_repressed_and_damped),
         sim_test(a_link_that_flaps_without_end_does_not_stop_a_bring_up),
+        sim_test(hosts_that_come_and_go_do_not_hold_up_a_repair),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

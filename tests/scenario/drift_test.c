@@ -57,12 +57,59 @@ static void the_scrub_keeps_to_its_pace(void **state)
     assert_in_range(sim->fabric->counters.all_gets, 190, 230);
 }
 
+static void a_changed_multicast_top_is_repaired_and_recorded(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 2, 2);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", NULL);
+    uint8_t *info = fabric_device(sim->fabric, "leaf2")->switch_info;
+    uint64_t top = ib_get(info, SI_MFT_TOP);
+
+    ib_put(info, SI_MFT_TOP, 0xc100);
+    sim_run(sim, SECONDS(200));
+    assert_int_equal(ib_get(info, SI_MFT_TOP), top);
+    assert_int_equal(sim_sql_int(sm, "SELECT count(*) FROM changes WHERE cause LIKE 'drift%%'"), 1);
+}
+
+static void a_port_that_confirms_a_field_and_then_drops_it_is_left_alone(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 2, 2);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", NULL);
+    struct device_port *port = fabric_port(sim->fabric, "leaf2", 1);
+    int64_t end_us = sim_now_us(sim) + SECONDS(300);
+
+    sim_mark(sim);
+    while (sim_step(sim, end_us))
+        ib_put(port->info, PI_HOQ_LIFE, 12);
+    assert_int_equal(sim->fabric->counters.all_sets, 1);
+    assert_int_equal(sim_sql_int(sm, "SELECT count(*) FROM notes WHERE kind = 'drift_uncured'"), 1);
+}
+
+static void a_port_that_keeps_trying_to_train_causes_no_commit(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 2, 2);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", NULL);
+
+    sim_mark(sim);
+    ib_put(fabric_port(sim->fabric, "leaf2", 6)->info, PI_PHYSICAL_STATE, 4);
+    sim_run(sim, SECONDS(100));
+    assert_int_equal(sm->commits, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         sim_test(tampered_tables_and_ports_are_repaired_and_recorded),
         sim_test(drift_that_a_repair_does_not_cure_is_recorded_once),
         sim_test(the_scrub_keeps_to_its_pace),
+        sim_test(a_changed_multicast_top_is_repaired_and_recorded),
+        sim_test(a_port_that_confirms_a_field_and_then_drops_it_is_left_alone),
+        sim_test(a_port_that_keeps_trying_to_train_causes_no_commit),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

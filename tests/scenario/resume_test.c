@@ -164,6 +164,25 @@ static void a_restored_backup_yields_to_the_live_lids_keys_and_joins(void **stat
     assert_true(sim_sql_int(sm, "SELECT count(*) FROM changes WHERE cause LIKE '%%old copy%%'"));
 }
 
+static void another_managers_work_on_two_hosts_without_a_switch_is_put_right(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_add_host(sim->fabric, "a", 1);
+    fabric_add_host(sim->fabric, "b", 1);
+    fabric_link(sim->fabric, "a", 1, "b", 1);
+    struct sim_sm *sm = sim_bring_up(sim, "a", NULL);
+    struct device_port *far = fabric_end_port(sim->fabric, "b");
+
+    sim_kill(sm);
+    port_block(far, TABLE_PKEY, 0)[3] = 0x55;
+    sim_mark(sim);
+    sim_start(sm);
+    sim_run_until(sim, sm->reached[SM_SUBNET_UP]);
+    assert_int_equal(port_pkey(far, 1), 0);
+    assert_int_equal(far->reregisters, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -173,6 +192,7 @@ int main(void)
         sim_test(nothing_is_written_while_another_sm_is_master),
         sim_test(another_manager_on_our_own_port_is_noticed_before_subnet_up),
         sim_test(a_restored_backup_yields_to_the_live_lids_keys_and_joins),
+        sim_test(another_managers_work_on_two_hosts_without_a_switch_is_put_right),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -20,6 +20,7 @@ static const struct past_failure past_failures[] = {
     {"a_failing_disk_waits_for_the_standby_without_spinning", 1361},
     {"a_host_that_reboots_before_it_is_armed_gets_its_p_keys", 1876},
     {"a_merge_is_found_though_the_other_master_cleared_its_signs", 2339},
+    {"rows_that_show_the_mark_taken_off_are_not_trusted", 3215},
 };
 
 static uint64_t weather(uint64_t seed)
