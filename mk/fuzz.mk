@@ -26,11 +26,16 @@ $(BUILD)/replayers/%: $(BUILD)/obj/tests/fuzz/replay.o $(FUZZ_PARTS)
 	@mkdir -p $(@D)
 	$(LINK) -lcmocka
 
+# This one keeps memory from one input to the next, so leaks are looked for only as it exits.
+# Most of its time goes in SQLite's small allocations, which ASan is told to keep less about.
+$(BUILD)/fuzzers/replication.run: FUZZ_FLAGS = -detect_leaks=0 -entropic_scale_per_exec_time=1
+$(BUILD)/fuzzers/replication.run: export ASAN_OPTIONS = quarantine_size_mb=16:malloc_context_size=2
+
 # What it finds goes in the first folder, so the committed corpus stays small.
 $(BUILD)/fuzzers/%.run: $(BUILD)/fuzzers/%
 	@mkdir -p $<.corpus
 	$< -max_total_time=$(FUZZ_SECONDS) -timeout=60 -artifact_prefix=$<. -verbosity=0 \
-		-print_final_stats=1 $<.corpus tests/fuzz/corpus/$*
+		-print_final_stats=1 $(FUZZ_FLAGS) $<.corpus tests/fuzz/corpus/$*
 
 $(BUILD)/replayers/%.run: $(BUILD)/replayers/%
 	$< tests/fuzz/corpus/$*/*

@@ -54,9 +54,13 @@ static void send_frame(void *context, const void *frame, size_t size)
 
     assert_true(size <= KEEPER_FRAME_LIMIT);
     pair->sent[*(const uint8_t *)frame]++;
-    if (pair->linked)
-        array_push(&other(side)->inbox,
-                   (struct in_transit){pair->now_us + pair->latency_us, blob_new(frame, size)});
+    if (!pair->linked)
+        return;
+    struct in_transit sent = {pair->now_us + pair->latency_us, blob_new(frame, size)};
+
+    if (pair->meddle)
+        pair->meddle(&sent.frame);
+    array_push(&other(side)->inbox, sent);
 }
 
 static void empty_inbox(struct side *side)
@@ -330,7 +334,8 @@ int pair_setup(void **state)
 {
     struct pair *pair = xcalloc(1, sizeof(*pair));
 
-    *pair = (struct pair){.folder = "/tmp/sqlsm-pair-XXXXXX", .now_us = 1, .latency_us = TICK_US};
+    *pair =
+        (struct pair){.folder = "/dev/shm/sqlsm-pair-XXXXXX", .now_us = 1, .latency_us = TICK_US};
     assert_non_null(mkdtemp(pair->folder));
     pair->config = pair_config("", "");
     side_init(&pair->a, pair, 'a');

@@ -40,7 +40,8 @@ struct pair {
     int64_t now_us, latency_us;
     bool linked, cut, stalled; /* Cut: closed, and kept so. Stalled: nothing arrives. */
     uint64_t seed, episode;
-    unsigned sent[4]; /* Frames, by kind. */
+    unsigned sent[4];                          /* Frames, by kind. */
+    void (*meddle)(const struct blob **frame); /* If set, it may replace each frame that is sent. */
 };
 
 /* Both keepers run on empty databases; neither has a role. */
