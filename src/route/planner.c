@@ -173,7 +173,8 @@ bool planner_doubts_patch(struct routes *routes)
                 closed += channel->state != CHANNEL_OPEN;
             }
     routes->judged_closed = MIN(routes->judged_closed, closed);
-    if (routes->engine == ENGINE_FILE || closed < FEWEST_CLOSED_TO_DOUBT ||
+    if (routes->engine == ENGINE_FILE ||
+        (closed < FEWEST_CLOSED_TO_DOUBT && !patch_moves_sound_routes(routes)) ||
         closed <= routes->judged_closed + cables / CABLES_PER_CLOSED_TO_DOUBT)
         return false;
     routes->judged_closed = closed;

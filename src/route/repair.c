@@ -1,10 +1,11 @@
 /* The patch. A mend gives new exits to the switches whose routes in one column meet a closed
  * channel: the region. Its cost follows the region's size, not the fabric's. */
-#include "turns.h"
+#include "precedence.h"
 
 #include <string.h>
 
-#define VALLEY_PRICE 1e24 /* Above that of any load. */
+#define VALLEY_PRICE 1e24  /* Above that of any load. */
+enum { MOST_GRANTS = 64 }; /* Of precedence, in one repair: beyond that a new plan is as cheap. */
 
 struct member {
     uint64_t visit; /* The rest is valid only if this is the mender's. */
@@ -14,17 +15,12 @@ struct member {
     bool in_region, carries_hosts;
 };
 
-struct place {
-    uint32_t column;
-    uint16_t at;
-};
-typedef ARRAY(struct place) places;
-
 struct mender {
     struct routes *routes;
     struct turns *turns; /* Under RULE_ACYCLIC. */
     uint32_t column;
-    unsigned home; /* The target's switch. */
+    unsigned home;  /* The target's switch. */
+    unsigned stuck; /* After a mend has failed: a switch that it left without a route. */
     uint64_t visit;
     struct member *members;
     uint16_t *region, *batch;
@@ -334,6 +330,7 @@ static bool widen_region(struct mender *m)
     for (uint32_t i = 0; i < n; i++)
         *entry(m, m->region[i]) = m->members[m->region[i]].old_port;
     count_region(m, 1);
+    m->stuck = stuck;
     if (!m->turns || m->pins[stuck] || !turns_pin_path(m->turns, stuck, m->home, m->pins))
         return false;
     begin_column(m, m->column);
@@ -382,22 +379,57 @@ static void undo_mend(struct mender *m, const struct move *moves, size_t n)
     count_region(m, 1);
 }
 
+static size_t end_of_mend(const struct routes *routes, size_t start)
+{
+    while (++start < routes->patch.n && !routes->patch.items[start].first)
+        continue;
+    return start;
+}
+
+static bool has_cause(const struct routes *routes, size_t start)
+{
+    for (size_t i = start, end = end_of_mend(routes, start); i < end; i++)
+        if (routes->patch.items[i].cause)
+            return true;
+    return false;
+}
+
+static bool a_cause_has_gone(const struct routes *routes, size_t start)
+{
+    for (size_t i = start, end = end_of_mend(routes, start); i < end; i++) {
+        const struct move *move = &routes->patch.items[i];
+
+        if (move->cause && channel_open(routes, routes_channel(routes, move->at, move->from),
+                                        routes->targets.items[move->column].at))
+            return true;
+    }
+    return false;
+}
+
+bool patch_moves_sound_routes(const struct routes *routes)
+{
+    for (size_t start = 0; start < routes->patch.n; start = end_of_mend(routes, start))
+        if (!has_cause(routes, start))
+            return true;
+    return false;
+}
+
 /* Later mends of the same column were built on an undone one, and go with it: so a column is
- * always put back to a state that it once had. */
+ * always put back to a state that it once had. A mend without a cause made way for an earlier one,
+ * and goes with any of those. */
 static void undo_needless_mends(struct mender *m)
 {
     struct routes *routes = m->routes;
     struct move *moves = routes->patch.items;
     size_t *undo_from = xrealloc(NULL, routes->targets.n * sizeof(*undo_from)), kept = 0;
+    bool any_needless = false;
 
     memset(undo_from, 0xff, routes->targets.n * sizeof(*undo_from));
-    for (size_t i = 0, start = 0; i < routes->patch.n; i++) {
-        start = moves[i].first ? i : start;
-        if (moves[i].cause &&
-            channel_open(routes, routes_channel(routes, moves[i].at, moves[i].from),
-                         routes->targets.items[moves[i].column].at))
-            undo_from[moves[i].column] = MIN(undo_from[moves[i].column], start);
-    }
+    for (size_t start = 0; start < routes->patch.n; start = end_of_mend(routes, start))
+        if (a_cause_has_gone(routes, start) || (any_needless && !has_cause(routes, start))) {
+            undo_from[moves[start].column] = MIN(undo_from[moves[start].column], start);
+            any_needless = true;
+        }
     for (size_t i = routes->patch.n, end = i; i-- > 0;) {
         if (moves[i].first && i >= undo_from[moves[i].column])
             undo_mend(m, moves + i, end - i);
@@ -441,6 +473,43 @@ static void find_breaks(const struct routes *routes, places *breaks)
         qsort(breaks->items, breaks->n, sizeof(*breaks->items), by_column);
 }
 
+static bool mend_all(struct mender *m, const places *breaks)
+{
+    for (size_t i = 0; i < breaks->n;) {
+        for (begin_column(m, breaks->items[i].column);
+             i < breaks->n && breaks->items[i].column == m->column; i++)
+            enlist(m, breaks->items[i].at);
+        if (!mend(m))
+            return false;
+    }
+    return true;
+}
+
+/* Gives each switch that is stuck a path, and mends the routes that lose a turn to it. Those come
+ * last, so that a mend without a cause always follows one that has one. */
+static bool mend_by_precedence(struct mender *m)
+{
+    struct turns *granted = turns_new(m->routes);
+    bool good = false;
+
+    turns_clear(granted);
+    for (unsigned n = 0; !good && n < MOST_GRANTS &&
+                         precedence_grant(m->routes, granted, m->turns, m->stuck, m->home);
+         n++) {
+        places breaks = {0}, losers = {0};
+
+        find_breaks(m->routes, &breaks);
+        if (mend_all(m, &breaks)) {
+            precedence_find_losers(m->routes, m->turns, &losers);
+            good = mend_all(m, &losers);
+        }
+        array_free(&breaks);
+        array_free(&losers);
+    }
+    turns_free(granted);
+    return good;
+}
+
 bool repair_routes(struct routes *routes)
 {
     struct mender m = mender_new(routes);
@@ -455,12 +524,8 @@ bool repair_routes(struct routes *routes)
         good = !verify_credit_loop(routes, NULL);
         m.turns = good ? turns_new(routes) : NULL;
     }
-    for (size_t i = 0; good && i < breaks.n;) {
-        for (begin_column(&m, breaks.items[i].column);
-             i < breaks.n && breaks.items[i].column == m.column; i++)
-            enlist(&m, breaks.items[i].at);
-        good = mend(&m);
-    }
+    good =
+        good && (mend_all(&m, &breaks) || (routes->rule == RULE_ACYCLIC && mend_by_precedence(&m)));
     /* Any new loop or dead end has one of these entries on it. */
     for_each_item (place, &m.changed) {
         routes->switches[place->at].changed = true;

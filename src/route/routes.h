@@ -213,6 +213,8 @@ double verify_bandwidth(const struct routes *routes);
 bool repair_routes(struct routes *routes);
 /* Gives each blank entry from column `first` on the shortest route there is, lawful or not. */
 void repair_blanks(struct routes *routes, uint32_t first);
+/* Whether some routes had to make way for others, which can cost much of the balance. */
+bool patch_moves_sound_routes(const struct routes *routes);
 /* These rewrite the entries only: the patch stays listed, and the loads go stale. */
 void patch_lift(struct routes *routes);
 void patch_lay(struct routes *routes);

@@ -100,6 +100,31 @@ void turns_free(struct turns *turns)
     free(turns);
 }
 
+static size_t set_size(const struct turns *turns)
+{
+    return (size_t)turns->routes->n_channels * turns->routes->turn_words * sizeof(uint64_t);
+}
+
+/* The order stays: it suits an empty set as well as any. */
+void turns_clear(struct turns *turns)
+{
+    memset(turns->taken, 0, set_size(turns));
+    memset(turns->refused, 0, set_size(turns));
+}
+
+void turns_copy(struct turns *turns, const struct turns *from)
+{
+    memcpy(turns->taken, from->taken, set_size(turns));
+    memcpy(turns->refused, from->refused, set_size(turns));
+    memcpy(turns->rank, from->rank, turns->routes->n_channels * sizeof(*turns->rank));
+    memcpy(turns->by_rank, from->by_rank, turns->routes->n_channels * sizeof(*turns->by_rank));
+}
+
+bool turns_has(const struct turns *turns, const struct channel *in, const struct channel *out)
+{
+    return turns->taken[word_of(turns, in, out)] & bit_of(out);
+}
+
 /* Marks what `from` leads to, up to the rank of `goal`, and returns whether that includes it. */
 static bool leads_to(struct turns *turns, uint32_t from, uint32_t goal)
 {

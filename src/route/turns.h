@@ -8,6 +8,9 @@ struct turns;
  * cycle. */
 NEVER_NULL struct turns *turns_new(const struct routes *routes);
 void turns_free(struct turns *turns); /* Accepts NULL. */
+void turns_clear(struct turns *turns);
+void turns_copy(struct turns *turns, const struct turns *from); /* Of the same routes. */
+bool turns_has(const struct turns *turns, const struct channel *in, const struct channel *out);
 
 /* Adds the turn unless it would close a cycle; returns whether the set now has it. */
 bool turns_add(struct turns *turns, const struct channel *in, const struct channel *out);

@@ -101,6 +101,43 @@ static void failures_that_return_last_first_retrace_their_tables(void **state)
     network_free(net);
 }
 
+static unsigned entries_changed(const struct network *net, const struct subnet *before)
+{
+    unsigned n = 0;
+
+    for_each_switch (node, before)
+        for (unsigned lid = 1; lid < net->next_lid; lid++)
+            n += network_exit(before, node->id, lid) != network_exit(net->subnet, node->id, lid);
+    return n;
+}
+
+/* On a torus, a third of the cuts leave some switch no way on within the turns that are in use. */
+static void a_graph_is_patched_even_where_other_routes_must_make_way(void **state)
+{
+    struct network *net = network_new(NULL);
+
+    (void)state;
+    network_torus(net, 4, 4, 4, 1);
+    network_route(net);
+    const struct subnet *whole = subnet_snapshot(net->subnet);
+
+    net->watch = WATCH_FORWARDING_LOOPS;
+    plans = 0;
+    for (size_t i = 0; i < net->cables.n; i += 5) {
+        network_set_cable(net, net->cables.items[i], false);
+        network_route(net);
+        network_assert_sound(net);
+        assert_in_range(entries_changed(net, whole), 0, net->switches.n * net->next_lid / 8);
+        assert_restart_changes_nothing(net);
+        network_set_cable(net, net->cables.items[i], true);
+        network_route(net);
+        assert_int_equal(entries_changed(net, whole), 0);
+    }
+    assert_int_equal(plans, 0);
+    cow_release(whole);
+    network_free(net);
+}
+
 /* Their routes to each other turn at one leaf, and must find another when that one fails. */
 static void hosts_on_spines_do_not_make_any_failure_dear(void **state)
 {
@@ -312,14 +349,12 @@ static void no_half_written_state_has_a_loop(void **state)
     }
 }
 
-static void a_hundred_failures_and_repairs_leave_the_bandwidth_of_a_new_plan(void **state)
+static void wear_and_compare(struct network *net, unsigned usually_dead)
 {
-    struct network *net = routed_tree(8);
     ARRAY(struct port_ref) dead = {0};
 
-    (void)state;
     for (unsigned i = 0; i < 100; i++) {
-        if (dead.n < 15 || random_below(&net->random, 2)) {
+        if (dead.n < usually_dead || (dead.n < 2 * usually_dead && random_below(&net->random, 2))) {
             array_push(&dead, network_random_cable(net));
             network_set_cable(net, dead.items[dead.n - 1], false);
         } else {
@@ -329,10 +364,10 @@ static void a_hundred_failures_and_repairs_leave_the_bandwidth_of_a_new_plan(voi
             *back = dead.items[--dead.n];
         }
         network_route(net);
+        network_assert_sound(net);
     }
     double worn = network_bandwidth(net, 100);
 
-    network_assert_sound(net);
     for_each_item (end, &dead)
         if (!subnet_port(net->subnet, *end)->cable.live)
             subnet_forget_cable(net->subnet, *end);
@@ -341,6 +376,17 @@ static void a_hundred_failures_and_repairs_leave_the_bandwidth_of_a_new_plan(voi
     assert_true(worn > 0.95 * network_bandwidth(net, 100));
     array_free(&dead);
     network_free(net);
+}
+
+static void a_hundred_failures_and_repairs_leave_the_bandwidth_of_a_new_plan(void **state)
+{
+    struct network *torus = network_new(NULL);
+
+    (void)state;
+    wear_and_compare(routed_tree(8), 15);
+    network_torus(torus, 6, 6, 1, 2);
+    network_route(torus);
+    wear_and_compare(torus, 2);
 }
 
 static void a_new_switch_on_a_missing_ones_cables_inherits_its_routes(void **state)
@@ -549,6 +595,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_cut_moves_only_what_crossed_it_and_spreads_that),
         cmocka_unit_test(failures_that_return_last_first_retrace_their_tables),
+        cmocka_unit_test(a_graph_is_patched_even_where_other_routes_must_make_way),
         cmocka_unit_test(hosts_on_spines_do_not_make_any_failure_dear),
         cmocka_unit_test(hosts_come_and_go_at_one_block_per_switch),
         cmocka_unit_test(any_mix_of_growth_drains_and_retirement_gives_sound_tables),
