@@ -20,8 +20,7 @@ enum {
     SIGNATURE_IPV4 = 0x401b,
     SIGNATURE_IPV6 = 0x601b,
     SIGNATURE_SA = 0xa01b,
-    /* Linux leaves and rejoins within milliseconds of a ClientReregister, or after a few retries.
-     */
+    /* Linux rejoins within milliseconds of a ClientReregister, or after a few retries. */
     REREGISTER_MS = 15000,
     NOTE_INTERVAL_MS = 60000, /* So that a host that keeps failing does not fill the history. */
 };
@@ -384,6 +383,13 @@ enum sa_status member_join(struct query *query)
     return reply_and_apply(&join, member, "joins");
 }
 
+/* A host acts on the Set at once, even if its reply is lost. */
+static bool is_reregistering(const struct port *port, int64_t now_at_ms)
+{
+    return port->reregister ||
+           (port->reregistered_at_ms && now_at_ms - port->reregistered_at_ms < REREGISTER_MS);
+}
+
 enum sa_status member_leave(struct query *query)
 {
     struct join join;
@@ -395,10 +401,9 @@ enum sa_status member_leave(struct query *query)
         !may_change(&join, join.group->pkey))
         return SA_INVALID;
     struct mcast_member member = *join.held;
-    int64_t told_at_ms = subnet_port(query->subnet, member.port)->reregistered_at_ms;
 
     member.join_state &= ~join.asked.join_state;
-    if (told_at_ms && query->now_at_ms - told_at_ms < REREGISTER_MS &&
+    if (is_reregistering(subnet_port(query->subnet, member.port), query->now_at_ms) &&
         !(member.join_state & MCAST_FULL_STATES))
         member.linger_until_at_ms = whole_second_at_ms(query->now_at_ms + REREGISTER_MS);
     return reply_and_apply(&join, member, "leaves");

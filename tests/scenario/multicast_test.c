@@ -1,3 +1,4 @@
+#include "fabric/model.h"
 #include "support/sa_client.h"
 
 #include <infiniband/umad_sm.h>
@@ -131,9 +132,24 @@ static void a_stalled_disk_confirms_old_joins_and_refuses_new_ones(void **state)
     assert_int_equal(ask(sim, "host5", SET, MEMBER, MC_TO_JOIN, new)->status, 0);
 }
 
-static void reregistering_prunes_no_tree_and_frees_no_mlid(void **state)
+/* The first ClientReregister takes effect, but is not answered. */
+static bool lose_reregister_reply(void *context, const struct device_port *from,
+                                  const struct mad *mad)
 {
-    struct sim *sim = *state;
+    const struct umad_smp *smp = mad->data;
+    struct host *host = context;
+
+    if (smp->method != UMAD_METHOD_SET || be16toh(smp->attr_id) != UMAD_SM_ATTR_PORT_INFO ||
+        !ib_get(smp->data, PI_CLIENT_REREGISTER))
+        return true;
+    from->device->fabric->tap = NULL;
+    ib_put(host->port->info, PI_SM_LID, ib_get(smp->data, PI_SM_LID));
+    host_notice(host, HOST_REREGISTER);
+    return false;
+}
+
+static void reregister_without_harm(struct sim *sim, bool lose_reply)
+{
     struct sim_sm *sm = small_cluster(sim, NULL, NULL);
     struct host *host = fabric_host(sim->fabric, "host9");
 
@@ -147,6 +163,8 @@ static void reregistering_prunes_no_tree_and_frees_no_mlid(void **state)
     assert_int_equal(own->mlid, 0xc002);
 
     sim_mark(sim);
+    sim->fabric->tap = lose_reply ? lose_reregister_reply : NULL;
+    sim->fabric->tap_context = host;
     ib_put(host->port->info, PI_SM_LID, fabric_lid(sim->fabric, "host2"));
     sim_set_options(sm, "force_heavy_sweep TRUE");
     sim_reload(sm);
@@ -155,6 +173,16 @@ static void reregistering_prunes_no_tree_and_frees_no_mlid(void **state)
     assert_int_equal(own->mlid, 0xc002);
     assert_int_equal(mft_sets(sim), 0);
     sim_assert_healthy(sim);
+}
+
+static void reregistering_prunes_no_tree_and_frees_no_mlid(void **state)
+{
+    reregister_without_harm(*state, false);
+}
+
+static void nor_does_a_leave_that_overtakes_the_reply_to_the_set(void **state)
+{
+    reregister_without_harm(*state, true);
 }
 
 static void a_port_that_does_not_rejoin_is_pruned_later(void **state)
@@ -420,6 +448,7 @@ int main(void)
         sim_test(no_reply_leaves_before_the_commit),
         sim_test(a_stalled_disk_confirms_old_joins_and_refuses_new_ones),
         sim_test(reregistering_prunes_no_tree_and_frees_no_mlid),
+        sim_test(nor_does_a_leave_that_overtakes_the_reply_to_the_set),
         sim_test(a_port_that_does_not_rejoin_is_pruned_later),
         sim_test(trees_are_repaired_when_cables_and_switches_fail),
         sim_test(trees_move_off_a_drained_switch),
