@@ -324,11 +324,13 @@ static void parse_member(struct parser *parser, char *member)
                                         .membership = parser->definition.default_membership,
                                         .indx0 = parser->definition.indx0};
 
+    if (same_word(who, "NONE"))
+        return;
     if (!slots && !isdigit((unsigned char)*who)) {
         reader_fail(
             parser->reader,
             "bad member '%.64s'; valid members are port GUIDs, ALL, ALL_CAS, ALL_SWITCHES, "
-            "ALL_ROUTERS, SELF and mgid=GID%s",
+            "ALL_ROUTERS, SELF, NONE and mgid=GID%s",
             who, parser->open_since == mention.line ? "" : " (does the rule above lack its ';'?)");
         return;
     }

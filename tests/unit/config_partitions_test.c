@@ -79,6 +79,7 @@ static void keywords_choose_by_type(void **state)
     assert_keys(OPTIONS, text, self, "Default=7fff:full c=1:limited m=4:full");
     assert_keys(OPTIONS, text, leaf, "Default=7fff:limited s=2:full");
     assert_keys(OPTIONS, text, router, "Default=7fff:limited r=3:limited");
+    assert_keys(OPTIONS, "a=1: NONE; b=2: ALL, NONE;", leaf, "Default=7fff:limited b=2:limited");
 }
 
 static void rules_merge_by_key_or_else_by_name(void **state)
