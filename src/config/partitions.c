@@ -28,6 +28,11 @@ static size_t find_listing(const struct partition_rules *rules, uint64_t guid, s
     return low;
 }
 
+size_t partition_first_listing(const struct partition_rules *rules, uint64_t guid)
+{
+    return find_listing(rules, guid, 0);
+}
+
 static size_t partition_listed_at(const struct partition_rules *rules, size_t at, uint64_t guid)
 {
     return at < rules->n_listings && rules->listings[at].guid == guid

@@ -315,6 +315,8 @@ void pkey_decide(struct subnet *subnet, const struct config *config, struct port
     size_t n_grants = grants_of(subnet, config, end_port, port_ref_equal(end_port, self), grants);
     struct layout layout = {.subnet = subnet, .ref = end_port};
 
+    if (!port->pkeys)
+        pkey_check_new_node(subnet, config, node);
     layout.capacity = (int32_t)node_pkey_capacity(node, end_port.port);
     layout.holders = xcalloc((size_t)layout.capacity + 1, sizeof(*layout.holders));
     recall(&layout, port->pkeys);

@@ -1,6 +1,6 @@
 /* The subnet's partitions follow the policy, which may leave their keys for us to choose. */
+#include "pkey_private.h"
 #include "sqlsm/base/log.h"
-#include "sqlsm/mgr/pkey.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -155,19 +155,42 @@ static uint64_t first_port_guid(const struct node *node)
     return 0;
 }
 
-void pkey_check_guids(const struct subnet *subnet, const struct config *config)
+static void warn_of_node_guid(const struct subnet *subnet, const struct config *config,
+                              const struct node *node)
 {
     const struct partition_rules *rules = config->partitions;
 
-    for (size_t i = 0; i < rules->n_listings; i++) {
+    for (size_t i = partition_first_listing(rules, node->guid);
+         i < rules->n_listings && rules->listings[i].guid == node->guid; i++) {
         const struct partition_listing *listing = &rules->listings[i];
-        const struct node *node = subnet_node(subnet, subnet_find_node(subnet, listing->guid));
 
-        if (node && !subnet_find_port(subnet, listing->guid).node)
+        if (!subnet_find_port(subnet, listing->guid).node)
             log_warn("%s:%" PRIu32 ": 0x%016" PRIx64 " is the node GUID of %s, not a port GUID, so "
                      "it puts no port in partition %s; list a port, such as 0x%016" PRIx64,
-                     config->options.partition_config_file, listing->line, listing->guid,
-                     node_label(node).text, rules->partitions[listing->partition].name,
-                     first_port_guid(node));
+                     (const char *)config->documents[DOCUMENT_PARTITIONS]->path->bytes,
+                     listing->line, listing->guid, node_label(node).text,
+                     rules->partitions[listing->partition].name, first_port_guid(node));
     }
+}
+
+static bool has_claims(const struct node *node)
+{
+    for_each_port (port, node)
+        if (node->ports[port].pkeys)
+            return true;
+    return false;
+}
+
+void pkey_check_guids(const struct subnet *subnet, const struct config *config)
+{
+    for_each_node (node, subnet)
+        if (has_claims(node))
+            warn_of_node_guid(subnet, config, node);
+}
+
+void pkey_check_new_node(const struct subnet *subnet, const struct config *config,
+                         const struct node *node)
+{
+    if (!has_claims(node))
+        warn_of_node_guid(subnet, config, node);
 }

@@ -290,6 +290,14 @@ static void with_no_file_everyone_is_in_the_default_partition_with_ipoib(void **
     reload(sm, "");
     assert_keys(sm, "host3", "0:ffff");
     assert_int_equal(sim_join(sim, "host3", IPOIB_BROADCAST), 0);
+    sim_settle(sim);
+
+    /* That is a good policy too, so a first file with a slip leaves the fabric its manager. */
+    sim_set_partitions(sm, "a=1, ipoib, mtu=4096: ALL;");
+    restart(sm);
+    assert_ptr_equal(sim_master(sim), sm);
+    assert_int_equal(sim->fabric->counters.all_sets, 0);
+    assert_int_equal(sim_sql_int(sm, "SELECT count(*) FROM policy_loads WHERE NOT accepted"), 1);
 }
 
 static void a_node_guid_is_warned_of_once(void **state)
@@ -304,6 +312,24 @@ static void a_node_guid_is_warned_of_once(void **state)
     fabric_reboot(sim->fabric, "host4");
     sim_settle(sim);
     assert_int_equal(sim_logged(sim, "is the node GUID of host3"), 1);
+}
+
+static void a_node_guid_is_warned_of_when_its_node_arrives_and_at_each_load(void **state)
+{
+    struct sim *sim = *state;
+    char policy[128];
+
+    fabric_tree2(sim->fabric, 2, 2, 2);
+    snprintf(policy, sizeof(policy), "a=1: %#" PRIx64 ";",
+             fabric_add_host(sim->fabric, "newcomer", 2)->guid);
+    struct sim_sm *sm = bring_up(sim, NULL, policy);
+
+    fabric_link(sim->fabric, "newcomer", 1, "leaf2", 5);
+    fabric_link(sim->fabric, "newcomer", 2, "leaf1", 5);
+    sim_settle(sim);
+    assert_int_equal(sim_logged(sim, "is the node GUID of newcomer"), 1);
+    reload(sm, policy);
+    assert_int_equal(sim_logged(sim, SIM_PARTITIONS ":1: 0x"), 1);
 }
 
 static void a_crash_at_any_step_of_a_reload_leaves_no_key_of_it_behind(void **state)
@@ -345,6 +371,7 @@ int main(void)
         sim_test(a_slip_with_no_good_policy_behind_it_stops_the_start),
         sim_test(with_no_file_everyone_is_in_the_default_partition_with_ipoib),
         sim_test(a_node_guid_is_warned_of_once),
+        sim_test(a_node_guid_is_warned_of_when_its_node_arrives_and_at_each_load),
         sim_test(a_crash_at_any_step_of_a_reload_leaves_no_key_of_it_behind),
     };
 

@@ -68,6 +68,9 @@ size_t partition_grants(const struct partition_rules *rules, struct partition_po
 enum membership partition_membership(const struct partition_rules *rules, size_t partition,
                                      struct partition_port port);
 
+/* The index of the first listing of this GUID or a higher one; n_listings if there is none. */
+size_t partition_first_listing(const struct partition_rules *rules, uint64_t guid);
+
 /* The group's MGID in a partition whose key, given or chosen, is `key`. */
 void partition_group_mgid(const struct partition_group *group, uint16_t key,
                           uint8_t mgid[IB_GID_SIZE]);

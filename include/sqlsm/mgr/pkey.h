@@ -12,7 +12,8 @@ void pkey_sync_partitions(struct subnet *subnet, const struct config *config);
  * Only for the live subnet, after pkey_sync_partitions with that configuration. */
 uint16_t pkey_of_rule(const struct subnet *subnet, size_t rule);
 
-/* Warns of listed GUIDs that are a node's and not a port's. Call it once for each policy. */
+/* Warns of listed GUIDs that are a node's and not a port's. Call it once for each policy;
+ * pkey_decide does the same for a node that it has not met. */
 void pkey_check_guids(const struct subnet *subnet, const struct config *config);
 
 /* Updates the claims of one present end port, whose table has been read. Where the port and our
