@@ -49,6 +49,27 @@ test_a_takeover_on_432_hosts_reprograms_nothing() {
     expect test "$(keys_of "$(lid_of host400 host3)")" = '7fff 0001 8002'
 }
 
+# has_status NODE EXIT_CODE PATTERN
+has_status() {
+    local code=0
+    smq "$1" --csv status >status || code=$?
+    cat status
+    ((code == $2)) && grep -q "$3" status
+}
+
+test_status_follows_the_pair_through_a_takeover() {
+    start_fabric < <(fat_tree 2 4)
+    start_pair host1 host8
+    eventually has_status host1 0 "standby,ok,.in step, lag 0, partner $(guid_of host1 host8)"
+    eventually has_status host8 0 '^master,ok,.*(host1)'
+    converge host8 kill_daemon host1
+    eventually has_status host1 2 'not running; it ended as master'
+    eventually has_status host8 1 'standby,warning,.disconnected, lag [1-9]'
+    start_daemon host1 -p 0
+    eventually has_status host1 0 'running as standby'
+    eventually has_status host8 0 '^master,ok,.*(host8)'
+}
+
 test_qos_and_congestion_counts_carry_over() {
     local counts='SELECT DISTINCT timeouts, unavailable FROM cc_ports'
     start_fabric < <(fat_tree 2 4)
