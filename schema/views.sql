@@ -358,25 +358,30 @@ SELECT
 FROM (SELECT *, NULL AS until FROM document UNION ALL SELECT * FROM document_past) d
 WHERE NOT d.in_force;
 
+-- A key may pass from one partition to another, so a claim is cut where its partition's row is.
 CREATE VIEW membership_history AS -- Every spell that an end port has spent in a partition.
 SELECT
-    coalesce((SELECT name FROM partition_past t WHERE t.key_high = 0 AND t.key_low = c.pkey
-                  AND t.until > c.since ORDER BY t.until LIMIT 1),
-             (SELECT name FROM partition t WHERE t.pkey = c.pkey))
-        AS name, -- Name of the partition when the spell began.
-    c.pkey, -- P_Key, without the membership bit.
-    c.port_guid, -- GUID of the member.
-    c.membership, -- limited, full or both.
-    c.since, -- The change that began it. A move to another index begins a spell too.
-    c.until, -- The change that ended it; NULL if it lasts.
-    (SELECT at FROM change WHERE id = c.since) AS from_at, -- When it began.
-    (SELECT at FROM change WHERE id = c.until) AS until_at, -- When it ended.
-    coalesce((SELECT since FROM document WHERE in_force AND kind = 'partitions' AND since <= c.since),
+    name, -- Name of the partition.
+    pkey, -- P_Key, without the membership bit.
+    port_guid, -- GUID of the member.
+    membership, -- limited, full or both.
+    since, -- The change that began it. A new index, or a new name, SL or ipoib flag, begins one too.
+    until, -- The change that ended it; NULL if it lasts.
+    (SELECT at FROM change WHERE id = s.since) AS from_at, -- When it began.
+    (SELECT at FROM change WHERE id = s.until) AS until_at, -- When it ended.
+    coalesce((SELECT since FROM document WHERE in_force AND kind = 'partitions' AND since <= s.since),
              (SELECT since FROM document_past WHERE in_force AND kind = 'partitions'
-                  AND since <= c.since AND until > c.since))
+                  AND since <= s.since AND until > s.since))
         AS load_change -- The change that put the partitions file of that time in force.
-FROM (SELECT *, NULL AS until FROM pkey_claim UNION ALL SELECT * FROM pkey_claim_past) c
-WHERE c.raw_membership AND c.port_guid IS NOT NULL;
+FROM (
+    SELECT t.name, c.pkey, c.port_guid, c.membership, max(c.since, t.since) AS since,
+        coalesce(min(c.until, t.until), c.until, t.until) AS until
+    FROM (SELECT *, CAST(NULL AS INTEGER) AS until FROM pkey_claim
+          UNION ALL SELECT * FROM pkey_claim_past) c
+    JOIN (SELECT *, NULL AS until FROM partition UNION ALL SELECT * FROM partition_past) t USING (pkey)
+    WHERE c.raw_membership AND c.port_guid IS NOT NULL
+) s
+WHERE until IS NULL OR since < until;
 
 -- With no CAST the two halves differ in type, and SQLite copies out both before it joins them.
 CREATE VIEW cable_history AS -- What has been plugged into each port: a row for each state of the port.

@@ -1,5 +1,6 @@
 /* smq's reports, checked against the devices themselves and against what the daemon then does. */
 #include "sim/sim.h"
+#include "sqlsm/base/status.h"
 #include "sqlsm/base/text.h"
 #include "support/smq.h"
 
@@ -71,6 +72,7 @@ static void path_follows_the_switches_tables(void **state)
                         wanted);
     assert_contains(smq_ok(db, "smq path leaf1 host16"), "path: 40 Gb/s, MTU 4096");
     assert_contains(smq_ok(db, "smq path host1 spine1"), "path: 100 Gb/s");
+    assert_string_equal(smq_ok(db, "smq --no-header path host2 host2"), "");
     fabric_power_off(fabric, "host16");
     sim_settle(sim);
     assert_contains(smq_ok(db, "smq path host2 host16"), "BROKEN");
@@ -178,6 +180,57 @@ static void whatif_names_the_hosts_and_keys_at_stake(void **state)
     assert_int_equal(sim->fabric->counters.sets[UMAD_SM_ATTR_PKEY_TABLE], blocks);
 }
 
+static void whatif_judges_a_partitions_file_as_the_daemon_would(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 2, 2);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", NULL);
+
+    load_partitions(sm, "host3");
+    struct smq_result result = smq_shell(sm->db_path, ": >new; smq whatif --partitions new");
+
+    assert_int_equal(result.code, 1);
+    assert_contains(result.err, "new is empty");
+    result = smq_shell(sm->db_path, "echo 'a=1: %#" PRIx64 ";' >new; smq whatif --partitions new",
+                       fabric_device(sim->fabric, "host2")->guid);
+    assert_contains(result.err, "new:1: 0x");
+    assert_contains(result.err, "is the node GUID of host2");
+}
+
+static void whatif_counts_both_sms_of_a_pair_as_self(void **state)
+{
+    static const char more_for_self[] = "echo 'a=1: SELF; b=2: SELF;' >new && "
+                                        "smq --csv whatif --partitions new | grep ^key_ | sort";
+    static const char gains[] = "key_gained,,\"host1/1: 0x0002 b, limited\"\n"
+                                "key_gained,,\"host4/1: 0x0002 b, limited\"\n";
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 2, 2);
+    struct sim_sm *a = sim_add_sm(sim, "host1", "sm_priority 5");
+    struct sim_sm *b = sim_add_sm(sim, "host4", NULL);
+    struct status_file status = {.role = "standby",
+                                 .replication = "in step",
+                                 .guid = b->port->guid,
+                                 .partner_guid = a->port->guid};
+
+    sim_pair(a, b);
+    sim_set_partitions(a, "a=1: SELF;");
+    sim_start(a);
+    sim_start(b);
+    sim_settle(sim);
+    assert_int_equal(figure(smq_ok(a->db_path, "smq --csv whatif --cut leaf2 3"), "keys_lost"), 0);
+    assert_string_equal(
+        smq_ok(a->db_path, "smq backup copy && export SQLSM_DB=copy && %s", more_for_self), gains);
+
+    /* Here the partner's keys do not give it away. */
+    sim_set_partitions(a, "Default=0x7fff: ALL=full; a=1: ALL;");
+    sim_reload(a);
+    sim_settle(sim);
+    assert_int_equal(status_file_write(b->db_path, &status), 0);
+    assert_string_equal(smq_ok(b->db_path, "%s | grep 0x0002", more_for_self), gains);
+}
+
 static void host_explains_why_there_is_no_ipoib(void **state)
 {
     struct sim *sim = *state;
@@ -202,6 +255,51 @@ static void host_explains_why_there_is_no_ipoib(void **state)
     load_partitions(sm, "host4");
     assert_contains(smq_ok(sm->db_path, "smq --csv pkeys host3"),
                     "1,1,0x0010,blue,none,remembered");
+}
+
+static void a_limited_member_and_its_remembered_second_slot_are_shown(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 2, 2);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", "allow_both_pkeys TRUE");
+
+    for (int load = 0; load < 2; load++) {
+        sim_set_partitions(sm, load ? "a=1: ALL;" : "a=1: ALL=both;");
+        sim_reload(sm);
+        sim_settle(sim);
+        assert_contains(smq_ok(sm->db_path, "smq --csv pkeys host3"),
+                        load ? "installed\n1,2,0x0001,a,none,remembered\n"
+                             : "installed\n1,2,0x0001,a,limited,installed\n");
+    }
+    const char *answer = smq_ok(sm->db_path, "smq host host3");
+
+    assert_contains(answer, "index 0; it can reach only the full members: 1\n");
+    assert_contains(answer, "index 1; it can reach only the full members: 0\n");
+}
+
+static void members_follows_a_name_or_a_key_when_they_part(void **state)
+{
+    static const char spells[] = "smq --csv --no-header members %s | cut -d, -f1,3,4,7 | "
+                                 "sed 's/,[^,]*Z$/,ended/'";
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 2, 3);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", NULL);
+    char *text = xasprintf("red=0x10: %#" PRIx64 "=full; blue=0x11: %#" PRIx64 ";",
+                           fabric_guid(sim->fabric, "host4"), fabric_guid(sim->fabric, "host5"));
+
+    load_partitions(sm, "host3");
+    load_partitions(sm, "host4");
+    sim_set_partitions(sm, text);
+    sim_reload(sm);
+    sim_settle(sim);
+    assert_string_equal(smq_ok(sm->db_path, spells, "red"), "host4,red,0x0010,\n");
+    assert_string_equal(smq_ok(sm->db_path, spells, "BLUE"),
+                        "host3,blue,0x0010,ended\nhost4,blue,0x0010,ended\nhost5,blue,0x0011,\n");
+    assert_string_equal(smq_ok(sm->db_path, spells, "0x10"),
+                        "host3,blue,0x0010,ended\nhost4,blue,0x0010,ended\nhost4,red,0x0010,\n");
+    free(text);
 }
 
 static void members_tells_who_was_in_a_partition_when(void **state)
@@ -266,6 +364,30 @@ static void problems_finds_each_kind_of_trouble(void **state)
     assert_contains(smq_ok(sm->db_path, "smq map"), "1 dead");
 }
 
+static void problems_shows_twins_and_drift(void **state)
+{
+    struct sim *sim = *state;
+    struct fabric *fabric = sim->fabric;
+
+    fabric_tree2(fabric, 3, 2, 2);
+    device_set_guid(fabric_device(fabric, "host6"), fabric_device(fabric, "host2")->guid);
+    fabric_device(fabric, "host3")->unkept_tables = 1 << TABLE_VLARB;
+    struct sim_sm *sm = sim_add_sm(sim, "host1", "qos TRUE");
+
+    sim_start(sm);
+    sim_settle(sim);
+    device_set_route(fabric_device(fabric, "leaf1"), fabric_lid(fabric, "host4"), 1);
+    sim_run(sim, SECONDS(150));
+    const char *answer = smq_ok(sm->db_path, "smq --csv problems");
+
+    assert_contains(answer, "warning,twin_guid,leaf3/2,");
+    assert_contains(answer, "notice,drift,leaf1/0,");
+    assert_contains(answer, "warning,drift_uncured,host3/1,");
+    fabric_unlink(fabric, "host6", 1);
+    sim_settle(sim);
+    assert_lacks(smq_ok(sm->db_path, "smq --csv problems"), "twin_guid");
+}
+
 static void planned_work_is_no_warning_but_bad_policy_is(void **state)
 {
     struct sim *sim = *state;
@@ -311,6 +433,7 @@ static void sl2vl_cc_and_schema_show_what_is_set(void **state)
     assert_contains(smq_ok(db, "smq cc leaf1"), "Threshold=10");
     assert_contains(smq_ok(db, "smq cc | grep host3"), "unavailable: not supported");
     assert_contains(smq_ok(db, "smq --csv schema routes"), "routes,lid,Destination LID.");
+    assert_contains(smq_shell(db, "smq schema route").err, "no view \"route\"");
 }
 
 static void exports_describe_the_fabric(void **state)
@@ -357,9 +480,14 @@ int main(void)
         sim_test(link_load_and_cable_count_the_routes_on_the_devices),
         sim_test(whatif_cut_equals_what_the_daemon_then_does),
         sim_test(whatif_names_the_hosts_and_keys_at_stake),
+        sim_test(whatif_judges_a_partitions_file_as_the_daemon_would),
+        sim_test(whatif_counts_both_sms_of_a_pair_as_self),
         sim_test(host_explains_why_there_is_no_ipoib),
+        sim_test(a_limited_member_and_its_remembered_second_slot_are_shown),
+        sim_test(members_follows_a_name_or_a_key_when_they_part),
         sim_test(members_tells_who_was_in_a_partition_when),
         sim_test(problems_finds_each_kind_of_trouble),
+        sim_test(problems_shows_twins_and_drift),
         sim_test(planned_work_is_no_warning_but_bad_policy_is),
         sim_test(sl2vl_cc_and_schema_show_what_is_set),
         sim_test(exports_describe_the_fabric),

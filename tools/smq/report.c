@@ -105,18 +105,66 @@ static int bind_node(struct session *session, const struct slot *slot, const cha
     return rc;
 }
 
-static int find_partition(struct session *session, const char *name, int64_t *key)
+struct named_partition {
+    int64_t key;
+    char *name; /* NULL if it was given by its key. */
+};
+
+static int keep_partition(void *context, sqlite3_stmt *statement, bool row)
+{
+    struct named_partition *partition = context;
+
+    if (row) {
+        partition->key = sqlite3_column_int64(statement, 0);
+        partition->name = *column_text(statement, 1) ? xstrdup(column_text(statement, 1)) : NULL;
+    }
+    return SMQ_OK;
+}
+
+static int find_partition(struct session *session, const char *name, struct named_partition *out)
 {
     struct parameters parameters = {0};
+    int64_t key;
 
     parameters_text(&parameters, "name", name);
     parameters_integer(&parameters, "key",
-                       parse_up_to(name, UINT16_MAX, key) ? *key & IB_PKEY_BASE : 0);
-    int rc = query_integer(session, "partition_known", &parameters, key);
+                       parse_up_to(name, UINT16_MAX, &key) ? key & IB_PKEY_BASE : 0);
+    int rc = query_named(session, "partition_known", &parameters, keep_partition, out);
 
     parameters_free(&parameters);
-    if (rc == SMQ_OK && !*key)
+    if (rc == SMQ_OK && !out->key)
         return fail(SMQ_FAILED, "no partition has ever had the name or key \"%s\"", name);
+    return rc;
+}
+
+static int bind_partition(struct session *session, const struct slot *slot, const char *value,
+                          struct parameters *out)
+{
+    struct named_partition partition = {0};
+    char name[sizeof(slot->name) + sizeof("_name")];
+    int rc = value ? find_partition(session, value, &partition) : SMQ_OK;
+
+    if (value)
+        parameters_integer(out, slot->name, partition.key);
+    else
+        parameters_text(out, slot->name, NULL);
+    snprintf(name, sizeof(name), "%s_name", slot->name);
+    parameters_text(out, name, partition.name);
+    free(partition.name);
+    return rc;
+}
+
+static int check_view(struct session *session, const char *name)
+{
+    struct parameters parameters = {0};
+    int64_t known = 0;
+
+    parameters_text(&parameters, "name", name);
+    int rc = query_integer(session, "view_known", &parameters, &known);
+
+    parameters_free(&parameters);
+    if (rc == SMQ_OK && !known)
+        return fail(SMQ_FAILED, "the database has no view \"%s\"; `smq schema` lists them", name);
     return rc;
 }
 
@@ -129,16 +177,16 @@ static int bind_slot(struct session *session, const struct report *report, const
 
     if (strcmp(type, "node") == 0 || strcmp(type, "switch") == 0 || strcmp(type, "host") == 0)
         return bind_node(session, slot, value, out);
-    if (!value || !*type || strcmp(type, "text") == 0) {
+    if (strcmp(type, "partition") == 0)
+        return bind_partition(session, slot, value, out);
+    if (!value || !*type || strcmp(type, "text") == 0 || strcmp(type, "view") == 0) {
         parameters_text(out, slot->name, value);
-        return SMQ_OK;
+        return value && strcmp(type, "view") == 0 ? check_view(session, value) : SMQ_OK;
     }
     if (strcmp(type, "moment") == 0)
         rc = session_change_at(session, value, session->span.pruned_to, &number);
     else if (strcmp(type, "audit_moment") == 0)
         rc = session_change_at(session, value, session->span.audit_pruned_to, &number);
-    else if (strcmp(type, "partition") == 0)
-        rc = find_partition(session, value, &number);
     else if (strcmp(type, "integer") != 0)
         rc = fail(SMQ_FAILED, "%s: its usage line has the unknown type %s", report->origin, type);
     else if (!parse_up_to(value, INT64_MAX, &number))

@@ -3,6 +3,7 @@
 #include "naming.h"
 #include "traffic.h"
 
+#include "sqlsm/base/status.h"
 #include "sqlsm/base/text.h"
 #include "sqlsm/mgr/cable.h"
 #include "sqlsm/mgr/lft.h"
@@ -15,6 +16,7 @@ struct trial {
     struct session *session;
     const struct subnet *before;
     struct subnet *after;
+    const struct config *in_force;
     struct port_ref master;
     size_t lft_blocks, lft_switches, lft_entries, pkey_blocks;
     struct output *out;
@@ -66,6 +68,10 @@ static const struct config *trial_config(const struct trial *trial, const char *
         error = xstrdup((const char *)given->error->bytes);
     else if (given && !given->text)
         error = xasprintf("%s: no such file", partitions);
+    else if (given && !own->partitions->from_file && trial->in_force->partitions->from_file)
+        error = xasprintf("%s is empty: the daemon would refuse it, and keep the partitions in "
+                          "force",
+                          partitions);
     else if (own)
         config = config_with_policy(own, policy, &error);
     if (config && given && config->documents[DOCUMENT_PARTITIONS]->error) {
@@ -191,17 +197,55 @@ static int plan_routes(struct trial *trial, const struct config *config)
     return rc == 0 ? SMQ_OK : fail(SMQ_FAILED, "no safe routes: the daemon would keep its tables");
 }
 
+static bool holds_keys_of_self(struct trial *trial, struct subnet *scratch, struct port_ref ref)
+{
+    pkey_decide(scratch, trial->in_force, ref, trial->master, trial->session->now_at_ms);
+    return subnet_port(scratch, ref)->pkeys != subnet_port(trial->before, ref)->pkeys;
+}
+
+/* The master's partner is SELF too. A copy has no status file, but there the partner is the port
+ * whose keys the policy in force would not give to a plain one. */
+static struct port_ref find_partner(struct trial *trial)
+{
+    struct status_file status;
+
+    if (status_file_read(trial->session->db_file, &status) == 0 && status.partner_guid)
+        return subnet_find_port(trial->before, status.partner_guid == trial->before->master_guid
+                                                   ? status.guid
+                                                   : status.partner_guid);
+    struct subnet *scratch = subnet_fork(trial->before);
+    struct port_ref partner = {0};
+
+    pkey_sync_partitions(scratch, trial->in_force);
+    for_each_node (node, trial->before)
+        for_each_port (number, node) {
+            struct port_ref ref = {node->id, (uint8_t)number};
+
+            if (!partner.node && node->ports[number].pkeys && node_port_present(node, number) &&
+                holds_keys_of_self(trial, scratch, ref))
+                partner = ref;
+        }
+    cow_release(scratch);
+    return partner;
+}
+
 static void plan_keys(struct trial *trial, const struct config *config)
 {
+    struct port_ref partner = find_partner(trial);
     struct outbox outbox = {0};
 
+    pkey_check_guids(trial->after, config);
     pkey_sync_partitions(trial->after, config);
     for_each_node (node, trial->before)
-        for_each_port (number, node)
+        for_each_port (number, node) {
+            struct port_ref ref = {node->id, (uint8_t)number};
+
             if (node_is_end_port(node, number) &&
                 node_port_present(subnet_node(trial->after, node->id), number))
-                pkey_decide(trial->after, config, (struct port_ref){node->id, (uint8_t)number},
-                            trial->master, trial->session->now_at_ms);
+                pkey_decide(trial->after, config, ref,
+                            port_ref_equal(ref, partner) ? ref : trial->master,
+                            trial->session->now_at_ms);
+        }
     for_each_node (node, trial->after)
         if (node->present)
             pkey_plan(trial->after, config, node, &outbox);
@@ -212,14 +256,12 @@ static void plan_keys(struct trial *trial, const struct config *config)
 /* The router's memory has no history, so a past subnet is first given routes of its own. */
 static int rebuild_router_memory(struct trial *trial)
 {
-    const struct config *config = trial_config(trial, NULL, NULL);
-    int rc = config ? plan_routes(trial, config) : SMQ_FAILED;
+    int rc = plan_routes(trial, trial->in_force);
 
     if (trial->lft_blocks)
         fail(SMQ_OK, "the routes of that moment were planned again, and differ in %zu blocks",
              trial->lft_blocks);
     cow_replace(&trial->before, subnet_snapshot(trial->after));
-    cow_release(config);
     return rc;
 }
 
@@ -341,7 +383,8 @@ static int run_trial(struct trial *trial)
 
     if (rc == SMQ_OK && (rc = plan_routes(trial, config)) == SMQ_OK) {
         count_route_changes(trial);
-        plan_keys(trial, config);
+        if (session_setting(trial->session, "partitions"))
+            plan_keys(trial, config);
         print_verdict(trial);
     }
     cow_release(config);
@@ -361,10 +404,13 @@ int command_whatif(struct session *session, const struct report *report)
     trial.master = subnet_find_port(trial.before, trial.before->master_guid);
     if (!trial.master.node)
         rc = fail(SMQ_FAILED, "%s does not say where the master is", session->db_file);
+    else if (!(trial.in_force = trial_config(&trial, NULL, NULL)))
+        rc = SMQ_FAILED;
     if (rc == SMQ_OK && !trial.before->router_memory)
         rc = rebuild_router_memory(&trial);
     if (rc == SMQ_OK)
         rc = run_trial(&trial);
+    cow_release(trial.in_force);
     cow_release(trial.after);
     cow_release(trial.before);
     return rc;

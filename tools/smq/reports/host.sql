@@ -25,6 +25,9 @@ keys AS MATERIALIZED (
                                           AND i.pkey & 0x7fff = c.pkey) AS installed
     FROM own CROSS JOIN pkey_claims c USING (port_guid)
 ),
+full_members AS MATERIALIZED (
+    SELECT pkey, count(*) AS n FROM partition_members WHERE membership <> 'limited' GROUP BY pkey
+),
 broadcast AS MATERIALIZED (
     SELECT * FROM mcast_groups WHERE mgid GLOB 'ff1?:401b:????::ffff:ffff'
 ),
@@ -48,7 +51,10 @@ facts (port, rank, topic, ok, detail) AS (
            CASE WHEN membership = 'none' THEN 'no longer a member; index ' || idx || ' is remembered'
                 WHEN idx IS NULL THEN 'not installed, as the P_Key table is full'
                 ELSE membership || ' member at index ' || idx
-                     || iif(installed, '', ', not installed yet') END
+                     || iif(installed, '', ', not installed yet')
+                     || iif(membership = 'limited', '; it can reach only the full members: ' ||
+                            ifnull((SELECT n FROM full_members f WHERE f.pkey = keys.pkey), 0), '')
+                END
     FROM keys WHERE membership <> 'none' OR idx IS NOT NULL
     UNION ALL
     SELECT port, 4, 'broadcast group', g.mgid IS NOT NULL AND g.mbps <= k.mbps AND g.mtu <= k.mtu,

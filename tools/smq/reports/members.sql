@@ -6,10 +6,11 @@ WITH loads AS MATERIALIZED (
     FROM policy_loads WHERE kind = 'partitions' AND accepted
 )
 SELECT (SELECT name FROM known_ports WHERE port_guid = m.port_guid) AS node,
-       port_guid, membership, from_at AS "from", until_at AS "to",
+       port_guid, name AS "partition", printf('0x%04x', pkey) AS pkey, membership,
+       from_at AS "from", until_at AS "to",
        since AS from_change, until AS to_change, load_change,
        (SELECT text FROM loads WHERE change <= load_change ORDER BY change DESC) AS by_load
 FROM membership_history m
-WHERE pkey = :partition
+WHERE (name = :partition_name OR :partition_name IS NULL AND pkey = :partition)
     AND since <= ifnull(:to, since) AND (until IS NULL OR until > ifnull(:from, 0))
 ORDER BY since, node, port_guid;

@@ -42,8 +42,8 @@ hops AS MATERIALIZED (
            far ->> 1 AS to_port, far ->> 2 AS link, far ->> 3 AS mbps, far ->> 4 AS mtu,
            far ->> 5 AS state, seen
     FROM walk
-    WHERE far IS NOT NULL AND NOT (:source = :target AND step = 0
-                                   AND (SELECT port FROM source) = (SELECT port FROM target))
+    WHERE far IS NOT NULL
+        AND NOT (:source = :target AND (SELECT port FROM source) = (SELECT port FROM target))
 )
 SELECT hop, (SELECT name FROM known_nodes WHERE guid = hops.guid) AS "from", port,
        (SELECT name FROM known_nodes WHERE guid = to_guid) AS "to", to_port,

@@ -14,6 +14,13 @@ WITH own AS MATERIALIZED (
                 ELSE 'not installed' END
     FROM own CROSS JOIN pkey_claims c USING (port_guid)
     WHERE NOT EXISTS (SELECT 1 FROM installed i WHERE i.port = own.port AND i.pkey & 0x7fff = c.pkey)
+    UNION ALL
+    -- The second slot of `both`, or the one that indx0 moved a key from.
+    SELECT own.port, both_idx, c.pkey, iif(membership = 'both', 'limited', 'none'),
+           iif(membership = 'both', 'not installed', 'remembered')
+    FROM own CROSS JOIN pkey_claims c USING (port_guid)
+    WHERE both_idx IS NOT NULL
+        AND NOT EXISTS (SELECT 1 FROM installed i WHERE i.port = own.port AND i.idx = both_idx)
 )
 SELECT port, idx, printf('0x%04x', pkey) AS pkey,
        (SELECT name FROM partitions WHERE pkey = s.pkey & 0x7fff) AS "partition", membership, state

@@ -1,0 +1,1 @@
+SELECT count(*) FROM schema_help WHERE view = lower(:name);
