@@ -189,6 +189,12 @@ static void log_follows_new_changes(void **state)
     smq_ok(sm->db_path, wait_for, "link down");
     smq_ok(sm->db_path, "kill $(cat follower)");
     smq_ok(sm->db_path, wait_for, "}]$");
+
+    smq_ok(sm->db_path,
+           "rm followed; smq backup b.db; timeout 90 smq --db b.db log -f >followed 2>&1 &");
+    smq_ok(sm->db_path, wait_for, "link down");
+    smq_ok(sm->db_path, "smq backup new.db && mv new.db b.db");
+    smq_ok(sm->db_path, wait_for, "b.db has been removed or replaced");
 }
 
 static void a_pruned_moment_is_an_error_but_membership_is_kept(void **state)

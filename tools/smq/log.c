@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* `log` shows a few lines about each view, out of the first few hundred: a change may have
@@ -147,9 +148,20 @@ static int keep_oldest(void *context, sqlite3_stmt *change, bool row)
     return SMQ_OK;
 }
 
+/* 0 if there is no such file. */
+static ino_t inode_of(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
 /* Oldest first, like tail. Holding the read transaction would keep the daemon's WAL growing. */
 static int follow(struct log *log, const struct report *report, struct parameters *arguments)
 {
+    const char *path = log->session->db_file;
+    ino_t followed = inode_of(path);
+
     log->seen = log->session->change + 1;
     int rc = query_run(log->session, report->origin, report->sql, arguments, keep_oldest, log);
 
@@ -166,6 +178,9 @@ static int follow(struct log *log, const struct report *report, struct parameter
         parameters_free(&parameters);
         if (fflush(stdout) != 0)
             return SMQ_FAILED;
+        /* The file that is open would stay silent for ever. */
+        if (inode_of(path) != followed)
+            return fail(SMQ_FAILED, "%s has been removed or replaced; follow it afresh", path);
         usleep(POLL_US);
     }
     return rc;
