@@ -45,8 +45,8 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/libtests.a $(BUILD)/libsqlsm.a
 	$(LINK) -lcmocka
 
 lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
-	clang-format --dry-run -Werror $(C_FILES)
-	shellcheck -x $(SHELL_FILES)
+	@clang-format --dry-run -Werror $(C_FILES)
+	@shellcheck -x $(SHELL_FILES)
 	scripts/check-layers.sh
 
 # The analyzer is for the product; tests get the other checks.
@@ -59,4 +59,4 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES))
 	@touch $@
 
 format:
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)

@@ -9,6 +9,8 @@
 
 #define MISSING ": no such file"
 
+enum { POLLS_PER_GRACE = 2 };
+
 /* The option that names each file. */
 static const char *const path_options[DOCUMENT_KINDS] = {
     [DOCUMENT_PARTITIONS] = "partition_config_file",
@@ -154,6 +156,19 @@ static char *read_options(const struct config_source *source, const struct docum
     return error;
 }
 
+static void warn_of_timers(const struct options *options)
+{
+    if (!options->ha_listen && !options->ha_peer)
+        return;
+    if (options->ha_grace_ms < POLLS_PER_GRACE * options->ha_poll_interval_ms)
+        log_warn("ha_grace_ms is less than %d times ha_poll_interval_ms, so a takeover may have to "
+                 "read the whole subnet",
+                 POLLS_PER_GRACE);
+    if (options->ha_standby_timeout_ms + options->ha_grace_ms >= options->commit_timeout_ms)
+        log_warn("ha_standby_timeout_ms and ha_grace_ms add up to commit_timeout_ms or more, so a "
+                 "lost standby will count as a failing disk");
+}
+
 const struct config *config_load(const struct config_source *source, char **error)
 {
     struct document *options = read_document(source, source->file);
@@ -167,6 +182,7 @@ const struct config *config_load(const struct config_source *source, char **erro
         cow_release(config);
         return NULL;
     }
+    warn_of_timers(&config->options);
     for (enum document_kind kind = DOCUMENT_PARTITIONS; kind < DOCUMENT_KINDS; kind++) {
         struct document *document = read_policy_file(source, config, kind);
         char *refusal = add_policy_file(config, kind, document, false);

@@ -85,7 +85,8 @@ const struct option_row option_rows[] = {
         "A file with the secret that the partners share. ha_listen and ha_peer need it."),
     ROW(OPTION(ha_poll_interval_ms), SCOPE_OWN, TYPE_NUMBER, 1, HOUR_MS, "200",
         "Milliseconds between polls of our partner while it is master."),
-    ROW(OPTION(ha_takeover_ms), SCOPE_OWN, TYPE_NUMBER, 1, HOUR_MS, "1200",
+    /* A master checks that it still is one only after a pause of 450 ms. */
+    ROW(OPTION(ha_takeover_ms), SCOPE_OWN, TYPE_NUMBER, 500, HOUR_MS, "1200",
         "Milliseconds of silence from our partner before we take over."),
     ROW(OPTION(ha_standby_timeout_ms), SCOPE_OWN, TYPE_NUMBER, 1, HOUR_MS, "1000",
         "Milliseconds that a master waits for its standby before dropping it."),

@@ -188,10 +188,21 @@ static int start(struct daemon *daemon, char **error)
     return engine_start(daemon->engine, &daemon->keys, hear_milestone, daemon, error);
 }
 
+/* systemd would take the parent's exit for the service's end, and kill the child. */
+static bool goes_into_background(const struct options *options)
+{
+    bool supervised = getenv("NOTIFY_SOCKET") != NULL;
+
+    if (options->daemon && supervised)
+        log_warn("daemon (-B) has no effect in a systemd service of Type=notify");
+    return options->daemon && !supervised;
+}
+
 static int run_configured(struct daemon *daemon, char **error)
 {
     const struct options *options = &daemon->config->options;
-    int parent = options->daemon ? process_fork() : 0, rc;
+    bool background = goes_into_background(options);
+    int parent = background ? process_fork() : 0, rc;
 
     if (parent < 0) {
         *error = xasprintf("cannot go into the background: %s", strerror(-parent));
@@ -205,7 +216,7 @@ static int run_configured(struct daemon *daemon, char **error)
     if ((rc = start(daemon, error)) != 0) {
         log_error("%s", *error);
     } else {
-        if (options->daemon)
+        if (background)
             process_detach(parent);
         mailbox_init(&daemon->files.box, sizeof(struct errand));
         if ((rc = serve(daemon)) != 0)

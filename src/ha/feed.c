@@ -17,6 +17,9 @@ enum {
     PROBATION_LONGEST_US = 60000000,
 };
 
+/* Commits wait while every page is checked, and the fault may be the standby's. */
+#define CHECK_INTERVAL_US (3600 * INT64_C(1000000))
+
 static bool commits_wait(const struct feed *feed)
 {
     return feed->state == FEED_CLOSING_IN || feed->state == FEED_IN_STEP;
@@ -109,20 +112,40 @@ static bool start_from_partner(struct keeper *keeper)
     return true;
 }
 
-static void seed_failed(struct keeper *keeper)
+static void seed_failed(struct keeper *keeper, int rc)
 {
+    keeper->feed.seed_unreadable = rc == -EBADMSG;
     log_error("cannot seed standby 0x%016" PRIx64 ": %s; trying again shortly",
               keeper->partner.guid, store_error(keeper->store));
     keeper->feed.next_seed_us = keeper_now(keeper) + SEED_RETRY_US;
     fall_back(keeper, FEED_BROKEN, NULL);
 }
 
+/* Nothing else reads old history, so only a seed finds damage there. */
+static void check_own_pages(struct keeper *keeper)
+{
+    struct feed *feed = &keeper->feed;
+
+    if (keeper->role != ROLE_LEADING || keeper_now(keeper) < feed->next_check_us ||
+        !(feed->seed_unreadable || keeper->partner.seed_was_damaged))
+        return;
+    log_warn("the last snapshot for standby 0x%016" PRIx64 " was damaged: checking %s",
+             keeper->partner.guid, keeper->env.db_file);
+    if (store_check_and_mend(keeper->store) != 0)
+        log_error("cannot check %s: %s", keeper->env.db_file, store_error(keeper->store));
+    feed->seed_unreadable = false;
+    feed->next_check_us = keeper_now(keeper) + CHECK_INTERVAL_US;
+}
+
 static void begin_seed(struct keeper *keeper)
 {
     struct feed *feed = &keeper->feed;
-    enum store_relation relation = store_compare(keeper->store, keeper->partner.position);
+    int rc;
 
     stop_capturing(keeper);
+    check_own_pages(keeper);
+    enum store_relation relation = store_compare(keeper->store, keeper->partner.position);
+
     feed_capture(keeper);
     feed->keep_aside = relation != STORE_EQUAL && relation != STORE_BEHIND;
     feed->seed_began_us = keeper_now(keeper);
@@ -131,8 +154,8 @@ static void begin_seed(struct keeper *keeper)
     log_write(same_schema(keeper) ? LEVEL_INFO : LEVEL_VERBOSE, true,
               "seeding standby 0x%016" PRIx64 " from a snapshot: its database %s",
               keeper->partner.guid, feed->keep_aside ? "has diverged" : "is new or far behind");
-    if (store_seed_open(keeper->store, &feed->seed) != 0)
-        seed_failed(keeper);
+    if ((rc = store_seed_open(keeper->store, &feed->seed)) != 0)
+        seed_failed(keeper, rc);
 }
 
 static void begin_session(struct keeper *keeper)
@@ -244,7 +267,7 @@ static void send_seed(struct keeper *keeper)
     } else if (size > 0 || size == -EAGAIN) {
         keeper->wake_us = keeper_now(keeper);
     } else {
-        seed_failed(keeper);
+        seed_failed(keeper, size);
     }
 }
 
@@ -271,6 +294,12 @@ static void send_changesets(struct keeper *keeper)
     }
 }
 
+/* A damaged file that is written afresh counts from 1 again, and holds all that came before. */
+static bool partner_holds(const struct keeper *keeper, uint64_t sequence)
+{
+    return keeper->feed.acknowledged >= MIN(sequence, store_position(keeper->store).sequence);
+}
+
 /* Under steady load a standby never draws level, unless commits start to wait for it. */
 static void close_in(struct keeper *keeper)
 {
@@ -280,7 +309,7 @@ static void close_in(struct keeper *keeper)
         keeper->heard_us > feed->dropped_us &&
         keeper_due(keeper, feed->dropped_us + feed->probation_us))
         feed->state = FEED_CLOSING_IN;
-    if (feed->state == FEED_CLOSING_IN && feed->acknowledged >= keeper->answered) {
+    if (feed->state == FEED_CLOSING_IN && partner_holds(keeper, keeper->answered)) {
         feed->state = FEED_IN_STEP;
         feed->leased_session = feed->session;
         log_write(same_schema(keeper) ? LEVEL_INFO : LEVEL_VERBOSE, true,
@@ -317,6 +346,6 @@ bool feed_may_answer(struct keeper *keeper, uint64_t sequence)
 {
     const struct feed *feed = &keeper->feed;
 
-    return sequence <= feed->acknowledged ||
+    return partner_holds(keeper, sequence) ||
            (!commits_wait(feed) && keeper_due(keeper, feed->grace_until_us));
 }

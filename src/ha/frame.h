@@ -31,7 +31,8 @@ struct notice {
     /* As the side that takes changes. */
     uint64_t session; /* A new number asks to be fed from `position`; 0 asks for nothing. */
     uint64_t wants_seed;
-    uint64_t received; /* Bytes of this session. */
+    uint64_t seed_was_damaged; /* The last one. */
+    uint64_t received;         /* Bytes of this session. */
     uint64_t has_lease;
 
     /* As the side that feeds. In step, it answers no commit alone before echo_us + grace_us. */

@@ -84,7 +84,7 @@ static int keep_aside(struct keeper *keeper)
     if (store_position_equal(position, keeper->intake.kept_aside))
         return 0;
     if ((rc = store_keep_aside(keeper->store, keeper->env.now_at_ms(keeper->env.context), &path)))
-        return rc;
+        return rc == -EBADMSG ? 0 : rc;
     log_warn("this database has diverged from that of 0x%016" PRIx64
              ", which replaces it; ours is kept for audit as %s",
              keeper->partner.guid, path);
@@ -107,8 +107,9 @@ static int take_seed(struct keeper *keeper, const struct frame *frame)
         return 0;
     if (frame->piece.keep_aside && (rc = keep_aside(keeper)) != 0)
         return rc;
-    if ((rc = store_install_finish(keeper->store)) == 0)
-        intake->wants_seed = false;
+    rc = store_install_finish(keeper->store);
+    intake->wants_seed &= rc != 0;
+    intake->seed_was_damaged = rc == -EBADMSG;
     return rc;
 }
 

@@ -142,6 +142,7 @@ static void announce(struct keeper *keeper)
         .stamp_us = keeper->announced.stamp_us,
         .session = intake->session,
         .wants_seed = intake->wants_seed,
+        .seed_was_damaged = intake->seed_was_damaged,
         .received = intake->received,
         .has_lease = now_us < intake->lease_until_us,
         .fed_session = feed->session,

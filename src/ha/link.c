@@ -126,6 +126,21 @@ int link_check(const struct options *options, char **error)
     return rc;
 }
 
+/* The subnet needs its manager even while the management network is down, as it may be at boot. */
+static bool bind_listener(const struct link *link, const char *address)
+{
+    static const int on = 1;
+
+    if (bind(link->listener, link->own->ai_addr, link->own->ai_addrlen) == 0)
+        return true;
+    if (errno != EADDRNOTAVAIL)
+        return false;
+    log_warn("ha_listen %s is not an address of this host: the partner can call only once it is",
+             address);
+    setsockopt(link->listener, IPPROTO_IP, IP_FREEBIND, &on, sizeof(on));
+    return bind(link->listener, link->own->ai_addr, link->own->ai_addrlen) == 0;
+}
+
 int link_open(const struct options *options, const struct link_handlers *handlers,
               struct link **out, char **error)
 {
@@ -134,8 +149,7 @@ int link_open(const struct options *options, const struct link_handlers *handler
 
     link->handlers = *handlers;
     if (rc == 0 && link->own &&
-        ((link->listener = new_socket(link->own)) < 0 ||
-         bind(link->listener, link->own->ai_addr, link->own->ai_addrlen) != 0 ||
+        ((link->listener = new_socket(link->own)) < 0 || !bind_listener(link, options->ha_listen) ||
          listen(link->listener, STRANGERS) != 0)) {
         *error = xasprintf("ha_listen %s: %s", options->ha_listen, strerror(errno));
         rc = -EADDRNOTAVAIL;

@@ -22,7 +22,8 @@ struct feed {
     uint64_t sent, seed_end; /* Bytes of this session. */
     struct store_seed *seed;
     bool keep_aside;
-    int64_t seed_began_us, next_seed_us;
+    bool seed_unreadable; /* We could not copy the last one. */
+    int64_t seed_began_us, next_seed_us, next_check_us;
     uint64_t acknowledged;   /* The sequence that the partner is known to hold. */
     uint64_t leased_session; /* In which a lease was last given. */
     int64_t grace_until_us;
@@ -32,7 +33,7 @@ struct feed {
 
 struct intake {
     uint64_t session, last_session, received;
-    bool wants_seed, installing, was_in_step;
+    bool wants_seed, seed_was_damaged, installing, was_in_step;
     uint8_t *partial; /* The pieces so far of a changeset. */
     size_t partial_size;
     struct backlog ready;

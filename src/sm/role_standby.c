@@ -13,13 +13,16 @@ enum { HURRIED_TIMEOUT_MS = 100, HURRIED_MISSES = 4 };
 void role_stand_by(struct sm *sm, uint64_t guid)
 {
     struct role *role = sm->role;
+    const struct contender *watched = election_find(sm, guid);
 
     if (sm->own_config->options.once)
         role_stop(sm);
     role_drop_subnet(sm);
     sm->reassign_lids = false;
     role->watched = guid;
-    role->watched_was_master = role->by_lid = false;
+    /* It may have handed over since we asked: OpenSM does so even to an SM that is discovering. */
+    role->watched_was_master = watched && watched->state == IB_SM_MASTER;
+    role->by_lid = false;
     role->misses = 0;
     role->hurry_until_us = role->next_trap_us = 0;
     role_enter(sm, ROLE_STANDBY, IB_SM_STANDBY);

@@ -164,6 +164,7 @@ int store_keep_aside(struct store *store, int64_t now_at_ms, char **path)
 {
     *path = file_dated_name(store->path, "diverged", now_at_ms);
     file_backup(&store->db, *path, store->vfs);
+    store->damaged |= store->db.result == -EBADMSG;
     if (store->db.result) {
         free(*path);
         *path = NULL;

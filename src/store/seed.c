@@ -35,6 +35,18 @@ static int seed_result(struct store_seed *seed)
     return db_finish(&seed->store->db);
 }
 
+int store_check_and_mend(struct store *store)
+{
+    struct db *db = &store->db;
+
+    if (!db_number(db, "is_sound", NULL))
+        db_fail(db, -EBADMSG, "a page fails SQLite's check");
+    int result = db_finish(db);
+
+    store->damaged |= result == -EBADMSG;
+    return store->damaged ? store_commit(store, NULL, 0) : result;
+}
+
 int store_seed_open(struct store *store, struct store_seed **out)
 {
     struct store_seed *seed = xcalloc(1, sizeof(*seed));

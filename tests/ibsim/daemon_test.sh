@@ -50,4 +50,11 @@ test_in_the_background_it_has_a_pid_file_and_obeys_signals() {
     expect grep -qx 'role stopped' host1/state.db.status
 }
 
+test_as_a_systemd_service_it_stays_in_the_foreground() {
+    start_fabric < <(fat_tree 2 4)
+    NOTIFY_SOCKET=$work/notify bring_up host1 -B -J pid
+    expect test "$(<host1/pid)" = "${daemons[host1]}"
+    expect test "$(logged host1 'has no effect in a systemd service')" = 1
+}
+
 run_tests "$@"

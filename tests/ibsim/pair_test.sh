@@ -52,9 +52,9 @@ test_a_takeover_on_432_hosts_reprograms_nothing() {
 # has_status NODE EXIT_CODE PATTERN
 has_status() {
     local code=0
-    smq "$1" --csv status >status || code=$?
-    cat status
-    ((code == $2)) && grep -q "$3" status
+    smq "$1" --csv status >report || code=$?
+    cat report
+    ((code == $2)) && grep -q "$3" report
 }
 
 test_status_follows_the_pair_through_a_takeover() {

@@ -110,6 +110,24 @@ static void a_lower_foreign_master_is_prompted_and_its_handover_acknowledged(voi
     assert_int_equal(ib_get(other->last_order, SMI_STATE), IB_SM_STANDBY);
 }
 
+static void a_handover_that_comes_during_the_election_is_not_lost(void **state)
+{
+    struct sim *sim = with_fabric(state);
+    struct foreign_sm *other = foreign_master(sim, 1);
+    struct foreign_sm *hung =
+        foreign_sm_start(fabric_end_port(sim->fabric, "host3"), IB_SM_STANDBY, 0);
+
+    hung->silent = true;
+    struct sim_sm *sm = start(sim, "host1", "sm_priority 9");
+
+    sim_run_until(sim, other->polls > 0);
+    foreign_sm_order(other, sm->port, IB_HANDOVER);
+    other->state = IB_SM_STANDBY;
+    sim_run(sim, SECONDS(5));
+    assert_true(other->answered && other->status == 0);
+    assert_int_equal(sm_state(sm->core), IB_SM_MASTER);
+}
+
 static void a_higher_foreign_standby_gets_the_subnet_unless_it_refuses(void **state)
 {
     struct sim *sim = with_fabric(state);
@@ -197,6 +215,7 @@ int main(void)
         sim_test(the_pair_fails_over_beside_a_third_sm),
         sim_test(a_foreign_master_is_polled_at_its_own_pace_and_replaced_when_silent),
         sim_test(a_lower_foreign_master_is_prompted_and_its_handover_acknowledged),
+        sim_test(a_handover_that_comes_during_the_election_is_not_lost),
         sim_test(a_higher_foreign_standby_gets_the_subnet_unless_it_refuses),
         sim_test(orders_are_obeyed_only_in_the_right_state_and_with_the_right_key),
         sim_test(an_sm_with_another_key_is_never_handed_the_subnet),

@@ -84,7 +84,8 @@ static int start(void *unused)
 
 void storm_prepare(void)
 {
-    static const sqlite3_mem_methods methods = {take, give_back, resize, size_of, round_up, start, NULL, NULL};
+    static const sqlite3_mem_methods methods = {take,     give_back, resize, size_of,
+                                                round_up, start,     NULL,   NULL};
 
     sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);

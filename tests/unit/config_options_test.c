@@ -114,6 +114,17 @@ static void every_way_of_typing_reads_the_same(void **state)
     cow_release(clean);
 }
 
+static void timers_of_a_pair_that_do_not_fit_together_are_named(void **state)
+{
+    (void)state;
+    cow_release(load_with_file("ha_peer b:1", ""));
+    assert_string_equal(config_files_log(), "");
+    cow_release(load_with_file("ha_peer b:1\nha_poll_interval_ms 1500", ""));
+    assert_contains(config_files_log(), "read the whole subnet");
+    cow_release(load_with_file("ha_peer b:1\nha_grace_ms 4000", ""));
+    assert_contains(config_files_log(), "count as a failing disk");
+}
+
 static void a_bad_value_names_file_line_and_range(void **state)
 {
     static const struct refusal refusals[] = {
@@ -134,6 +145,7 @@ static void a_bad_value_names_file_line_and_range(void **state)
         {"cc_ca_cong_setting_ccti_min 16 1", "SL VALUE"},
         {"ha_peer 127.0.0.1", "ADDRESS:PORT"},
         {"ha_peer 127.0.0.1:65536", "ADDRESS:PORT"},
+        {"ha_takeover_ms 400", "500 to"},
         {"db_file (null)", "a path"},
         {"m_key " SECRET "g", "conf:1: bad m_key; valid"},
         {"lmc 0 m_key " SECRET, "conf:1: bad lmc; valid"},
@@ -380,6 +392,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(defaults_need_no_file_and_are_quiet),
         cmocka_unit_test(every_way_of_typing_reads_the_same),
+        cmocka_unit_test(timers_of_a_pair_that_do_not_fit_together_are_named),
         cmocka_unit_test(a_bad_value_names_file_line_and_range),
         cmocka_unit_test(a_long_line_is_refused_rather_than_cut),
         cmocka_unit_test(what_has_no_effect_is_said_once),

@@ -397,6 +397,80 @@ static void an_sm_that_lost_its_database_starts_from_the_standbys_copy(void **st
     assert_false(pair_has_file(pair, "*diverged*"));
 }
 
+static void damage(struct side *side, const char *table)
+{
+    char *command = xasprintf(
+        "db=%s; page=$(sqlite3 -readonly $db \"SELECT rootpage FROM sqlite_schema WHERE name = "
+        "'%s'\"); yes | dd of=$db bs=4096 seek=$((page - 1)) count=1 conv=notrunc status=none "
+        "iflag=fullblock",
+        side->path, table);
+
+    assert_int_equal(system(command), 0);
+    free(command);
+}
+
+static void damage_in_the_masters_history_does_not_keep_a_standby_out(void **state)
+{
+    struct pair *pair = *state;
+    struct side *a = &pair->a;
+
+    side_lead(a);
+    for (int i = 0; i < 10; i++)
+        side_commit(a);
+    uint64_t prefix = a->live->prefix;
+
+    side_stop(a);
+    damage(a, "service_past");
+    side_start(a);
+    side_lead(a);
+    assert_false(pair_has_file(pair, "a.db.damaged-*"));
+    side_follow(&pair->b);
+    pair_settle(pair);
+    assert_true(a->state.ready_for_handover && pair_has_file(pair, "a.db.damaged-*"));
+    side_kill(a);
+    side_load(&pair->b);
+    assert_int_equal(pair->b.live->prefix, prefix);
+}
+
+static void spoil_a_seed(const struct blob **frame)
+{
+    enum { SPOILT_AT = 8192, SPOILT_BYTES = 8192 };
+
+    if ((*frame)->bytes[0] == FRAME_SEED && (*frame)->size > SPOILT_AT + SPOILT_BYTES)
+        memset(((struct blob *)cow_edit(frame))->bytes + SPOILT_AT, 'y', SPOILT_BYTES);
+}
+
+static void a_seed_that_is_damaged_on_its_way_costs_the_master_no_history(void **state)
+{
+    struct pair *pair = *state;
+
+    side_lead(&pair->a);
+    side_commit(&pair->a);
+    side_stop(&pair->a); /* So that it holds no changesets to send instead. */
+    side_start(&pair->a);
+    side_lead(&pair->a);
+    pair->meddle = spoil_a_seed;
+    side_follow(&pair->b);
+    pair_run(pair, 500000);
+    assert_false(pair->b.state.in_step);
+    pair->meddle = NULL;
+    assert_recovers(pair);
+    assert_true(pair_logged("was damaged: checking"));
+    assert_false(pair_has_file(pair, "*damaged*"));
+}
+
+static void a_diverged_database_too_damaged_to_copy_is_renamed(void **state)
+{
+    struct pair *pair = in_step(state);
+
+    split(pair);
+    pair_run(pair, 3000000); /* Until its log has been moved into the file. */
+    damage(&pair->a, "identity");
+    side_follow(&pair->a);
+    assert_recovers(pair);
+    assert_true(pair_has_file(pair, "a.db.d[ai]*"));
+}
+
 static void restart_with(struct side *side, const struct embedded_file *migrations)
 {
     side_stop(side);
@@ -507,6 +581,9 @@ int main(void)
         pair_test(a_standby_whose_disk_fails_steps_aside_until_it_is_mended),
         pair_test(the_standby_catches_up_with_a_master_whose_disk_failed),
         pair_test(an_sm_that_lost_its_database_starts_from_the_standbys_copy),
+        pair_test(damage_in_the_masters_history_does_not_keep_a_standby_out),
+        pair_test(a_seed_that_is_damaged_on_its_way_costs_the_master_no_history),
+        pair_test(a_diverged_database_too_damaged_to_copy_is_renamed),
         pair_test(a_pair_is_upgraded_one_at_a_time),
         pair_test(an_upgrade_is_rolled_back_from_the_copy_made_before_it),
         pair_test(differing_policy_and_keys_are_reported_before_they_matter),

@@ -221,6 +221,18 @@ static void dialling_oneself_is_reported(void **state)
     run_until(strstr(logged, "own address") && !a.up);
 }
 
+static void an_address_that_is_not_up_yet_does_not_stop_the_start(void **state)
+{
+    (void)state;
+    prepare(&a, KEY);
+    prepare(&b, KEY);
+    snprintf(a.address, sizeof(a.address), "192.0.2.1:%u", a.port); /* Only listened on. */
+    start(&b, true, NULL);
+    start(&a, true, &b);
+    assert_non_null(strstr(logged, "is not an address of this host"));
+    run_until(a.up && b.up);
+}
+
 static void assert_refused(struct options options, const char *words)
 {
     char *error = NULL;
@@ -253,6 +265,7 @@ int main(void)
         link_test(an_end_with_another_key_gets_no_link),
         link_test(callers_without_tls_learn_nothing_and_do_not_shut_the_partner_out),
         link_test(dialling_oneself_is_reported),
+        link_test(an_address_that_is_not_up_yet_does_not_stop_the_start),
         link_test(bad_options_are_refused_by_name),
     };
 

@@ -62,6 +62,10 @@ void store_capture(struct store *store, store_captured *captured, void *context)
  * Call store_load before committing again. */
 int store_apply(struct store *store, const struct store_changeset *changesets, size_t n);
 
+/* For a master: reads every page, which takes long. If one is damaged, the file is set aside and
+ * the subnet is written afresh, in a new lineage and without its history. */
+int store_check_and_mend(struct store *store);
+
 /* A seed is the whole database as a stream of bytes, as it stood at store_seed_open. Commits may
  * go on meanwhile: capture them, and send them after it. Close it before the store. */
 struct store_seed;
@@ -79,5 +83,6 @@ int store_install_begin(struct store *store);
 int store_install_write(struct store *store, const void *bytes, size_t size);
 int store_install_finish(struct store *store);
 
-/* Copies the database to <db>.diverged-<time>, for audit. The caller frees *path. */
+/* Copies the database to <db>.diverged-<time>, for audit. The caller frees *path. If it is too
+ * damaged for that (-EBADMSG), the next seed renames it <db>.damaged-<time> instead. */
 int store_keep_aside(struct store *store, int64_t now_at_ms, char **path);
