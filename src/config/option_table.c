@@ -54,7 +54,7 @@ const struct option_row option_rows[] = {
         "Look at a switch as soon as it reports a change."),
     ROW(OPTION(force_heavy_sweep), SCOPE_OWN, TYPE_BOOL, 0, 0, "FALSE",
         "Walk the whole fabric at every sweep."),
-    ROW(OPTION(scrub_rate), SCOPE_OWN, TYPE_NUMBER, 0, 1000000, "500",
+    ROW(OPTION(scrub_rate), SCOPE_OWN, TYPE_NUMBER, 0, 1000000, "300",
         "Reads a second by the scrub, which finds and repairs tables that have drifted. 0 turns"
         " it off."),
     ROW(OPTION(max_wire_smps), SCOPE_OWN, TYPE_NUMBER, 0, INT32_MAX, "64",

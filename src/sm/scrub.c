@@ -11,8 +11,9 @@
 #include <string.h>
 
 #define REST_US (60 * US_PER_S) /* Before the first pass, and between passes. */
-/* Reads go in bursts, which cost far fewer wake-ups than a steady trickle. */
-enum { BURSTS_PER_S = 4 };
+/* Reads go in bursts and to many nodes at once, which costs far fewer wake-ups than a trickle, and
+ * keeps no one switch busy. Each lane walks every LANES-th node. */
+enum { BURSTS_PER_S = 2, LANES = 64 };
 enum { PHYSICAL_DISABLED = 3 };
 
 /* Besides its tables' blocks, each port has these to read. */
@@ -31,10 +32,15 @@ struct reading {
     uint8_t data[IB_SMP_DATA_SIZE];
 };
 
+struct position {
+    struct item lanes[LANES];
+    bool in_pass;
+};
+
 struct scrub {
     int64_t due_us; /* 0 until the subnet is up. */
     int64_t resting_until_us;
-    struct item next, burst_start;
+    struct position next, burst_start;
     ARRAY(struct reading) burst;
     size_t n_reads;
     uint64_t stamp;
@@ -95,8 +101,7 @@ static bool is_worth_reading(const struct subnet *subnet, struct item item)
     }
 }
 
-/* Returns false at the end of the pass. */
-static bool advance(const struct subnet *subnet, struct item *item)
+static void advance(const struct subnet *subnet, struct item *item)
 {
     const struct node *node = subnet_node(subnet, item->ref.node);
     const struct table *table =
@@ -109,8 +114,7 @@ static bool advance(const struct subnet *subnet, struct item *item)
     else if (node && item->ref.port < node->n_ports)
         *item = (struct item){.ref = {node->id, (uint8_t)(item->ref.port + 1)}};
     else
-        *item = (struct item){.ref = {item->ref.node + 1, 0}};
-    return item->ref.node < subnet->node_limit;
+        *item = (struct item){.ref = {item->ref.node + LANES, 0}};
 }
 
 static void note_drift(struct sm *sm, struct item item, const char *what)
@@ -270,6 +274,18 @@ static void read_item(struct sm *sm, struct item item, bool repaired)
         smp_get_block(sm, item.ref, item.kind, item.block, item_read, tag);
 }
 
+/* Adds the lane's next read to the burst. Returns false if it has none left in this pass. */
+static bool read_in_lane(struct sm *sm, struct item *next)
+{
+    size_t before = sm->scrub->burst.n;
+
+    while (sm->scrub->burst.n == before && next->ref.node < sm->subnet->node_limit) {
+        read_item(sm, *next, false);
+        advance(sm->subnet, next);
+    }
+    return sm->scrub->burst.n > before;
+}
+
 static void start_burst(struct sm *sm, unsigned rate)
 {
     struct scrub *scrub = sm->scrub;
@@ -280,14 +296,16 @@ static void start_burst(struct sm *sm, unsigned rate)
     scrub->due_us = sm->now_us + (int64_t)size * US_PER_S / rate;
     for_each_item (item, &scrub->repaired)
         read_item(sm, *item, true);
-    while (scrub->burst.n < size) {
-        if (!advance(sm->subnet, &scrub->next)) {
-            scrub->next = (struct item){0};
-            scrub->resting_until_us = sm->now_us + REST_US;
-            break;
-        }
-        read_item(sm, scrub->next, false);
-    }
+    for (unsigned lane = 0; !scrub->next.in_pass && lane < LANES; lane++)
+        scrub->next.lanes[lane] = (struct item){.ref = {lane, 0}};
+    do {
+        scrub->next.in_pass = false;
+        for (unsigned lane = 0; lane < LANES; lane++)
+            scrub->next.in_pass |=
+                scrub->burst.n >= size || read_in_lane(sm, &scrub->next.lanes[lane]);
+    } while (scrub->next.in_pass && scrub->burst.n < size);
+    if (!scrub->next.in_pass)
+        scrub->resting_until_us = sm->now_us + REST_US;
 }
 
 int64_t scrub_step(struct sm *sm)
@@ -297,7 +315,7 @@ int64_t scrub_step(struct sm *sm)
 
     if (!rate || !scrub->due_us || scrub->n_reads || !sm->may_write || !round_quiet(sm))
         return NEVER;
-    int64_t due_us = MAX(scrub->due_us, scrub->next.ref.node ? 0 : scrub->resting_until_us);
+    int64_t due_us = MAX(scrub->due_us, scrub->next.in_pass ? 0 : scrub->resting_until_us);
 
     if (sm->now_us < due_us)
         return due_us;
