@@ -274,7 +274,7 @@ static void meet_end_port(struct sm *sm, struct port_ref ref, const uint8_t *inf
     subnet_edit_port(sm->subnet, ref)->reregister = true;
 }
 
-static void connect(struct sm *sm, struct port_ref exit, struct port_ref far, const uint8_t *info)
+static void lay_cable(struct sm *sm, struct port_ref exit, struct port_ref far, const uint8_t *info)
 {
     bool is_new = !subnet_port(sm->subnet, exit)->cable.live, was_in_use = is_in_use(sm, far);
     bool was_present = subnet_node(sm->subnet, far.node)->present;
@@ -344,7 +344,7 @@ static void take_probe(struct sm *sm, struct port_ref exit, const uint8_t *info)
         survey_set_aside_silent(sm, exit);
     else if (known || !(is_taken(sm, far) ||
                         (visit && visit->untangled && exit.node != far.node && is_in_use(sm, far))))
-        connect(sm, exit, far, info);
+        lay_cable(sm, exit, far, info);
     else if (!subnet_find_note(sm->subnet, NOTE_TWIN_GUID, exit))
         dispute(sm, exit, far);
 }

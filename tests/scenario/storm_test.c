@@ -16,6 +16,7 @@ static const struct past_failure past_failures[] = {
     {"a_read_over_a_moved_cable_changes_no_lid", 512},
     {"a_set_that_went_astray_is_undone", 636},
     {"a_host_left_in_init_may_have_rebooted", 740},
+    {"a_poll_from_a_port_without_a_lid_gets_no_reply", 846},
     {"a_reboot_behind_a_restored_mark_reactivates_port_0", 1112},
     {"a_failing_disk_waits_for_the_standby_without_spinning", 1361},
     {"a_host_that_reboots_before_it_is_armed_gets_its_p_keys", 1876},

@@ -3,6 +3,9 @@
 
 #include "sqlsm/base/ib.h"
 
+#include <errno.h>
+#include <infiniband/umad_types.h>
+
 /* One message, header first. It is only borrowed for the length of a call. `data` is aligned for
  * libibumad's structs, and a received one has at least IB_MAD_SIZE readable bytes. */
 struct mad {
@@ -22,5 +25,11 @@ struct transport {
 static inline int transport_send(const struct transport *transport, const struct mad *mad,
                                  int timeout_ms)
 {
+    const struct umad_hdr *header = mad->data;
+
+    /* A port that has lost its LID can still send, but no reply could reach it. */
+    if (timeout_ms == 0 && header->mgmt_class != UMAD_CLASS_SUBN_DIRECTED_ROUTE &&
+        (mad->address.lid == 0 || mad->address.lid > IB_LID_UNICAST_LAST))
+        return -EHOSTUNREACH;
     return transport->send(transport->context, mad, timeout_ms);
 }
