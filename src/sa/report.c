@@ -12,6 +12,7 @@
 
 enum {
     NOTICE_SIZE = 80,
+    NOTICE_KIND = IB_FIELD(0, 48), /* IsGeneric, the type, the producer and the trap. */
     NOTICE_SUBJECT_AT = 16,
     NOTICE_ISSUER_GID_AT = 64,
     NOTICE_256_M_KEY = IB_FIELD(192, 64),
@@ -29,6 +30,7 @@ enum {
     WINDOW_PER_PORT = 1, /* So that a subscriber hears of events in their order. */
     BACKLOG = 1 << 18,
     BACKLOG_PER_PORT = 1 << 14,
+    KINDS_REMEMBERED = 16,
 };
 
 struct report {
@@ -39,11 +41,21 @@ struct report {
     uint8_t notice[NOTICE_SIZE];
 };
 
+/* The subscriptions to one kind of notice. When every host has some, a burst of events must not
+ * cost a look at them all for each event. */
+struct audience {
+    struct cow cow;
+    uint64_t n_done;  /* The reporter's, when `n_open` was last reset. */
+    size_t n, n_open; /* Those after the open ones were found to have no room. */
+    const struct subscription *items[];
+};
+
 struct sa_reporter {
     struct scheduler *scheduler;
     struct report *reports;
-    const struct cow_map *backlogs; /* By port. */
-    uint64_t n_made;
+    const struct cow_map *backlogs;                  /* By port. */
+    const struct cow_map *subscriptions, *audiences; /* The second indexes the first, by kind. */
+    uint64_t n_made, n_done;
     /* By port and queue pair: `n_made` when it last let a Report go unanswered. A subscription
      * outlives a killed program, whose backlog would hold up its successor's for seconds each. */
     const struct cow_map *given_up;
@@ -98,6 +110,8 @@ void sa_reporter_free(struct sa_reporter *reporter)
         free(report);
     }
     cow_release(reporter->backlogs);
+    cow_release(reporter->subscriptions);
+    cow_release(reporter->audiences);
     cow_release(reporter->given_up);
     free(reporter);
 }
@@ -121,22 +135,21 @@ static void report_done(void *context, const struct mad_request *request,
         cow_map_put(&reporter->given_up, listener_of(report))->value = reporter->n_made;
     }
     cow_map_put(&reporter->backlogs, port_ref_key(report->port))->value--;
+    reporter->n_done++;
     DL_DELETE(reporter->reports, report);
     free(report);
     if (!reporter->reports)
         cow_replace(&reporter->given_up, NULL);
 }
 
-static void send_report(struct sa_reporter *reporter, const struct subnet *subnet,
+/* Returns false if there is no room for it. */
+static bool send_report(struct sa_reporter *reporter, const struct subnet *subnet,
                         const struct subscription *to, const uint8_t *notice)
 {
     struct cow_entry *backlog = cow_map_put(&reporter->backlogs, port_ref_key(to->port));
 
-    if (backlog->value >= (scheduler_load(reporter->scheduler) < BACKLOG ? BACKLOG_PER_PORT : 1)) {
-        log_warn("port %s misses a Report: events come faster than subscribers answer",
-                 port_label(subnet, to->port).text);
-        return;
-    }
+    if (backlog->value >= (scheduler_load(reporter->scheduler) < BACKLOG ? BACKLOG_PER_PORT : 1))
+        return false;
     struct report *report = xcalloc(1, sizeof(*report));
 
     backlog->value++;
@@ -154,6 +167,7 @@ static void send_report(struct sa_reporter *reporter, const struct subnet *subne
                                                                 .retries = RETRIES,
                                                                 .data = report,
                                                                 .done = report_done});
+    return true;
 }
 
 static bool field_matches(const uint8_t *info, ib_field field, uint64_t any, uint64_t value)
@@ -179,7 +193,7 @@ static bool origin_matches(const uint8_t *info, const uint8_t *notice, struct su
            (subject.port && lid_in_range(info, subject.port->lid));
 }
 
-static bool is_wanted(const uint8_t *info, const uint8_t *notice, struct subject subject)
+static bool kind_matches(const uint8_t *info, const uint8_t *notice)
 {
     uint64_t is_generic = ib_get(notice, NOTICE_IS_GENERIC), trap = ib_get(notice, NOTICE_TRAP);
 
@@ -188,8 +202,7 @@ static bool is_wanted(const uint8_t *info, const uint8_t *notice, struct subject
                          trap) &&
            field_matches(info, INFORM_TYPE, INFORM_ANY, ib_get(notice, NOTICE_TYPE)) &&
            field_matches(info, INFORM_PRODUCER, INFORM_ANY_PRODUCER,
-                         ib_get(notice, NOTICE_PRODUCER)) &&
-           origin_matches(info, notice, subject);
+                         ib_get(notice, NOTICE_PRODUCER));
 }
 
 static bool may_hear(const struct port *subscriber, struct subject subject)
@@ -199,18 +212,71 @@ static bool may_hear(const struct port *subscriber, struct subject subject)
     return subscriber->guid == subject.port->guid || ports_share_a_key(subscriber, subject.port);
 }
 
+static struct audience *audience_new(const struct cow_map *subscriptions, const uint8_t *notice)
+{
+    struct audience *audience = cow_new(
+        sizeof(*audience) + cow_map_count(subscriptions) * sizeof(audience->items[0]), NULL);
+
+    for_each_entry (entry, subscriptions) {
+        const struct subscription *subscription = entry->object;
+
+        if (kind_matches(subscription->inform_info, notice))
+            audience->items[audience->n++] = subscription;
+    }
+    audience->n_open = audience->n;
+    return audience;
+}
+
+static struct audience *audience_of(struct sa_reporter *reporter, const struct subnet *subnet,
+                                    const uint8_t *notice)
+{
+    if (reporter->subscriptions != subnet->subscriptions ||
+        cow_map_count(reporter->audiences) > KINDS_REMEMBERED) {
+        cow_replace(&reporter->subscriptions, cow_retain(subnet->subscriptions));
+        cow_replace(&reporter->audiences, NULL);
+    }
+    struct cow_entry *entry =
+        cow_map_put(&reporter->audiences, (struct cow_key){0, ib_get(notice, NOTICE_KIND)});
+
+    if (!entry->object)
+        entry->object = audience_new(subnet->subscriptions, notice);
+    struct audience *audience = cow_edit(&entry->object);
+
+    if (audience->n_done != reporter->n_done)
+        audience->n_open = audience->n;
+    audience->n_done = reporter->n_done;
+    return audience;
+}
+
+static bool is_told(const struct subnet *subnet, const struct subscription *subscription,
+                    const uint8_t *notice, struct subject subject)
+{
+    const struct node *node = subnet_node(subnet, subscription->port.node);
+
+    return origin_matches(subscription->inform_info, notice, subject) && node &&
+           sa_port_is_up(node, subscription->port.port) &&
+           may_hear(&node->ports[subscription->port.port], subject);
+}
+
 static void report_notice(struct sa_reporter *reporter, const struct subnet *subnet,
                           const uint8_t *notice, struct subject subject)
 {
-    for_each_entry (entry, subnet->subscriptions) {
-        const struct subscription *subscription = entry->object;
-        const struct node *node = subnet_node(subnet, subscription->port.node);
+    struct audience *audience = audience_of(reporter, subnet, notice);
+    size_t n_open = audience->n_open;
 
-        if (is_wanted(subscription->inform_info, notice, subject) && node &&
-            sa_port_is_up(node, subscription->port.port) &&
-            may_hear(&node->ports[subscription->port.port], subject))
-            send_report(reporter, subnet, subscription, notice);
+    for (size_t i = n_open; i-- > 0;) {
+        const struct subscription *to = audience->items[i];
+
+        if (!is_told(subnet, to, notice, subject) || send_report(reporter, subnet, to, notice))
+            continue;
+        audience->items[i] = audience->items[--audience->n_open];
+        audience->items[audience->n_open] = to;
     }
+    if (audience->n_open < n_open)
+        log_warn("%zu subscribers, such as port %s, miss Reports: events come faster than they "
+                 "answer",
+                 n_open - audience->n_open,
+                 port_label(subnet, audience->items[audience->n_open]->port).text);
 }
 
 static void report_own_notice(struct sa_reporter *reporter, const struct sa_view *view,
