@@ -4,7 +4,9 @@
 
 #include <string.h>
 
-enum cable_grade { CABLE_SOUND, CABLE_DRAINED, CABLE_DAMPED, CABLE_GRADES };
+/* A cable's grade counts what is drained of it and its two switches; damping outweighs all three.
+ */
+enum { CABLE_SOUND = 0, CABLE_DAMPED = 4, CABLE_GRADES = 2 * CABLE_DAMPED };
 
 static uint32_t *new_no_links(size_t n)
 {
@@ -69,17 +71,15 @@ static void number_ports(struct mcast_graph *graph, const struct subnet *subnet)
             graph->switch_of_mask[graph->switches.items[s].first_mask + i] = s;
 }
 
-static enum cable_grade grade_of(const struct node *node, const struct cable *cable,
-                                 const struct node *peer)
+static unsigned grade_of(const struct node *node, const struct cable *cable,
+                         const struct node *peer)
 {
-    if (cable->damped)
-        return CABLE_DAMPED;
-    return cable->drained || node->drained || peer->drained ? CABLE_DRAINED : CABLE_SOUND;
+    return (cable->damped ? CABLE_DAMPED : 0) + cable->drained + node->drained + peer->drained;
 }
 
 struct candidate {
     uint32_t near, far;
-    enum cable_grade grade;
+    unsigned grade;
 };
 
 static void use_cable(struct mcast_graph *graph, uint32_t *sets, struct candidate cable)

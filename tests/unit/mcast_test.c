@@ -297,6 +297,29 @@ static void trees_leave_drained_and_damped_cables_but_strand_nobody(void **state
     world_free(&world);
 }
 
+static void a_drained_leaf_is_not_reached_through_more_that_is_drained(void **state)
+{
+    (void)state;
+    for (unsigned sound = 4; sound <= 6; sound++) {
+        struct world world = small_tree(NULL, 32);
+        struct subnet *subnet = world.net->subnet;
+        node_id leaf = world.net->switches.items[0];
+        unsigned frayed = 4 + sound % 3, to_drained_spine = 4 + 5 + 6 - sound - frayed;
+        node_id spine = subnet_node(subnet, leaf)->ports[to_drained_spine].cable.peer.node;
+
+        set_state(&world, group_key(0xffff, 0), 0, 1);
+        set_state(&world, group_key(0xffff, 0), 11, 1);
+        install_all(&world);
+        subnet_edit_node(subnet, leaf)->drained = true;
+        subnet_edit_node(subnet, spine)->drained = true;
+        set_drained(subnet, (struct port_ref){leaf, frayed}, true, false);
+        install_all(&world);
+        assert_int_equal(uplink_in_use(&world, leaf), sound);
+        assert_exact_tree(subnet, FIRST);
+        world_free(&world);
+    }
+}
+
 static void leftovers_are_wiped_only_where_nothing_else_hides_them(void **state)
 {
     struct world world = small_tree(NULL, 128);
@@ -405,6 +428,7 @@ int main(void)
         cmocka_unit_test(solicited_node_groups_share_by_partition_and_scope),
         cmocka_unit_test(a_join_only_adds_to_the_tree),
         cmocka_unit_test(trees_leave_drained_and_damped_cables_but_strand_nobody),
+        cmocka_unit_test(a_drained_leaf_is_not_reached_through_more_that_is_drained),
         cmocka_unit_test(leftovers_are_wiped_only_where_nothing_else_hides_them),
         cmocka_unit_test(trees_stay_exact_through_random_changes),
         cmocka_unit_test(no_half_written_tree_has_a_loop),
