@@ -77,11 +77,14 @@ static bool ask(const ib_field *fields, const uint8_t *have, const uint8_t *wish
 static void wish_for_switch(const struct link_goal *goal, const struct node *node, uint8_t *wish)
 {
     const struct options *options = &goal->config->options;
+    uint64_t mft_top = ib_get(node->switch_info, SI_MFT_TOP);
 
     memcpy(wish, node->switch_info, IB_SWITCH_INFO_SIZE);
     ib_put(wish, SI_LFT_TOP, goal->lft_top);
     ib_put(wish, SI_LIFE_TIME, options->packet_life_time);
-    if (options->use_mfttop && (node_cap_mask(node, 0) & IB_CAP_MULTICAST_TOP))
+    /* Even without the option, a top that was set before must not hide a group. */
+    if ((options->use_mfttop || (mft_top && mft_top < goal->mft_top)) &&
+        (node_cap_mask(node, 0) & IB_CAP_MULTICAST_TOP))
         ib_put(wish, SI_MFT_TOP, goal->mft_top);
 }
 

@@ -24,6 +24,7 @@ void mcast_free(struct mcast *mcast)
     cow_release(mcast->ports_with_new_keys);
     cow_release(mcast->followed_config);
     cow_release(mcast->followed_partitions);
+    cow_release(mcast->awaited_groups);
     cow_release(mcast->leftovers);
     mlid_table_free(&mcast->mlids);
     mcast_graph_free(&mcast->graph);
@@ -93,6 +94,7 @@ static void index_all_groups(struct mcast *mcast)
     mlid_table_free(&mcast->mlids);
     cow_replace(&mcast->groups_by_port, NULL);
     cow_replace(&mcast->followed_config, NULL);
+    cow_replace(&mcast->awaited_groups, NULL);
     mcast->n_proxies = 0;
     mcast->next_expiry_at_ms = 0;
     for_each_entry (entry, mcast->subnet->groups) {
@@ -149,8 +151,11 @@ void mcast_delete(struct mcast *mcast, struct cow_key key)
     mcast->watcher(mcast->watcher_context, group, false);
     for (size_t i = 0; i < group->n_members; i++)
         unindex_member(mcast, group, &group->members[i]);
-    mlid_remove_group(mcast, group);
+    bool freed = mlid_remove_group(mcast, group);
+
     cow_map_remove(&mcast->subnet->groups, key);
+    if (freed)
+        mcast_create_awaited(mcast);
 }
 
 bool mcast_group_alive(const struct mcast_group *group)

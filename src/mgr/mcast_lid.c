@@ -63,7 +63,7 @@ void mlid_add_group(struct mcast *mcast, const struct mcast_group *group)
     use->n_solicited[scope_of(group)] += is_solicited_node(group);
 }
 
-void mlid_remove_group(struct mcast *mcast, const struct mcast_group *group)
+bool mlid_remove_group(struct mcast *mcast, const struct mcast_group *group)
 {
     struct mlid_table *table = &mcast->mlids;
     struct mlid_use *use = &table->uses.items[index_of(group)];
@@ -73,10 +73,12 @@ void mlid_remove_group(struct mcast *mcast, const struct mcast_group *group)
         if (memcmp(listed, &key, sizeof(key)) == 0)
             *listed = use->groups.items[--use->groups.n];
     use->n_solicited[scope_of(group)] -= is_solicited_node(group);
-    if (use->groups.n == 0)
-        array_free(&use->groups);
+    if (use->groups.n)
+        return false;
+    array_free(&use->groups);
     while (table->uses.n && table->uses.items[table->uses.n - 1].groups.n == 0)
         table->uses.n--;
+    return true;
 }
 
 void mlid_count_member(struct mcast *mcast, const struct mcast_group *group, struct port_ref port,

@@ -141,8 +141,16 @@ static bool create_missing_groups(struct mcast *mcast, const struct cow_map *con
     return complete;
 }
 
+/* No round follows a host's leave, and another host would soon take the MLID that it freed. */
+void mcast_create_awaited(struct mcast *mcast)
+{
+    if (mcast->awaited_groups && create_missing_groups(mcast, mcast->awaited_groups))
+        cow_replace(&mcast->awaited_groups, NULL);
+}
+
 void mcast_follow_policy(struct mcast *mcast)
 {
+    cow_replace(&mcast->awaited_groups, NULL);
     for_each_entry (entry, mcast->ports_with_new_keys)
         leave_lost_partitions(mcast, port_ref_unpack(entry->key.low));
     cow_replace(&mcast->ports_with_new_keys, NULL);
@@ -158,6 +166,7 @@ void mcast_follow_policy(struct mcast *mcast)
 
     cow_replace(&mcast->followed_config, complete ? cow_retain(mcast->config) : NULL);
     cow_replace(&mcast->followed_partitions, cow_retain(mcast->subnet->partitions));
+    mcast->awaited_groups = complete ? NULL : cow_retain(configured);
     cow_release(groups);
     cow_release(configured);
 }

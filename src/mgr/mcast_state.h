@@ -65,6 +65,7 @@ struct mcast {
     const struct cow_map *ports_with_new_keys;
     const struct config *followed_config; /* NULL if a configured group is missing. */
     const struct cow_map *followed_partitions;
+    const struct cow_map *awaited_groups; /* The configured ones, while any lacks an MLID. */
 
     struct mcast_graph graph;
     bool graph_stale, new_switch;
@@ -82,10 +83,13 @@ void mcast_leave_group(struct mcast *mcast, struct cow_key key, struct port_ref 
 /* mcast_lid.c. These keep mcast->mlids, and mark the trees that change. */
 int mlid_choose(const struct mcast *mcast, const struct mcast_group *group); /* Or -ENOSPC. */
 void mlid_add_group(struct mcast *mcast, const struct mcast_group *group);
-void mlid_remove_group(struct mcast *mcast, const struct mcast_group *group);
+bool mlid_remove_group(struct mcast *mcast, const struct mcast_group *group); /* The last? */
 void mlid_count_member(struct mcast *mcast, const struct mcast_group *group, struct port_ref port,
                        int change);
 void mlid_table_free(struct mlid_table *table);
+
+/* mcast_policy.c */
+void mcast_create_awaited(struct mcast *mcast);
 
 /* mcast_graph.c */
 void mcast_graph_build(struct mcast_graph *graph, const struct subnet *subnet);

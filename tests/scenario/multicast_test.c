@@ -268,6 +268,20 @@ static void what_another_master_left_delivers_nothing(void **state)
     }
 }
 
+static void a_top_that_we_do_not_use_hides_no_group(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 3, 2, 3);
+    struct device *used = fabric_device(sim->fabric, "leaf2");
+
+    ib_put(used->switch_info, SI_MFT_TOP, IB_LID_UNICAST_LAST);
+    small_cluster(sim, "use_mfttop FALSE", NULL);
+    join_everyone(sim, IPOIB_BROADCAST);
+    assert_true(ib_get(used->switch_info, SI_MFT_TOP) >= IB_LID_MULTICAST_FIRST);
+    assert_int_equal(ib_get(fabric_device(sim->fabric, "leaf1")->switch_info, SI_MFT_TOP), 0);
+}
+
 static void configured_groups_and_memberships_follow_reloads(void **state)
 {
     struct sim *sim = *state;
@@ -292,6 +306,28 @@ static void configured_groups_and_memberships_follow_reloads(void **state)
     assert_string_equal(sim_sql(sm, "%s", groups),
                         IPOIB_BROADCAST "|65535|0\nff12:401b:8010::ffff:ffff|32784|1");
     assert_false(device_multicasts(fabric_device(sim->fabric, "leaf2"), 0xc000, 2));
+}
+
+static void a_configured_group_takes_the_first_mlid_that_is_freed(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 3, 2, 3);
+    ib_put(fabric_device(sim->fabric, "leaf1")->switch_info, SI_MFT_CAP, 2);
+    struct sim_sm *sm = small_cluster(sim, NULL, NULL);
+
+    assert_int_equal(sim_join(sim, "host4", GROUP), 0);
+    set_partitions(sm, "Default=0x7fff, ipoib: ALL=full;\nred=0x10, ipoib: ALL=full;");
+    sim_reload(sm);
+    sim_settle(sim);
+    assert_int_equal(sim_logged(sim, "cannot be created"), 1);
+    sim_run(sim, SECONDS(20)); /* A leave soon after ClientReregister frees nothing. */
+    host_leave(fabric_host(sim->fabric, "host4"), GROUP);
+    sim_settle(sim);
+    assert_int_equal(sim_join(sim, "host4", GROUP), 0);
+    assert_int_equal(sim_join(sim, "host9", "ff12:401b:8010::ffff:ffff"), 0);
+    sim_settle(sim);
+    sim_assert_healthy(sim);
 }
 
 static void a_refused_join_is_explained_with_both_values(void **state)
@@ -453,7 +489,9 @@ int main(void)
         sim_test(trees_are_repaired_when_cables_and_switches_fail),
         sim_test(trees_move_off_a_drained_switch),
         sim_test(what_another_master_left_delivers_nothing),
+        sim_test(a_top_that_we_do_not_use_hides_no_group),
         sim_test(configured_groups_and_memberships_follow_reloads),
+        sim_test(a_configured_group_takes_the_first_mlid_that_is_freed),
         sim_test(a_refused_join_is_explained_with_both_values),
         sim_test(the_last_full_member_takes_the_group_with_it),
         sim_test(a_malformed_request_gets_its_status_and_changes_nothing),
