@@ -204,6 +204,7 @@ int store_commit(struct store *store, const struct store_change *changes, size_t
         result = rewrite_damaged(store, changes, n);
     for (size_t i = 0; result != 0 && i < n; i++)
         keep_waiting(store, changes[i]);
+    store_share_again(store);
     if (result == 0)
         log_checkpoint_if_long(store);
     else if (result == -ENOSPC && store->checkpoint_due)

@@ -12,7 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { WITNESS_SIZE = 3 * 17 };
+enum { WITNESS_SIZE = 3 * 17, ROOM_SIZE = 1 << 20 };
 
 static int open_beside(const char *path, const char *suffix, int flags)
 {
@@ -87,6 +87,19 @@ void file_remove(const char *path, const char *suffix)
 
     unlink(name);
     free(name);
+}
+
+bool file_has_room_beside(const char *path)
+{
+    int fd = open_beside(path, ".probe", O_WRONLY | O_CREAT);
+
+    if (fd < 0)
+        return false;
+    file_remove(path, ".probe");
+    bool has_room = posix_fallocate(fd, 0, ROOM_SIZE) == 0;
+
+    close(fd);
+    return has_room;
 }
 
 char *file_dated_name(const char *path, const char *what, int64_t at_ms)

@@ -15,6 +15,7 @@ void witness_write(const char *path, struct store_position position);
 
 /* Removes <path><suffix>. */
 void file_remove(const char *path, const char *suffix);
+bool file_has_room_beside(const char *path); /* For a MiB. */
 /* <path>.<what>-<time>, which does not exist yet. The caller frees it. */
 NEVER_NULL char *file_dated_name(const char *path, const char *what, int64_t at_ms);
 /* Renames a closed database with its log. */

@@ -24,6 +24,7 @@ struct store {
     int lock_fd;
     bool damaged;   /* Found so while running: the next commit or seed starts a new file. */
     bool set_aside; /* And it has been renamed, but the new file could not be made yet. */
+    bool unshared;  /* There was no room for <db>-shm, so no other connection can be opened. */
 
     struct ledger ledger, durable; /* They differ only inside a transaction. */
     bool in_transaction;
@@ -58,6 +59,8 @@ void store_reread(struct store *store); /* Into `ledger`. */
 void store_follow(struct store *store);
 /* Sets a damaged file aside, and opens an empty one. */
 void store_start_afresh(struct store *store);
+/* Lets readers in, if they were locked out and the disk now has room. Not in a transaction. */
+void store_share_again(struct store *store);
 int64_t store_clock_at_ms(const struct store *store);
 void store_forget_waiting(struct store *store);
 void store_drop_seed(struct store *store);

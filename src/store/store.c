@@ -59,6 +59,8 @@ static void open_file(struct store *store)
     /* Until we know that the file is ours and sound, not even closing may write to it. */
     if (!store->db.result)
         sqlite3_db_config(store->db.handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    if (store->unshared)
+        db_exec(&store->db, "PRAGMA locking_mode = EXCLUSIVE");
 }
 
 static void close_file(struct store *store)
@@ -114,6 +116,42 @@ static void make_ready(struct store *store)
     sqlite3_busy_timeout(db->handle, BUSY_TIMEOUT_MS);
 }
 
+/* SQLite makes <db>-shm afresh at each start. If a full disk refuses it, the log's index can be
+ * kept in memory instead, at the price of locking readers out. */
+static void open_and_make_ready(struct store *store)
+{
+    store->unshared = false;
+    open_file(store);
+    make_ready(store);
+    int code = store->db.result ? sqlite3_extended_errcode(store->db.handle) : SQLITE_OK;
+
+    if (code != SQLITE_IOERR_SHMOPEN && code != SQLITE_IOERR_SHMSIZE)
+        return;
+    log_warn("cannot make %s-shm: %s; nobody else can read the database until the disk has room",
+             store->path, store->db.error);
+    db_finish(&store->db);
+    close_file(store);
+    store->unshared = true;
+    open_file(store);
+    make_ready(store);
+}
+
+void store_share_again(struct store *store)
+{
+    struct ledger ledger = store->durable;
+
+    /* Reading the log again could bring back a commit whose sync failed. */
+    if (!store->unshared || store->damaged || store->waiting.n ||
+        !file_has_room_beside(store->path))
+        return;
+    close_file(store);
+    open_and_make_ready(store);
+    if (!store_position_equal(store->durable.position, ledger.position))
+        db_fail(&store->db, -EBADMSG, "it holds a commit that failed");
+    store->ledger = store->durable = ledger;
+    store->damaged = db_finish(&store->db) != 0;
+}
+
 void store_start_afresh(struct store *store)
 {
     struct db *db = &store->db;
@@ -163,8 +201,7 @@ static void open_locked(struct store *store)
         file_remove(store->path, "-wal");
         file_remove(store->path, "-shm");
     }
-    open_file(store);
-    make_ready(store);
+    open_and_make_ready(store);
     /* If even its header is gone, only the witness can say that the file was ours. */
     if (db->result == -EBADMSG && (marks.ours || has_witness))
         store_start_afresh(store);

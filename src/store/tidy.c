@@ -133,6 +133,7 @@ bool store_tidy(struct store *store, const struct store_limits *limits, int64_t 
         if (store->checkpoint_due)
             store->checkpoint_blocked_at_ms = now_at_ms;
     }
+    store_share_again(store);
     if (store->damaged && store->leading && limits)
         store_commit(store, NULL, 0);
     return more;

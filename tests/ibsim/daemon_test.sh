@@ -29,6 +29,19 @@ test_once_leaves_the_subnet_up_and_only_its_own_files() {
     expect rmdir host1
 }
 
+test_a_start_on_a_full_disk_manages_the_subnet_and_catches_up_later() {
+    start_fabric < <(fat_tree 2 4)
+    bring_up host1
+    kill_daemon host1
+    launch host1 prlimit --fsize=16000: "$build/sqlsmd" --db state.db -f log -F sqlsm.conf
+    await_up host1
+    expect test "$(logged host1 'cannot make .*-shm')" = 1
+    expect test "$(logged host1 'check the disk')" = 1
+    prlimit --pid "${daemons[host1]}" --fsize=unlimited:
+    eventually grep -q 'has caught up' host1/log
+    eventually is_healthy host1
+}
+
 test_in_the_background_it_has_a_pid_file_and_obeys_signals() {
     start_fabric < <(fat_tree 2 4)
     start_daemon host1 -B -J pid

@@ -3,8 +3,10 @@
 #include "support/store_rig.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static void a_commit_is_all_or_nothing_wherever_the_power_fails(void **state)
@@ -100,6 +102,58 @@ static void changes_wait_out_a_full_disk_with_their_causes(void **state)
     assert_query(
         rig, "SELECT id, term, cause FROM changes WHERE cause <> 'other'",
         "2|2|second 32|2|9 changes while the database could not be written; the last: other");
+}
+
+/* Unlike the VFS's faults, this reaches <db>-shm. */
+static void limit_files_to(rlim_t size)
+{
+    struct rlimit limit;
+
+    signal(SIGXFSZ, SIG_IGN);
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &limit), 0);
+    limit.rlim_cur = MIN(size, limit.rlim_max);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &limit), 0);
+}
+
+static void start_on_a_full_disk(struct rig *rig)
+{
+    const struct subnet *found = NULL;
+    char *error;
+
+    rig_close(rig);
+    limit_files_to(0);
+    if (store_open(rig->path, fault_vfs_name(rig->disk), &rig->store, &error) == 0) {
+        store_load(rig->store, &found);
+        store_begin_term(rig->store, RIG_GUID);
+        store_tidy(rig->store, NULL, 0);
+    }
+    limit_files_to(RLIM_INFINITY);
+    if (error)
+        fail_msg("%s", error);
+    assert_non_null(found);
+    assert_same_subnet(found, rig->live);
+    assert_false(store_is_old_copy(rig->store));
+    cow_release(found);
+}
+
+static void a_start_on_a_full_disk_has_its_rows_and_catches_up(void **state)
+{
+    struct rig *rig = *state;
+
+    rig_commit_edits(rig, 50);
+    for (unsigned killed = 0; killed <= 1; killed++) {
+        fault_vfs_set(rig->disk, killed ? DISK_KILL : DISK_SOUND);
+        start_on_a_full_disk(rig);
+        rig_commit_edits(rig, 50);
+        rig_assert_holds(rig, rig->live);
+        rig_commit_edits(rig, 50);
+    }
+    assert_query(rig, "SELECT term FROM changes", "1 2 2 3 3");
+
+    /* An SM that has become standby may have nothing more to commit. */
+    start_on_a_full_disk(rig);
+    store_tidy(rig->store, NULL, 0);
+    rig_assert_holds(rig, rig->live);
 }
 
 static void a_foreign_write_lock_only_delays_a_commit(void **state)
@@ -347,6 +401,7 @@ int main(int argc, char **argv)
         rig_test(creation_survives_a_crash_at_any_write),
         rig_test(the_next_commit_catches_up_whichever_write_failed),
         rig_test(changes_wait_out_a_full_disk_with_their_causes),
+        rig_test(a_start_on_a_full_disk_has_its_rows_and_catches_up),
         rig_test(a_foreign_write_lock_only_delays_a_commit),
         rig_test(a_long_reader_stops_nothing_and_the_log_shrinks_after_it),
         rig_test(a_damaged_file_is_renamed_untouched),
