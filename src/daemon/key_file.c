@@ -33,8 +33,7 @@ int key_file_read(const char *db_file, struct m_key_ring *out, char **error)
     int rc = file || errno == ENOENT ? 0 : -errno;
 
     *out = (struct m_key_ring){0};
-    if (rc != 0)
-        *error = xasprintf("cannot read %s: %s", path, strerror(-rc));
+    *error = NULL;
     for (unsigned number = 1; file && rc == 0 && fgets(line, sizeof(line), file); number++) {
         line[strcspn(line, "\r\n")] = '\0';
         if (!parse_line(line, out)) {
@@ -44,6 +43,10 @@ int key_file_read(const char *db_file, struct m_key_ring *out, char **error)
             rc = -EINVAL;
         }
     }
+    if (file && ferror(file))
+        rc = errno ? -errno : -EIO;
+    if (rc != 0 && !*error)
+        *error = xasprintf("cannot read %s: %s", path, strerror(-rc));
     if (file)
         fclose(file);
     free(path);

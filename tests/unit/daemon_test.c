@@ -238,6 +238,18 @@ static void a_key_that_cannot_be_saved_is_not_used(void **state)
     free(error);
 }
 
+static void a_key_file_that_fails_to_read_is_not_taken_for_empty(void **state)
+{
+    struct m_key_ring ring;
+    char *error = NULL;
+
+    (void)state;
+    assert_int_equal(mkdir("db.keys", 0700), 0); /* It opens, and then every read fails. */
+    assert_int_equal(key_file_read("db", &ring, &error), -EISDIR);
+    assert_non_null(strstr(error, "cannot read db.keys"));
+    free(error);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -248,6 +260,7 @@ int main(void)
         folder_test(a_stalled_log_holds_nobody_up_and_owns_up_to_what_it_lost),
         folder_test(old_keys_are_remembered_in_a_private_file),
         folder_test(a_key_that_cannot_be_saved_is_not_used),
+        folder_test(a_key_file_that_fails_to_read_is_not_taken_for_empty),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
