@@ -50,6 +50,8 @@ static int attach(struct wire *wire, const struct local_port *port, char **error
     static const char *const need_access =
         "load ib_umad, and give this user access to /dev/infiniband/umad* and issm*";
     static const char *const need_port = "stop the subnet manager that runs on this port";
+    static const char *const need_queue_pairs =
+        "an SM needs a port that has both QP0 and QP1, so choose another with -g";
     char issm[PATH_MAX];
     int rc;
 
@@ -61,7 +63,8 @@ static int attach(struct wire *wire, const struct local_port *port, char **error
         wire->agent_ids[i] = umad_register(wire->port, agents[i].mgmt_class,
                                            agents[i].class_version, agents[i].rmpp_version, mask);
         if (wire->agent_ids[i] < 0)
-            return fail(port, errno, "register for management datagrams", need_port, error);
+            return fail(port, errno, "register for management datagrams",
+                        errno == EPROTONOSUPPORT ? need_queue_pairs : need_port, error);
     }
     if ((rc = umad_get_issm_path(port->device, port->number, issm, sizeof(issm))) < 0)
         return fail(port, -rc, "find its issm device", need_access, error);

@@ -73,6 +73,19 @@ static unsigned merit(const struct candidate *candidate, uint64_t guid, uint64_t
     return candidate->port.guid == last_guid ? 3 : candidate->linked ? 2 : 1;
 }
 
+/* Links take a while to train after a boot, and the port that we take is kept from then on. */
+static bool would_be_a_guess(const candidates *found, uint64_t last_guid)
+{
+    unsigned n_unlinked = 0;
+
+    for_each_item (candidate, found) {
+        if (merit(candidate, 0, last_guid) > 1)
+            return false;
+        n_unlinked += !candidate->unfit;
+    }
+    return n_unlinked > 1;
+}
+
 static const char *why_passed_over(const struct candidate *candidate, uint64_t guid)
 {
     if (candidate->unfit)
@@ -86,10 +99,12 @@ int local_port_choose(uint64_t guid, uint64_t last_guid, struct local_port *out,
 {
     candidates found = list_ports();
     const struct candidate *best = NULL;
+    bool undecided = !guid && would_be_a_guess(&found, last_guid);
     char reasons[2048] = "";
 
     for_each_item (candidate, &found)
-        if (merit(candidate, guid, last_guid) > (best ? merit(best, guid, last_guid) : 0))
+        if (!undecided &&
+            merit(candidate, guid, last_guid) > (best ? merit(best, guid, last_guid) : 0))
             best = candidate;
     for_each_item (other, &found)
         if (other != best)
@@ -102,6 +117,9 @@ int local_port_choose(uint64_t guid, uint64_t last_guid, struct local_port *out,
                  reasons);
     } else if (found.n == 0) {
         *error = xstrdup("this host has no InfiniBand port; is the adapter's driver loaded?");
+    } else if (undecided) {
+        *error = xasprintf(
+            "no port has a link yet: start again once one has, or choose one with -g%s", reasons);
     } else if (guid) {
         *error = xasprintf("no port 0x%016" PRIx64 " can run a subnet manager%s", guid, reasons);
     } else {

@@ -10,7 +10,8 @@ struct local_port {
 };
 
 /* Finds the port with `guid`, or if that is 0 the best that can run an SM: `last_guid` if it is
- * there, else the first with a link. Logs why it passed over the others, and opens nothing. */
+ * there, else the first with a link, else the only one. Logs why it passed over the others, and
+ * opens nothing. */
 int local_port_choose(uint64_t guid, uint64_t last_guid, struct local_port *out, char **error);
 
 /* A process has one, and its descriptor stays open to the end. */
