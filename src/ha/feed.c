@@ -148,6 +148,7 @@ static void begin_seed(struct keeper *keeper)
 
     feed_capture(keeper);
     feed->keep_aside = relation != STORE_EQUAL && relation != STORE_BEHIND;
+    keeper->divergences += feed->keep_aside;
     feed->seed_began_us = keeper_now(keeper);
     feed->seed_end = UINT64_MAX;
     feed->state = FEED_SEEDING;

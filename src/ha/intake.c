@@ -105,6 +105,7 @@ static int take_seed(struct keeper *keeper, const struct frame *frame)
         return rc;
     if (!frame->piece.is_last)
         return 0;
+    keeper->divergences += frame->piece.keep_aside != 0;
     if (frame->piece.keep_aside && (rc = keep_aside(keeper)) != 0)
         return rc;
     rc = store_install_finish(keeper->store);

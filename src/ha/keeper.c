@@ -82,6 +82,7 @@ static struct pair_state pair_state(const struct keeper *keeper)
         .safe_until_us = in_step ? 0 : keeper->intake.lease_until_us,
         .ready_for_handover = leading && in_step && keeper->partner.has_lease, /* It knows too. */
         .fenced = leading && partner_in_later_term(keeper),
+        .divergences = keeper->divergences,
     };
 }
 
@@ -97,7 +98,8 @@ static void report_pair(struct keeper *keeper)
 
     if (now.partner_guid != before.partner_guid || now.connected != before.connected ||
         now.in_step != before.in_step || now.safe_until_us != before.safe_until_us ||
-        now.ready_for_handover != before.ready_for_handover || now.fenced != before.fenced)
+        now.ready_for_handover != before.ready_for_handover || now.fenced != before.fenced ||
+        now.divergences != before.divergences)
         report(keeper, (struct keeper_event){.news = KEEPER_PAIR_CHANGED});
 }
 

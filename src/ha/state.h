@@ -80,6 +80,7 @@ struct keeper {
     uint64_t answered; /* The sequence of the last commit answered, or loaded. */
     uint64_t tidied_sequence;
     struct pair_state reported;
+    unsigned divergences;
 
     bool linked, connected; /* There is a link; the partner has spoken on it. */
     struct notice partner, announced;

@@ -16,6 +16,7 @@
 
 #define LINK_POLL_US (250 * US_PER_MS)
 #define STOP_PATIENCE_US (10 * US_PER_S)
+#define HANDOVER_RETRIES_US (5 * US_PER_S) /* For so long, another handover is the same one. */
 
 struct role *role_new(void)
 {
@@ -232,7 +233,10 @@ static void accept_handover(struct sm *sm, uint64_t from)
         role_enter(sm, ROLE_OWN_PORT, IB_SM_MASTER);
     } else if (role->phase == ROLE_LEADING || role->phase == ROLE_RIVALLED) {
         role->next_poll_us = role->due_us = sm->now_us;
-        look_for_sm(sm, from);
+        if (!role->handed_over || sm->now_us - role->silent_since_us > HANDOVER_RETRIES_US)
+            survey_after_merge(sm);
+        else
+            look_for_sm(sm, from);
     }
     if (election_find(sm, from))
         election_order(sm, from, IB_ACKNOWLEDGE, acknowledged);

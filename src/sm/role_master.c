@@ -105,7 +105,7 @@ static void judge_others(struct sm *sm)
         face_rival(sm, rival);
     } else if (sm->role->phase == ROLE_RIVALLED) {
         role_enter(sm, ROLE_LEADING, IB_SM_MASTER);
-        survey_distrust(sm, "two subnets have merged");
+        survey_after_merge(sm);
     } else if (candidate && election_outranks_us(sm, candidate) && can_take_over(sm, candidate)) {
         yield(sm, candidate->guid);
     } else {
@@ -275,6 +275,17 @@ static uint64_t partner_on_standby(const struct sm *sm)
     return partner && sm->pair.connected && !partner->key_differs ? partner->guid : 0;
 }
 
+/* The commits that were lost may have been the only record of a cleared PortStateChange. Each
+ * partner looks once, since the other may have handed over before it had finished. */
+static void walk_after_divergence(struct sm *sm)
+{
+    if (!sm->role->subnet_up || sm->role->divergences_walked == sm->pair.divergences)
+        return;
+    sm->role->divergences_walked = sm->pair.divergences;
+    survey_ask_all(sm, SURVEY_WALK);
+    sm->step_again = true;
+}
+
 int64_t role_step_master(struct sm *sm)
 {
     struct role *role = sm->role;
@@ -293,6 +304,7 @@ int64_t role_step_master(struct sm *sm)
         yield(sm, partner_on_standby(sm));
         return sm->now_us;
     }
+    walk_after_divergence(sm);
     if (election_take_news(sm))
         judge_others(sm);
     if (sm->now_us >= role->next_poll_us && !election_is_polling(sm)) {

@@ -10,6 +10,7 @@
 #include <string.h>
 
 enum { MAX_FAILURES = 3, MAX_ASKS = 1 << 16 };
+#define MERGED "two subnets have merged"
 
 struct survey *survey_new(void)
 {
@@ -227,6 +228,14 @@ void survey_distrust(struct sm *sm, const char *reason)
     }
 }
 
+void survey_after_merge(struct sm *sm)
+{
+    survey_distrust(sm, MERGED);
+    sm->survey->merged = sm->survey->before != NULL;
+    if (sm->survey->merged)
+        survey_ask_all(sm, SURVEY_WALK);
+}
+
 static void description_read(void *context, const struct mad_request *request,
                              const struct mad_result *result)
 {
@@ -375,6 +384,9 @@ void survey_begin(struct sm *sm)
     survey->asked_depths = 0;
     survey->pass++;
     take_asks(sm);
+    if (survey->merged)
+        survey_distrust(sm, MERGED);
+    survey->merged = false;
     if (survey->set_astray) {
         log_warn("a Set has gone astray over a moved cable: reading the whole subnet");
         survey->set_astray = false;

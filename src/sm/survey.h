@@ -23,6 +23,8 @@ bool survey_is_asked(const struct sm *sm);
 /* Our memory is not to be trusted: read everything, let live LIDs and P_Key indices win, and have
  * hosts reregister. */
 void survey_distrust(struct sm *sm, const char *reason);
+/* Another master has been writing until now, so even what this survey has read is distrusted. */
+void survey_after_merge(struct sm *sm);
 /* Sets have gone out, or it is known that those so far met the devices that we meant. */
 void survey_note_sets(struct sm *sm, bool unconfirmed);
 

@@ -54,7 +54,7 @@ struct ask {
 struct survey {
     ARRAY(struct ask) asks;
     unsigned asked_depths; /* A bit for each enum survey_depth. */
-    bool sets_unconfirmed, set_astray;
+    bool sets_unconfirmed, set_astray, merged;
 
     const struct subnet *before; /* NULL unless a survey is under way. */
     bool is_first, own_link_lost, read_everything;

@@ -110,6 +110,23 @@ static void a_lower_foreign_master_is_prompted_and_its_handover_acknowledged(voi
     assert_int_equal(ib_get(other->last_order, SMI_STATE), IB_SM_STANDBY);
 }
 
+static void a_handover_to_a_master_means_a_merge_unless_it_is_a_retry(void **state)
+{
+    struct sim *sim = with_fabric(state);
+    struct foreign_sm *other = foreign_master(sim, 1);
+    struct sim_sm *sm = start(sim, "host1", "sm_priority 9");
+
+    sim_run(sim, SECONDS(15));
+    for (unsigned handovers = 1; handovers <= 3; handovers++) {
+        other->state = IB_SM_MASTER;
+        foreign_sm_order(other, sm->port, IB_HANDOVER);
+        other->state = IB_SM_STANDBY;
+        sim_run(sim, SECONDS(handovers == 1 ? 1 : 10));
+        scene_assert_led_by(sm);
+        assert_int_equal(sim_logged(sim, "two subnets have merged"), handovers == 3);
+    }
+}
+
 static void a_handover_that_comes_during_the_election_is_not_lost(void **state)
 {
     struct sim *sim = with_fabric(state);
@@ -215,6 +232,7 @@ int main(void)
         sim_test(the_pair_fails_over_beside_a_third_sm),
         sim_test(a_foreign_master_is_polled_at_its_own_pace_and_replaced_when_silent),
         sim_test(a_lower_foreign_master_is_prompted_and_its_handover_acknowledged),
+        sim_test(a_handover_to_a_master_means_a_merge_unless_it_is_a_retry),
         sim_test(a_handover_that_comes_during_the_election_is_not_lost),
         sim_test(a_higher_foreign_standby_gets_the_subnet_unless_it_refuses),
         sim_test(orders_are_obeyed_only_in_the_right_state_and_with_the_right_key),

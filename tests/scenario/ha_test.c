@@ -338,6 +338,32 @@ static void after_a_split_the_loser_is_seeded_and_its_rows_are_kept_aside(void *
     }
 }
 
+static void a_change_that_only_the_diverged_partner_knew_of_is_found(void **state)
+{
+    struct scene s = scene_up(*state, "scrub_rate 0");
+
+    fabric_unlink(s.sim->fabric, "leaf3", 2);
+    sim_settle(s.sim);
+    sim_kill(s.a);
+    sim_kill(s.b);
+    s.sim->fabric->weather.trap_loss = 1000;
+    fabric_link(s.sim->fabric, "leaf3", 2, "host6", 1);
+    sim_run(s.sim, SECONDS(5));
+    sim_mark(s.sim);
+    sim_start(s.b);
+    sim_run_until(s.sim, s.sim->fabric->counters.all_sets > 0); /* It clears PortStateChange. */
+    sim_freeze(s.b);
+    sim_run(s.sim, MILLISECONDS(10));
+    sim_kill(s.b);
+    sim_start(s.a);
+    sim_run(s.sim, SECONDS(30));
+    assert_int_equal(port_get(fabric_end_port(s.sim->fabric, "host6"), PI_STATE), IB_INIT);
+    sim_start(s.b);
+    sim_run(s.sim, SECONDS(30));
+    assert_int_equal(copies_kept_aside(s.b), 1);
+    scene_assert_led_by(s.a);
+}
+
 static void a_rolling_upgrade_to_a_new_schema_reprograms_nothing(void **state)
 {
     static const struct embedded_file next_schema[] = {
@@ -411,6 +437,7 @@ int main(void)
         sim_test(a_takeover_keeps_the_replicated_policy_until_a_reload),
         sim_test(remembered_indices_shared_mlids_and_cc_counts_carry_over),
         sim_test(after_a_split_the_loser_is_seeded_and_its_rows_are_kept_aside),
+        sim_test(a_change_that_only_the_diverged_partner_knew_of_is_found),
         sim_test(a_rolling_upgrade_to_a_new_schema_reprograms_nothing),
         sim_test(fifty_failovers_leave_the_two_databases_equal),
     };

@@ -22,6 +22,9 @@ static const struct past_failure past_failures[] = {
     {"a_host_that_reboots_before_it_is_armed_gets_its_p_keys", 1876},
     {"a_merge_is_found_though_the_other_master_cleared_its_signs", 2339},
     {"rows_that_show_the_mark_taken_off_are_not_trusted", 3215},
+    {"a_merge_during_a_whole_read_has_it_all_read_again", 3624},
+    {"a_handover_from_an_unnoticed_master_is_a_merge", 4795},
+    {"a_walk_after_a_divergence_outlives_a_handover", 6419},
 };
 
 static uint64_t weather(uint64_t seed)

@@ -434,10 +434,15 @@ static bool pair_is_connected(struct storm *storm)
     return connected;
 }
 
+static struct device *switch_of(const struct sim_sm *sm)
+{
+    return sm->port->number ? sm->port->peer->device : sm->port->device;
+}
+
 /* The port that faces the SM, with its cable taken from whatever had it. */
 static struct device_port *attachment(struct storm *storm, const struct sim_sm *sm)
 {
-    struct device *device = sm->port->number ? sm->port->peer->device : sm->port->device;
+    struct device *device = switch_of(sm);
     struct device_port *port = &device->ports[device->n_ports];
 
     if (port->peer == storm->sms[0]->port || port->peer == storm->sms[1]->port)
@@ -461,7 +466,7 @@ void events_calm(struct storm *storm)
         revive(storm->sms[(first + i) % PAIR]);
     if (one_in(storm, 2) || !pair_is_connected(storm))
         return_all_cables(storm);
-    if (!pair_is_connected(storm)) {
+    if (!pair_is_connected(storm) && switch_of(storm->sms[0]) != switch_of(storm->sms[1])) {
         const struct device_port *one = attachment(storm, storm->sms[0]);
 
         plug(storm, one, attachment(storm, storm->sms[1]));

@@ -54,6 +54,8 @@ struct pair_state {
     bool ready_for_handover;
     /* Master: the partner has led in a later term than ours, so we may have been deposed. */
     bool fenced;
+    /* Counts the times that either database held commits which a seed then replaced. */
+    unsigned divergences;
 };
 
 enum keeper_news { KEEPER_LOADED, KEEPER_COMMITTED, KEEPER_PAIR_CHANGED };
