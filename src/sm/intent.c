@@ -80,3 +80,22 @@ void intent_withdraw(struct subnet *subnet, const struct write *write)
 {
     put_in_doubt(subnet, write, false);
 }
+
+static bool is_in_doubt(const struct port *port)
+{
+    for (unsigned kind = 0; kind < TABLE_KINDS; kind++)
+        for (uint32_t block = 0; port->tables[kind] && block < port->tables[kind]->n_blocks;
+             block++)
+            if (table_flags(port->tables[kind], block) & BLOCK_DOUBT)
+                return true;
+    return port->info_doubt;
+}
+
+bool intent_is_open(const struct subnet *subnet)
+{
+    for_each_node (node, subnet)
+        for_each_port (port, node)
+            if (node->present && (node->switch_info_doubt || is_in_doubt(&node->ports[port])))
+                return true;
+    return false;
+}

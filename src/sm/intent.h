@@ -10,3 +10,5 @@ enum { INTENT_NOTED = 1, INTENT_SENT = 2, INTENT_ANSWERED = 4 };
 bool intent_note(struct subnet *subnet, struct outbox *out, uint8_t *progress);
 /* Takes back the note for a write that was never sent. */
 void intent_withdraw(struct subnet *subnet, const struct write *write);
+/* Whether Sets may have been under way when these rows were stored. */
+bool intent_is_open(const struct subnet *subnet);

@@ -1,4 +1,5 @@
 #include "congestion.h"
+#include "intent.h"
 #include "journal.h"
 #include "paths.h"
 #include "programmer.h"
@@ -154,6 +155,7 @@ static void begin(struct sm *sm)
 void round_resume(struct sm *sm)
 {
     survey_ask_all(sm, SURVEY_RESUME);
+    survey_note_sets(sm, intent_is_open(sm->subnet));
     for_each_entry (entry, sm->subnet->sms)
         survey_ask_port(sm, ((const struct known_sm *)entry->object)->port);
     if (sm->keys.changing)

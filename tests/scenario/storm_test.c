@@ -25,6 +25,7 @@ static const struct past_failure past_failures[] = {
     {"a_merge_during_a_whole_read_has_it_all_read_again", 3624},
     {"a_handover_from_an_unnoticed_master_is_a_merge", 4795},
     {"a_walk_after_a_divergence_outlives_a_handover", 6419},
+    {"sets_that_went_astray_over_our_own_moved_cable_are_undone", 7411},
 };
 
 static uint64_t weather(uint64_t seed)
