@@ -1,3 +1,4 @@
+#include "../../src/route/engine.h"
 #include "support/config_test.h"
 
 #include <errno.h>
@@ -330,6 +331,31 @@ static void only_a_file_that_was_named_is_missed(void **state)
     cow_release(config);
 }
 
+static bool passes_check_with(const char *engine_names)
+{
+    char *text = xasprintf("routing_engine %s", engine_names);
+    const struct config *config = load(text);
+    bool good = config_check(config);
+
+    cow_release(config);
+    free(text);
+    return good;
+}
+
+static void the_check_names_engines_that_would_be_skipped(void **state)
+{
+    (void)state;
+    for (unsigned id = 0; id < ENGINES; id++) {
+        assert_true(passes_check_with(engines[id].name));
+        assert_null(strstr(config_files_log(), "the engines here"));
+    }
+    assert_true(passes_check_with("ar_updn"));
+    assert_contains(config_files_log(), "routing_engine ar_updn has no effect");
+    assert_true(passes_check_with("dor,auto,no_fallback"));
+    assert_false(passes_check_with("dor,file,no_fallback"));
+    assert_contains(config_files_log(), "no lfts_file was read");
+}
+
 static void a_written_file_reads_back_the_same_and_hides_its_keys(void **state)
 {
     const struct config *first =
@@ -404,6 +430,7 @@ int main(void)
         cmocka_unit_test(policy_from_another_release_is_read_as_far_as_it_can_be),
         cmocka_unit_test(stored_partitions_replace_refused_ones_or_fail_the_merge),
         cmocka_unit_test(only_a_file_that_was_named_is_missed),
+        cmocka_unit_test(the_check_names_engines_that_would_be_skipped),
         cmocka_unit_test(a_written_file_reads_back_the_same_and_hides_its_keys),
         cmocka_unit_test(the_sample_and_the_manual_follow_the_option_table),
         cmocka_unit_test(the_sample_policy_files_load_without_a_word),

@@ -61,8 +61,8 @@ const struct config *config_with_policy(const struct config *own,
 /* After a reload: names each changed option that is read only at start-up. */
 void config_warn_of_start_options(const struct config *at_start, const struct config *now);
 
-/* For --check: logs what is wrong with each policy file. False if one of them cannot be used,
- * unless it is merely missing. */
+/* For --check: logs what is wrong with the list of engines and with each policy file. False if one
+ * of them cannot be used, unless it is merely missing. */
 bool config_check(const struct config *config);
 
 /* For -c: writes every option with its explanation and present value. A file that holds a key is
