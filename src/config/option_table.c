@@ -34,8 +34,8 @@ const struct option_row option_rows[] = {
         "Go into the background after starting."),
     ROW(OPTION(once), SCOPE_START, TYPE_BOOL, 0, 0, "FALSE", "Bring the subnet up, then exit."),
     ROW(OPTION(guid2lid_file), SCOPE_START, TYPE_TEXT, 0, 0, DEFAULT_GUID2LID_FILE,
-        "OpenSM's LID cache, which is imported into a new database. OSM_CACHE_DIR moves the "
-        "default, as it does for OpenSM."),
+        "OpenSM's LID cache, for ports that the database does not know yet. OSM_CACHE_DIR moves "
+        "the default, as it does for OpenSM."),
     ROW(OPTION(reassign_lids), SCOPE_START, TYPE_BOOL, 0, 0, "FALSE",
         "Give every port a new LID at start-up. This breaks running traffic."),
 

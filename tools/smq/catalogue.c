@@ -14,6 +14,7 @@ static const struct {
 } commands[] = {
     {"backup", command_backup, "backup FILE", "Makes a consistent copy of the database."},
     {"cable", command_cable, "cable NODE [PORT] [--pairs]", "Whose routes cross a cable."},
+    {"guid2lid", command_guid2lid, NULL, NULL},
     {"log", command_log, NULL, NULL},
     {"map", command_map, "map", "A Graphviz picture by tier, with load and dead cables."},
     {"reports", command_reports, "reports", "This list."},

@@ -40,6 +40,14 @@ int command_topology(struct session *session, const struct report *report)
     return run_export(session, report, 0, export_topology);
 }
 
+int command_guid2lid(struct session *session, const struct report *report)
+{
+    if (refuse_formats(session, report) != SMQ_OK)
+        return SMQ_USAGE;
+    session->format = FORMAT_LINES;
+    return session_need_subnet(session) == SMQ_OK ? report_run_sql(session, report) : SMQ_FAILED;
+}
+
 int command_backup(struct session *session, const struct report *report)
 {
     if (refuse_formats(session, report) != SMQ_OK)

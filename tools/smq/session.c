@@ -110,11 +110,15 @@ struct output *session_output(const struct session *session)
     return output_new(stdout, session->format, session->header);
 }
 
+int session_need_subnet(const struct session *session)
+{
+    return session->change ? SMQ_OK : fail(SMQ_FAILED, "%s holds no subnet yet", session->db_file);
+}
+
 int session_load(struct session *session, unsigned tables, const struct subnet **out)
 {
-    /* An empty export, written over a good file by a script, would do harm. */
-    if (session->change == 0)
-        return fail(SMQ_FAILED, "%s holds no subnet yet", session->db_file);
+    if (session_need_subnet(session) != SMQ_OK)
+        return SMQ_FAILED;
     if (store_reader_load_tables(session->reader, tables, out) != 0)
         return fail(SMQ_FAILED, "%s: %s", session->db_file, store_reader_error(session->reader));
     return SMQ_OK;

@@ -36,6 +36,8 @@ int session_open(struct session *session);
 void session_close(struct session *session);
 const char *session_setting(const struct session *session, const char *name); /* Or NULL. */
 NEVER_NULL struct output *session_output(const struct session *session);
+/* For exports: an empty one, written over a good file by a script, would do harm. */
+int session_need_subnet(const struct session *session);
 /* `tables` has the bit 1 << kind of each enum table_kind that is wanted. */
 int session_load(struct session *session, unsigned tables, const struct subnet **out);
 
