@@ -56,6 +56,11 @@ static void mistakes_are_explained_and_nothing_is_written(void **state)
     assert_refused(sm, "smq stauts", 2, "no report \"stauts\"");
     assert_refused(sm, "smq path host1", 2, "usage: smq path SOURCE TARGET");
     assert_refused(sm, "smq nodes --since 1h", 2, "nodes has no --since");
+    assert_refused(sm, "smq --sql 'SELECT 1'", 2, "to run your own");
+    assert_refused(sm, "smq cable leaf2/1 3", 2, "give one port");
+    assert_refused(sm, "smq whatif --remove leaf2/3", 2, "give --cut leaf2/3");
+    assert_refused(sm, "smq whatif --engine 'updn;'", 1, "--engine: bad routing_engine");
+    assert_refused(sm, "smq members Default --from now --to 2001-01-01", 2, "is after --to");
     assert_refused(sm, "smq --json map", 2, "a format of its own");
     assert_refused(sm, "smq --db nowhere.db nodes", 3, "nowhere.db");
     assert_refused(sm, "smq --frob status", 3, "unknown option --frob");
@@ -266,6 +271,7 @@ static void a_standby_with_no_copy_says_so_and_exports_nothing(void **state)
     sim_settle(sim);
     assert_status(standby, &status, 0, "does not follow the master");
     assert_refused(standby, "smq slurm", 1, "holds no subnet yet");
+    assert_refused(standby, "smq guid2lid", 1, "holds no subnet yet");
 }
 
 static void a_backup_is_whole_and_overwrites_nothing(void **state)

@@ -219,7 +219,9 @@ static int dispatch(struct session *session, const struct wishes *wishes, int us
         rc = run_report(session, wishes, report);
     else if (wishes->help || strcmp(first, "help") == 0)
         fputs(help, stdout);
-    else if (wishes->show_sql || is_one_word(first))
+    else if (wishes->show_sql && !is_one_word(first))
+        rc = fail(SMQ_USAGE, "--sql shows the SQL of a report; to run your own, leave it out");
+    else if (is_one_word(first))
         rc = fail(SMQ_USAGE, "there is no report \"%s\"; `smq reports` lists them", first);
     else
         rc = run_sql(session);

@@ -135,6 +135,7 @@ int naming_find(struct session *session, const char *name, struct named_node *ou
     if (rc == SMQ_OK)
         rc = judge(session, node, &matches);
     *out = matches.first;
+    out->port_typed = port != NULL;
     if (rc == SMQ_OK && port)
         rc = choose_port(node, port, out);
     for_each_item (line, &matches.lines)
@@ -151,6 +152,8 @@ int naming_find_port(struct session *session, const char *name, const char *port
 
     if (rc != SMQ_OK)
         return rc;
+    if (port && out->port_typed)
+        return fail(SMQ_USAGE, "give one port, not both %s and %s", name, port);
     if (port)
         return choose_port(name, port, out);
     if (!out->is_switch && out->n_ports == 1)

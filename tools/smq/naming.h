@@ -10,7 +10,8 @@ struct named_node {
     char guid_text[19];
     bool is_switch;
     int n_ports;
-    int port; /* NO_PORT unless the name picks one. */
+    int port;        /* NO_PORT unless the name picks one. */
+    bool port_typed; /* As /PORT, rather than implied by a LID or a port's GUID. */
 };
 
 /* Takes a node or port GUID, a LID, a description, a mapped name or a host name, in any case, and

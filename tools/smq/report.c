@@ -195,6 +195,20 @@ static int bind_slot(struct session *session, const struct report *report, const
     return rc;
 }
 
+static int check_period(const struct session *session, const struct parameters *bound)
+{
+    const char *from = session_setting(session, "from"), *to = session_setting(session, "to");
+    int64_t first = 0, last = INT64_MAX;
+
+    for_each_item (parameter, &bound->list) {
+        if (from && !parameter->text && strcmp(parameter->name, "from") == 0)
+            first = parameter->integer;
+        if (to && !parameter->text && strcmp(parameter->name, "to") == 0)
+            last = parameter->integer;
+    }
+    return first <= last ? SMQ_OK : fail(SMQ_USAGE, "--from %s is after --to %s", from, to);
+}
+
 int report_bind(struct session *session, const struct report *report, struct parameters *out)
 {
     size_t next_word = 1;
@@ -212,7 +226,7 @@ int report_bind(struct session *session, const struct report *report, struct par
             value = session->words.items[next_word++];
         rc = bind_slot(session, report, &slot, value, out);
     }
-    return rc;
+    return rc == SMQ_OK ? check_period(session, out) : rc;
 }
 
 int report_run_sql(struct session *session, const struct report *report)

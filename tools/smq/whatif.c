@@ -48,9 +48,10 @@ static struct document *with_engine(const struct document *options, const char *
 static const struct config *trial_config(const struct trial *trial, const char *engine,
                                          const char *partitions)
 {
-    struct config_override file = {"partition_config_file", partitions, "--partitions"};
-    struct config_source source = {.overrides = &file,
-                                   .n_overrides = partitions != NULL,
+    struct config_override flags[] = {{"routing_engine", engine ? engine : "auto", "--engine"},
+                                      {"partition_config_file", partitions, "--partitions"}};
+    struct config_source source = {.overrides = flags,
+                                   .n_overrides = 1 + (partitions != NULL),
                                    .now_at_ms = trial->session->now_at_ms};
     const struct document *policy[DOCUMENT_KINDS];
     char *error = NULL;
@@ -60,8 +61,9 @@ static const struct config *trial_config(const struct trial *trial, const char *
     for (size_t kind = 0; kind < DOCUMENT_KINDS; kind++)
         policy[kind] =
             trial->before->policy[kind] ? cow_retain(trial->before->policy[kind]) : document_new();
-    if (engine)
-        cow_replace(&policy[DOCUMENT_OPTIONS], with_engine(policy[DOCUMENT_OPTIONS], engine));
+    if (own && engine)
+        cow_replace(&policy[DOCUMENT_OPTIONS],
+                    with_engine(policy[DOCUMENT_OPTIONS], own->options.routing_engine));
     if (given)
         cow_replace(&policy[DOCUMENT_PARTITIONS], cow_retain(given));
     if (given && given->error)
@@ -116,6 +118,8 @@ static int remove_named(struct trial *trial, const char *name)
 
     if (rc != SMQ_OK)
         return rc;
+    if (named.port_typed)
+        return fail(SMQ_USAGE, "--remove takes a whole node; for one cable, give --cut %s", name);
     const struct node *node =
         subnet_node(trial->before, subnet_find_node(trial->before, named.guid));
 

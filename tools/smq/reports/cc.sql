@@ -12,5 +12,5 @@ SELECT p.name, p.port, port_guid,
             WHERE s.port_guid = p.port_guid AND setting NOT LIKE 'table entry%' AND value <> 0))
            AS settings
 FROM ports p CROSS JOIN cc_ports USING (port_guid)
-WHERE :node IS NULL OR node_guid = :node
+WHERE :node IS NULL OR node_guid = :node AND (p.type = 'switch' OR p.port = ifnull(:node_port, p.port))
 ORDER BY unavailable DESC, timeouts DESC, p.name, p.port;
