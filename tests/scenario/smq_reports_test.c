@@ -383,9 +383,28 @@ static void problems_shows_twins_and_drift(void **state)
     assert_contains(answer, "warning,twin_guid,leaf3/2,");
     assert_contains(answer, "notice,drift,leaf1/0,");
     assert_contains(answer, "warning,drift_uncured,host3/1,");
+    assert_contains(smq_ok(sm->db_path, "smq --csv host host2"), "twin guid,PROBLEM,");
+    assert_lacks(smq_ok(sm->db_path, "smq --csv host host4"), "PROBLEM");
     fabric_unlink(fabric, "host6", 1);
     sim_settle(sim);
     assert_lacks(smq_ok(sm->db_path, "smq --csv problems"), "twin_guid");
+}
+
+static void host_blames_silence_but_not_drift_that_was_repaired(void **state)
+{
+    struct sim *sim = *state;
+    struct fabric *fabric = sim->fabric;
+
+    fabric_tree2(fabric, 3, 2, 2);
+    const char *db = sim_bring_up(sim, "host1", NULL)->db_path;
+
+    ib_put(fabric_port(fabric, "host3", 1)->info, PI_SM_LID, 99);
+    fabric_device(fabric, "host4")->silent = true;
+    port_retrain(fabric_port(fabric, "host4", 1));
+    sim_run(sim, SECONDS(150));
+    assert_contains(smq_ok(db, "smq --csv host host3"), "drift,ok,");
+    assert_contains(smq_ok(db, "smq --csv host host4"), "silent node,PROBLEM,");
+    assert_lacks(smq_ok(db, "smq --csv host host5"), "PROBLEM");
 }
 
 static void planned_work_is_no_warning_but_bad_policy_is(void **state)
@@ -422,6 +441,11 @@ static void sl2vl_cc_and_schema_show_what_is_set(void **state)
 
     fabric_tree2(sim->fabric, 2, 2, 2);
     fabric_device(sim->fabric, "host3")->congestion_control = REFUSED;
+    fabric_add_switch(sim->fabric, "edge", 4);
+    fabric_add_host(sim->fabric, "dual", 2);
+    fabric_link(sim->fabric, "edge", 1, "leaf2", 6);
+    fabric_link(sim->fabric, "dual", 1, "edge", 2);
+    fabric_link(sim->fabric, "dual", 2, "edge", 3);
     const char *db = sim_bring_up(sim, "host1",
                                   "qos TRUE\nqos_sl2vl 0,1,0,1,0,1,0,1,0,1,0,1,0,1,0,15\n"
                                   "congestion_control TRUE\ncc_sw_cong_setting_control_map 0x1f\n"
@@ -431,6 +455,7 @@ static void sl2vl_cc_and_schema_show_what_is_set(void **state)
     assert_string_equal(smq_ok(db, "smq --csv --no-header sl2vl leaf1/3"),
                         "3,0-6,\"0,1,0,1,0,1,0,1,0,1,0,1,0,1,0,15\"\n");
     assert_contains(smq_ok(db, "smq cc leaf1"), "Threshold=10");
+    assert_string_equal(smq_ok(db, "smq --csv --no-header cc dual/2 | cut -d, -f1,2"), "dual,2\n");
     assert_contains(smq_ok(db, "smq cc | grep host3"), "unavailable: not supported");
     assert_contains(smq_ok(db, "smq --csv schema routes"), "routes,lid,Destination LID.");
     assert_contains(smq_shell(db, "smq schema route").err, "no view \"route\"");
@@ -488,6 +513,7 @@ int main(void)
         sim_test(members_tells_who_was_in_a_partition_when),
         sim_test(problems_finds_each_kind_of_trouble),
         sim_test(problems_shows_twins_and_drift),
+        sim_test(host_blames_silence_but_not_drift_that_was_repaired),
         sim_test(planned_work_is_no_warning_but_bad_policy_is),
         sim_test(sl2vl_cc_and_schema_show_what_is_set),
         sim_test(exports_describe_the_fabric),

@@ -75,9 +75,18 @@ facts (port, rank, topic, ok, detail) AS (
                         WHEN join_state & 2 THEN ', non-member' ELSE ', send only' END
     FROM joins
     UNION ALL
-    SELECT port, 6, iif(kind = 'join_refused', 'last refusal', replace(kind, '_', ' ')), 0,
-           at || ': ' || text
+    SELECT port, 6, iif(kind = 'join_refused', 'last refusal', replace(kind, '_', ' ')),
+           kind = 'drift', at || ': ' || text
     FROM notes WHERE node_guid = :host AND port = ifnull(:host_port, port)
+    UNION ALL
+    -- A node that is set aside is noted on the switch port that faces it.
+    SELECT own.port, 6, replace(kind, '_', ' '), 0,
+           printf('%s: on %s/%d, %s', at, (SELECT name FROM known_nodes WHERE guid = n.node_guid),
+                  n.port, text)
+    FROM notes n CROSS JOIN own LEFT JOIN socket ON socket.port = own.port
+    WHERE kind = 'twin_guid' AND instr(text, :host)
+        OR kind = 'silent_node' AND NOT own.present
+            AND n.node_guid = socket.peer_guid AND n.port = socket.peer_port
     UNION ALL
     SELECT port, 7, 'there before', 1,
            printf('%s (%s) was on %s until %s',
