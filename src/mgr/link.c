@@ -32,7 +32,7 @@ static const ib_field port_fields[] = {
     PI_SPEED_EXT2_ENABLED,
     0,
 };
-enum { ADDRESS_FIELDS = 0x3 };
+enum { ADDRESS_FIELDS = 0x3, FAR_END_FIELDS = 0x300 };
 static const ib_field switch_fields[] = {SI_LFT_TOP, SI_MFT_TOP, SI_LIFE_TIME, 0};
 
 /* Zero means "no change" in these, and echoing some of them is an error. */
@@ -397,7 +397,8 @@ void link_record_rate(struct subnet *subnet, struct port_ref ref)
     }
 }
 
-bool link_confirm_port(const struct link_goal *goal, struct subnet *subnet, struct port_ref ref)
+bool link_confirm_port(const struct link_goal *goal, struct subnet *subnet, struct port_ref ref,
+                       const uint8_t *set)
 {
     struct node *node = subnet_edit_node(subnet, ref.node);
     struct port *port = &node->ports[ref.port];
@@ -406,7 +407,10 @@ bool link_confirm_port(const struct link_goal *goal, struct subnet *subnet, stru
     wish_for_port(goal, node, ref.port, wish);
     uint32_t unmet = differing(port_fields, port->info, wish);
 
-    port->unkept = unmet & ~(uint32_t)ADDRESS_FIELDS;
+    /* The wish follows the far end, so it may have changed since the Set was planned. */
+    uint32_t unasked = set ? differing(port_fields, set, wish) & FAR_END_FIELDS & ~port->unkept : 0;
+
+    port->unkept = unmet & ~(unasked | ADDRESS_FIELDS);
     port->unkept_digest = digest(port_fields, port->unkept, wish);
     return !(unmet & ADDRESS_FIELDS);
 }

@@ -29,6 +29,7 @@ struct sm {
     bool step_again; /* One part may have given another something to do. */
     uint32_t round_number;
     const struct cow_map *suggested_lids;
+    bool unrouted;      /* No engine could make the last plan. */
     bool reassign_lids; /* Asked for, and neither done yet nor overtaken by a time on standby. */
     uint64_t n_reads, n_sets; /* SMPs sent, retries included. */
 

@@ -95,7 +95,8 @@ bool intent_is_open(const struct subnet *subnet)
 {
     for_each_node (node, subnet)
         for_each_port (port, node)
-            if (node->present && (node->switch_info_doubt || is_in_doubt(&node->ports[port])))
+            if (node->present &&
+                (node->needs_read || node->switch_info_doubt || is_in_doubt(&node->ports[port])))
                 return true;
     return false;
 }

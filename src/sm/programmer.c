@@ -95,7 +95,7 @@ static bool confirm_port(struct sm *sm, const struct write *write, const uint8_t
         port->reregister = false;
         port->reregistered_at_ms = sm->now_at_ms;
     }
-    return link_confirm_port(&sm->programmer->hooks.goal, sm->subnet, ref);
+    return link_confirm_port(&sm->programmer->hooks.goal, sm->subnet, ref, write->data);
 }
 
 static void confirm_sl2vl(struct sm *sm, const struct write *write)

@@ -55,6 +55,8 @@ void role_drop_subnet(struct sm *sm)
 
 void role_halt(struct sm *sm, enum sm_milestone milestone)
 {
+    if (sm->own_config->options.once && sm->unrouted)
+        milestone = SM_FAILED;
     role_drop_subnet(sm);
     role_enter(sm, ROLE_STOPPED, IB_SM_NOT_ACTIVE);
     sm->env.reached(sm->env.context, milestone);

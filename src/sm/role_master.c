@@ -17,6 +17,7 @@
 /* A stopping master waits for its standby to catch up, until only this much time is left. */
 #define HANDOVER_US (5 * US_PER_S)
 #define REPOLL_US (500 * US_PER_MS)
+#define SEARCH_INTERVAL_US (10 * US_PER_S)
 /* How long a higher SM has to show, on the replication link, that it is our partner. */
 #define PARTNER_PATIENCE_US (10 * US_PER_S)
 
@@ -286,6 +287,20 @@ static void walk_after_divergence(struct sm *sm)
     sm->step_again = true;
 }
 
+/* A rival writes nothing until we have handed over, and may have cleared the PortStateChange that
+ * would have led us to it. */
+static void look_for_calling_master(struct sm *sm)
+{
+    uint64_t guid = sminfo_take_calling_master(sm);
+    const struct contender *known = election_find(sm, guid);
+
+    if (!guid || (known && known->answered) || sm->now_us < sm->role->next_search_us)
+        return;
+    sm->role->next_search_us = sm->now_us + SEARCH_INTERVAL_US;
+    survey_ask_all(sm, SURVEY_WALK);
+    sm->step_again = true;
+}
+
 int64_t role_step_master(struct sm *sm)
 {
     struct role *role = sm->role;
@@ -305,6 +320,7 @@ int64_t role_step_master(struct sm *sm)
         return sm->now_us;
     }
     walk_after_divergence(sm);
+    look_for_calling_master(sm);
     if (election_take_news(sm))
         judge_others(sm);
     if (sm->now_us >= role->next_poll_us && !election_is_polling(sm)) {

@@ -29,6 +29,7 @@ struct routing_job {
     const struct subnet *subnet;
     const struct config *config;
     struct lft_plan plan;
+    int result;
     bool running, has_plan, obsolete;
 };
 

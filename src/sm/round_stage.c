@@ -70,8 +70,17 @@ struct restart {
     uint8_t set[IB_SMP_DATA_SIZE];
 };
 
+enum port_choice { SWITCHES_OWN_PORTS, OTHER_PORTS, PORTS_TO_REREGISTER };
+
+static bool is_chosen(enum port_choice choice, const struct node *node, unsigned port)
+{
+    if (choice == PORTS_TO_REREGISTER)
+        return node->ports[port].reregister;
+    return (port == 0) == (choice == SWITCHES_OWN_PORTS);
+}
+
 /* A link restarts only once its other end has the new values, and our own link last of all. */
-static void plan_ports(const struct sm *sm, bool reregister_only, struct outbox *out)
+static void plan_ports(const struct sm *sm, enum port_choice choice, struct outbox *out)
 {
     struct link_goal goal = round_link_goal(sm);
     ARRAY(struct restart) restarts = {0};
@@ -83,13 +92,12 @@ static void plan_ports(const struct sm *sm, bool reregister_only, struct outbox 
         for (unsigned port = 0; node && port <= node->n_ports; port++) {
             struct restart next = {.ref = {*id, (uint8_t)port}};
 
-            if (!(promised || is_trunk(sm->subnet, node, port)) ||
-                (reregister_only && !node->ports[port].reregister) ||
+            if (!(promised || is_trunk(sm->subnet, node, port)) || !is_chosen(choice, node, port) ||
                 !link_plan_port(&goal, node, port, next.set))
                 continue;
             if (ib_get(next.set, PI_STATE) != IB_DOWN)
                 outbox_add(out, next.ref, WRITE_PORT_INFO, 0, next.set);
-            else if (!reregister_only)
+            else if (choice != PORTS_TO_REREGISTER)
                 array_push(&restarts, next);
         }
     }
@@ -102,15 +110,17 @@ static void plan_ports(const struct sm *sm, bool reregister_only, struct outbox 
     array_free(&restarts);
 }
 
-/* The marks go first, so that a reboot at any later moment shows. */
+/* The marks go first, so that a reboot at any later moment shows. Our LID follows, so that no table
+ * changes without a sign by which another SM can tell. */
 static void plan_setup(const struct sm *sm, struct outbox *out)
 {
     plan_switches(sm, out);
+    plan_ports(sm, SWITCHES_OWN_PORTS, out);
     for_each_item (id, &sm->round->dirty)
         if (node_to_plan(sm, *id))
             pkey_plan(sm->subnet, sm->config, subnet_node(sm->subnet, *id), out);
     outbox_next_wave(out);
-    plan_ports(sm, false, out);
+    plan_ports(sm, OTHER_PORTS, out);
 }
 
 static void plan_states(const struct sm *sm, bool trunks, enum ib_port_state state,
@@ -135,6 +145,7 @@ static void take_routes(struct sm *sm, struct outbox *out)
     struct lft_plan *plan = &sm->round->routing.plan;
 
     lft_adopt(sm->subnet, plan, sm->now_at_ms);
+    sm->unrouted = sm->round->routing.result != 0;
     *out = plan->outbox;
     plan->outbox = (struct outbox){0};
     round_drop_routing(sm->round);
@@ -171,7 +182,7 @@ void round_plan_stage(struct sm *sm, struct outbox *out)
         plan_switches(sm, out);
         break;
     default:
-        plan_ports(sm, true, out);
+        plan_ports(sm, PORTS_TO_REREGISTER, out);
     }
 }
 
@@ -179,7 +190,7 @@ static void run_routing(struct sm_job *job)
 {
     struct routing_job *routing = (struct routing_job *)job;
 
-    lft_plan(routing->planner, routing->subnet, routing->config, &routing->plan);
+    routing->result = lft_plan(routing->planner, routing->subnet, routing->config, &routing->plan);
 }
 
 void round_start_routing(struct sm *sm)

@@ -171,7 +171,7 @@ static void leave_port(struct sm *sm, const struct reading *reading)
     struct link_goal goal = round_link_goal(sm);
 
     link_read_port(sm->subnet, reading->item.ref, reading->data);
-    link_confirm_port(&goal, sm->subnet, reading->item.ref);
+    link_confirm_port(&goal, sm->subnet, reading->item.ref, NULL);
     note_uncured(sm, reading->item, "PortInfo");
 }
 

@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <infiniband/umad_sm.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 
 struct facts {
@@ -17,6 +18,7 @@ struct facts {
 struct sminfo {
     pthread_mutex_t lock;
     struct facts facts;
+    _Atomic uint64_t calling_master;
 };
 
 struct sminfo *sminfo_new(void)
@@ -114,13 +116,22 @@ void sminfo_reply(struct sm *sm, const struct mad *request, uint16_t status)
     reply(sm, request, &facts, status);
 }
 
+uint64_t sminfo_take_calling_master(struct sm *sm)
+{
+    return atomic_exchange(&sm->sminfo->calling_master, 0);
+}
+
 void sm_answer_poll(struct sm *sm, const struct mad *mad)
 {
     struct facts facts = read_facts(sm->sminfo);
     bool keyed = carries_key(&facts.keys, mad);
+    const uint8_t *caller = ((const struct umad_smp *)mad->data)->data;
 
     if (!keyed && facts.protection >= 2)
         return;
+    if (facts.state == IB_SM_MASTER && ib_get(caller, SMI_STATE) == IB_SM_MASTER &&
+        ib_get(caller, SMI_SM_KEY) == facts.sm_key)
+        sm->sminfo->calling_master = ib_get(caller, SMI_GUID);
     if (!keyed && facts.protection == 1)
         facts.sm_key = 0;
     /* NotActive, because an SM that is merely Discovering is waited for by those it outranks. */

@@ -15,3 +15,5 @@ void sminfo_fill(struct sm *sm, enum ib_sm_state state, uint8_t *attribute);
 /* SMInfo bypasses the port's own agent, so the M_Key is ours to check. */
 bool sminfo_may_set(const struct sm *sm, const struct mad *request);
 void sminfo_reply(struct sm *sm, const struct mad *request, uint16_t status);
+/* The GUID of an SM that has polled us, master to master, since this was last asked; or 0. */
+uint64_t sminfo_take_calling_master(struct sm *sm);

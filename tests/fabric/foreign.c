@@ -122,6 +122,14 @@ void foreign_sm_poll(struct foreign_sm *sm, const struct device_port *to)
     foreign_sm_send(sm, to, UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO, 0, NULL);
 }
 
+void foreign_sm_poll_by_name(struct foreign_sm *sm, const struct device_port *to)
+{
+    uint8_t data[IB_SMP_DATA_SIZE];
+
+    write_sm_info(sm, data);
+    foreign_sm_send(sm, to, UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO, 0, data);
+}
+
 void foreign_sm_order(struct foreign_sm *sm, const struct device_port *to, enum ib_sm_order order)
 {
     uint8_t data[IB_SMP_DATA_SIZE];

@@ -33,6 +33,8 @@ void foreign_sm_stop(struct foreign_sm *sm); /* Frees it. */
 
 /* Send SMInfo by a shortest directed route; let time pass for the answer. */
 void foreign_sm_poll(struct foreign_sm *sm, const struct device_port *to);
+void foreign_sm_poll_by_name(struct foreign_sm *sm,
+                             const struct device_port *to); /* Its own too. */
 void foreign_sm_order(struct foreign_sm *sm, const struct device_port *to, enum ib_sm_order order);
 /* Any SMP likewise. `data` may be NULL. */
 void foreign_sm_send(struct foreign_sm *sm, const struct device_port *to, unsigned method,

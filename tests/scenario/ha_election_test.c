@@ -225,6 +225,28 @@ static void two_subnets_merge_under_the_higher_master_with_unique_lids(void **st
     assert_int_equal(sim_sql_int(high, "SELECT count(*) FROM mcast_members"), 2);
 }
 
+static void a_lower_master_finds_a_rival_that_has_cleared_the_signs_of_a_merge(void **state)
+{
+    struct sim *sim = with_fabric(state);
+
+    fabric_unlink(sim->fabric, "leaf3", 3);
+    fabric_unlink(sim->fabric, "leaf3", 4);
+    struct sim_sm *low = start(sim, "host1", "scrub_rate 0");
+    struct foreign_sm *high =
+        foreign_sm_start(fabric_end_port(sim->fabric, "host5"), IB_SM_MASTER, 9);
+
+    sim_settle(sim);
+    sim->fabric->weather.trap_loss = 1000;
+    fabric_link(sim->fabric, "leaf3", 3, "spine1", 3);
+    sim_run(sim, SECONDS(1));
+    ib_put(fabric_device(sim->fabric, "spine1")->switch_info, SI_PORT_STATE_CHANGE, 0);
+    sim_run(sim, SECONDS(30));
+    assert_int_equal(sm_state(low->core), IB_SM_MASTER);
+    foreign_sm_poll_by_name(high, low->port);
+    sim_run(sim, SECONDS(5));
+    assert_int_equal(high->orders[IB_HANDOVER], 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -237,6 +259,7 @@ int main(void)
         sim_test(a_higher_foreign_standby_gets_the_subnet_unless_it_refuses),
         sim_test(orders_are_obeyed_only_in_the_right_state_and_with_the_right_key),
         sim_test(an_sm_with_another_key_is_never_handed_the_subnet),
+        sim_test(a_lower_master_finds_a_rival_that_has_cleared_the_signs_of_a_merge),
         sim_test(two_subnets_merge_under_the_higher_master_with_unique_lids),
     };
 

@@ -216,9 +216,22 @@ static void a_torus_stays_free_of_credit_loops_as_cables_fail(void **state)
     assert_int_equal(digest(sim), before);
 }
 
+static void a_single_run_fails_if_no_engine_can_route(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 3, 2, 2);
+    struct sim_sm *sm = sim_add_sm(sim, "host1", "once TRUE\nrouting_engine dor,no_fallback");
+
+    sim_start(sm);
+    sim_run(sim, SECONDS(20));
+    assert_true(sm->reached[SM_FAILED] && !sm->reached[SM_STOPPED]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        sim_test(a_single_run_fails_if_no_engine_can_route),
         sim_test(a_cable_that_returns_after_a_restart_gets_its_tables_back),
         sim_test(failures_at_once_and_their_return_never_form_a_loop),
         sim_test(a_flapping_cable_is_left_out_until_it_has_been_steady),

@@ -26,6 +26,10 @@ static const struct past_failure past_failures[] = {
     {"a_handover_from_an_unnoticed_master_is_a_merge", 4795},
     {"a_walk_after_a_divergence_outlives_a_handover", 6419},
     {"sets_that_went_astray_over_our_own_moved_cable_are_undone", 7411},
+    {"an_mtu_that_was_never_asked_for_is_not_given_up_on", 9383},
+    {"a_master_looks_for_the_rival_that_polls_it", 10693},
+    {"a_stray_clearing_of_port_state_change_is_made_up_for", 11752},
+    {"a_master_writes_no_table_before_it_has_signed_the_switches", 13306},
 };
 
 static uint64_t weather(uint64_t seed)

@@ -28,13 +28,20 @@ static bool may_be_astray(const struct storm *storm)
     return storm->cables_moved && !storm->over;
 }
 
+/* An SM that cannot trust its rows believes the ports, even what a stray Set has left there. */
+static bool may_have_adopted_a_stray(const struct storm *storm)
+{
+    return storm->cables_moved && sim_logged(storm->sim, "astray") &&
+           (storm->memory_divided || sim_logged(storm->sim, "another manager has been at work"));
+}
+
 static void observe_lid(struct storm *storm, const struct device_port *port,
                         struct promise *promise)
 {
     unsigned lid = (unsigned)port_get(port, PI_LID);
 
     if (lid && promise->lid && lid != promise->lid &&
-        (promise->founding_lid || !storm->memory_divided))
+        (promise->founding_lid || !storm->memory_divided) && !may_have_adopted_a_stray(storm))
         sim_fail(storm->sim, "the LID of %s has changed from %u to %u", port->device->name,
                  promise->lid, lid);
     if (lid)
@@ -53,7 +60,8 @@ static void observe_pkeys(struct storm *storm, const struct device_port *port,
             sim_fail(storm->sim, "%s holds P_Key 0x%x, which no policy has", port->device->name,
                      pkey);
         if (promise->pkey_index[key] >= 0 && promise->pkey_index[key] != index &&
-            (promise->founding_keys >> key & 1 || !storm->memory_divided))
+            (promise->founding_keys >> key & 1 || !storm->memory_divided) &&
+            !may_have_adopted_a_stray(storm))
             sim_fail(storm->sim, "P_Key 0x%x of %s has moved from index %d to %d", pkey,
                      port->device->name, promise->pkey_index[key], index);
         promise->pkey_index[key] = index;

@@ -32,6 +32,8 @@ bool link_port_drifted(const struct port *port, const uint8_t *port_info); /* In
 bool link_switch_drifted(const struct node *node, const uint8_t *switch_info);
 
 /* After taking in the reply to a planned Set: remember what the device did not keep. A port's
- * addresses are never given up on: the result is false if it did not keep those. */
+ * addresses are never given up on: the result is false if it did not keep those. `set` is NULL if
+ * the Set is long past. */
 void link_confirm_switch(const struct link_goal *goal, struct subnet *subnet, node_id id);
-bool link_confirm_port(const struct link_goal *goal, struct subnet *subnet, struct port_ref ref);
+bool link_confirm_port(const struct link_goal *goal, struct subnet *subnet, struct port_ref ref,
+                       const uint8_t *set);
