@@ -276,14 +276,16 @@ static uint64_t partner_on_standby(const struct sm *sm)
     return partner && sm->pair.connected && !partner->key_differs ? partner->guid : 0;
 }
 
-/* The commits that were lost may have been the only record of a cleared PortStateChange. Each
- * partner looks once, since the other may have handed over before it had finished. */
-static void walk_after_divergence(struct sm *sm)
+/* The commits that were lost may have been the only record of a Set, or of a cleared
+ * PortStateChange. Each partner looks once, since the other may have handed over before it had
+ * finished. */
+static void read_after_divergence(struct sm *sm)
 {
-    if (!sm->role->subnet_up || sm->role->divergences_walked == sm->pair.divergences)
+    if (!sm->role->subnet_up || sm->role->divergences_read == sm->pair.divergences)
         return;
-    sm->role->divergences_walked = sm->pair.divergences;
-    survey_ask_all(sm, SURVEY_WALK);
+    sm->role->divergences_read = sm->pair.divergences;
+    log_info("the pair's databases had diverged: reading the tables back");
+    survey_ask_all(sm, SURVEY_TABLES);
     sm->step_again = true;
 }
 
@@ -319,7 +321,7 @@ int64_t role_step_master(struct sm *sm)
         yield(sm, partner_on_standby(sm));
         return sm->now_us;
     }
-    walk_after_divergence(sm);
+    read_after_divergence(sm);
     look_for_calling_master(sm);
     if (election_take_news(sm))
         judge_others(sm);

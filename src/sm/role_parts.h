@@ -39,7 +39,7 @@ struct role {
     bool subnet_up, rechecking, own_port_rechecked, long_pause;
     int64_t awake_us;     /* When the owner last ran. */
     int64_t next_poll_us; /* Sooner than the sweep would. */
-    unsigned divergences_walked;
+    unsigned divergences_read;
     int64_t next_search_us; /* For a master that polls us, and that we cannot find. */
     uint64_t successor;
     bool synced, sync_asked;

@@ -387,6 +387,8 @@ void survey_begin(struct sm *sm)
     if (survey->merged)
         survey_distrust(sm, MERGED);
     survey->merged = false;
+    if (depths & 1u << SURVEY_TABLES)
+        survey_read_everything(sm);
     if (survey->set_astray) {
         log_warn("a Set has gone astray over a moved cable: reading the whole subnet");
         survey->set_astray = false;

@@ -16,6 +16,7 @@ enum survey_depth {
     SURVEY_RESUME,    /* A few reads on each switch, to see if the rows can be trusted. */
     SURVEY_END_PORTS, /* Each switch's state, and each end port. */
     SURVEY_WALK,      /* Every port and cable. */
+    SURVEY_TABLES,    /* The same, and every table. */
 };
 void survey_ask_all(struct sm *sm, enum survey_depth depth);
 bool survey_is_asked(const struct sm *sm);

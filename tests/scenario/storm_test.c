@@ -30,6 +30,7 @@ static const struct past_failure past_failures[] = {
     {"a_master_looks_for_the_rival_that_polls_it", 10693},
     {"a_stray_clearing_of_port_state_change_is_made_up_for", 11752},
     {"a_master_writes_no_table_before_it_has_signed_the_switches", 13306},
+    {"a_block_that_a_deposed_master_wrote_is_read_back", 13888},
 };
 
 static uint64_t weather(uint64_t seed)
