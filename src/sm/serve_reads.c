@@ -25,15 +25,15 @@ struct readers {
     struct sa_queue *quick, *lengthy;
     unsigned quick_in_a_row;
     int64_t window_start_us;
-    const struct cow_map *window_bytes; /* By source, and under 0 the sum. */
+    const struct cow_map *window_bytes; /* By source, and under 0 the sum of the long reads. */
 };
 
 struct turn {
     struct sm *sm;
     const struct sa_view *view;
     struct sa_request request;
-    unsigned source;
-    bool is_long, found_long;
+    struct sa_reply reply;
+    bool is_long, found_long, refused;
 };
 
 struct readers *readers_new(void)
@@ -129,22 +129,33 @@ static bool take_turn(struct readers *readers, bool quick_only, struct turn *tur
     return taken;
 }
 
-/* Counts the bytes of a long reply, and returns whether its source may have another. */
-static bool spend_bytes(const struct turn *turn, size_t bytes, int64_t now_us)
+/* Counts the bytes of a table, and returns whether its source may have another. Only long reads
+ * share a limit, so that a few hosts cannot keep small tables from the rest. */
+static bool spend_bytes(const struct turn *turn, size_t bytes)
 {
     struct readers *readers = turn->sm->serve->readers;
+    int64_t now_us = turn->sm->env.now_us(turn->sm->env.context);
+    struct cow_key source = {1, serve_source_of(turn->view->subnet, &turn->request)};
+    uint64_t all = 0;
 
     pthread_mutex_lock(&readers->lock);
     if (now_us - readers->window_start_us > WINDOW_S * US_PER_S) {
         readers->window_start_us = now_us;
         cow_replace(&readers->window_bytes, NULL);
     }
-    uint64_t all = cow_map_put(&readers->window_bytes, (struct cow_key){0, 0})->value += bytes;
-    uint64_t own = cow_map_put(&readers->window_bytes, (struct cow_key){1, turn->source})->value +=
-        bytes;
+    if (turn->is_long)
+        all = cow_map_put(&readers->window_bytes, (struct cow_key){0, 0})->value += bytes;
+    uint64_t own = cow_map_put(&readers->window_bytes, source)->value += bytes;
 
     pthread_mutex_unlock(&readers->lock);
     return all < WINDOW_BYTES && own < WINDOW_BYTES_PER_PORT;
+}
+
+/* A reply that fits in one MAD, as any one record does, is neither counted nor refused. */
+static bool within_budget(struct turn *turn)
+{
+    turn->refused |= turn->reply.table && !spend_bytes(turn, 0);
+    return !turn->refused;
 }
 
 static bool answer_next(struct sm *sm, bool quick_only);
@@ -156,7 +167,7 @@ static bool carry_on(void *context)
     turn->found_long = !turn->is_long;
     for (unsigned n = 0; turn->is_long && n < QUICK_PER_TURN && answer_next(turn->sm, true); n++)
         continue;
-    return turn->is_long;
+    return within_budget(turn) && turn->is_long;
 }
 
 static bool postpone(const struct turn *turn)
@@ -176,26 +187,23 @@ static bool postpone(const struct turn *turn)
 static bool answer(struct turn *turn)
 {
     const struct sm_env *env = &turn->sm->env;
-    int64_t now_us = env->now_us(env->context);
-    struct sa_reply reply;
+    struct sa_reply *reply = &turn->reply;
 
-    if (turn->is_long)
-        turn->source = serve_source_of(turn->view->subnet, &turn->request);
-    if (serve_is_stale(turn->view->config, &turn->request, now_us) ||
-        (turn->is_long && !spend_bytes(turn, 0, now_us)))
+    if (serve_is_stale(turn->view->config, &turn->request, env->now_us(env->context)))
         return false;
     sa_read(turn->view, &turn->request, env->now_at_ms(env->context),
-            (struct sa_pause){carry_on, turn}, &reply);
-    if (turn->is_long)
-        spend_bytes(turn, reply.length, now_us);
-    if (reply.length)
+            (struct sa_pause){carry_on, turn}, reply);
+    if (within_budget(turn) && reply->length) {
+        if (reply->table)
+            spend_bytes(turn, reply->length);
         transport_send(&env->transport,
                        &(struct mad){.address = turn->request.address,
-                                     .data = sa_reply_bytes(&reply),
-                                     .length = reply.length},
+                                     .data = sa_reply_bytes(reply),
+                                     .length = reply->length},
                        0);
-    free(reply.table);
-    return !turn->found_long || postpone(turn);
+    }
+    free(reply->table);
+    return !turn->refused && (!turn->found_long || postpone(turn));
 }
 
 static bool answer_next(struct sm *sm, bool quick_only)
@@ -206,7 +214,7 @@ static bool answer_next(struct sm *sm, bool quick_only)
         return false;
     if (!answer(&turn))
         log_warn("dropped an SA query from LID %u: the SA is overloaded, or that port asks for "
-                 "too many large tables",
+                 "too many tables",
                  turn.request.address.lid);
     cow_release(turn.view);
     return true;

@@ -348,6 +348,58 @@ static void large_tables_do_not_hold_up_other_hosts(void **state)
     assert_in_range(strlen(order), 17, 200);
 }
 
+static bool count_bytes(void *bytes, const struct device_port *from, const struct mad *mad)
+{
+    (void)from;
+    *(size_t *)bytes += mad->length;
+    return false;
+}
+
+/* No time passes, and the host acknowledges nothing. */
+static size_t bytes_sent_for(struct sim_sm *sm, const char *host, uint16_t attribute,
+                             unsigned n_requests)
+{
+    struct fabric *fabric = sm->sim->fabric;
+    struct sa_request request =
+        sa_request_from(fabric_lid(fabric, host), GET_TABLE, attribute, 0, anything);
+    size_t bytes = 0;
+
+    fabric->tap = count_bytes;
+    fabric->tap_context = &bytes;
+    while (n_requests--) {
+        sm_queue_sa_read(sm->core,
+                         &(struct mad){request.address, &request.packet, IB_MAD_SIZE, false});
+        while (sm_answer_sa_read(sm->core))
+            continue;
+    }
+    fabric->tap = NULL;
+    return bytes;
+}
+
+static void every_table_counts_against_its_host_but_one_record_is_always_sent(void **state)
+{
+    enum { BUDGET = 128 << 20, NODE = UMAD_SA_ATTR_NODE_REC };
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 18, 2, 18);
+    struct sim_sm *sm = small_cluster(sim, NULL, NULL);
+    size_t table = bytes_sent_for(sm, "host5", NODE, 1);
+    struct record path = with(path_between(sim, "host4", "host9"), PR_REVERSIBLE_COUNT, 1);
+
+    assert_in_range(bytes_sent_for(sm, "host4", NODE, BUDGET / table + 10), BUDGET, BUDGET + table);
+    assert_int_equal(bytes_sent_for(sm, "host4", PATH, 1), 0);
+    assert_int_equal(bytes_sent_for(sm, "host5", NODE, 1), table);
+    assert_int_equal(count(ask(sim, "host4", GET, PATH, PR_BY_GIDS, path)), 1);
+    assert_int_equal(count(ask(sim, "host4", GET_TABLE, PATH, PR_BY_GIDS, path)), 1);
+    /* A long search with a short answer. */
+    assert_int_equal(count(ask(sim, "host4", GET_TABLE, UMAD_SA_ATTR_VL_ARB_REC, 1 << 2,
+                               record_of(AT(3, 1), 250))),
+                     0);
+    assert_int_equal(bytes_sent_for(sm, "host4", NODE, 1), 0);
+    sim_run(sim, SECONDS(9));
+    assert_int_equal(bytes_sent_for(sm, "host4", NODE, 1), table);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -364,6 +416,7 @@ int main(void)
         sim_test(a_request_with_a_grh_may_use_the_link_local_prefix),
         sim_test(reads_are_answered_while_routes_are_computed),
         sim_test(large_tables_do_not_hold_up_other_hosts),
+        sim_test(every_table_counts_against_its_host_but_one_record_is_always_sent),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -20,7 +20,7 @@ struct sa_request {
 /* Send `length` bytes of sa_reply_bytes to the request's address, then free `table`. */
 struct sa_reply {
     size_t length; /* 0 if the request is to be dropped. */
-    uint8_t *table;
+    uint8_t *table; /* Set as soon as the records outgrow `packet`. */
     struct umad_sa_packet packet;
 };
 
