@@ -83,6 +83,9 @@ const struct idle_option *idle_option_find(const char *name);
 bool idle_option_is_usual(const struct idle_option *option, const char *value);
 const char *option_most_like(const char *name); /* NULL if none is close. */
 
+/* Fails the reader if a key's line has been joined to this value, which messages would then show.
+ */
+bool option_value_is_alone(const char *value, struct reader *reader);
 /* If the value is bad, fails the reader and leaves the option as it was. */
 bool option_set(struct settings *settings, const struct option_row *row, const char *value,
                 struct reader *reader);

@@ -187,9 +187,34 @@ static bool set(struct settings *settings, const struct option_row *row, char *v
     }
 }
 
+/* Whether `name` stands in `value` as a word after a space, or anywhere before a number. */
+static bool holds_option(const char *value, const char *name)
+{
+    for (const char *at = value; (at = strcasestr(at, name)); at++) {
+        const char *end = at + strlen(name);
+        size_t gap = strspn(end, " \t=:");
+
+        if (at > value && isspace((unsigned char)at[-1]) ? gap || !*end
+                                                         : gap && isdigit((unsigned char)end[gap]))
+            return true;
+    }
+    return false;
+}
+
+bool option_value_is_alone(const char *value, struct reader *reader)
+{
+    for (size_t i = 0; i < n_option_rows; i++)
+        if (option_rows[i].scope == SCOPE_KEY && holds_option(value, option_rows[i].name))
+            return reader_fail(reader, "the value holds the name %s, which needs a line of its own",
+                               option_rows[i].name);
+    return true;
+}
+
 bool option_set(struct settings *settings, const struct option_row *row, const char *value,
                 struct reader *reader)
 {
+    if (!option_value_is_alone(value, reader))
+        return false;
     char *scratch = xstrdup(value), valid[OPTION_LINE_SIZE];
     bool good = set(settings, row, scratch);
 
@@ -197,7 +222,7 @@ bool option_set(struct settings *settings, const struct option_row *row, const c
     if (good)
         return true;
     option_describe_values(row, valid);
-    /* A key can also land on another option's line, when an editor joins two. */
+    /* A misspelt key's line may have been joined to this one. */
     if (row->scope == SCOPE_KEY || strcasestr(value, "_key"))
         return reader_fail(reader, "bad %s; valid values are %s", row->name, valid);
     return reader_fail(reader, "bad %s '%.64s'; valid values are %s", row->name, value, valid);

@@ -81,6 +81,16 @@ static void note_unknown(struct reading *reading, const char *name, const char *
     }
 }
 
+static void note_unused(struct reading *reading, const char *name, const char *value)
+{
+    const struct idle_option *idle = idle_option_find(name);
+
+    if (!idle)
+        note_unknown(reading, name, value);
+    else if (!idle_option_is_usual(idle, value))
+        reader_warn(reading->reader, "%s has no effect: %s", idle->name, idle->reason);
+}
+
 static void take_known(struct reading *reading, const struct option_row *row, const char *value)
 {
     unsigned *line = &reading->line_of[row - option_rows];
@@ -98,16 +108,13 @@ static int take_option(void *context, const char *section, const char *name, con
 {
     struct reading *reading = context;
     const struct option_row *row = option_find(name);
-    const struct idle_option *idle = row ? NULL : idle_option_find(name);
     char *copy = xstrdup(quoted), *value = unquote(copy);
 
     (void)section;
     if (row)
         take_known(reading, row, value);
-    else if (!idle)
-        note_unknown(reading, name, value);
-    else if (!idle_option_is_usual(idle, value))
-        reader_warn(reading->reader, "%s has no effect: %s", idle->name, idle->reason);
+    else if (option_value_is_alone(value, reading->reader))
+        note_unused(reading, name, value);
     free(copy);
     return true;
 }
@@ -127,7 +134,7 @@ static int take_policy(void *context, const char *section, const char *name, con
         option_reset(reading->settings, row);
     if (!option_set(reading->settings, row, value, &verdict))
         reader_warn(reading->reader, "this release cannot use %s %s, and keeps its own value", name,
-                    value);
+                    option_value_is_alone(value, &verdict) ? value : "as given");
     free(reader_close(&verdict));
     return true;
 }

@@ -149,7 +149,6 @@ static void a_bad_value_names_file_line_and_range(void **state)
         {"ha_takeover_ms 400", "500 to"},
         {"db_file (null)", "a path"},
         {"m_key " SECRET "g", "conf:1: bad m_key; valid"},
-        {"lmc 0 m_key " SECRET, "conf:1: bad lmc; valid"},
     };
 
     (void)state;
@@ -160,6 +159,32 @@ static void a_bad_value_names_file_line_and_range(void **state)
         assert_contains(error, refusals[i].error);
         free(error);
     }
+}
+
+static void a_key_joined_to_another_line_is_refused_and_not_shown(void **state)
+{
+    static const char *const lines[] = {
+        "lmc 0 m_key " SECRET,
+        "root_guid_file /x m_key " SECRET,
+        "root_guid_file /x\tSM_KEY=" SECRET,
+        "root_guid_file /xsa_key " SECRET,
+        "root_guid_file cc_key: " SECRET,
+        "routing_engine updn m_key " SECRET,
+        "ha_peer b m_key " SECRET ":1",
+        "console off m_key " SECRET,
+        "shield_mode 3 m_key " SECRET,
+    };
+    char *error;
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        assert_null(config_from_files((const char *[]){"conf", lines[i], NULL}, &error));
+        assert_contains(error, "conf:1: the value holds the name");
+        assert_null(strstr(error, SECRET + 2));
+        assert_null(strstr(config_files_log(), SECRET + 2));
+        free(error);
+    }
+    cow_release(load("log_file /m_key/my sm_keys/m_key1\nlmc 1 # m_key 2"));
 }
 
 static void a_long_line_is_refused_rather_than_cut(void **state)
@@ -420,6 +445,7 @@ int main(void)
         cmocka_unit_test(every_way_of_typing_reads_the_same),
         cmocka_unit_test(timers_of_a_pair_that_do_not_fit_together_are_named),
         cmocka_unit_test(a_bad_value_names_file_line_and_range),
+        cmocka_unit_test(a_key_joined_to_another_line_is_refused_and_not_shown),
         cmocka_unit_test(a_long_line_is_refused_rather_than_cut),
         cmocka_unit_test(what_has_no_effect_is_said_once),
         cmocka_unit_test(a_kind_of_port_falls_back_on_the_general_qos_options),
