@@ -334,12 +334,10 @@ CREATE TABLE subscription (
     -- Where reports go:
     lid INTEGER NOT NULL,
     qpn INTEGER NOT NULL,
-    pkey_index INTEGER NOT NULL,
+    pkey INTEGER NOT NULL,
     sl INTEGER NOT NULL,
-    path_bits INTEGER NOT NULL,
     has_grh INTEGER NOT NULL,
     gid TEXT NOT NULL,
-    gid_index INTEGER NOT NULL,
     flow_label INTEGER NOT NULL,
     hop_limit INTEGER NOT NULL,
     traffic_class INTEGER NOT NULL,

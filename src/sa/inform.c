@@ -27,8 +27,44 @@ static bool same_events(const uint8_t *a, const uint8_t *b)
 static bool same_address(const struct ib_address *a, const struct ib_address *b)
 {
     return a->lid == b->lid && a->pkey_index == b->pkey_index && a->sl == b->sl &&
-           a->path_bits == b->path_bits && a->has_grh == b->has_grh &&
-           (!a->has_grh || memcmp(a->gid, b->gid, sizeof(a->gid)) == 0);
+           a->has_grh == b->has_grh && (!a->has_grh || memcmp(a->gid, b->gid, sizeof(a->gid)) == 0);
+}
+
+uint16_t sa_pkey_at(const struct port *port, unsigned index)
+{
+    for (size_t i = 0; port && port->pkeys && i < port->pkeys->n; i++) {
+        const struct pkey_claim *claim = &port->pkeys->items[i];
+
+        if ((claim->membership != MEMBER_NONE && claim->index == (int32_t)index) ||
+            (claim->membership == MEMBER_BOTH && claim->both_index == (int32_t)index))
+            return claim->key;
+    }
+    return IB_PKEY_DEFAULT;
+}
+
+static struct ib_address address_to_keep(const struct sa_request *request)
+{
+    struct ib_address address = request->address;
+
+    address.pkey_index = request->pkey;
+    address.path_bits = address.gid_index = 0;
+    return address;
+}
+
+struct ib_address subscription_address(const struct subscription *subscription,
+                                       const struct port *own)
+{
+    struct ib_address address = subscription->address;
+    uint16_t pkey = address.pkey_index;
+
+    /* Any of a port's keys reaches its QP1, so the default one is worth a try. */
+    if (!own || port_membership(own, pkey) == MEMBER_NONE)
+        pkey = IB_PKEY_DEFAULT;
+    address.pkey_index = 0;
+    for (size_t i = 0; own && own->pkeys && i < own->pkeys->n; i++)
+        if (own->pkeys->items[i].key == pkey && own->pkeys->items[i].index != PKEY_NO_INDEX)
+            address.pkey_index = (uint16_t)own->pkeys->items[i].index;
+    return address;
 }
 
 static const struct cow_entry *find_subscription(const struct query *query, const uint8_t *info)
@@ -60,8 +96,9 @@ static enum sa_status subscribe(struct query *query, const uint8_t *info)
     struct sa_writer *writer = query->writer;
     const struct cow_entry *entry = find_subscription(query, info);
     const struct subscription *old = entry ? entry->object : NULL;
+    struct ib_address address = address_to_keep(query->request);
 
-    if (old && same_address(&old->address, &query->request->address) &&
+    if (old && same_address(&old->address, &address) &&
         memcmp(old->inform_info, info, INFORM_INFO_SIZE) == 0)
         return SA_OK;
     if (query->frozen ||
@@ -74,7 +111,7 @@ static enum sa_status subscribe(struct query *query, const uint8_t *info)
     struct subscription *subscription = cow_new(sizeof(*subscription), NULL);
 
     subscription->port = query->requester;
-    subscription->address = query->request->address;
+    subscription->address = address;
     memcpy(subscription->inform_info, info, INFORM_INFO_SIZE);
     if (!old)
         holdings_add(&writer->subscriptions_by_port, query->requester, key);

@@ -16,6 +16,12 @@ enum {
     INFORM_ANY_PRODUCER = 0xffffff,
 };
 
+/* A subscription outlasts the master that took it, so its address has nothing of that master's
+ * port: no path bits, no GID index, and the P_Key itself in `pkey_index`. This gives the address
+ * to send to from `own`. */
+struct ib_address subscription_address(const struct subscription *subscription,
+                                       const struct port *own);
+
 /* Bad M_Key, P_Key and Q_Key: only a trusted requester may subscribe, and must name them. */
 static inline bool trap_is_secret(uint64_t number)
 {

@@ -143,9 +143,10 @@ static void report_done(void *context, const struct mad_request *request,
 }
 
 /* Returns false if there is no room for it. */
-static bool send_report(struct sa_reporter *reporter, const struct subnet *subnet,
+static bool send_report(struct sa_reporter *reporter, const struct sa_view *view,
                         const struct subscription *to, const uint8_t *notice)
 {
+    const struct subnet *subnet = view->subnet;
     struct cow_entry *backlog = cow_map_put(&reporter->backlogs, port_ref_key(to->port));
 
     if (backlog->value >= (scheduler_load(reporter->scheduler) < BACKLOG ? BACKLOG_PER_PORT : 1))
@@ -155,7 +156,7 @@ static bool send_report(struct sa_reporter *reporter, const struct subnet *subne
     backlog->value++;
     report->serial = reporter->n_made++;
     report->port = to->port;
-    report->address = to->address;
+    report->address = subscription_address(to, subnet_port(subnet, view->self));
     if (!port_ref_equal(subnet_find_lid(subnet, to->address.lid), to->port))
         report->address.lid = subnet_port(subnet, to->port)->lid;
     memcpy(report->notice, notice, NOTICE_SIZE);
@@ -258,16 +259,17 @@ static bool is_told(const struct subnet *subnet, const struct subscription *subs
            may_hear(&node->ports[subscription->port.port], subject);
 }
 
-static void report_notice(struct sa_reporter *reporter, const struct subnet *subnet,
+static void report_notice(struct sa_reporter *reporter, const struct sa_view *view,
                           const uint8_t *notice, struct subject subject)
 {
+    const struct subnet *subnet = view->subnet;
     struct audience *audience = audience_of(reporter, subnet, notice);
     size_t n_open = audience->n_open;
 
     for (size_t i = n_open; i-- > 0;) {
         const struct subscription *to = audience->items[i];
 
-        if (!is_told(subnet, to, notice, subject) || send_report(reporter, subnet, to, notice))
+        if (!is_told(subnet, to, notice, subject) || send_report(reporter, view, to, notice))
             continue;
         audience->items[i] = audience->items[--audience->n_open];
         audience->items[audience->n_open] = to;
@@ -294,7 +296,7 @@ static void report_own_notice(struct sa_reporter *reporter, const struct sa_view
     ib_put(notice, NOTICE_ISSUER_LID, self->lid);
     memcpy(notice + NOTICE_SUBJECT_AT, subject.gid, IB_GID_SIZE);
     sa_put_gid(notice + NOTICE_ISSUER_GID_AT, view->subnet, self->guid);
-    report_notice(reporter, view->subnet, notice, subject);
+    report_notice(reporter, view, notice, subject);
 }
 
 void sa_report_port(struct sa_reporter *reporter, const struct sa_view *view,
@@ -328,6 +330,6 @@ void sa_report_trap(struct sa_reporter *reporter, const struct sa_view *view,
     /* The wrong key may be our own, old or new. */
     if (ib_get(notice, NOTICE_IS_GENERIC) && ib_get(notice, NOTICE_TRAP) == TRAP_BAD_M_KEY)
         ib_put(notice, NOTICE_256_M_KEY, 0);
-    report_notice(reporter, view->subnet, notice,
+    report_notice(reporter, view, notice,
                   (struct subject){.port = issuer, .gid = notice + NOTICE_ISSUER_GID_AT});
 }

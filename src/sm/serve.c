@@ -88,6 +88,7 @@ void serve_receive(struct sm *sm, const struct mad *mad)
         return;
     struct sa_request request = serve_request_of(mad, sm->env.now_us(sm->env.context));
 
+    request.pkey = sa_pkey_at(subnet_port(sm->subnet, sm->self), mad->address.pkey_index);
     if (!sa_queue_push(serve->writes, serve_source_of(sm->subnet, &request), &request))
         log_warn("dropped an SA request from LID %u: too many are waiting", request.address.lid);
 }

@@ -379,12 +379,10 @@ static void subscription_columns(struct row *row, void *object)
     row_bytes(row, "raw_inform_info", subscription->inform_info, INFORM_INFO_SIZE);
     row_int(row, "lid", address->lid);
     row_int(row, "qpn", address->qpn);
-    row_int(row, "pkey_index", address->pkey_index);
+    row_int(row, "pkey", address->pkey_index); /* The key itself: see sa/inform.h. */
     row_int(row, "sl", address->sl);
-    row_int(row, "path_bits", address->path_bits);
     row_int(row, "has_grh", address->has_grh);
     row_gid(row, "gid", address->gid);
-    row_int(row, "gid_index", address->gid_index);
     row_int(row, "flow_label", address->flow_label);
     row_int(row, "hop_limit", address->hop_limit);
     row_int(row, "traffic_class", address->traffic_class);

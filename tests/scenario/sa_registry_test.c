@@ -1,4 +1,5 @@
 /* Services, subscriptions and alias GUIDs. */
+#include "support/ha_scene.h"
 #include "support/sa_client.h"
 
 #include <stdio.h>
@@ -156,6 +157,66 @@ static void a_report_is_repeated_until_the_subscription_ends(void **state)
     assert_string_equal(traps_heard(sim, "host4"), "");
 }
 
+static bool note_report_address(void *address, const struct device_port *from,
+                                const struct mad *mad)
+{
+    (void)from;
+    if (((const struct umad_hdr *)mad->data)->method == UMAD_METHOD_REPORT)
+        *(struct ib_address *)address = mad->address;
+    return true;
+}
+
+static uint16_t index_of(struct sim *sim, const char *host, unsigned pkey)
+{
+    const struct device_port *port = fabric_end_port(sim->fabric, host);
+    uint16_t index = 0;
+
+    while ((port_pkey(port, index) & IB_PKEY_BASE) != pkey)
+        assert_true(++index < port_pkey_capacity(port));
+    return index;
+}
+
+static void reports_keep_their_partition_under_another_master(void **state)
+{
+    static const struct {
+        const char *partitions;
+        unsigned pkey;
+    } cases[] = {
+        {"Default=0x7fff, ipoib: ALL=full;\na=0x10: @1=full;\nb=0x20: @1=full, @3=full, @4=full;",
+         0x20},
+        {"Default=0x7fff, ipoib: ALL=full;\na=0x10: @3=full;\nb=0x20: @1=full, @4=full;", 0x7fff},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        sim_free(*state);
+        struct sim *sim = *state = sim_new(i);
+        struct scene scene = scene_new(sim, "lmc 1");
+        struct ib_address sent = {0};
+
+        set_partitions(scene.a, cases[i].partitions);
+        set_partitions(scene.b, cases[i].partitions);
+        sim_start(scene.a);
+        sim_start(scene.b);
+        sim_settle(sim);
+        struct host_request request = {
+            .method = SET, .attribute = INFORM, .pkey_index = index_of(sim, "host4", 0x20)};
+
+        fabric_host(sim->fabric, "host4")->sa_lid++;
+        assert_int_equal(
+            ask_with(sim, "host4", request, subscription_to(66, ANY, 0xffffff))->status, 0);
+        sim_kill(scene.a);
+        sim_run(sim, SECONDS(5));
+        scene_assert_led_by(scene.b);
+        sim->fabric->tap = note_report_address;
+        sim->fabric->tap_context = &sent;
+        assert_int_equal(sim_join(sim, "host5", "ff12:401b:ffff::1"), 0);
+        assert_string_equal(traps_heard(sim, "host4"), "66");
+        sim->fabric->tap = NULL;
+        assert_int_equal(sent.pkey_index, index_of(sim, "host3", cases[i].pkey));
+        assert_int_equal(sent.path_bits, 0);
+    }
+}
+
 static void a_killed_subscriber_does_not_hold_up_its_successor(void **state)
 {
     enum { KILLED_QPN = 0x4a, NEW_QPN = 0x4b, EVENTS = 20 };
@@ -271,6 +332,7 @@ int main(void)
         sim_test(a_service_key_is_never_stored_or_shown_to_strangers),
         sim_test(subscribers_hear_of_their_own_partitions),
         sim_test(a_report_is_repeated_until_the_subscription_ends),
+        sim_test(reports_keep_their_partition_under_another_master),
         sim_test(a_killed_subscriber_does_not_hold_up_its_successor),
         sim_test(key_violations_go_only_to_the_trusted),
         sim_test(limits_hold_until_the_ports_link_drops),

@@ -13,13 +13,17 @@ enum { SA_HEADER_SIZE = offsetof(struct umad_sa_packet, data), SA_MAX_REPLY_SIZE
 
 struct sa_request {
     struct ib_address address;
+    uint16_t pkey; /* For writes: what the address's index stands for at our port. */
     int64_t received_us;
     struct umad_sa_packet packet;
 };
 
+/* The low 15 bits of the P_Key in that slot of a port, or the default key if none is known. */
+uint16_t sa_pkey_at(const struct port *port, unsigned index);
+
 /* Send `length` bytes of sa_reply_bytes to the request's address, then free `table`. */
 struct sa_reply {
-    size_t length; /* 0 if the request is to be dropped. */
+    size_t length;  /* 0 if the request is to be dropped. */
     uint8_t *table; /* Set as soon as the records outgrow `packet`. */
     struct umad_sa_packet packet;
 };
