@@ -54,6 +54,20 @@ static enum ib_sm_state state_to_show(const struct sm *sm, const struct mad_requ
     return request->modifier == IB_ACKNOWLEDGE ? IB_SM_STANDBY : IB_SM_MASTER;
 }
 
+/* A request's `exit_port` has a bit for each M_Key that has been answered without an SM_Key. */
+_Static_assert(M_KEY_RING_SIZE <= 8, "a bit for each key");
+
+static unsigned key_of_attempt(const struct sm *sm, const struct mad_request *request,
+                               unsigned attempt)
+{
+    unsigned untried[M_KEY_RING_SIZE], n = 0;
+
+    for (unsigned slot = 0; slot < sm->keys.n; slot++)
+        if (!(request->exit_port >> slot & 1))
+            untried[n++] = slot;
+    return n ? untried[attempt % n] : 0;
+}
+
 static bool compose(void *context, const struct mad_request *request, unsigned attempt,
                     struct ib_address *address, void *packet)
 {
@@ -70,7 +84,7 @@ static bool compose(void *context, const struct mad_request *request, unsigned a
         smp_address_by_path(contender ? &contender->path : &to_self, address, packet);
     if (contender)
         sminfo_fill(sm, state_to_show(sm, request), smp->data);
-    smp->mkey = htobe64(sm->keys.keys[attempt % sm->keys.n]);
+    smp->mkey = htobe64(sm->keys.keys[key_of_attempt(sm, request, attempt)]);
     return true;
 }
 
@@ -117,11 +131,38 @@ static struct mad_request request_to(const struct sm *sm, uint64_t guid, mad_don
                                 .done = done};
 }
 
+/* At protection level 1 the wrong M_Key is answered too, but with an SM_Key of 0. */
+static bool ask_with_next_key(struct sm *sm, const struct mad_request *request,
+                              const struct mad_result *result)
+{
+    struct contender *contender = find(sm->election, request->tag);
+    const uint8_t *info = result->error ? NULL : ((const struct umad_smp *)result->reply)->data;
+    struct mad_request again = *request;
+
+    if (!contender || !info || ib_get(info, SMI_SM_KEY) || !sm->own_config->options.sm_key)
+        return false;
+    again.exit_port |= 1u << key_of_attempt(sm, request, result->attempt);
+    if (again.exit_port >> key_of_attempt(sm, &again, 0) & 1)
+        return false; /* None is left. */
+    memcpy(contender->keyless_answer, info, sizeof(contender->keyless_answer));
+    scheduler_submit(sm->election->scheduler, &again);
+    return true;
+}
+
+static void asked(void *context, const struct mad_request *request, const struct mad_result *result)
+{
+    mad_done *done = (mad_done *)request->data;
+
+    if (!ask_with_next_key(context, request, result))
+        done(context, request, result);
+}
+
 void election_ask(struct sm *sm, uint64_t guid, bool by_lid, unsigned timeout_ms, unsigned retries,
                   mad_done *done)
 {
-    struct mad_request request = request_to(sm, guid, done);
+    struct mad_request request = request_to(sm, guid, asked);
 
+    request.data = (const void *)done;
     request.port = by_lid ? BY_LID : BY_PATH;
     request.timeout_ms = MIN(timeout_ms, UINT16_MAX);
     request.retries = smp_retries(sm, retries);
@@ -180,6 +221,8 @@ void election_take_answer(struct sm *sm, const struct mad_request *request,
 
     if (!contender)
         return;
+    if (!info && request->exit_port)
+        info = contender->keyless_answer;
     contender->answered = info && ib_get(info, SMI_GUID) == contender->guid &&
                           ib_get(info, SMI_STATE) <= IB_SM_MASTER;
     if (!contender->answered)
@@ -188,8 +231,9 @@ void election_take_answer(struct sm *sm, const struct mad_request *request,
 
     if (key_differs && !contender->key_differs)
         log_error("the SM on port 0x%016" PRIx64 " has another SM_Key: neither will hand the "
-                  "subnet to the other; give both the same sm_key",
-                  contender->guid);
+                  "subnet to the other; give both the same sm_key%s",
+                  contender->guid,
+                  sm->keys.keys[0] && !ib_get(info, SMI_SM_KEY) ? " and m_key" : "");
     contender->key_differs = key_differs;
     contender->priority = (uint8_t)ib_get(info, SMI_PRIORITY);
     contender->state = (uint8_t)ib_get(info, SMI_STATE);

@@ -13,6 +13,7 @@ struct contender {
     bool key_differs; /* It shows another SM_Key than ours. */
     uint8_t priority, state;
     int64_t first_seen_us;
+    uint8_t keyless_answer[IB_SMP_DATA_SIZE]; /* It stands if no other M_Key gets an answer. */
 };
 
 NEVER_NULL struct election *election_new(struct sm *sm);

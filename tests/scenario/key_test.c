@@ -1,5 +1,5 @@
 /* M_Keys: setting them, changing them, and keeping them to ourselves. */
-#include "sim/sim.h"
+#include "support/ha_scene.h"
 
 #include <infiniband/umad_sm.h>
 
@@ -140,6 +140,53 @@ static void a_lost_get_does_not_bring_an_old_key_back_into_use(void **state)
     assert_int_equal(sim->fabric->counters.m_key_refusals, 0);
 }
 
+static void reload_with(struct sim_sm *sm, const char *options)
+{
+    sim_set_options(sm, options);
+    sim_reload(sm);
+    sim_run(sm->sim, SECONDS(30));
+}
+
+static void a_pair_changes_its_key_standby_first_without_a_false_alarm(void **state)
+{
+    for (unsigned run = 0; run < 4; run++) {
+        sim_free(*state);
+        struct sim *sim = *state = sim_new(run);
+        struct scene scene = scene_up(sim, run % 2 ? OLD_KEY "2" : OLD_KEY "1");
+        bool master_dies = run / 2;
+
+        reload_with(scene.b, run % 2 ? NEW_KEY "2" : NEW_KEY "1");
+        assert_int_equal(sim->fabric->counters.all_sets, 0);
+        sim_set_options(scene.a,
+                        run % 2 ? NEW_KEY "2\nsm_priority 10" : NEW_KEY "1\nsm_priority 10");
+        sim_reload(scene.a);
+        sim_run_until(sim, sim->fabric->counters.all_sets >= 4);
+        if (master_dies)
+            sim_kill(scene.a);
+        sim_run(sim, SECONDS(30));
+        scene_assert_led_by(master_dies ? scene.b : scene.a);
+        assert_key_everywhere(sim, 0x5555666677778888);
+        assert_int_equal(sim_logged(sim, "another SM_Key"), 0);
+    }
+}
+
+static void a_master_without_an_sm_key_is_still_heard_when_other_m_keys_are_tried(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 2, 2);
+    struct sim_sm *master = sim_bring_up(sim, "host1", OLD_KEY "2\nsm_key 0\nsm_priority 9");
+    struct sim_sm *other = sim_add_sm(sim, "host3", OLD_KEY "2");
+
+    sim_start(other);
+    sim_settle(sim);
+    reload_with(other, NEW_KEY "2");
+    sim_run(sim, SECONDS(120));
+    assert_true(sim_master(sim) == master);
+    assert_int_equal(sim_logged(sim, "looking for a master"), 0);
+    assert_int_equal(sim_logged(sim, "another SM_Key"), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -148,6 +195,8 @@ int main(void)
         sim_test(a_host_that_was_away_during_a_change_gets_the_new_key),
         sim_test(sminfo_is_guarded_as_a_port_would_be),
         sim_test(a_lost_get_does_not_bring_an_old_key_back_into_use),
+        sim_test(a_pair_changes_its_key_standby_first_without_a_false_alarm),
+        sim_test(a_master_without_an_sm_key_is_still_heard_when_other_m_keys_are_tried),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
