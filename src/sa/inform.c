@@ -26,8 +26,8 @@ static bool same_events(const uint8_t *a, const uint8_t *b)
 
 static bool same_address(const struct ib_address *a, const struct ib_address *b)
 {
-    return a->lid == b->lid && a->pkey_index == b->pkey_index && a->sl == b->sl &&
-           a->has_grh == b->has_grh && (!a->has_grh || memcmp(a->gid, b->gid, sizeof(a->gid)) == 0);
+    return a->lid == b->lid && a->sl == b->sl && a->has_grh == b->has_grh &&
+           (!a->has_grh || memcmp(a->gid, b->gid, sizeof(a->gid)) == 0);
 }
 
 uint16_t sa_pkey_at(const struct port *port, unsigned index)
@@ -46,8 +46,7 @@ static struct ib_address address_to_keep(const struct sa_request *request)
 {
     struct ib_address address = request->address;
 
-    address.pkey_index = request->pkey;
-    address.path_bits = address.gid_index = 0;
+    address.pkey_index = address.path_bits = address.gid_index = 0;
     return address;
 }
 
@@ -55,12 +54,11 @@ struct ib_address subscription_address(const struct subscription *subscription,
                                        const struct port *own)
 {
     struct ib_address address = subscription->address;
-    uint16_t pkey = address.pkey_index;
+    uint16_t pkey = subscription->pkey;
 
     /* Any of a port's keys reaches its QP1, so the default one is worth a try. */
     if (!own || port_membership(own, pkey) == MEMBER_NONE)
         pkey = IB_PKEY_DEFAULT;
-    address.pkey_index = 0;
     for (size_t i = 0; own && own->pkeys && i < own->pkeys->n; i++)
         if (own->pkeys->items[i].key == pkey && own->pkeys->items[i].index != PKEY_NO_INDEX)
             address.pkey_index = (uint16_t)own->pkeys->items[i].index;
@@ -98,7 +96,7 @@ static enum sa_status subscribe(struct query *query, const uint8_t *info)
     const struct subscription *old = entry ? entry->object : NULL;
     struct ib_address address = address_to_keep(query->request);
 
-    if (old && same_address(&old->address, &address) &&
+    if (old && same_address(&old->address, &address) && old->pkey == query->request->pkey &&
         memcmp(old->inform_info, info, INFORM_INFO_SIZE) == 0)
         return SA_OK;
     if (query->frozen ||
@@ -112,6 +110,7 @@ static enum sa_status subscribe(struct query *query, const uint8_t *info)
 
     subscription->port = query->requester;
     subscription->address = address;
+    subscription->pkey = query->request->pkey;
     memcpy(subscription->inform_info, info, INFORM_INFO_SIZE);
     if (!old)
         holdings_add(&writer->subscriptions_by_port, query->requester, key);

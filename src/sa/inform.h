@@ -16,9 +16,7 @@ enum {
     INFORM_ANY_PRODUCER = 0xffffff,
 };
 
-/* A subscription outlasts the master that took it, so its address has nothing of that master's
- * port: no path bits, no GID index, and the P_Key itself in `pkey_index`. This gives the address
- * to send to from `own`. */
+/* A subscription outlasts the master that took it. This gives the address to use from `own`. */
 struct ib_address subscription_address(const struct subscription *subscription,
                                        const struct port *own);
 

@@ -379,7 +379,7 @@ static void subscription_columns(struct row *row, void *object)
     row_bytes(row, "raw_inform_info", subscription->inform_info, INFORM_INFO_SIZE);
     row_int(row, "lid", address->lid);
     row_int(row, "qpn", address->qpn);
-    row_int(row, "pkey", address->pkey_index); /* The key itself: see sa/inform.h. */
+    row_int(row, "pkey", subscription->pkey);
     row_int(row, "sl", address->sl);
     row_int(row, "has_grh", address->has_grh);
     row_gid(row, "gid", address->gid);

@@ -279,7 +279,9 @@ static void edit_subscription(struct subnet *live, uint64_t *seed, struct port_r
 
     set_ref(&subscription->port, ref);
     fill(seed, &subscription->address, offsetof(struct ib_address, has_grh));
-    subscription->address.path_bits = subscription->address.gid_index = 0;
+    subscription->pkey = subscription->address.pkey_index;
+    subscription->address.pkey_index = subscription->address.path_bits =
+        subscription->address.gid_index = 0;
     subscription->address.has_grh = coin(seed);
     fill(seed, subscription->address.gid, IB_GID_SIZE);
     fill(seed, subscription->inform_info, sizeof(subscription->inform_info));

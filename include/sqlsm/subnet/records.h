@@ -86,7 +86,8 @@ struct service { /* Key: chosen by the SA. */
 struct subscription { /* Key: chosen by the SA. */
     struct cow cow;
     struct port_ref port;
-    struct ib_address address;
+    struct ib_address address; /* With no path bits or index, which belong to one master's port. */
+    uint16_t pkey;
     uint8_t inform_info[INFORM_INFO_SIZE];
 };
 
