@@ -92,6 +92,7 @@ void survey_suspect(struct sm *sm, node_id id, const char *sign);
 enum port_read { READ_PLAIN, READ_AFTER_CHANGE, READ_AND_PROBE };
 void survey_read_port(struct sm *sm, struct port_ref ref, enum port_read how);
 void survey_take_port(struct sm *sm, struct port_ref ref, const uint8_t *info, enum port_read how);
+bool survey_has_active_port(const struct node *node);
 void survey_port_restarted(struct sm *sm, struct port_ref end_port);
 
 /* survey_cable.c */

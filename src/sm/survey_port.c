@@ -33,7 +33,7 @@ static void restart_host_behind(struct sm *sm, struct port_ref ref)
         survey_port_restarted(sm, peer);
 }
 
-static bool has_active_port(const struct node *node)
+bool survey_has_active_port(const struct node *node)
 {
     for (unsigned port = 1; port <= node->n_ports; port++)
         if (port_state(&node->ports[port]) == IB_ACTIVE)
@@ -115,7 +115,7 @@ void survey_take_port(struct sm *sm, struct port_ref ref, const uint8_t *info, e
     }
     /* A reboot can hide behind a Set that has put our mark back; it cannot keep a link up. */
     if (is_switch && was == IB_ACTIVE && state < was &&
-        !has_active_port(subnet_node(sm->subnet, ref.node))) {
+        !survey_has_active_port(subnet_node(sm->subnet, ref.node))) {
         survey_doubt_node(sm, ref.node);
         survey_read_port(sm, (struct port_ref){ref.node, 0}, READ_PLAIN);
     }

@@ -250,7 +250,11 @@ static void cleared(void *context, const struct mad_request *request,
         survey_want(sm, node->id, VISIT_PORTS);
         return;
     }
+    /* This Set has put the mark back, so with no link to lose only its LID can show a reboot. */
+    if (!survey_has_active_port(node) && ib_get(node->ports[0].info, PI_LID))
+        survey_want(sm, node->id, 0);
     link_read_switch(sm->subnet, node->id, info);
+    node = subnet_node(sm->subnet, smp_port(request).node);
     for (unsigned port = 1; port <= node->n_ports; port++)
         if (port_state(&node->ports[port]) != IB_INIT || !node->ports[port].cable.live)
             survey_read_port(sm, (struct port_ref){node->id, (uint8_t)port}, READ_PLAIN);

@@ -44,8 +44,10 @@ static void observe_lid(struct storm *storm, const struct device_port *port,
         (promise->founding_lid || !storm->memory_divided) && !may_have_adopted_a_stray(storm))
         sim_fail(storm->sim, "the LID of %s has changed from %u to %u", port->device->name,
                  promise->lid, lid);
-    if (lid)
-        promise->lid = lid;
+    if (!lid)
+        return;
+    promise->founding_lid &= lid == promise->lid;
+    promise->lid = lid;
 }
 
 static void observe_pkeys(struct storm *storm, const struct device_port *port,
