@@ -1,16 +1,18 @@
 /* The SA on a three-level fat tree: PathRecords between random
- * hosts, and every host joining at once, committed to a real database.
+ * hosts, every host joining at once, committed to a real database, and Reports to every host.
  * usage: sa_bench [RADIX] */
 #include "sim/sim.h"
 #include "sqlsm/base/heap.h"
+#include "sqlsm/base/log.h"
 #include "sqlsm/mgr/lft.h"
+#include "sqlsm/sa/report.h"
 #include "support/sa_network.h"
 
 #include <pthread.h>
 #include <stdio.h>
 #include <time.h>
 
-enum { N_PATHS = 4000000, N_REQUESTS = 1 << 16 };
+enum { N_PATHS = 4000000, N_REQUESTS = 1 << 16, N_EVENTS = 10000 };
 
 static double seconds(clockid_t clock)
 {
@@ -141,6 +143,77 @@ static void join_all(struct sim *sim, struct sim_sm *sm, struct host **hosts, un
     free(groups);
 }
 
+static const struct sa_view *subscribe_all(struct network *net, struct sa_writer *writer)
+{
+    sa_writer_begin(writer, net->subnet, net->config, 0);
+    for_each_item (host, &net->hosts) {
+        struct sa_request request =
+            sa_request_from(network_lid(net, *host), SET, UMAD_ATTR_INFORM_INFO, 0,
+                            subscription_to(64, 0xffff, 0xffffff));
+        struct sa_reply reply;
+
+        sa_write(writer, &request, &reply);
+    }
+    sa_writer_end(writer);
+    const struct subnet *snapshot = subnet_snapshot(net->subnet);
+    const struct sa_view *view = sa_view_new(NULL, snapshot, net->config,
+                                             (struct port_ref){net->switches.items[0], 0}, writer);
+
+    cow_release(snapshot);
+    return view;
+}
+
+static void print_event_cost(const char *audience, double start, size_t n_events)
+{
+    printf("An event %s: %.2f us of CPU time\n", audience,
+           (seconds(CLOCK_THREAD_CPUTIME_ID) - start) * 1e6 / (double)n_events);
+}
+
+/* Reports are made on the owner's thread, so those that are not sent must cost next to nothing. */
+static void time_reports(struct sa_reporter *reporter, const struct sa_view *view,
+                         const struct port *port)
+{
+    const struct sa_group_event group = {.mgid = {0xff, 0x12}, .pkey = 0xffff, .created = true};
+    const struct scheduler *scheduler = sa_reporter_scheduler(reporter);
+    double start = seconds(CLOCK_THREAD_CPUTIME_ID);
+    size_t n_events = 0, before;
+
+    do {
+        before = scheduler_load(scheduler);
+        sa_report_port(reporter, view, port, true);
+        n_events++;
+    } while (scheduler_load(scheduler) > before);
+    print_event_cost("that every host is told of", start, n_events);
+
+    start = seconds(CLOCK_THREAD_CPUTIME_ID);
+    for (size_t i = 0; i < N_EVENTS; i++)
+        sa_report_port(reporter, view, port, true);
+    print_event_cost("that no host has room for", start, N_EVENTS);
+
+    start = seconds(CLOCK_THREAD_CPUTIME_ID);
+    for (size_t i = 0; i < N_EVENTS; i++)
+        sa_report_group(reporter, view, &group);
+    print_event_cost("that no host subscribes to", start, N_EVENTS);
+}
+
+static void report_to_all(unsigned radix)
+{
+    struct network *net = network_new(NULL);
+    struct sa_writer *writer = sa_writer_new();
+    struct sa_reporter *reporter = sa_reporter_new(0, &(struct transport){0});
+
+    log_set_level(LEVEL_ERROR); /* The backlog is filled on purpose. */
+    network_tree3(net, radix);
+    sa_network_equip(net, 1024);
+    const struct sa_view *view = subscribe_all(net, writer);
+
+    time_reports(reporter, view, &subnet_node(view->subnet, net->hosts.items[0])->ports[1]);
+    sa_reporter_free(reporter);
+    cow_release(view);
+    sa_writer_free(writer);
+    network_free(net);
+}
+
 int main(int argc, char **argv)
 {
     unsigned radix = argc > 1 ? (unsigned)strtoul(argv[1], NULL, 10) : 36;
@@ -172,5 +245,6 @@ int main(int argc, char **argv)
     join_all(sim, sm, hosts, n_hosts, true);
     free(hosts);
     sim_free(sim);
+    report_to_all(radix);
     return 0;
 }

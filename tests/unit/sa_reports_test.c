@@ -1,9 +1,7 @@
-/* Reports are made on the owner's thread, which must not stall when every host subscribes. */
+/* Reports when every host subscribes. What they cost is measured by sa_bench. */
 #include "sqlsm/base/log.h"
 #include "sqlsm/sa/report.h"
 #include "support/sa_network.h"
-
-#include <time.h>
 
 enum { RADIX = 20, BACKLOG = 1 << 18 };
 
@@ -102,35 +100,26 @@ static void announce_hosts(struct scene *scene, size_t n)
         sa_report_port(scene->reporter, scene->view, &host->ports[1], true);
 }
 
-/* Of CPU time, so that the machine's load does not count. */
-static clock_t time_of(void (*announce)(struct scene *, size_t), struct scene *scene, size_t n)
-{
-    clock_t start = clock();
-
-    announce(scene, n);
-    return clock() - start;
-}
-
-static void an_event_costs_nothing_for_those_who_subscribe_to_others(void **state)
+static void an_event_is_not_reported_to_those_who_subscribe_to_others(void **state)
 {
     struct scene *scene = *state;
-    clock_t for_everyone = time_of(announce_hosts, scene, 100);
-    size_t before = waiting(scene);
+    size_t before = scene->net->hosts.n;
 
-    assert_true(time_of(announce_groups, scene, 10000) < for_everyone);
+    announce_hosts(scene, 1);
+    assert_int_equal(waiting(scene), before);
+    announce_groups(scene, 100);
     assert_int_equal(waiting(scene), before);
     subscribe(scene, 1, 66);
     announce_groups(scene, 1);
     assert_int_equal(waiting(scene), before + 1);
 }
 
-static void an_event_costs_nothing_for_those_who_have_no_room(void **state)
+static void a_full_backlog_drops_reports_until_there_is_room(void **state)
 {
     struct scene *scene = *state;
     struct scheduler *scheduler = sa_reporter_scheduler(scene->reporter);
-    clock_t to_fill = time_of(announce_hosts, scene, BACKLOG / scene->net->hosts.n + 1);
 
-    assert_true(time_of(announce_hosts, scene, 10000) < to_fill);
+    announce_hosts(scene, BACKLOG / scene->net->hosts.n + 100);
     assert_int_equal(waiting(scene), BACKLOG);
     assert_in_range(scene->n_lines, 1, 2);
 
@@ -146,9 +135,9 @@ static void an_event_costs_nothing_for_those_who_have_no_room(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(an_event_costs_nothing_for_those_who_subscribe_to_others,
+        cmocka_unit_test_setup_teardown(an_event_is_not_reported_to_those_who_subscribe_to_others,
                                         set_up, tear_down),
-        cmocka_unit_test_setup_teardown(an_event_costs_nothing_for_those_who_have_no_room, set_up,
+        cmocka_unit_test_setup_teardown(a_full_backlog_drops_reports_until_there_is_room, set_up,
                                         tear_down),
     };
 
