@@ -1,8 +1,10 @@
 #include "sqlsm/mgr/link.h"
 
+#include "sqlsm/base/text.h"
 #include "sqlsm/mgr/pkey.h"
 #include "sqlsm/mgr/qos.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum { DOWN_DEFAULT_POLLING = 2, NO_EXTENDED_SPEEDS = 30 };
@@ -32,6 +34,30 @@ static const ib_field port_fields[] = {
     PI_SPEED_EXT2_ENABLED,
     0,
 };
+static const char *const port_field_names[] = {
+    "LID",
+    "MasterSMLID",
+    "GidPrefix",
+    "LMC",
+    "MasterSMSL",
+    "SubnetTimeOut",
+    "M_KeyLeasePeriod",
+    "M_KeyProtectBits",
+    "NeighborMTU",
+    "OperationalVLs",
+    "VLHighLimit",
+    "LocalPhyErrors",
+    "OverrunErrors",
+    "VLStallCount",
+    "HOQLife",
+    "PartitionEnforcementInbound",
+    "PartitionEnforcementOutbound",
+    "LinkWidthEnabled",
+    "LinkSpeedEnabled",
+    "LinkSpeedExtEnabled",
+    "LinkSpeedExtEnabled2",
+};
+_Static_assert(COUNT_OF(port_field_names) == COUNT_OF(port_fields) - 1, "a name for each field");
 enum { ADDRESS_FIELDS = 0x3, FAR_END_FIELDS = 0x300 };
 static const ib_field switch_fields[] = {SI_LFT_TOP, SI_MFT_TOP, SI_LIFE_TIME, 0};
 
@@ -367,6 +393,22 @@ bool link_port_differs(const struct port *port, const uint8_t *port_info)
 bool link_port_drifted(const struct port *port, const uint8_t *port_info)
 {
     return differing(port_fields, port->info, port_info) != 0;
+}
+
+char *link_describe_drift(const struct port *port, const uint8_t *port_info)
+{
+    char fields[1024] = "";
+
+    for (unsigned i = 0; port_fields[i]; i++) {
+        uint64_t old = ib_get(port->info, port_fields[i]), new = ib_get(port_info, port_fields[i]);
+
+        if (old != new)
+            text_append(fields, sizeof(fields),
+                        port_fields[i] == PI_GID_PREFIX ? "%s%s 0x%016" PRIx64 " -> 0x%016" PRIx64
+                                                        : "%s%s %" PRIu64 " -> %" PRIu64,
+                        *fields ? ", " : "", port_field_names[i], old, new);
+    }
+    return xasprintf("PortInfo (%s)", fields);
 }
 
 void link_read_port(struct subnet *subnet, struct port_ref ref, const uint8_t *port_info)

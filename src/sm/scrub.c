@@ -11,6 +11,7 @@
 #include <string.h>
 
 #define REST_US (60 * US_PER_S) /* Before the first pass, and between passes. */
+#define NOTICE_LIFE_MS (INT64_C(24) * 60 * 60 * 1000)
 /* Reads go in bursts and to many nodes at once, which costs far fewer wake-ups than a trickle, and
  * keeps no one switch busy. Each lane walks every LANES-th node. */
 enum { BURSTS_PER_S = 2, LANES = 64 };
@@ -40,6 +41,7 @@ struct position {
 struct scrub {
     int64_t due_us; /* 0 until the subnet is up. */
     int64_t resting_until_us;
+    int64_t expiry_at_ms; /* No drift notice expires sooner. 0 until the stored ones are seen. */
     struct position next, burst_start;
     ARRAY(struct reading) burst;
     size_t n_reads;
@@ -126,6 +128,7 @@ static void note_drift(struct sm *sm, struct item item, const char *what)
     subnet_clear_note(sm->subnet, NOTE_DRIFT, item.ref);
     subnet_note(sm->subnet, NOTE_DRIFT, item.ref, sm->now_at_ms, "%s was changed, and repaired",
                 what);
+    sm->scrub->expiry_at_ms = MIN(sm->scrub->expiry_at_ms, sm->now_at_ms + NOTICE_LIFE_MS);
 }
 
 static void note_uncured(struct sm *sm, struct item item, const char *what)
@@ -166,13 +169,13 @@ static bool is_still_unlinked(const struct port *port, const uint8_t *info)
                (ib_get(port->info, PI_PHYSICAL_STATE) == PHYSICAL_DISABLED);
 }
 
-static void leave_port(struct sm *sm, const struct reading *reading)
+static void leave_port(struct sm *sm, const struct reading *reading, const char *what)
 {
     struct link_goal goal = round_link_goal(sm);
 
     link_read_port(sm->subnet, reading->item.ref, reading->data);
     link_confirm_port(&goal, sm->subnet, reading->item.ref, NULL);
-    note_uncured(sm, reading->item, "PortInfo");
+    note_uncured(sm, reading->item, what);
 }
 
 static void check_port(struct sm *sm, const struct reading *reading)
@@ -184,11 +187,15 @@ static void check_port(struct sm *sm, const struct reading *reading)
         return;
     if (ib_get(reading->data, PI_STATE) == port_state(port) && port_state(port) != IB_DOWN &&
         link_port_drifted(port, reading->data)) {
-        if (reading->repaired) {
-            leave_port(sm, reading);
+        char *what = link_describe_drift(port, reading->data);
+
+        if (reading->repaired)
+            leave_port(sm, reading, what);
+        else
+            note_drift(sm, reading->item, what);
+        free(what);
+        if (reading->repaired)
             return;
-        }
-        note_drift(sm, reading->item, "PortInfo");
         array_push(&sm->scrub->repaired, reading->item);
     }
     if (!subnet_find_note(sm->subnet, NOTE_REFUSES_SETS,
@@ -308,12 +315,49 @@ static void start_burst(struct sm *sm, unsigned rate)
         scrub->resting_until_us = sm->now_us + REST_US;
 }
 
-int64_t scrub_step(struct sm *sm)
+static void expire_notices(struct sm *sm)
+{
+    ARRAY(struct port_ref) expired = {0};
+
+    sm->scrub->expiry_at_ms = NEVER;
+    for_each_entry (entry, sm->subnet->notes) {
+        const struct note *note = entry->object;
+        int64_t expiry_at_ms = note->noted_at_ms + NOTICE_LIFE_MS;
+
+        if (note->kind != NOTE_DRIFT)
+            continue;
+        if (expiry_at_ms <= sm->now_at_ms)
+            array_push(&expired, note->port);
+        else
+            sm->scrub->expiry_at_ms = MIN(sm->scrub->expiry_at_ms, expiry_at_ms);
+    }
+    if (expired.n) {
+        journal_aside_begin(sm);
+        for_each_item (ref, &expired)
+            subnet_clear_note(sm->subnet, NOTE_DRIFT, *ref);
+        journal_aside_end(sm, "day-old drift notices expired");
+        journal_sync(sm, NULL);
+    }
+    array_free(&expired);
+}
+
+static int64_t step_expiry(struct sm *sm)
+{
+    const struct scrub *scrub = sm->scrub;
+
+    if (scrub->expiry_at_ms <= sm->now_at_ms)
+        expire_notices(sm);
+    if (scrub->expiry_at_ms == NEVER)
+        return NEVER;
+    return sm->now_us + (scrub->expiry_at_ms - sm->now_at_ms) * US_PER_MS;
+}
+
+static int64_t step_reads(struct sm *sm)
 {
     struct scrub *scrub = sm->scrub;
     unsigned rate = sm->own_config->options.scrub_rate;
 
-    if (!rate || !scrub->due_us || scrub->n_reads || !sm->may_write || !round_quiet(sm))
+    if (!rate || scrub->n_reads)
         return NEVER;
     int64_t due_us = MAX(scrub->due_us, scrub->next.in_pass ? 0 : scrub->resting_until_us);
 
@@ -321,4 +365,13 @@ int64_t scrub_step(struct sm *sm)
         return due_us;
     start_burst(sm, rate);
     return scrub->n_reads ? NEVER : scrub->due_us;
+}
+
+int64_t scrub_step(struct sm *sm)
+{
+    if (!sm->scrub->due_us || !sm->may_write || !round_quiet(sm))
+        return NEVER;
+    int64_t expiry_us = step_expiry(sm), reads_us = step_reads(sm);
+
+    return MIN(expiry_us, reads_us);
 }

@@ -1,5 +1,5 @@
 /* The scrub reads everything back at a gentle pace. What differs from the rows is recorded as
- * drift, and the next round repairs it like any other difference. */
+ * drift, and the next round repairs it like any other difference. Its notice lasts a day. */
 #pragma once
 
 #include "core.h"

@@ -45,6 +45,62 @@ static void drift_that_a_repair_does_not_cure_is_recorded_once(void **state)
     assert_int_equal(sim->fabric->counters.all_sets, 0);
 }
 
+static void drift_in_a_port_names_the_fields_and_both_values(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 2, 2);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", "m_key 0x5ec2e7");
+    struct device_port *host = fabric_end_port(sim->fabric, "host4");
+    char *what = xasprintf("PortInfo (LID %u -> 77, GidPrefix 0xfe80000000000000 -> "
+                           "0x0000000000000005)",
+                           fabric_lid(sim->fabric, "host4"));
+
+    ib_put(host->info, PI_LID, 77);
+    ib_put(host->info, PI_GID_PREFIX, 5);
+    ib_put(host->info, PI_M_KEY, 0);
+    sim_run(sim, SECONDS(70));
+    assert_int_equal(sim_logged(sim, what), 1);
+    assert_int_equal(sim_sql_int(sm, "SELECT count(*) FROM notes WHERE instr(text, '%s')", what),
+                     1);
+    assert_int_equal(sim_sql_int(sm, "SELECT count(*) FROM changes WHERE instr(cause, '%s')", what),
+                     1);
+    free(what);
+}
+
+static void assert_notice_expires(struct sim *sim, bool restart)
+{
+    static const char notices[] = "SELECT count(*) FROM notes WHERE kind = 'drift'";
+
+    fabric_tree2(sim->fabric, 2, 1, 1);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", NULL);
+
+    ib_put(fabric_port(sim->fabric, "leaf2", 1)->info, PI_HOQ_LIFE, 12);
+    sim_run(sim, SECONDS(70));
+    sim_set_options(sm, "scrub_rate 0\nsweep_interval 0");
+    (restart ? sim_restart : sim_reload)(sm);
+    sim_settle(sim);
+    sim_mark(sim);
+    sim_run(sim, SECONDS(23 * 3600));
+    assert_int_equal(sim_sql_int(sm, notices), 1);
+    assert_int_equal(sm->commits, 0);
+    sim_run(sim, SECONDS(3600));
+    assert_int_equal(sim_sql_int(sm, notices), 0);
+    sim_run(sim, SECONDS(3600));
+    assert_int_equal(sm->commits, 1);
+    assert_int_equal(sim->fabric->counters.all_sets, 0);
+}
+
+static void a_notice_expires_after_a_day_in_one_commit(void **state)
+{
+    assert_notice_expires(*state, false);
+}
+
+static void a_notice_from_before_a_restart_expires_too(void **state)
+{
+    assert_notice_expires(*state, true);
+}
+
 static void the_scrub_keeps_to_its_pace(void **state)
 {
     struct sim *sim = *state;
@@ -106,6 +162,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         sim_test(tampered_tables_and_ports_are_repaired_and_recorded),
         sim_test(drift_that_a_repair_does_not_cure_is_recorded_once),
+        sim_test(drift_in_a_port_names_the_fields_and_both_values),
+        sim_test(a_notice_expires_after_a_day_in_one_commit),
+        sim_test(a_notice_from_before_a_restart_expires_too),
         sim_test(the_scrub_keeps_to_its_pace),
         sim_test(a_changed_multicast_top_is_repaired_and_recorded),
         sim_test(a_port_that_confirms_a_field_and_then_drops_it_is_left_alone),
