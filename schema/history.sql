@@ -4,11 +4,13 @@
 -- The fields of wire_field that differ between two versions of a blob.
 CREATE VIEW wire_diff AS
 SELECT change, at, cause, object, node_guid, key || f.name AS key,
-    iif(width > 16, '0x' || lower(hex(substr(old_data, bit / 8 + 1, width / 8))),
+    iif(width > 16,
+        '0x' || lower(substr(hex(substr(old_data, bit / 8 + 1)) || hex(zeroblob(32)), 1, width / 4)),
         (256 * instr(o.bytes, substr(old_data, bit / 8 + 1, 1)) - 257
             + instr(o.bytes, substr(old_data, bit / 8 + 2, 1)))
         >> (16 - bit % 8 - width) & ((1 << width) - 1)) AS old,
-    iif(width > 16, '0x' || lower(hex(substr(new_data, bit / 8 + 1, width / 8))),
+    iif(width > 16,
+        '0x' || lower(substr(hex(substr(new_data, bit / 8 + 1)) || hex(zeroblob(32)), 1, width / 4)),
         (256 * instr(o.bytes, substr(new_data, bit / 8 + 1, 1)) - 257
             + instr(o.bytes, substr(new_data, bit / 8 + 2, 1)))
         >> (16 - bit % 8 - width) & ((1 << width) - 1)) AS new
@@ -101,7 +103,25 @@ SELECT change, at, cause, 'ports', node_guid, printf('port %d GUIDInfo %d', port
            '0x0000000000000000') AS new
 FROM guid_table_edit
 CROSS JOIN number s ON s.n < (max(ifnull(length(old_data), 0), ifnull(length(new_data), 0)) + 7) / 8
-WHERE old IS NOT new;
+WHERE old IS NOT new
+UNION ALL
+-- Settings that are all zero, as they are by default, differ from none in nothing but this.
+SELECT change, at, cause, 'cc_settings', node_guid,
+    printf('port %d %s', port, iif(s.n = 0, 'settings', 'table block ' || (s.n - 1))),
+    iif(substr(old_known, s.n + 1, 1) = '1', 'confirmed', NULL) AS old,
+    iif(substr(new_known, s.n + 1, 1) = '1', 'confirmed', NULL) AS new
+FROM cc_table_edit
+CROSS JOIN number s ON s.n < max(ifnull(length(old_known), 0), ifnull(length(new_known), 0))
+WHERE old IS NOT new
+UNION ALL
+-- The limit opens the second block of 132 bytes, and fits in its low byte.
+SELECT change, at, cause, 'cc_settings', node_guid, printf('port %d CCTI_Limit', port),
+    iif(substr(old_known, 2, 1) = '1',
+        ifnull(instr(o.bytes, substr(old_data, 134, 1)) - 1, 0), NULL) AS old,
+    iif(substr(new_known, 2, 1) = '1',
+        ifnull(instr(o.bytes, substr(new_data, 134, 1)) - 1, 0), NULL) AS new
+FROM cc_table_edit CROSS JOIN octets o
+WHERE coalesce(old, 0) <> coalesce(new, 0);
 
 CREATE VIEW record_history (change, at, cause, object, node_guid, key, old, new) AS
 SELECT change, at, cause, iif(in_force, 'policy', 'policy_loads'), node_guid,

@@ -1,6 +1,7 @@
 #include "sim/sim.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #define ON "congestion_control TRUE\ncc_sw_cong_setting_threshold 5\ncc_cct 0:1,1:2\n"
 #define NO_SWEEPS "sweep_interval 0\nscrub_rate 0\n"
@@ -65,6 +66,32 @@ static void settings_are_sent_once_and_only_what_changes_is_sent_again(void **st
     reload(sm);
     assert_int_equal(cc_sets(sim), 3);
     sim_assert_healthy(sim);
+}
+
+static const char *last_lines(struct sim_sm *sm)
+{
+    return sim_sql(sm, "SELECT group_concat(DISTINCT summary) FROM history WHERE change = "
+                       "(SELECT max(id) FROM changes WHERE cause = 'congestion control')");
+}
+
+static void every_change_of_settings_has_lines_in_the_history(void **state)
+{
+    struct sim *sim = *state;
+
+    build(sim, SUPPORTED);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", "congestion_control TRUE");
+
+    assert_non_null(strstr(last_lines(sm), "port 0 settings: none -> confirmed"));
+    assert_non_null(strstr(last_lines(sm), "port 1 table block 0: none -> confirmed"));
+
+    sim_set_options(sm, "congestion_control TRUE\ncc_cct 0:0,0:0");
+    reload(sm);
+    assert_string_equal(last_lines(sm), "port 1 CCTI_Limit: 0 -> 1");
+
+    sim_set_options(sm, "congestion_control TRUE\ncc_cct 0:0,0:0\n"
+                        "cc_sw_cong_setting_threshold 5");
+    reload(sm);
+    assert_string_equal(last_lines(sm), "port 0 Threshold: 0 -> 5");
 }
 
 static void an_unsupported_port_is_asked_once(void **state)
@@ -251,6 +278,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         sim_test(settings_are_sent_once_and_only_what_changes_is_sent_again),
+        sim_test(every_change_of_settings_has_lines_in_the_history),
         sim_test(an_unsupported_port_is_asked_once),
         sim_test(a_silent_port_is_flagged_at_its_fourth_timeout_and_tried_again_next_day),
         sim_test(each_sweep_tries_a_silent_port_and_an_answer_resets_its_count),
