@@ -15,7 +15,9 @@ INSTALLED_DATA = \
 	$(foreach unit,sqlsmd.service sqlsmd@.service,$(BUILD)/systemd/$(unit):$(UNITDIR)/$(unit)) \
 	$(foreach name,sqlsmd smq,\
 		etc/completion.bash:$(PREFIX)/share/bash-completion/completions/$(name)) \
-	$(foreach file,$(wildcard README.md docs/*.md),$(file):$(DOCDIR)/$(notdir $(file))) \
+	$(foreach file,$(wildcard README.md docs/*.md),$(BUILD)/doc/$(file):$(DOCDIR)/$(notdir $(file))) \
+	$(BUILD)/doc/migrations/README.md:$(DOCDIR)/migrations.md \
+	$(foreach file,$(wildcard LICENSE docs/*.png),$(file):$(DOCDIR)/$(notdir $(file))) \
 	$(foreach file,$(wildcard etc/*.conf),$(file):$(DOCDIR)/examples/$(notdir $(file))) \
 	etc/sqlsm.logrotate:$(SYSCONFDIR)/logrotate.d/sqlsm \
 	etc/sqlsm.sysusers:$(PREFIX)/lib/sysusers.d/sqlsm.conf \
@@ -42,6 +44,12 @@ $(BUILD)/man/%: man/% scripts/man-page.sh scripts/option-list.sh etc/sqlsm.conf 
 		$(BUILD)/sqlsmd $(BUILD)/smq
 	@mkdir -p $(@D)
 	scripts/man-page.sh $(BUILD) $(VERSION) <$< >$@
+
+# The pages are installed side by side, so their links have to follow.
+$(BUILD)/doc/%.md: %.md mk/install.mk
+	@mkdir -p $(@D)
+	@sed -e 's|](\.\./|](|g' -e 's|](docs/|](|g' -e 's|](etc/|](examples/|g' \
+		-e 's|](migrations/README\.md|](migrations.md|g' $< >$@
 
 # Made afresh each time, as PREFIX may have changed.
 $(BUILD)/systemd/%: etc/systemd/% etc/systemd/common.conf FORCE

@@ -24,9 +24,17 @@ page() {
     groff -man -ww -Tascii -P-cbou -rLL=200n "$prefix/share/man/man${1##*.}/$1"
 }
 
+broken_links() {
+    local file target
+    grep -oHE '\]\([^)#:]+[)#]' "$1"/*.md | while IFS=: read -r file target; do
+        [[ -f $1/${target:2:-1} ]] || echo "$file: ${target:2:-1}"
+    done
+}
+
 "${MAKE:-make}" -s install DESTDIR="$scratch/staged root" PREFIX=/usr
 expect DESTDIR "$(cat "$scratch/staged root/usr/lib/systemd/system/sqlsmd.service")" =/usr/sbin/sqlsmd
 "${MAKE:-make}" -s install PREFIX="$prefix"
+expect "broken links" "$(broken_links "$prefix/share/doc/sqlsm")" ""
 expect "the package's version" "$(head -1 debian/changelog)" "($version)"
 
 (
