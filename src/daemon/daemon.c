@@ -168,7 +168,8 @@ static int catch_signals(void)
     return signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
-/* The database's lock comes first, so that a second daemon disturbs nothing of the first's. */
+/* The database and the port are taken first, so that a second daemon disturbs nothing of the
+ * first's. */
 static int start(struct daemon *daemon, char **error)
 {
     const struct options *options = &daemon->config->options;
@@ -182,10 +183,13 @@ static int start(struct daemon *daemon, char **error)
         (rc = engine_open(daemon->config, &port, &daemon->engine, error)) != 0 ||
         (rc = key_file_read(options->db_file, &daemon->keys, error)) != 0 ||
         (rc = key_file_use(options->db_file, &daemon->keys, options->m_key, error)) != 0 ||
+        (rc = engine_take_port(daemon->engine, error)) != 0 ||
         (options->pid_file && (rc = pid_file_write(options->pid_file, error)) != 0))
         return rc;
     daemon->has_pid_file = options->pid_file != NULL;
-    return engine_start(daemon->engine, &daemon->keys, hear_milestone, daemon, error);
+    log_file_claim(daemon->log);
+    engine_start(daemon->engine, &daemon->keys, hear_milestone, daemon);
+    return 0;
 }
 
 /* systemd would take the parent's exit for the service's end, and kill the child. */

@@ -253,14 +253,14 @@ static void suggest_lid(void *sm, uint64_t port_guid, unsigned lid)
     sm_suggest_lid(sm, port_guid, lid);
 }
 
-int engine_start(struct engine *engine, const struct m_key_ring *keys, engine_listener *listener,
-                 void *context, char **error)
+int engine_take_port(struct engine *engine, char **error)
 {
-    int rc = wire_open(&engine->port, &engine->wire, error);
+    return wire_open(&engine->port, &engine->wire, error);
+}
 
-    if (rc != 0)
-        return rc;
-
+void engine_start(struct engine *engine, const struct m_key_ring *keys, engine_listener *listener,
+                  void *context)
+{
     const struct sm_env env = {
         .context = engine,
         .transport = wire_transport(engine->wire),
@@ -287,17 +287,16 @@ int engine_start(struct engine *engine, const struct m_key_ring *keys, engine_li
     worker_start(&engine->jobs, "job", run_job, engine);
     thread_start(&engine->receiver, "receiver", receive, engine);
     thread_start(&engine->owner, "owner", own, engine);
-    return 0;
 }
 
 void engine_close(struct engine *engine)
 {
     if (!engine)
         return;
-    if (engine->sm) {
+    if (engine->sm)
         pthread_join(engine->owner, NULL);
+    if (engine->wire)
         wire_resign(engine->wire);
-    }
     keeper_thread_stop(engine->keeper);
     if (engine->sm) {
         engine->closing = true;

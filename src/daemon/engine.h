@@ -19,8 +19,9 @@ typedef void engine_listener(void *context, enum sm_milestone milestone, uint64_
 /* Opens the database, and touches no fabric yet. On failure the caller frees *error. */
 int engine_open(const struct config *config, const struct local_port *port, struct engine **out,
                 char **error);
-int engine_start(struct engine *engine, const struct m_key_ring *keys, engine_listener *listener,
-                 void *context, char **error);
+int engine_take_port(struct engine *engine, char **error); /* Fails if another SM has it. */
+void engine_start(struct engine *engine, const struct m_key_ring *keys, engine_listener *listener,
+                  void *context);
 /* Once SM_STOPPED or SM_FAILED has been heard, or if it was never started. Accepts NULL. */
 void engine_close(struct engine *engine);
 

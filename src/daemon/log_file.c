@@ -33,7 +33,8 @@ struct line {
 
 struct log_file {
     struct worker writer;
-    bool started;
+    bool started, to_erase;
+    _Atomic bool claimed;
     _Atomic uint64_t max_bytes;
     _Atomic unsigned lost;
 
@@ -106,8 +107,8 @@ static void make_room(struct log_file *log, size_t size)
     uint64_t max_bytes = log->max_bytes;
     struct stat file;
 
-    if (!log->path || !max_bytes || fstat(log->fd, &file) != 0 || !S_ISREG(file.st_mode) ||
-        (uint64_t)file.st_size + size <= max_bytes)
+    if (!log->path || !log->claimed || !max_bytes || fstat(log->fd, &file) != 0 ||
+        !S_ISREG(file.st_mode) || (uint64_t)file.st_size + size <= max_bytes)
         return;
 
     char *old = xasprintf("%s.old", log->path);
@@ -156,6 +157,13 @@ static void write_line(void *context, void *item)
     }
 }
 
+static void start_writer(struct log_file *log)
+{
+    if (!log->started)
+        worker_start(&log->writer, "log", write_line, log);
+    log->started = true;
+}
+
 struct log_file *log_file_new(void)
 {
     struct log_file *log = xcalloc(1, sizeof(*log));
@@ -177,15 +185,25 @@ int log_file_open(struct log_file *log, const struct options *options, char **er
         log->fd = STDOUT_FILENO;
     } else if (strcmp(name, "stderr") != 0) {
         log->path = xstrdup(name);
-        rc = open_path(log, options->accum_log_file ? 0 : O_TRUNC);
+        log->to_erase = !options->accum_log_file;
+        rc = open_path(log, 0);
     }
     if (rc != 0) {
         *error = xasprintf("cannot open the log %s: %s; name another with -f", name, strerror(-rc));
         return rc;
     }
-    worker_start(&log->writer, "log", write_line, log);
-    log->started = true;
+    if (!log->to_erase)
+        start_writer(log);
     return 0;
+}
+
+void log_file_claim(struct log_file *log)
+{
+    /* A pipe or a terminal has nothing to erase. */
+    if (log->to_erase && ftruncate(log->fd, 0) != 0 && errno != EINVAL)
+        log_warn("cannot empty the log %s: %s", log->path, strerror(errno));
+    log->claimed = true;
+    start_writer(log);
 }
 
 void log_file_configure(struct log_file *log, const struct options *options)
@@ -216,8 +234,7 @@ char *log_file_last_error(struct log_file *log)
 void log_file_close(struct log_file *log)
 {
     log_set_sink(NULL, NULL);
-    if (!log->started)
-        worker_start(&log->writer, "log", write_line, log);
+    start_writer(log);
     worker_stop(&log->writer);
     if (log->fd > STDERR_FILENO)
         close(log->fd);

@@ -9,6 +9,9 @@ struct log_file;
 NEVER_NULL struct log_file *log_file_new(void);
 /* On failure the lines go to standard error, and the caller frees *error. */
 int log_file_open(struct log_file *log, const struct options *options, char **error);
+/* Until this the file may be another daemon's, and is neither emptied nor rotated. Lines for a file
+ * that is to be emptied wait for this, or for the close. */
+void log_file_claim(struct log_file *log);
 void log_file_configure(struct log_file *log, const struct options *options); /* Level and size. */
 void log_file_reopen(struct log_file *log);
 /* A copy of the latest error line, or NULL. */

@@ -20,6 +20,21 @@ test_a_refused_database_or_port_is_named_and_the_fabric_left_alone() {
     expect is_refused host6 'passed over .* not the one asked for' -g 1234
 }
 
+test_only_a_daemon_that_starts_empties_the_log() {
+    start_fabric < <(fat_tree 2 4)
+    bring_up host1
+    start_daemon host3 --db ../host1/state.db -f ../host1/log -e
+    await_exit host3 && fail 'a second daemon ran on the database'
+    expect test "$(times_up host1)" = 1
+    expect test "$(logged host1 'error: .*host1/state.db')" = 1
+
+    echo stale >other.log
+    kill_daemon host1
+    start_daemon host1 --once -f ../other.log -e
+    expect await_exit host1
+    expect grep -q 'starting on' <(head -n 1 other.log)
+}
+
 test_once_leaves_the_subnet_up_and_only_its_own_files() {
     start_fabric < <(fat_tree 2 4)
     start_daemon host1 --once -J pid

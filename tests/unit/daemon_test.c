@@ -128,6 +128,7 @@ static struct log_file *open_log(const char *path, unsigned max_mib)
 
     log_info("before it is open");
     assert_int_equal(log_file_open(log, &options, &error), 0);
+    log_file_claim(log);
     return log;
 }
 
@@ -165,6 +166,20 @@ static void the_log_is_reopened_and_stays_within_its_size(void **state)
     assert_in_range(strlen(contents("log.old")), 1000000, 1 << 20);
     assert_in_range(strlen(contents("log")), 1, 1 << 20);
     assert_int_equal(count(text, " 699\n"), 1);
+}
+
+static void a_log_that_was_never_claimed_is_only_added_to(void **state)
+{
+    struct options options = {.log_file = "log", .log_flags = 3, .log_max_size = 1};
+    struct log_file *log = log_file_new();
+    char *error = NULL;
+
+    (void)state;
+    assert_int_equal(system("printf '%1048570s\\n' theirs > log"), 0);
+    assert_int_equal(log_file_open(log, &options, &error), 0);
+    log_error("refused");
+    log_file_close(log);
+    assert_true(count(contents("log"), "theirs") && count(text, "refused"));
 }
 
 static void *read_all(void *fd)
@@ -257,6 +272,7 @@ int main(void)
         folder_test(a_bad_flag_is_named),
         folder_test(a_flood_from_one_place_is_cut_and_silences_nothing_else),
         folder_test(the_log_is_reopened_and_stays_within_its_size),
+        folder_test(a_log_that_was_never_claimed_is_only_added_to),
         folder_test(a_stalled_log_holds_nobody_up_and_owns_up_to_what_it_lost),
         folder_test(old_keys_are_remembered_in_a_private_file),
         folder_test(a_key_that_cannot_be_saved_is_not_used),
