@@ -24,9 +24,11 @@ enum { HOUR_MS = 3600 * 1000 };
 /* Name and field, scope, type, least and greatest value, default, explanation. */
 const struct option_row option_rows[] = {
 
-    SECTION("This subnet manager", OPTION(guid), SCOPE_START, TYPE_HEX64, 0, 0, "0",
-            "The GUID of the local port to run on. 0 picks the first InfiniBand port that can run a"
-            " subnet manager."),
+    SECTION(
+        "This subnet manager", OPTION(guid), SCOPE_START, TYPE_HEX64, 0, 0, "0",
+        "The GUID of the local port to run on. 0 picks the port that last ran on this database, "
+        "even without a link; or else the first InfiniBand port that has a link and can run a "
+        "subnet manager. If several can and none has a link, the daemon refuses to start."),
     ROW(OPTION(db_file), SCOPE_START, TYPE_TEXT, 1, 0, CONFIG_DEFAULT_DB_FILE,
         "The database. Each subnet manager needs its own, on a local file system."),
     ROW(OPTION(pid_file), SCOPE_START, TYPE_TEXT, 0, 0, UNSET, "Where to write the process id."),
