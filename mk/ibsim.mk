@@ -1,17 +1,29 @@
 # make test-ibsim   the real programs on a private ibsim; T=word runs the scripts with it in their name
+# make test-threads the daemon and pair scripts under ThreadSanitizer; any report fails it
 # make demo         installs what is missing, and shows an HA pair at work on a simulated fabric
 
 IBSIM_TESTS := $(wildcard tests/ibsim/*$(T)*_test.sh)
+THREAD_SANITIZE := -O1 -g -fsanitize=thread
+RACES := $(abspath $(BUILD))/tsan/races
 
-.PHONY: test-ibsim demo
+.PHONY: test-ibsim test-threads demo
 test-ibsim: $(IBSIM_TESTS:%=%.run)
 
 tests/ibsim/%.sh.run: all $(BUILD)/tests/ibsim/tap.so $(BUILD)/tests/ibsim/member
 	SQLSM_BUILD=$(BUILD) tests/ibsim/$*.sh
 
+# Reports go to files, since the scripts kill most daemons and discard what they print.
+test-threads:
+	@rm -rf $(RACES) && mkdir -p $(RACES)
+	@TSAN_OPTIONS='log_path=$(RACES)/report suppressions=$(CURDIR)/tests/ibsim/threads.supp' \
+		$(MAKE) --no-print-directory -k BUILD=$(BUILD)/tsan CFLAGS='$(THREAD_SANITIZE)' \
+		$(patsubst %,tests/ibsim/%_test.sh.run,daemon pair); \
+		status=$$?; ! grep -rh '' $(RACES) && exit $$status
+
+# No sanitizer, as OpenSM and prlimit load it too.
 $(BUILD)/tests/ibsim/tap.so: tests/ibsim/tap.c
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -shared -fPIC -o $@ $< -libumad
+	$(CC) $(ALL_CPPFLAGS) $(filter-out -fsanitize=thread,$(ALL_CFLAGS)) -shared -fPIC -o $@ $< -libumad
 
 $(BUILD)/tests/ibsim/member: $(BUILD)/obj/tests/ibsim/member.o
 	@mkdir -p $(@D)
