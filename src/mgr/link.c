@@ -395,20 +395,33 @@ bool link_port_drifted(const struct port *port, const uint8_t *port_info)
     return differing(port_fields, port->info, port_info) != 0;
 }
 
-char *link_describe_drift(const struct port *port, const uint8_t *port_info)
+static char *describe(const char *attribute, const ib_field *fields, const char *const *names,
+                      const uint8_t *stored, const uint8_t *found)
 {
-    char fields[1024] = "";
+    char text[1024] = "";
 
-    for (unsigned i = 0; port_fields[i]; i++) {
-        uint64_t old = ib_get(port->info, port_fields[i]), new = ib_get(port_info, port_fields[i]);
+    for (unsigned i = 0; fields[i]; i++) {
+        uint64_t old = ib_get(stored, fields[i]), new = ib_get(found, fields[i]);
 
         if (old != new)
-            text_append(fields, sizeof(fields),
-                        port_fields[i] == PI_GID_PREFIX ? "%s%s 0x%016" PRIx64 " -> 0x%016" PRIx64
-                                                        : "%s%s %" PRIu64 " -> %" PRIu64,
-                        *fields ? ", " : "", port_field_names[i], old, new);
+            text_append(text, sizeof(text),
+                        fields[i] == PI_GID_PREFIX ? "%s%s 0x%016" PRIx64 " -> 0x%016" PRIx64
+                                                   : "%s%s %" PRIu64 " -> %" PRIu64,
+                        *text ? ", " : "", names[i], old, new);
     }
-    return xasprintf("PortInfo (%s)", fields);
+    return xasprintf("%s (%s)", attribute, text);
+}
+
+char *link_describe_drift(const struct port *port, const uint8_t *port_info)
+{
+    return describe("PortInfo", port_fields, port_field_names, port->info, port_info);
+}
+
+char *link_describe_switch_drift(const struct node *node, const uint8_t *switch_info)
+{
+    static const char *const names[] = {"LinearFDBTop", "MulticastFDBTop", "LifeTimeValue"};
+
+    return describe("SwitchInfo", switch_fields, names, node->switch_info, switch_info);
 }
 
 void link_read_port(struct subnet *subnet, struct port_ref ref, const uint8_t *port_info)

@@ -100,9 +100,12 @@ static void take_identity(struct sm *sm, node_id id, const uint8_t *port_info)
     if (memory == AS_STORED && node->has_switch_info && !node->switch_info_doubt &&
         ib_get(node->switch_info, SI_LFT_TOP) == ib_get(visit->switch_info, SI_LFT_TOP) &&
         link_switch_drifted(node, visit->switch_info)) {
-        log_warn("drift: %s: SwitchInfo has been changed behind our back; repairing it",
-                 node_label(node).text);
-        journal_add_cause(sm, "drift: %s: SwitchInfo repaired", node_label(node).text);
+        char *what = link_describe_switch_drift(node, visit->switch_info);
+
+        log_warn("drift: %s: %s has been changed behind our back; repairing it",
+                 node_label(node).text, what);
+        journal_add_cause(sm, "drift: %s: %s repaired", node_label(node).text, what);
+        free(what);
     }
     link_read_switch(sm->subnet, id, visit->switch_info);
     survey_take_port(sm, (struct port_ref){id, 0}, port_info, READ_PLAIN);

@@ -157,9 +157,25 @@ static void a_port_that_keeps_trying_to_train_causes_no_commit(void **state)
     assert_int_equal(sm->commits, 0);
 }
 
+static void a_changed_switch_setting_is_recorded_with_both_values(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 3, 2, 2);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", NULL);
+    uint8_t *info = fabric_device(sim->fabric, "spine1")->switch_info;
+
+    ib_put(info, SI_LIFE_TIME, 3);
+    sim_run(sim, SECONDS(15));
+    assert_int_equal(ib_get(info, SI_LIFE_TIME), 18);
+    assert_string_equal(sim_sql(sm, "SELECT cause FROM changes ORDER BY id DESC LIMIT 1"),
+                        "drift: spine1: SwitchInfo (LifeTimeValue 18 -> 3) repaired");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        sim_test(a_changed_switch_setting_is_recorded_with_both_values),
         sim_test(tampered_tables_and_ports_are_repaired_and_recorded),
         sim_test(drift_that_a_repair_does_not_cure_is_recorded_once),
         sim_test(drift_in_a_port_names_the_fields_and_both_values),

@@ -31,6 +31,7 @@ bool link_port_differs(const struct port *port, const uint8_t *port_info);
 bool link_port_drifted(const struct port *port, const uint8_t *port_info); /* In what we set. */
 /* "PortInfo (LID 5 -> 77)", never with the M_Key. The caller frees it. */
 char *link_describe_drift(const struct port *port, const uint8_t *port_info);
+char *link_describe_switch_drift(const struct node *node, const uint8_t *switch_info);
 bool link_switch_drifted(const struct node *node, const uint8_t *switch_info);
 
 /* After taking in the reply to a planned Set: remember what the device did not keep. A port's
