@@ -27,7 +27,8 @@ static void forget_progress(struct survey *survey)
     cow_replace(&survey->tallies, NULL);
     cow_replace(&survey->before, NULL);
     survey->n_reads = survey->n_suspects = 0;
-    survey->is_first = survey->own_link_lost = survey->read_everything = false;
+    survey->is_first = survey->own_link_lost = false;
+    survey->read_everything = survey->has_read_tables = false;
 }
 
 void survey_free(struct survey *survey)

@@ -310,6 +310,8 @@ static void lay_cable(struct sm *sm, struct port_ref exit, struct port_ref far, 
 
 static void lose_moved_cable(struct sm *sm, struct port_ref exit)
 {
+    if (sm->survey->has_read_tables) /* Some may have been another node's. */
+        survey_ask_all(sm, SURVEY_TABLES);
     if (sm->survey->sets_unconfirmed && cable_before(sm, exit) && !sm->survey->read_everything) {
         log_warn("the cable at %s was moved without a trap, so Sets may have gone astray: "
                  "reading the whole subnet",

@@ -54,6 +54,7 @@ struct ask {
 struct survey {
     ARRAY(struct ask) asks;
     unsigned asked_depths; /* A bit for each enum survey_depth. */
+    bool has_read_tables;
     bool sets_unconfirmed, set_astray, merged;
 
     const struct subnet *before; /* NULL unless a survey is under way. */

@@ -159,6 +159,7 @@ static bool read_next(struct sm *sm, node_id id, struct place place)
         uint64_t top = ib_get(node->switch_info, SI_LFT_TOP);
 
         if (place.kind != TABLE_LFT || place.block <= top / IB_LFT_BLOCK) {
+            sm->survey->has_read_tables = true;
             read_block(sm, id, place, block_read);
             return true;
         }

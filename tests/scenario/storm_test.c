@@ -32,6 +32,7 @@ static const struct past_failure past_failures[] = {
     {"a_master_writes_no_table_before_it_has_signed_the_switches", 13306},
     {"a_block_that_a_deposed_master_wrote_is_read_back", 13888},
     {"a_reboot_behind_a_clearing_shows_with_no_link_active", 15159},
+    {"a_table_read_over_a_moved_cable_is_read_again", 18335},
 };
 
 static uint64_t weather(uint64_t seed)

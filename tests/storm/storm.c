@@ -102,12 +102,15 @@ static void check_hosts_are_served(struct storm *storm, const struct sim_sm *mas
 static void check_at_rest(struct storm *storm, struct sim_sm *master)
 {
     struct sim *sim = storm->sim;
+    int64_t before = sim_sql_int(master, "SELECT sequence FROM identity");
 
     sim_mark(sim);
     sim_run(sim, SWEEP_US);
-    if (sim->fabric->counters.all_sets || master->commits)
+    unsigned commits = (unsigned)(sim_sql_int(master, "SELECT sequence FROM identity") - before);
+
+    if (sim->fabric->counters.all_sets || commits)
         sim_fail(sim, "one more sweep sent %lu Sets and made %u commits",
-                 sim->fabric->counters.all_sets, master->commits);
+                 sim->fabric->counters.all_sets, commits);
 }
 
 static uint64_t digest_of(const struct sim *sim)
