@@ -1,7 +1,8 @@
 /* Watches what the SMs send. Hosts that rejoin and ports that are read back can hide a broken rule
  * from the final checks, so these rules are checked at the moment of sending:
  *   (1) A LID or a join is on disk before anyone hears of it; on both disks, while in step.
- *   (2) A master that has been replaced sends no Set. */
+ *   (2) A master that has been replaced sends no Set.
+ *   (3) While the disks are sound, the intent to overwrite a stored LFT block is on disk first. */
 #include "storm/world.h"
 
 #include <arpa/inet.h>
@@ -76,6 +77,20 @@ static void see_set(struct storm *storm, unsigned sm)
     storm->masterships_at_last_set[sm] = masterships;
 }
 
+/* Which switch it is for is not worked out: some switch's rows must allow for it. */
+static void see_routes(struct storm *storm, unsigned sm, uint32_t block)
+{
+    if (has_trouble(storm, TROUBLE_DISK))
+        return;
+    char *sql = xasprintf("SELECT 1 FROM intent WHERE block_flags NOTNULL UNION ALL "
+                          "SELECT 1 FROM port p WHERE port = 0 AND NOT EXISTS "
+                          "(SELECT 1 FROM lft_block WHERE node = p.node AND block = %u) LIMIT 1",
+                          block);
+
+    require_row(storm->sms[sm], "new routes", sql);
+    free(sql);
+}
+
 bool witness(void *context, const struct device_port *from, const struct mad *mad)
 {
     struct storm *storm = context;
@@ -88,6 +103,8 @@ bool witness(void *context, const struct device_port *from, const struct mad *ma
             see_join(storm, sm, ((const struct umad_sa_packet *)mad->data)->data);
     } else if (header->method == UMAD_METHOD_SET && attribute != UMAD_SM_ATTR_SM_INFO) {
         see_set(storm, sm);
+        if (header->mgmt_class != UMAD_CLASS_CONG_MGMT && attribute == UMAD_SM_ATTR_LINEAR_FT)
+            see_routes(storm, sm, be32toh(header->attr_mod));
         if (header->mgmt_class != UMAD_CLASS_CONG_MGMT && attribute == UMAD_SM_ATTR_PORT_INFO)
             see_lid(storm, sm,
                     (unsigned)ib_get(((const struct umad_smp *)mad->data)->data, PI_LID));
