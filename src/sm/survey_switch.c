@@ -237,7 +237,21 @@ bool survey_clears_known_switch(const struct sm *sm)
     return false;
 }
 
-/* A port in Init is about to get Sets, whose replies will show if it has gone down since. */
+/* A cable in Init that was swapped after its probe looks the same, and the clearing has wiped the
+ * only sign. A new switch has all its cables in Init, so there it is left to the scrub; the replies
+ * to a port's Sets show if it has gone down. */
+static void read_after_clearing(struct sm *sm, struct port_ref ref)
+{
+    const struct port *port = subnet_port(sm->subnet, ref);
+
+    if (port_state(port) != IB_INIT || !port->cable.live) {
+        survey_read_port(sm, ref, READ_PLAIN);
+    } else if (subnet_node(sm->survey->before, ref.node)) {
+        port_set_put(&survey_visit(sm, ref.node)->probed, ref.port, false);
+        survey_read_port(sm, ref, READ_AND_PROBE);
+    }
+}
+
 static void cleared(void *context, const struct mad_request *request,
                     const struct mad_result *result)
 {
@@ -259,8 +273,7 @@ static void cleared(void *context, const struct mad_request *request,
     link_read_switch(sm->subnet, node->id, info);
     node = subnet_node(sm->subnet, smp_port(request).node);
     for (unsigned port = 1; port <= node->n_ports; port++)
-        if (port_state(&node->ports[port]) != IB_INIT || !node->ports[port].cable.live)
-            survey_read_port(sm, (struct port_ref){node->id, (uint8_t)port}, READ_PLAIN);
+        read_after_clearing(sm, (struct port_ref){node->id, (uint8_t)port});
 }
 
 void survey_clear(struct sm *sm, uint16_t lft_top)

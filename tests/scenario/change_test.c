@@ -144,6 +144,45 @@ static void two_hosts_that_swap_cables_keep_their_lids(void **state)
     assert_int_equal(sim_sql_int(sm, "SELECT count(*) FROM notes"), 0);
 }
 
+static bool swap_at_clearing(void *context, const struct device_port *from, const struct mad *mad)
+{
+    const struct umad_smp *smp = mad->data;
+    struct fabric *fabric = context;
+
+    (void)from;
+    if (smp->method != UMAD_METHOD_SET || be16toh(smp->attr_id) != UMAD_SM_ATTR_SWITCH_INFO)
+        return true;
+    fabric->tap = NULL;
+    fabric_unlink(fabric, "host3", 1);
+    fabric_unlink(fabric, "host4", 1);
+    fabric_link(fabric, "host3", 1, "leaf2", 2);
+    fabric_link(fabric, "host4", 1, "leaf2", 1);
+    return true;
+}
+
+static void cables_swapped_between_probe_and_clearing_keep_their_lids(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 3, 2, 2);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", "scrub_rate 0");
+    unsigned lid = fabric_lid(sim->fabric, "host3");
+
+    sim->fabric->training_us = 1;
+    sim->fabric->tap = swap_at_clearing;
+    sim->fabric->tap_context = sim->fabric;
+    sim->fabric->weather.trap_loss = 1000;
+    fabric_unlink(sim->fabric, "host3", 1);
+    fabric_unlink(sim->fabric, "host4", 1);
+    fabric_link(sim->fabric, "host3", 1, "leaf2", 1);
+    fabric_link(sim->fabric, "host4", 1, "leaf2", 2);
+    sim_run(sim, SECONDS(30));
+    assert_null(sim->fabric->tap);
+    sim_assert_healthy(sim);
+    assert_int_equal(fabric_lid(sim->fabric, "host3"), lid);
+    assert_int_equal(sim_sql_int(sm, "SELECT count(*) FROM notes"), 0);
+}
+
 static void a_host_that_returns_with_a_smaller_p_key_table_comes_up(void **state)
 {
     struct sim *sim = *state;
@@ -262,6 +301,7 @@ int main(void)
         sim_test(a_switch_that_falls_silent_keeps_its_hosts_joins),
         sim_test(nothing_is_recorded_while_our_own_cable_is_out),
         sim_test(two_hosts_that_swap_cables_keep_their_lids),
+        sim_test(cables_swapped_between_probe_and_clearing_keep_their_lids),
         sim_test(a_host_that_returns_with_a_smaller_p_key_table_comes_up),
         sim_test(a_new_description_costs_no_set),
         sim_test(a_flood_of_traps_is_repressed_and_damped),
