@@ -76,6 +76,17 @@ bool intent_note(struct subnet *subnet, struct outbox *out, uint8_t *progress)
     return noted;
 }
 
+bool intent_is_missing(const struct subnet *subnet, const void *outbox)
+{
+    const struct outbox *out = outbox;
+
+    for_each_item (write, &out->writes)
+        if (subnet_port(subnet, (struct port_ref){write->node, write->port}) &&
+            is_relied_on(subnet, write))
+            return true;
+    return false;
+}
+
 void intent_withdraw(struct subnet *subnet, const struct write *write)
 {
     put_in_doubt(subnet, write, false);

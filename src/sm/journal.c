@@ -180,6 +180,23 @@ const struct subnet *journal_durable(const struct sm *sm)
     return sm->journal->durable;
 }
 
+bool journal_may_hold(const struct sm *sm, journal_fact *fact, const void *context)
+{
+    const struct journal *journal = sm->journal;
+    const struct subnet *states[] = {journal->durable, journal->in_flight, journal->last_cut};
+
+    for (size_t i = 0; i < COUNT_OF(states); i++)
+        if (states[i] && fact(states[i], context))
+            return true;
+    return false;
+}
+
+void journal_paused(struct sm *sm, int64_t pause_us)
+{
+    if (sm->journal->in_flight && !sm->journal->failing)
+        sm->journal->due_us += pause_us;
+}
+
 static void move_waiters(struct waiters *from, struct waiters *to)
 {
     for_each_item (done, &from->list)

@@ -26,6 +26,10 @@ void journal_sync(struct sm *sm, journal_done *done);
 bool journal_idle(const struct sm *sm);                    /* A sync now would start at once. */
 bool journal_failing(const struct sm *sm);                 /* Make no new promise. */
 const struct subnet *journal_durable(const struct sm *sm); /* The last state known to be so. */
+/* Whether `fact` is true of the stored state, or of one that is on its way to the disk. */
+typedef bool journal_fact(const struct subnet *subnet, const void *context);
+bool journal_may_hold(const struct sm *sm, journal_fact *fact, const void *context);
 
+void journal_paused(struct sm *sm, int64_t pause_us); /* That time is not held against the disk. */
 void journal_committed(struct sm *sm, int result);
 int64_t journal_step(struct sm *sm);

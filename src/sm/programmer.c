@@ -267,7 +267,9 @@ void programmer_start(struct sm *sm, struct outbox *out, const struct programmer
     programmer->next = xcalloc(n, sizeof(*programmer->next));
     programmer->queues = xcalloc(sm->subnet->node_limit, sizeof(*programmer->queues));
     survey_note_sets(sm, true);
-    if (intent_note(sm->subnet, &programmer->out, programmer->progress) || journal_failing(sm))
+    /* A block that was in doubt already may be so in memory only. */
+    if (intent_note(sm->subnet, &programmer->out, programmer->progress) || journal_failing(sm) ||
+        journal_may_hold(sm, intent_is_missing, &programmer->out))
         journal_sync(sm, intent_committed);
     else
         start_wave(sm);

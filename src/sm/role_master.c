@@ -203,6 +203,7 @@ void role_check_lease(struct sm *sm)
         log_verbose("paused for %" PRId64 " ms: checking that we are still master",
                     pause_us / US_PER_MS);
         role->long_pause = pause_us > SMINFO_OWNER_PATIENCE_US / 2;
+        journal_paused(sm, pause_us);
         role_recheck(sm);
     } else if (pause_us > SMINFO_OWNER_PATIENCE_US && role->phase == ROLE_SURVEYING) {
         /* What we have read may be stale, and so may the answers of the other SMs. */
