@@ -340,8 +340,10 @@ void survey_find_self(struct sm *sm, const uint8_t *node_info)
     paths_forget(sm);
 }
 
+/* PortInfo does not say whose it is, so this waits until the cables are known. */
 static void refresh_end_ports(struct sm *sm)
 {
+    sm->survey->end_ports_wanted = false;
     for_each_node (node, sm->subnet)
         for (unsigned port = 1; node->type != IB_SWITCH && port <= node->n_ports; port++)
             if (node_port_present(node, port))
@@ -403,8 +405,7 @@ void survey_begin(struct sm *sm)
         want_every_switch(sm, VISIT_PORTS | VISIT_PROBE_ALL);
     else if (depths)
         want_every_switch(sm, survey->is_first ? VISIT_SAMPLE : 0);
-    if (depths & 1u << SURVEY_END_PORTS && !(depths & 1u << SURVEY_WALK))
-        refresh_end_ports(sm);
+    survey->end_ports_wanted = depths & 1u << SURVEY_END_PORTS && !(depths & 1u << SURVEY_WALK);
     /* Whatever else has happened, it may be our own link that explains it. */
     if (sm->self.port)
         survey_read_port(sm, sm->self, READ_PLAIN);
@@ -465,7 +466,9 @@ bool survey_advance(struct sm *sm)
         return false;
     subnet_update_presence(sm->subnet, sm->self, sm->now_at_ms);
     drop_passers_by(sm);
-    return true;
+    if (survey->end_ports_wanted)
+        refresh_end_ports(sm);
+    return survey->n_reads == 0;
 }
 
 bool survey_own_link_lost(const struct sm *sm)

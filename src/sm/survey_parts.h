@@ -58,7 +58,7 @@ struct survey {
     bool sets_unconfirmed, set_astray, merged;
 
     const struct subnet *before; /* NULL unless a survey is under way. */
-    bool is_first, own_link_lost, read_everything;
+    bool is_first, own_link_lost, read_everything, end_ports_wanted;
     uint32_t pass;
     size_t n_reads; /* Outstanding. */
     unsigned n_suspects;

@@ -102,6 +102,10 @@ void survey_take_port(struct sm *sm, struct port_ref ref, const uint8_t *info, e
 
     if (is_own)
         take_own_port(sm, info);
+    /* The reading that ended its joins may have been another host's, over a moved cable. */
+    if (!is_switch && was == IB_INIT && state == IB_ACTIVE &&
+        node->ports[ref.port].read_in_round == sm->round_number)
+        subnet_edit_port(sm->subnet, ref)->reregister = true;
     link_read_port(sm->subnet, ref, info);
     subnet_edit_port(sm->subnet, ref)->read_in_round = sm->round_number;
     if (ref.port == 0)

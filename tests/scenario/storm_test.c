@@ -19,6 +19,7 @@ static const struct past_failure past_failures[] = {
     {"a_host_left_in_init_may_have_rebooted", 740},
     {"a_pause_of_the_daemon_is_no_stall_of_the_disk", 794},
     {"a_poll_from_a_port_without_a_lid_gets_no_reply", 846},
+    {"hosts_are_read_only_once_the_cables_to_them_are_known", 869},
     {"a_reboot_behind_a_restored_mark_reactivates_port_0", 1112},
     {"a_doubt_from_a_merge_is_stored_before_the_set", 1328},
     {"a_failing_disk_waits_for_the_standby_without_spinning", 1361},
