@@ -15,7 +15,8 @@ INSTALLED_DATA = \
 	$(foreach unit,sqlsmd.service sqlsmd@.service,$(BUILD)/systemd/$(unit):$(UNITDIR)/$(unit)) \
 	$(foreach name,sqlsmd smq,\
 		etc/completion.bash:$(PREFIX)/share/bash-completion/completions/$(name)) \
-	$(foreach file,$(wildcard README.md docs/*.md),$(BUILD)/doc/$(file):$(DOCDIR)/$(notdir $(file))) \
+	$(foreach file,$(wildcard README.md CHANGELOG.md docs/*.md),\
+		$(BUILD)/doc/$(file):$(DOCDIR)/$(notdir $(file))) \
 	$(BUILD)/doc/migrations/README.md:$(DOCDIR)/migrations.md \
 	$(foreach file,$(wildcard LICENSE docs/*.png),$(file):$(DOCDIR)/$(notdir $(file))) \
 	$(foreach file,$(wildcard etc/*.conf),$(file):$(DOCDIR)/examples/$(notdir $(file))) \

@@ -134,7 +134,7 @@ static void a_file_that_is_not_ours_is_left_untouched(void **state)
 }
 
 static const struct embedded_file migration[] = {
-    {"002-colour", "ALTER TABLE node ADD COLUMN colour TEXT DEFAULT 'blue';"
+    {"colour", "ALTER TABLE node ADD COLUMN colour TEXT DEFAULT 'blue';"
                    "ALTER TABLE node_past ADD COLUMN colour TEXT DEFAULT 'blue';"
                    "UPDATE node SET colour = colour;"},
     {0},
@@ -157,8 +157,8 @@ static void a_migration_keeps_a_copy_to_roll_back_to(void **state)
 
     rig_close(rig);
     assert_true(rig_shell(rig, "cp db newer"));
-    rig_assert_refused(rig, -EPROTO, "db.before-v2");
-    assert_true(rig_shell(rig, "cmp db newer && cp db.before-v2 db"));
+    rig_assert_refused(rig, -EPROTO, "db.before-v3");
+    assert_true(rig_shell(rig, "cmp db newer && cp db.before-v3 db"));
     rig->migrations = NULL;
     rig_reopen(rig);
     assert_true(store_is_old_copy(rig->store));
@@ -168,7 +168,7 @@ static void a_migration_keeps_a_copy_to_roll_back_to(void **state)
 
 static void a_migration_that_fails_changes_nothing(void **state)
 {
-    static const struct embedded_file bad[] = {{"002", "DELETE FROM note; SELECT oops"}, {0}};
+    static const struct embedded_file bad[] = {{"bad", "DELETE FROM note; SELECT oops"}, {0}};
     struct rig *rig = *state;
     char *error;
 

@@ -1,0 +1,1 @@
+-- From the schema of 0.1.0. README.md has the rules.
