@@ -160,6 +160,8 @@ void round_resume(struct sm *sm)
         survey_ask_port(sm, ((const struct known_sm *)entry->object)->port);
     if (sm->keys.changing)
         survey_ask_all(sm, SURVEY_END_PORTS);
+    if (sm->subnet->master_guid)
+        scrub_want_names(sm);
     round_want_replan(sm, true);
     begin(sm);
 }

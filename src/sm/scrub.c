@@ -15,6 +15,7 @@
 /* Reads go in bursts and to many nodes at once, which costs far fewer wake-ups than a trickle, and
  * keeps no one switch busy. Each lane walks every LANES-th node. */
 enum { BURSTS_PER_S = 2, LANES = 64 };
+enum { NAMES_PER_S = 1000 }; /* At least, and even if the scrub is turned off. */
 enum { PHYSICAL_DISABLED = 3 };
 
 /* Besides its tables' blocks, each port has these to read. */
@@ -36,6 +37,7 @@ struct reading {
 struct position {
     struct item lanes[LANES];
     bool in_pass;
+    bool names_only; /* Of the pass under way, or else the next. */
 };
 
 struct scrub {
@@ -76,10 +78,15 @@ void scrub_interrupt(struct sm *sm)
     scrub->burst.n = scrub->n_reads = 0;
 }
 
+void scrub_want_names(struct sm *sm)
+{
+    sm->scrub->next = (struct position){.names_only = true};
+}
+
 void scrub_round_ended(struct sm *sm)
 {
     if (sm->scrub->due_us == 0)
-        sm->scrub->due_us = sm->now_us + REST_US;
+        sm->scrub->due_us = sm->now_us + (sm->scrub->next.names_only ? 0 : REST_US);
 }
 
 static bool is_worth_reading(const struct subnet *subnet, struct item item)
@@ -287,6 +294,8 @@ static bool read_in_lane(struct sm *sm, struct item *next)
     size_t before = sm->scrub->burst.n;
 
     while (sm->scrub->burst.n == before && next->ref.node < sm->subnet->node_limit) {
+        if (sm->scrub->next.names_only)
+            next->kind = ITEM_DESCRIPTION;
         read_item(sm, *next, false);
         advance(sm->subnet, next);
     }
@@ -311,8 +320,10 @@ static void start_burst(struct sm *sm, unsigned rate)
             scrub->next.in_pass |=
                 scrub->burst.n >= size || read_in_lane(sm, &scrub->next.lanes[lane]);
     } while (scrub->next.in_pass && scrub->burst.n < size);
-    if (!scrub->next.in_pass)
+    if (!scrub->next.in_pass) {
         scrub->resting_until_us = sm->now_us + REST_US;
+        scrub->next.names_only = false;
+    }
 }
 
 static void expire_notices(struct sm *sm)
@@ -357,9 +368,12 @@ static int64_t step_reads(struct sm *sm)
     struct scrub *scrub = sm->scrub;
     unsigned rate = sm->own_config->options.scrub_rate;
 
+    if (scrub->next.names_only)
+        rate = MAX(rate, NAMES_PER_S);
     if (!rate || scrub->n_reads)
         return NEVER;
-    int64_t due_us = MAX(scrub->due_us, scrub->next.in_pass ? 0 : scrub->resting_until_us);
+    bool rests = !scrub->next.in_pass && !scrub->next.names_only;
+    int64_t due_us = MAX(scrub->due_us, rests ? scrub->resting_until_us : 0);
 
     if (sm->now_us < due_us)
         return due_us;

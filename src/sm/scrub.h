@@ -9,5 +9,8 @@ void scrub_free(struct scrub *scrub);
 void scrub_reset(struct sm *sm);
 
 void scrub_interrupt(struct sm *sm); /* Its reads have been cancelled. */
+/* A node announces a new description only by a trap, and one that was sent while we were not master
+ * is lost. This has them all read as soon as the subnet is up. Call it before a round begins. */
+void scrub_want_names(struct sm *sm);
 void scrub_round_ended(struct sm *sm);
 int64_t scrub_step(struct sm *sm);

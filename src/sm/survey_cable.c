@@ -291,8 +291,12 @@ static void lay_cable(struct sm *sm, struct port_ref exit, struct port_ref far, 
         return;
     meet_end_port(sm, (struct port_ref){far.node, is_switch(sm, far) ? 0 : far.port}, info);
     if (!is_switch(sm, far)) {
+        /* A host that is named while it boots has no SM to send the trap to. */
+        bool restarted = port_state(subnet_port(sm->subnet, exit)) == IB_INIT &&
+                         port_state(subnet_port(sm->subnet, far)) > IB_INIT;
+
         survey_read_port(sm, far, READ_AFTER_CHANGE);
-        if (is_new || sm->survey->read_everything)
+        if (is_new || restarted || sm->survey->read_everything)
             survey_read_description(sm, far);
         return;
     }

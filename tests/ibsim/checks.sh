@@ -58,7 +58,7 @@ sent() {
     local -A patterns=(
         [smps]='[08]1 0[12] 1.' [sets]='([08]1|21) 02 1.' [port_info_sets]='[08]1 02 15'
         [table_sets]='[08]1 02 1[6789b]' [lft_sets]='[08]1 02 19'
-        [cc_sets]='21 02 1.' [polls]='[08]1 01 20'
+        [cc_sets]='21 02 1.' [polls]='[08]1 01 20' [descriptions]='[08]1 01 10'
     )
     grep -cxE "${patterns[$2]}" "$1/tap" || true
 }

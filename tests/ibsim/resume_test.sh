@@ -16,10 +16,15 @@ test_sighup_sends_no_set() {
     expect test "$(sent host1 sets)" = 0
 }
 
+has_read_every_description() {
+    test "$(sent host1 descriptions)" -gt 612 # Its own is read twice.
+}
+
 test_a_restart_sends_no_set_and_reads_little() {
     kill_daemon host1
     reset_counts host1
     bring_up host1
+    eventually has_read_every_description
     expect test "$(sent host1 sets)" = 0
     expect test "$(sent host1 smps)" -le $((12 * 180))
 }

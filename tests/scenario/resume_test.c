@@ -2,6 +2,7 @@
 #include "sim/sim.h"
 
 #include <infiniband/umad_sm.h>
+#include <string.h>
 
 static void a_restart_sends_no_set_and_few_reads(void **state)
 {
@@ -19,6 +20,41 @@ static void a_restart_sends_no_set_and_few_reads(void **state)
     sim_settle(sim);
     assert_int_equal(sim->fabric->counters.all_sets, 0);
     sim_assert_healthy(sim);
+}
+
+static void nodes_renamed_meanwhile_get_their_names_once_the_subnet_is_up(void **state)
+{
+    static const char names[] = "SELECT name FROM nodes WHERE name GLOB 'new*' ORDER BY name";
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 3, 2, 2);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", "scrub_rate 0");
+
+    sim_kill(sm);
+    fabric_describe(sim->fabric, "host4", "new host");
+    fabric_describe(sim->fabric, "leaf3", "new leaf");
+    sim_run(sim, SECONDS(30));
+    sim_mark(sim);
+    sim_start(sm);
+    sim_settle(sim);
+    assert_string_equal(sim_sql(sm, names), "new host\nnew leaf");
+    assert_int_equal(sim->fabric->counters.all_sets, 0);
+    sim_mark(sim);
+    sim_run(sim, SECONDS(200));
+    assert_int_equal(sim->fabric->counters.gets[UMAD_SM_ATTR_NODE_DESC], 0);
+}
+
+static void a_host_that_reboots_under_a_new_name_needs_no_trap(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 3, 2, 2);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", "scrub_rate 0");
+
+    memcpy(fabric_device(sim->fabric, "host4")->description, "reborn", sizeof("reborn"));
+    port_retrain(fabric_port(sim->fabric, "host4", 1));
+    sim_settle(sim);
+    assert_int_equal(sim_sql_int(sm, "SELECT count(*) FROM nodes WHERE name = 'reborn'"), 1);
 }
 
 static void cables_moved_and_switches_rebooted_meanwhile_are_put_right(void **state)
@@ -187,6 +223,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         sim_test(a_restart_sends_no_set_and_few_reads),
+        sim_test(nodes_renamed_meanwhile_get_their_names_once_the_subnet_is_up),
+        sim_test(a_host_that_reboots_under_a_new_name_needs_no_trap),
         sim_test(cables_moved_and_switches_rebooted_meanwhile_are_put_right),
         sim_test(a_kill_after_any_set_leaves_rows_to_carry_on_from),
         sim_test(nothing_is_written_while_another_sm_is_master),
