@@ -27,8 +27,14 @@ SELECT
     device_id, -- Vendor's device number.
     drained, -- 1 if the drain file lists it.
     drain_reason, -- The reason that the drain file gives.
-    present -- 1 if it is reachable now.
-FROM node;
+    present, -- 1 if it is reachable now.
+    iif(type = 'ca' AND n_ports = 1, (
+        SELECT (SELECT s.guid FROM node s
+                WHERE s.node = p.raw_peer_node AND s.type = 'switch' AND s.system_guid = n.system_guid
+                    AND (p.raw_peer_port = s.n_ports OR n.device_id = 0xcf09))
+        FROM port p WHERE p.node = n.node AND p.port = 1), NULL)
+        AS built_into -- For a switch's own adapter (a SHARP aggregation node), the switch's GUID.
+FROM node n;
 
 CREATE VIEW nodes AS -- The nodes in the fabric now.
 SELECT
@@ -42,7 +48,8 @@ SELECT
     vendor_id,
     device_id,
     drained,
-    drain_reason
+    drain_reason,
+    built_into
 FROM known_nodes WHERE present;
 
 CREATE VIEW known_ports AS -- Every port that is remembered, with what was last seen of it.
@@ -67,7 +74,11 @@ SELECT
     iif(p.raw_live, p.raw_peer_port, NULL) AS peer_port, -- The port at the far end.
     p.aliases, -- Alias GUIDs that have been assigned to it.
     p.away_since, -- When an end port was lost.
-    p.present -- 1 if it is in the fabric now.
+    p.present, -- 1 if it is in the fabric now.
+    CASE WHEN n.type = 'switch' THEN iif(p.port = 0, 'service', NULL)
+         WHEN (SELECT built_into FROM known_nodes WHERE guid = n.guid) IS NULL THEN 'host'
+         ELSE 'service'
+    END AS role -- Of an end port: host, or service for a switch's port 0 or built-in adapter.
 FROM port p JOIN node n USING (node)
 WHERE p.raw_has_info OR p.guid IS NOT NULL OR p.raw_peer_node;
 
@@ -91,7 +102,8 @@ SELECT
     pkey_capacity,
     peer_guid,
     peer_port,
-    aliases
+    aliases,
+    role
 FROM known_ports WHERE present;
 
 CREATE VIEW cables AS -- One row for each cable that is remembered, live or dead.

@@ -1,10 +1,33 @@
-/* What can be read off a node: its abilities and its name. */
+/* What can be read off a node: its role, its abilities and its name. */
 #include "sqlsm/base/text.h"
 #include "sqlsm/subnet/subnet.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+
+/* A shared SystemImageGUID is not enough: a chassis shares it with its gateways, which do carry
+ * traffic. In ibnetdiscover's dumps of Quantum switches, the aggregation node is on the last port
+ * and has this device ID. */
+bool node_is_built_in(const struct subnet *subnet, const struct node *node)
+{
+    enum { AGGREGATION_NODE = 0xcf09 };
+
+    if (node->type != IB_CA || node->n_ports != 1)
+        return false;
+    struct port_ref place = node->ports[1].cable.peer;
+    const struct node *owner = subnet_node(subnet, place.node);
+    uint64_t system = ib_get(node->info, NI_SYSTEM_GUID);
+
+    return owner && owner->type == IB_SWITCH && system &&
+           system == ib_get(owner->info, NI_SYSTEM_GUID) &&
+           (place.port == owner->n_ports || ib_get(node->info, NI_DEVICE_ID) == AGGREGATION_NODE);
+}
+
+bool node_is_host(const struct subnet *subnet, const struct node *node)
+{
+    return node && node->type != IB_SWITCH && !node_is_built_in(subnet, node);
+}
 
 uint32_t node_cap_mask(const struct node *node, unsigned port)
 {

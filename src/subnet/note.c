@@ -58,6 +58,8 @@ const char *note_kind_name(enum note_kind kind)
         [NOTE_PORT_STUCK] = "port_stuck",
         [NOTE_ROUTING] = "routing",
         [NOTE_DRAIN_UNMET] = "drain_unmet",
+        [NOTE_ROOT_FILE] = "root_guid_file",
+        [NOTE_REPLAN_ADVISED] = "replan_advised",
     };
 
     return names[kind];

@@ -108,10 +108,12 @@ enum note_kind {
     NOTE_JOIN_REFUSED,    /* The end port's latest refusal. */
     NOTE_DRIFT,           /* The latest repair by the scrub. */
     NOTE_DRIFT_UNCURED,
-    NOTE_TOO_FAR,     /* More than 63 hops away; on the port that faces it. */
-    NOTE_PORT_STUCK,  /* A live cable's port that will not become Active. */
-    NOTE_ROUTING,     /* On no node: unreachable pairs, or a credit loop. */
-    NOTE_DRAIN_UNMET, /* Draining it would strand a host. */
+    NOTE_TOO_FAR,        /* More than 63 hops away; on the port that faces it. */
+    NOTE_PORT_STUCK,     /* A live cable's port that will not become Active. */
+    NOTE_ROUTING,        /* On no node: unreachable pairs, or a credit loop. */
+    NOTE_DRAIN_UNMET,    /* Draining it would strand a host. */
+    NOTE_ROOT_FILE,      /* On no node: root_guid_file does not fit the tree. */
+    NOTE_REPLAN_ADVISED, /* On no node: the routes were planned with a service taken for a host. */
     NOTE_KINDS
 };
 

@@ -196,6 +196,12 @@ static inline unsigned node_mft_positions(const struct node *node)
     return node->n_ports / IB_MFT_POSITION_PORTS + 1u;
 }
 
+/* An end port is a host's, or a service of a switch: its port 0, or an adapter that is built into
+ * it, such as a SHARP aggregation node. A service is managed and routed like any port, but carries
+ * no job's traffic. Absent nodes keep their roles. The view known_nodes has the same rule. */
+bool node_is_built_in(const struct subnet *subnet, const struct node *node);
+bool node_is_host(const struct subnet *subnet, const struct node *node); /* Accepts NULL. */
+
 uint32_t node_cap_mask(const struct node *node, unsigned port);
 struct ib_link_rate node_link_rate(const struct node *node, unsigned port);
 bool node_has_enhanced_port0(const struct node *node);
