@@ -36,8 +36,10 @@ SELECT change, at, cause, 'nodes', node_guid, field, old, new FROM node_diff
 UNION ALL
 SELECT change, at, cause,
     CASE WHEN field GLOB 'cable_*' THEN 'cables' WHEN field GLOB 'cc_*' THEN 'cc_ports' ELSE 'ports' END,
-    node_guid, 'port ' || port || ' ' || replace(replace(field, 'cable_', ''), 'cc_', ''), old, new
-FROM port_diff
+    node_guid, 'port ' || port || ' ' || replace(replace(field, 'cable_', ''), 'cc_', ''),
+    iif(is_time, WALL_TIME(old), old), iif(is_time, WALL_TIME(new), new)
+FROM (SELECT *, field IN ('away_since', 'cable_damped_until', 'cable_lost_at', 'cc_flagged_at')
+                AS is_time FROM port_diff)
 UNION ALL
 SELECT change, at, cause, 'links', node_guid, 'port ' || port,
     iif(old_raw_live, old_cable_peer_guid || '/' || old_raw_peer_port, NULL) AS old,
@@ -161,7 +163,8 @@ SELECT change, at, cause, 'mcast_members', node_guid, mgid || ' port ' || guid,
 FROM mcast_member_edit WHERE old IS NOT new
 UNION ALL
 SELECT change, at, cause, 'services', node_guid,
-    printf('service %s %s', coalesce(new_service_id, old_service_id, 0), field), old, new
+    printf('service %s %s', coalesce(new_service_id, old_service_id, 0), field),
+    iif(field = 'expires_at', WALL_TIME(old), old), iif(field = 'expires_at', WALL_TIME(new), new)
 FROM service_diff WHERE field <> 'service_id'
 UNION ALL
 SELECT change, at, cause, 'subscriptions', node_guid,

@@ -34,6 +34,15 @@ CREATE TABLE change (
     history_bytes INTEGER NOT NULL -- A running total of the history written, audit aside.
 ) STRICT;
 
+-- A row for each step of the wall clock: see store/clock.h. Times in `change` and `document` are
+-- labels. All others are steady times, which a view shows through WALL_TIME.
+CREATE TABLE clock (
+    from_ms INTEGER PRIMARY KEY,     -- From this steady time on,
+    offset_ms INTEGER NOT NULL,      -- a label is so much later,
+    wall_offset_ms INTEGER NOT NULL, -- which shrinks by 9 ms in 10 until it is this.
+    boot_id INTEGER NOT NULL         -- Of the host that had this wall clock.
+) STRICT;
+
 -- Which tables a change wrote to, and for which nodes. `history` starts from here, so that new
 -- rows need no copy and no index.
 CREATE TABLE touch (

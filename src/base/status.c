@@ -16,10 +16,10 @@ static const struct field {
     size_t offset, size;
     enum form form;
 } fields[] = {
-    {AT(role), WORDS},           {AT(guid), GUID},          {AT(master_guid), GUID},
-    {AT(partner_guid), GUID},    {AT(replication), WORDS},  {AT(lag), COUNT},
-    {AT(subnet_up), FLAG},       {AT(own_link_down), FLAG}, {AT(disk_failing), FLAG},
-    {AT(policy_differs), WORDS},
+    {AT(role), WORDS},           {AT(guid), GUID},           {AT(master_guid), GUID},
+    {AT(partner_guid), GUID},    {AT(replication), WORDS},   {AT(lag), COUNT},
+    {AT(subnet_up), FLAG},       {AT(own_link_down), FLAG},  {AT(disk_failing), FLAG},
+    {AT(policy_differs), WORDS}, {AT(clock_trouble), WORDS},
 };
 
 static void format(const struct status_file *status, char text[TEXT_SIZE])

@@ -6,6 +6,7 @@
 #include "sqlsm/ha/link.h"
 
 #include <sys/eventfd.h>
+#include <systemd/sd-id128.h>
 #include <unistd.h>
 
 struct keeper_thread {
@@ -73,6 +74,13 @@ static void *run(void *argument)
     return NULL;
 }
 
+static uint64_t boot_id(void)
+{
+    sd_id128_t id;
+
+    return sd_id128_get_boot(&id) == 0 ? id.qwords[0] ^ id.qwords[1] : 0;
+}
+
 int keeper_thread_start(const struct config *config, uint64_t port_guid, keeper_reporter *report,
                         void *context, struct keeper_thread **out, char **error)
 {
@@ -88,6 +96,7 @@ int keeper_thread_start(const struct config *config, uint64_t port_guid, keeper_
         .close_link = close_link,
         .db_file = config->options.db_file,
         .port_guid = port_guid,
+        .boot_id = boot_id(),
     };
     int rc;
 

@@ -45,6 +45,8 @@ bool frame_decode(const void *wire, size_t size, struct frame *out)
     out->kind = bytes[0];
 
     size_t header = header_size(out->kind);
+    if (out->kind == FRAME_NOTICE && size > offsetof(struct notice, epoch_ms))
+        header = MIN(header, (size - 1) / sizeof(uint64_t) * sizeof(uint64_t));
     if (size < 1 + header)
         return false;
     copy_swapped(&out->notice, bytes + 1, header);

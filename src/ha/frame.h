@@ -43,6 +43,10 @@ struct notice {
     /* Digests: of the policy in force from a master, else of the sender's own files. */
     uint64_t has_policy, policy[POLICY_SLOTS];
     uint64_t keys; /* Too few bits to tell anything but that two sets of keys differ. */
+
+    /* The first release ends here, and what it leaves out reads as 0. */
+    int64_t epoch_ms, wall_epoch_ms; /* The steady clock and the wall clock, less stamp_us. */
+    int64_t wall_behind_ms;          /* How far its wall clock is known to be behind ours. */
 };
 
 /* A changeset is sent as one or more pieces, and so is a seed. */

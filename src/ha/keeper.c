@@ -44,6 +44,7 @@ int keeper_open(const struct keeper_env *env, const struct config *config, struc
     keeper->tidy_us = keeper->opened_us + TIDY_AT_REST_US;
     keeper->standing.status.role = IB_SM_DISCOVERING;
     standing_configure(keeper);
+    timekeeping_open(keeper);
     if (may_have_given_lease(env->db_file))
         keeper->feed.grace_until_us = keeper->opened_us + keeper_grace_us(keeper);
     *out = keeper;
@@ -163,6 +164,7 @@ static void announce(struct keeper *keeper)
         return;
     notice.stamp_us = (uint64_t)now_us;
     keeper->announced = notice;
+    timekeeping_describe(keeper, &notice); /* No news in itself. */
     keeper_send(keeper, &(struct frame){.kind = FRAME_NOTICE, .notice = notice});
     keeper_due(keeper, now_us + beat_us);
 }
@@ -213,6 +215,7 @@ static void hear(struct keeper *keeper, const struct notice *notice)
         log_info("partner 0x%016" PRIx64 " %s", notice->guid,
                  leaving ? "is stopping" : "is connected by the replication link");
     keeper->partner = *notice;
+    timekeeping_hear(keeper, !keeper->connected);
     keeper->connected = true;
     feed_hear(keeper);
     intake_hear(keeper);
@@ -244,6 +247,7 @@ void keeper_say_goodbye(struct keeper *keeper)
     if (keeper->linked)
         announce(keeper);
     keeper->connected = false;
+    timekeeping_step(keeper);
     standing_step(keeper);
 }
 
@@ -306,6 +310,7 @@ static void load(struct keeper *keeper)
         log_error("cannot read %s: %s", keeper->env.db_file, store_error(keeper->store));
         event.subnet = NULL;
     }
+    event.epoch_ms = timekeeping_resume(keeper);
     /* Nobody can vouch that a fetched copy holds the last master's last commit. */
     event.old_copy = store_is_old_copy(keeper->store) || keeper->fetched;
     report(keeper, event);
@@ -411,8 +416,8 @@ static void tidy(struct keeper *keeper)
     if (!keeper_due(keeper, keeper->tidy_us))
         return;
 
-    bool more = store_tidy(keeper->store, may_prune ? &limits : NULL,
-                           keeper->env.now_at_ms(keeper->env.context));
+    bool more =
+        store_tidy(keeper->store, may_prune ? &limits : NULL, timekeeping_steady_at_ms(keeper));
     keeper->tidied_sequence = store_position(keeper->store).sequence;
     keeper->tidy_us = keeper_now(keeper) + (more ? TIDY_NEXT_STEP_US : TIDY_AT_REST_US);
     keeper->wake_us = keeper_now(keeper); /* To send what it pruned. */
@@ -426,6 +431,7 @@ int64_t keeper_step(struct keeper *keeper)
         hang_up(keeper, "the partner has been silent for 10 s");
     feed_check_standby(keeper);
 
+    timekeeping_step(keeper);
     intake_apply(keeper);
     serve_requests(keeper);
     intake_step(keeper);

@@ -172,6 +172,7 @@ void standing_step(struct keeper *keeper)
     compare_policy(keeper);
     snprintf(file.role, sizeof(file.role), "%s", gone ? "stopped" : roles[status->role]);
     snprintf(file.replication, sizeof(file.replication), "%s", replication_word(keeper));
+    snprintf(file.clock_trouble, sizeof(file.clock_trouble), "%s", keeper->time.trouble);
     name_kinds(standing->own_differences, file.policy_differs, sizeof(file.policy_differs));
 
     /* A lag that grows with every commit, or a write that failed, can wait a second. */

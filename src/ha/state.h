@@ -1,5 +1,6 @@
 /* The keeper's parts. keeper.c serves the owner, feed.c sends our changes to the partner, intake.c
- * takes the partner's, and standing.c tells the operator how things stand.
+ * takes the partner's, timekeeping.c keeps the steady clock, and standing.c tells the operator how
+ * things stand.
  *
  * The lease: while a feed is in step, each of its notices echoes the standby's latest stamp, and
  * promises to answer no commit alone until a grace after it. The standby counts on its own clock
@@ -10,6 +11,7 @@
 #include "frame.h"
 #include "sqlsm/base/status.h"
 #include "sqlsm/ha/keeper.h"
+#include "sqlsm/store/clock.h"
 
 #define NEVER_US INT64_MAX
 
@@ -55,6 +57,22 @@ struct standing {
     bool keys_differ;
 };
 
+/* A reading of this host's clocks. An epoch is a clock less the monotonic one. */
+struct anchor {
+    uint64_t lineage; /* Of the database whose steady clock it is; 0 if that is not known. */
+    uint64_t boot_id;
+    int64_t uptime_ms, epoch_ms, wall_epoch_ms;
+};
+
+struct timekeeping {
+    struct anchor now, saved;
+    int64_t since_ms; /* The uptime from which both epochs have held. */
+    int64_t step_ms, step_shown_until_us;
+    int64_t partner_lead_ms, drift_us; /* Its monotonic clock less ours; when that last sank. */
+    int64_t behind_ms;
+    char trouble[sizeof(((struct status_file *)0)->clock_trouble)];
+};
+
 /* A commit that is on our disk, or has failed. */
 struct answer {
     int result;
@@ -88,6 +106,7 @@ struct keeper {
 
     struct feed feed;
     struct intake intake;
+    struct timekeeping time;
     struct standing standing;
 };
 
@@ -155,6 +174,14 @@ void intake_apply(struct keeper *keeper); /* The changesets that have arrived wh
 void intake_step(struct keeper *keeper);
 void intake_end(struct keeper *keeper); /* The lease runs on. */
 bool intake_in_step(const struct keeper *keeper);
+
+void timekeeping_open(struct keeper *keeper);
+int64_t
+timekeeping_resume(struct keeper *keeper); /* For the rows just loaded. Returns the epoch. */
+int64_t timekeeping_steady_at_ms(const struct keeper *keeper);
+void timekeeping_describe(const struct keeper *keeper, struct notice *notice);
+void timekeeping_hear(struct keeper *keeper, bool first); /* The first notice on this link. */
+void timekeeping_step(struct keeper *keeper);
 
 void standing_configure(struct keeper *keeper);
 void standing_see_policy(struct keeper *keeper, const struct subnet *subnet);

@@ -22,7 +22,8 @@ struct sm {
     struct subnet *subnet; /* NULL until loaded, and on a standby. */
     struct port_ref self;  /* Node 0 until our own port has been read. */
     struct pair_state pair;
-    int64_t now_us, now_at_ms; /* Read once for each step. */
+    int64_t now_us, now_at_ms; /* Monotonic, and steady (store/clock.h). Read once for each step. */
+    _Atomic int64_t epoch_ms;  /* The second less the first. The SA's thread reads it too. */
     /* Master, and sure of it. While this is false no Set may leave, and no promise be made. */
     bool may_write;
     bool serving;    /* The SA answers. */

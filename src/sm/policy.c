@@ -143,7 +143,7 @@ static void record_refused_options(struct sm *sm)
         refused(sm->own_config->documents[DOCUMENT_OPTIONS], policy->options_error);
 
     cow_replace(&load->text, NULL); /* The file may hold keys. */
-    load->loaded_at_ms = sm->now_at_ms;
+    load->loaded_at_ms = sm->env.now_at_ms(sm->env.context);
     load->loaded_by_uid = policy->signalled_by_uid;
     record_load(sm, DOCUMENT_OPTIONS, load);
     free(policy->options_error);

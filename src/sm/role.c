@@ -160,6 +160,8 @@ void role_loaded(struct sm *sm, const struct keeper_event *event)
         cow_release(event->subnet);
         return;
     }
+    sm->epoch_ms = event->epoch_ms;
+    sm->now_at_ms = sm->now_us / US_PER_MS + event->epoch_ms;
     if (event->subnet) {
         sm->subnet = subnet_fork(event->subnet);
         journal_reset(sm, event->subnet);

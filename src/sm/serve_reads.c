@@ -191,7 +191,7 @@ static bool answer(struct turn *turn)
 
     if (serve_is_stale(turn->view->config, &turn->request, env->now_us(env->context)))
         return false;
-    sa_read(turn->view, &turn->request, env->now_at_ms(env->context),
+    sa_read(turn->view, &turn->request, env->now_us(env->context) / US_PER_MS + turn->sm->epoch_ms,
             (struct sa_pause){carry_on, turn}, reply);
     if (within_budget(turn) && reply->length) {
         if (reply->table)

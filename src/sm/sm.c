@@ -24,7 +24,7 @@
 static void read_clocks(struct sm *sm)
 {
     sm->now_us = sm->env.now_us(sm->env.context);
-    sm->now_at_ms = sm->env.now_at_ms(sm->env.context);
+    sm->now_at_ms = sm->now_us / US_PER_MS + sm->epoch_ms;
 }
 
 /* An event that waited through a long pause must not be acted on as if we were still master. */

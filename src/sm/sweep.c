@@ -180,7 +180,7 @@ static void expire_absent_ports(struct sm *sm)
     }
     journal_aside_end(sm, "ports have been out of reach for %u s",
                       sm->config->options.away_grace_period);
-    sweep->expired_to_at_ms = MAX(sweep->expired_to_at_ms, cutoff_at_ms);
+    sweep->expired_to_at_ms = cutoff_at_ms;
 }
 
 int64_t sweep_step(struct sm *sm)

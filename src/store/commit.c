@@ -44,6 +44,7 @@ void transaction_need(struct store *store)
         store->ledger.position.lineage = random_id(store);
     if (store->ledger.term_due)
         write_term(store);
+    clock_record(store);
 }
 
 static void commit_and_report(struct store *store)
@@ -181,9 +182,12 @@ static int write_changes(struct store *store, const struct store_change *changes
 /* The subnet in memory is whole, so a damaged file costs only its history. */
 static int rewrite_damaged(struct store *store, const struct store_change *changes, size_t n)
 {
+    int64_t now_at_ms = store->clock.steady_at_ms;
+
     if (store->waiting.n == 0 && n == 0)
         keep_waiting(store, (struct store_change){store->stored, "database damaged: written afresh",
-                                                  store_clock_at_ms(store), UINT64_MAX});
+                                                  now_at_ms ? now_at_ms : store_clock_at_ms(store),
+                                                  UINT64_MAX});
     store_start_afresh(store);
     if (store->db.result)
         return db_finish(&store->db);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "columns.h"
+#include "sqlsm/store/clock.h"
 #include "sqlsm/store/replica.h"
 
 /* How far the rows have got. It is rolled back with them. */
@@ -13,6 +14,12 @@ struct ledger {
     /* The last change takes more commits, if they are of this episode. */
     bool change_open;
     uint64_t episode;
+};
+
+/* A row of the table `clock`. */
+struct clock_span {
+    int64_t from_at_ms, offset_ms, wall_offset_ms;
+    uint64_t boot_id;
 };
 
 struct writer;
@@ -39,6 +46,9 @@ struct store {
     size_t n_folded;                    /* How many changes the last of them stands for. */
     struct writer *writer;
 
+    struct clock_reading clock;
+    struct clock_span clock_span; /* The last, as last seen. */
+
     store_captured *captured;
     void *captured_context;
     sqlite3_session *session;
@@ -64,6 +74,10 @@ void store_share_again(struct store *store);
 int64_t store_clock_at_ms(const struct store *store);
 void store_forget_waiting(struct store *store);
 void store_drop_seed(struct store *store);
+
+bool clock_has_news(struct store *store);
+void clock_record(struct store *store); /* In a transaction. */
+int64_t clock_label_at_ms(struct store *store, int64_t steady_at_ms);
 
 /* Adds the checksum that store_apply expects, to bytes that SQLite allocated. */
 void changeset_seal(struct db *db, void **bytes, int *size);

@@ -120,7 +120,7 @@ static void make_explained_views(struct db *db, const char *file)
     char *text = xstrdup(sql_file(embedded_schema, file));
     struct explainer state = {0};
 
-    db_exec(db, text);
+    exec_and_free(db, schema_expand_wall_times(text));
     for (char *rest = text, *line = strsep(&rest, "\n"); rest; line = strsep(&rest, "\n"))
         explain_line(db, &state, line, rest);
     array_free(&state.names);
@@ -194,14 +194,16 @@ static bool has_later_past(struct db *db, const char *table, int64_t change)
 static void make_views_temporary(struct db *db)
 {
     const char *start = "\nCREATE VIEW ";
+    char *views = schema_expand_wall_times(sql_file(embedded_schema, "views"));
 
-    for (const char *at = sql_file(embedded_schema, "views"); (at = strstr(at, start));) {
+    for (const char *at = views; (at = strstr(at, start));) {
         at += strlen(start);
         const char *end = strstr(at, start);
 
         exec_and_free(db, xasprintf("CREATE TEMP VIEW IF NOT EXISTS %.*s",
                                     (int)(end ? (size_t)(end - at) : strlen(at)), at));
     }
+    free(views);
 }
 
 void schema_as_of(struct db *db, int64_t change)

@@ -16,5 +16,8 @@ void schema_upgrade(struct db *db, unsigned from_version, const struct embedded_
 NEVER_NULL char *schema_expand(struct db *db, const char *template, const char *table,
                                int64_t change);
 
+/* Writes out each WALL_TIME(COLUMN): the label of a steady time. The caller frees it. */
+NEVER_NULL char *schema_expand_wall_times(const char *sql);
+
 /* Makes the connection answer as of a change, or as of now for 0. */
 void schema_as_of(struct db *db, int64_t change);

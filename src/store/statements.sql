@@ -86,6 +86,28 @@ SELECT max(id) FROM main.change;
 -- name: change_at
 SELECT id FROM main.change WHERE at <= ? ORDER BY id DESC LIMIT 1;
 
+-- name: last_change_at_ms
+SELECT CAST(round((julianday(at) - 2440587.5) * 86400000) AS INTEGER)
+FROM change ORDER BY id DESC LIMIT 1;
+
+-- name: clock_span
+SELECT from_ms, offset_ms, wall_offset_ms, boot_id FROM clock
+WHERE from_ms <= ? ORDER BY from_ms DESC LIMIT 1;
+
+-- name: put_clock_span
+REPLACE INTO clock (from_ms, offset_ms, wall_offset_ms, boot_id) VALUES (?, ?, ?, ?);
+
+-- name: remove_clock_span
+DELETE FROM clock WHERE from_ms = ?;
+
+-- name: relabel_changes
+-- Moves the labels from ?1 on by ?2 ms.
+UPDATE change
+SET at = strftime('%Y-%m-%dT%H:%M:%fZ', at, printf('%.3f seconds', ?2 / 1000.0)),
+    began_at = iif(began_at < ?1, began_at,
+                   strftime('%Y-%m-%dT%H:%M:%fZ', began_at, printf('%.3f seconds', ?2 / 1000.0)))
+WHERE at >= ?1;
+
 -- name: time_of_change
 SELECT at FROM main.change WHERE id = ?;
 

@@ -95,3 +95,35 @@ char *schema_expand(struct db *db, const char *template, const char *table, int6
     array_free(&columns);
     return sql;
 }
+
+char *schema_expand_wall_times(const char *sql)
+{
+    static const char call[] = "WALL_TIME(";
+    static const char label[] = "ifnull((SELECT strftime('%Y-%m-%dT%H:%M:%fZ', $, printf('%.3f "
+                                "seconds', max(wall_offset_ms,"
+                                " offset_ms - (# - from_ms) * 9 / 10) / 1000.0))"
+                                " FROM clock WHERE from_ms <= # ORDER BY from_ms DESC LIMIT 1), $)";
+    sqlite3_str *out = sqlite3_str_new(NULL);
+
+    for (const char *found; (found = strstr(sql, call)); sql += strlen(")")) {
+        const char *column = found + strlen(call);
+        int length = (int)strcspn(column, ")");
+
+        sqlite3_str_append(out, sql, (int)(found - sql));
+        for (const char *at = label; *at; at++) {
+            if (*at == '$')
+                sqlite3_str_append(out, column, length);
+            else if (*at == '#')
+                sqlite3_str_appendf(
+                    out, "CAST(round((julianday(%.*s) - 2440587.5) * 86400000) AS INTEGER)", length,
+                    column);
+            else
+                sqlite3_str_appendchar(out, 1, *at);
+        }
+        sql = column + length;
+    }
+    char *whole = xasprintf("%s%s", sqlite3_str_length(out) ? sqlite3_str_value(out) : "", sql);
+
+    sqlite3_free(sqlite3_str_finish(out));
+    return whole;
+}

@@ -91,7 +91,8 @@ static bool prune(struct store *store, enum keeping keeping, unsigned max_days, 
     int64_t swept_to = db_number(db, "swept_to", CELLS(audit));
 
     if (swept_to == pruned_to && (max_days || max_mib)) {
-        int64_t oldest_at_ms = max_days ? now_at_ms - (int64_t)max_days * MS_PER_DAY : 0;
+        int64_t oldest_at_ms =
+            max_days ? clock_label_at_ms(store, now_at_ms - (int64_t)max_days * MS_PER_DAY) : 0;
         int64_t excess = max_mib ? store->ledger.history_bytes - ((int64_t)max_mib << 20) : 0;
         char oldest[CELL_TIME_SIZE];
         int64_t next = db_number(
@@ -111,6 +112,8 @@ static bool prune(struct store *store, enum keeping keeping, unsigned max_days, 
 
 static bool prune_step(struct store *store, const struct store_limits *limits, int64_t now_at_ms)
 {
+    if (clock_has_news(store))
+        transaction_need(store);
     bool pruned =
         prune(store, KEEP_HISTORY, limits->history_max_days, limits->history_max_mib, now_at_ms) ||
         prune(store, KEEP_AUDIT, limits->audit_max_days, 0, now_at_ms);

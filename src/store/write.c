@@ -73,8 +73,8 @@ static void put_change(struct store *store, const char *cause, int64_t at_ms)
     text_printable(words, sizeof(words), cause ? cause : "", sizeof(words));
     db_run(&store->db, "put_change",
            CELLS(cell_int(ledger->last_change), cell_int((int64_t)ledger->position.term),
-                 cell_time(at, at_ms), cell_guid(guid, store->sm_guid), cell_text(words),
-                 cell_int(ledger->history_bytes)));
+                 cell_time(at, clock_label_at_ms(store, at_ms)), cell_guid(guid, store->sm_guid),
+                 cell_text(words), cell_int(ledger->history_bytes)));
 }
 
 void writer_record(struct store *store, const char *cause, int64_t at_ms)

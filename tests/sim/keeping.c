@@ -159,7 +159,8 @@ bool keeping_start(struct process *process, const struct config *config)
                              .db_file = sm->db_path,
                              .vfs = sm->vfs ? sm->vfs : fault_vfs_name(sm->disk),
                              .migrations = sm->migrations,
-                             .port_guid = sm->port->guid};
+                             .port_guid = sm->port->guid,
+                             .boot_id = hash_u64(sm->port->guid) + sm->power_cuts};
     char *error = NULL;
 
     process->threads[KEEPER].timer = (struct timer){.fire = run_keeper, .context = process};
@@ -189,6 +190,15 @@ void sim_set_disk(struct sim_sm *sm, enum disk_fault fault)
     sim_remark(sm->sim, "the disk of %s %s", sm->port->device->name, names[fault]);
     sm->disk_state = fault == DISK_HICCUP ? DISK_SOUND : fault;
     fault_vfs_set(sm->disk, fault);
+}
+
+void sim_set_clock(struct sim_sm *sm, int64_t error_ms)
+{
+    sim_remark(sm->sim, "the clock of %s is off by %lld ms", sm->port->device->name,
+               (long long)error_ms);
+    sm->clock_error_ms = error_ms;
+    if (sm->process) /* The daemon's keeper runs each second. */
+        thread_wake(sm->process, KEEPER, sm->process->clock->now_us + SECONDS(1));
 }
 
 void sim_set_link(struct sim *sim, enum sim_link_state state)

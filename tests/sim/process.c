@@ -19,7 +19,9 @@ int64_t process_now_us(void *process)
 
 int64_t process_now_at_ms(void *process)
 {
-    return sim_now_at_ms(((struct process *)process)->sm->sim);
+    const struct sim_sm *sm = ((struct process *)process)->sm;
+
+    return sim_now_at_ms(sm->sim) + sm->clock_error_ms;
 }
 
 static void log_failure(char *error)
@@ -295,6 +297,7 @@ void sim_kill(struct sim_sm *sm)
 void sim_cut_power(struct sim_sm *sm)
 {
     process_end(sm, DISK_POWER_CUT);
+    sm->power_cuts++;
 }
 
 void sim_restart(struct sim_sm *sm)

@@ -62,6 +62,8 @@ struct sim_sm {
     /* The harness's own. */
     ARRAY(struct sim_file) files;
     enum disk_fault disk_state;
+    int64_t clock_error_ms;
+    uint64_t power_cuts;
     struct m_key_ring keys;
     struct sim_sm *partner;
     struct process *process;
@@ -129,6 +131,7 @@ void sim_freeze(struct sim_sm *sm); /* The whole process; what it is sent waits.
 void sim_thaw(struct sim_sm *sm);   /* Also ends owner_stuck. */
 void sim_set_disk(struct sim_sm *sm,
                   enum disk_fault fault); /* Up to DISK_FULL. It outlasts restarts. */
+void sim_set_clock(struct sim_sm *sm, int64_t error_ms); /* The wall clock, less the true time. */
 void sim_set_link(struct sim *sim, enum sim_link_state state);
 
 /* A dead SM's database. */

@@ -228,6 +228,7 @@ void side_start(struct side *side)
                                    side->path,
                                    fault_vfs_name(side->disk),
                                    side->migrations,
+                                   side->guid,
                                    side->guid};
     char *error = NULL;
 

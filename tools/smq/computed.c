@@ -48,6 +48,7 @@ static int fill_daemon(struct session *session, sqlite3_stmt *insert)
         sqlite3_bind_int(insert, 9, status.own_link_down);
         sqlite3_bind_int(insert, 10, status.disk_failing);
         sqlite3_bind_text(insert, 11, status.policy_differs, -1, SQLITE_TRANSIENT);
+        sqlite3_bind_text(insert, 12, status.clock_trouble, -1, SQLITE_TRANSIENT);
     }
     return add_row(session, insert);
 }
@@ -93,7 +94,7 @@ static int fill_link_load(struct session *session, sqlite3_stmt *insert)
 }
 
 static const struct computed tables[] = {
-    {"daemon", "INSERT INTO daemon VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", fill_daemon},
+    {"daemon", "INSERT INTO daemon VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", fill_daemon},
     {"link_load", "INSERT INTO link_load VALUES (?, ?, ?, ?, ?)", fill_link_load},
     {"problems", NULL, NULL},
 };

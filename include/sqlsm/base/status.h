@@ -14,6 +14,7 @@ struct status_file {
     bool subnet_up, own_link_down, disk_failing;
     /* The kinds of policy in which our files differ from what is in force, with commas between. */
     char policy_differs[192];
+    char clock_trouble[192]; /* What is wrong with the wall clock: "was stepped back by 5 s". */
 };
 
 /* Both take the database's path, and return 0 or a negative errno. */

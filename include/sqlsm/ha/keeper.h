@@ -12,7 +12,7 @@ enum { KEEPER_FRAME_LIMIT = 1 << 20 }; /* No frame is longer. */
 struct keeper_env {
     void *context;
     int64_t (*now_us)(void *context);    /* The owner's monotonic clock. */
-    int64_t (*now_at_ms)(void *context); /* Unix time. */
+    int64_t (*now_at_ms)(void *context); /* The wall clock, in Unix time. */
     /* The event is only borrowed, but its subnet is the receiver's reference. */
     void (*report)(void *context, const struct keeper_event *event);
     /* Queues a copy, and never blocks. Frames arrive whole and in order until the link goes down.
@@ -24,6 +24,7 @@ struct keeper_env {
     const char *vfs;                        /* SQLite's; NULL for the default. */
     const struct embedded_file *migrations; /* For store_open_with; usually NULL. */
     uint64_t port_guid;
+    uint64_t boot_id; /* While it is the same, so is the monotonic clock. 0 if unknown. */
 };
 
 /* Opens the store, and keeps its own reference to the configuration. On failure *error, which the

@@ -65,5 +65,6 @@ struct keeper_event {
     int result;                  /* 0 or a negative errno, already logged. */
     const struct subnet *subnet; /* KEEPER_LOADED: the receiver's reference; NULL on failure. */
     bool old_copy;               /* KEEPER_LOADED: see store_is_old_copy. */
-    struct pair_state pair;      /* With every event. */
+    int64_t epoch_ms; /* KEEPER_LOADED: its steady clock (store/clock.h), less the monotonic one. */
+    struct pair_state pair; /* With every event. */
 };

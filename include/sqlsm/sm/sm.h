@@ -26,7 +26,7 @@ struct sm_env {
     void *context;
     struct transport transport;
     int64_t (*now_us)(void *context);    /* Monotonic, above 0. Called from any thread. */
-    int64_t (*now_at_ms)(void *context); /* Unix time. Called from any thread. */
+    int64_t (*now_at_ms)(void *context); /* The wall clock: for labels, never for durations. */
     void (*to_keeper)(void *context, struct keeper_request *request);
     void (*start_job)(void *context, struct sm_job *job); /* At most one runs at a time. */
     void (*reached)(void *context, enum sm_milestone milestone);

@@ -31,6 +31,9 @@ UNION ALL
 SELECT 'disk', 'critical', 'commits are failing: the database is behind the fabric'
 FROM daemon WHERE alive AND disk_failing
 UNION ALL
+SELECT 'clock', 'warning', 'this host''s clock ' || clock_trouble
+FROM daemon WHERE alive AND clock_trouble <> ''
+UNION ALL
 SELECT 'policy', 'warning', 'this SM''s files differ from those in force: ' || policy_differs
 FROM daemon WHERE alive AND policy_differs <> '';
 
