@@ -3,6 +3,7 @@
 -- The comment at the end of a view's first line, and of each column's last, is its explanation in
 -- schema_help. To answer as of a past change, a reader makes all of these again as TEMP views, over
 -- the stand-ins in as_of.sql. A column with no comment means what it last meant under that name.
+-- WALL_TIME, around a column that holds a steady time, is written out by src/store/template.c.
 
 -- ---------------------------------------------------------------- Hardware
 
@@ -73,7 +74,7 @@ SELECT
     iif(p.raw_live, p.cable_peer_guid, NULL) AS peer_guid, -- The node at the far end of a live cable.
     iif(p.raw_live, p.raw_peer_port, NULL) AS peer_port, -- The port at the far end.
     p.aliases, -- Alias GUIDs that have been assigned to it.
-    p.away_since, -- When an end port was lost.
+    WALL_TIME(p.away_since) AS away_since, -- When an end port was lost.
     p.present, -- 1 if it is in the fabric now.
     CASE WHEN n.type = 'switch' THEN iif(p.port = 0, 'service', NULL)
          WHEN (SELECT built_into FROM known_nodes WHERE guid = n.guid) IS NULL THEN 'host'
@@ -121,9 +122,9 @@ SELECT
     p.cable_drained AS drained, -- 1 if the drain file lists it.
     p.cable_drain_reason AS drain_reason, -- The reason that the drain file gives.
     p.cable_damped AS damped, -- 1 if it is kept out of the routes for flapping.
-    p.cable_damped_until AS damped_until, -- When it may be used again.
+    WALL_TIME(p.cable_damped_until) AS damped_until, -- When it may be used again.
     p.cable_losses AS losses, -- How often it has been lost.
-    p.cable_lost_at AS last_lost_at, -- When it was last lost.
+    WALL_TIME(p.cable_lost_at) AS last_lost_at, -- When it was last lost.
     p.cable_peer_guid IS NOT NULL AND (NOT p.raw_live OR p.cable_drained OR p.cable_damped
         OR p.cable_losses >= 3 OR ifnull(p.mbps, 0) < p.cable_best_mbps)
         AS troubled -- 1 unless it is live, at its best rate and seldom lost. It is quick to filter on.
@@ -248,7 +249,7 @@ SELECT
     guid AS port_guid, -- GUID of the port.
     cc_timeouts AS timeouts, -- Timeouts in a row.
     cc_unavailable AS unavailable, -- 1 if it gets no more of them.
-    cc_flagged_at AS flagged_at -- When it was flagged, if that was for timeouts.
+    WALL_TIME(cc_flagged_at) AS flagged_at -- When it was flagged, if that was for timeouts.
 FROM port WHERE present AND guid IS NOT NULL;
 
 CREATE VIEW cc_settings AS -- The congestion control settings that each end port has confirmed.
@@ -298,7 +299,7 @@ SELECT
     s.gid, -- GID that it is offered at.
     s.pkey, -- P_Key.
     p.guid AS port_guid, -- The port that it ends with.
-    s.expires_at, -- When its lease ends; NULL for never.
+    WALL_TIME(s.expires_at) AS expires_at, -- When its lease ends; NULL for never.
     s.has_service_key, -- 1 if a ServiceKey guards it. The key is not stored.
     s.data -- Its 64 bytes of data in hexadecimal, less the zeroes at the end.
 FROM service s JOIN port p USING (node, port);
@@ -333,7 +334,7 @@ SELECT
     t.kind, -- twin_guid, silent_node, pkey_table_full, join_refused, drift and so on.
     n.guid AS node_guid, -- The node that it is about; NULL for the whole subnet.
     t.port, -- Port number.
-    t.noted_at AS at, -- When it was noted.
+    WALL_TIME(t.noted_at) AS at, -- When it was noted.
     t.text -- The matter, in words.
 FROM note t LEFT JOIN node n USING (node);
 
