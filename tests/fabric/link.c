@@ -96,7 +96,7 @@ void port_retrain(struct device_port *port)
         return;
     go_down(port);
     go_down(port->peer);
-    if (fabric->clock.now_us == FABRIC_EPOCH_US)
+    if (fabric->clock.now_us == FABRIC_EPOCH_US || fabric->training_us == 0)
         trained(port);
     else
         timer_start(&fabric->clock, &port->training, fabric->training_us);
