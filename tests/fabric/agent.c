@@ -285,6 +285,12 @@ void kernel_receive(struct packet *packet)
 {
     struct device_port *end = end_port_of(packet->entry);
     unsigned method = packet->header.method;
+
+    if (end->driver) {
+        end->driver(packet);
+        packet_free(end->device->fabric, packet);
+        return;
+    }
     struct agent *agent = mad_is_response(&packet->header) ? match_response(end, packet)
                                                            : match_request(end, &packet->header);
 

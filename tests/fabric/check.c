@@ -250,3 +250,14 @@ const char *fabric_check_multicast(struct device_port *const *members, size_t n,
     }
     return fault;
 }
+
+bool fabric_multicasts(const struct device_port *from, const struct device_port *to, unsigned mlid)
+{
+    struct fabric *fabric = from->device->fabric;
+    struct flood flood = {fabric, mlid, xcalloc(fabric->devices.n, sizeof(bool)), {0}};
+    bool arrives = !flood_from(&flood, &(struct device_port *){end_port_of(to)}, 1, from, false);
+
+    array_free(&flood.receivers);
+    free(flood.passed);
+    return arrives;
+}

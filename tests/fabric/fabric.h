@@ -12,6 +12,8 @@
 enum link_speed { SDR, DDR, QDR, FDR, EDR, HDR, NDR, XDR };
 enum support { SUPPORTED, REFUSED, IGNORED }; /* Works, gets an error status, or gets no answer. */
 
+struct packet;
+
 struct device_table {
     uint8_t *bytes;
     uint32_t n_blocks; /* Those ever touched; later ones are as they left the factory. */
@@ -28,6 +30,8 @@ struct device_port {
     struct device_table tables[TABLE_KINDS];
     unsigned reregisters; /* How often it was sent ClientReregister. */
     bool never_active;    /* Refuses to leave Armed. */
+    /* If set, is lent each MAD that is for the host, in place of the agents: see tests/kernel. */
+    void (*driver)(const struct packet *packet);
 
     /* The model's own. */
     unsigned trainings;
@@ -212,5 +216,7 @@ const char *fabric_check(struct device_port *sm);                /* All of the a
  * it reaches no other end port. */
 const char *fabric_check_multicast(struct device_port *const *members, size_t n, unsigned mlid,
                                    bool exactly);
+/* Whether a packet to this MLID gets from one adapter's port to the other. */
+bool fabric_multicasts(const struct device_port *from, const struct device_port *to, unsigned mlid);
 /* Whether a data packet with this P_Key and SL gets from one end port to the other. */
 bool fabric_delivers(struct device_port *from, struct device_port *to, unsigned pkey, unsigned sl);
