@@ -5,7 +5,8 @@
 BUILD_PACKAGES := gcc make libc6-dev libibumad-dev libsqlite3-dev libinih-dev libssl-dev \
 	libsystemd-dev uthash-dev
 IBSIM_PACKAGES := ibsim-utils libumad2sim0 infiniband-diags
-CHECK_PACKAGES := libcmocka-dev clang-format clang-tidy shellcheck sqlite3 opensm groff-base systemd
+CHECK_PACKAGES := libcmocka-dev libibmad-dev clang-format clang-tidy shellcheck sqlite3 opensm \
+	groff-base systemd
 
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 TEST_SOURCES := $(sort $(wildcard tests/unit/*_test.c tests/scenario/*_test.c))
@@ -20,6 +21,7 @@ check:
 	$(MAKE) -j$(JOBS) all
 	$(MAKE) -j$(JOBS) test
 	$(MAKE) -j$(JOBS) --output-sync test-ibsim
+	$(MAKE) -j$(JOBS) --output-sync test-threads
 	$(MAKE) -j$(JOBS) test-corpus
 	$(MAKE) -j$(JOBS) test-install
 	$(MAKE) -j$(JOBS) lint
@@ -43,6 +45,8 @@ $(BUILD)/libtests.a: $(call objects,tests/support/*.c tests/fabric/*.c tests/sim
 $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/libtests.a $(BUILD)/libsqlsm.a
 	@mkdir -p $(@D)
 	$(LINK) -lcmocka
+
+$(BUILD)/tests/unit/layout_test: LIBS += -libmad
 
 lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 	@clang-format --dry-run -Werror $(C_FILES)
