@@ -50,6 +50,7 @@ void keeping_submit(void *context, struct keeper_request *request)
     struct process *process = context;
     struct message *message = message_new(MESSAGE_REQUEST, NULL, 0);
 
+    trace_request(process->sm, request);
     message->request = request;
     message->needs_disk = request->verb == KEEPER_COMMIT || request->verb == KEEPER_LOAD;
     process->sm->commits += request->verb == KEEPER_COMMIT && request->changes.n;

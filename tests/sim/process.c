@@ -3,11 +3,7 @@
 
 #include "../../src/daemon/key_file.h"
 #include "sqlsm/base/log.h"
-#include "sqlsm/base/text.h"
 
-#include <endian.h>
-#include <infiniband/umad_sm.h>
-#include <infiniband/umad_str.h>
 #include <utlist.h>
 
 enum { SA_READ_US = 5 };
@@ -54,27 +50,12 @@ static void dispatch(struct process *process, const struct mad *mad)
     }
 }
 
-static void trace(const struct process *process, const char *way, const struct mad *mad)
-{
-    const struct umad_smp *smp = mad->data;
-    char path[256] = "";
-
-    if (process->sm->sim->verbosity < 3)
-        return;
-    for (unsigned hop = 1; hop <= MIN(smp->hop_cnt, IB_MAX_HOPS) && !mad->timed_out; hop++)
-        text_append(path, sizeof(path), ",%u", smp->initial_path[hop]);
-    log_debug("%s %s%s(%s) modifier 0x%x status 0x%x LID %u route 0%s", way,
-              mad->timed_out ? "timeout " : "", umad_method_str(smp->mgmt_class, smp->method),
-              umad_attribute_str(smp->mgmt_class, smp->attr_id), be32toh(smp->attr_mod),
-              be16toh(smp->status) & ~UMAD_SMP_DIRECTION, mad->address.lid, path);
-}
-
 static int send_mad(void *context, const struct mad *mad, int timeout_ms)
 {
     struct process *process = context;
     struct transport wire = agent_transport(process->agent);
 
-    trace(process, "->", mad);
+    trace_sent(process->sm, mad, timeout_ms);
     return transport_send(&wire, mad, timeout_ms);
 }
 
@@ -83,8 +64,7 @@ static void receive(void *context, const struct mad *mad)
     struct process *process = context;
     bool may_run = process_may_run(process);
 
-    trace(process, "<-", mad);
-
+    trace_received(process->sm, mad);
     if (may_run && !process->threads[RECEIVER].queue)
         dispatch(process, mad);
     else
@@ -158,6 +138,7 @@ static void deliver(struct sim_sm *sm, struct message *message)
         sm_receive(sm->core, &message->mad);
         break;
     case MESSAGE_EVENT:
+        trace_event(sm, &message->event);
         sm->pair = message->event.pair;
         sm_keeper_event(sm->core, &message->event);
         message->event.subnet = NULL;
@@ -193,6 +174,7 @@ static void reached(void *context, enum sm_milestone milestone)
     struct sim_sm *sm = process->sm;
     char *error;
 
+    trace_milestone(sm, milestone);
     sm->reached[milestone]++;
     if (milestone == SM_SUBNET_UP)
         sm->subnet_up_us = process->clock->now_us;

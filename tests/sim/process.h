@@ -69,6 +69,16 @@ bool keeping_start(struct process *process, const struct config *config);
 void keeping_end(struct process *process);
 void keeping_submit(void *process, struct keeper_request *request);
 
+/* sim.c */
+void sim_print_line(const struct sim_line *line);
+
+/* trace.c */
+void trace_sent(const struct sim_sm *sm, const struct mad *mad, int timeout_ms);
+void trace_received(const struct sim_sm *sm, const struct mad *mad);
+void trace_request(const struct sim_sm *sm, const struct keeper_request *request);
+void trace_event(struct sim_sm *sm, const struct keeper_event *event);
+void trace_milestone(const struct sim_sm *sm, enum sm_milestone milestone);
+
 /* files.c */
 void sim_drop_reader(struct sim_sm *sm);
 /* NULL on failure, with the cause in *error. */

@@ -14,7 +14,7 @@
 #define QUIET_WITHOUT_MASTER_US SECONDS(4)
 enum { LINES_SHOWN = 60 };
 
-static void print_line(const struct sim_line *line)
+void sim_print_line(const struct sim_line *line)
 {
     fprintf(stderr, "%11.6f %-8s %s\n", (double)line->at_us / 1e6,
             line->sm ? line->sm->port->device->name : "*", line->text);
@@ -26,7 +26,7 @@ static void add_line(struct sim *sim, const struct sim_sm *sm, int level, const 
 
     array_push(&sim->log, line);
     if (sim->verbosity)
-        print_line(&line);
+        sim_print_line(&line);
 }
 
 static void capture(void *context, enum log_level level, const void *site, const char *text)
@@ -60,7 +60,7 @@ void sim_fail(struct sim *sim, const char *format, ...)
         sim->failed(sim, fault);
     for (size_t i = sim->log.n - MIN(sim->log.n, LINES_SHOWN); i < sim->log.n; i++)
         if (!sim->verbosity)
-            print_line(&sim->log.items[i]);
+            sim_print_line(&sim->log.items[i]);
     fail_msg("seed %" PRIu64 ", at %.6f s: %s", sim->seed, (double)sim_now_us(sim) / 1e6, fault);
     abort();
 }

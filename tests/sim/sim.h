@@ -1,7 +1,7 @@
 /* Runs real subnet managers, each with its real keeper and database, against the device model, on
  * one thread and a virtual clock. Whatever cannot be done fails the test and prints the log's end.
  * SIM_LOG=1 in the environment prints the log as it is written, SIM_LOG=2 every level of it,
- * and SIM_LOG=3 every MAD too.
+ * and SIM_LOG=3 every MAD and commit too.
  * Databases go under SIM_DIR, or else /dev/shm.
  *
  *     static void a_restart_sends_no_set(void **state)
