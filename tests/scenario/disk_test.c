@@ -126,17 +126,22 @@ static void a_disk_that_fails_twice_does_not_vouch_for_stale_rows(void **state)
     fabric_unlink(sim->fabric, "leaf2", 3);
     sim_run(sim, SECONDS(5));
     sim_set_disk(sm, DISK_SOUND);
-    sim_run_until(sim, sim_logged(sim, "has caught up"));
+    int64_t n_links = sim_sql_int(sm, "SELECT count(*) FROM links");
+    unsigned stored_top = top_of(sim, "leaf1");
+
+    sim_run_until(sim, sim_sql_int(sm, "SELECT count(*) FROM links") < n_links);
     sim_set_disk(sm, DISK_FAILING);
     sim_run(sim, SECONDS(5));
     fabric_unlink(sim->fabric, "leaf3", 3);
     sim_run(sim, SECONDS(5));
+    assert_int_not_equal(top_of(sim, "leaf1"), stored_top);
     sim_kill(sm);
     sim_set_disk(sm, DISK_SOUND);
     sim_mark(sim);
     sim_start(sm);
     sim_run_until(sim, sm->reached[SM_SUBNET_UP]);
-    assert_int_equal(sim_logged(sim, "another manager has been at work"), 1);
+    /* Only an SM that distrusts its rows reads the tables of a host that has not changed. */
+    assert_true(fabric_device(sim->fabric, "host2")->n_gets > 4);
     sim_assert_healthy(sim);
 }
 
