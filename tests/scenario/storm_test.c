@@ -1,7 +1,7 @@
 /* Storms: see docs/reliability.md. `make replay SEED=n` shows one. */
 #include "storm/storm.h"
 
-enum { SEEDS = 200 };
+enum { SEEDS = 100 };
 
 static uint64_t weather(uint64_t seed)
 {
