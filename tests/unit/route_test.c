@@ -365,14 +365,34 @@ static void odd_little_fabrics_are_routed(void **state)
 
 static void routes_to_switches_weigh_only_if_asked(void **state)
 {
-    struct network *net = network_new("routing_engine minhop");
+    unsigned long busiest[2];
 
     (void)state;
-    network_tree2(net, 5, 3, 1, 2);
-    network_route(net);
-    network_configure(net, "routing_engine minhop\nport_profile_switch_nodes TRUE", NULL);
-    route_soundly(net, "minhop");
-    network_free(net);
+    for (unsigned asked = 0; asked < 2; asked++) {
+        struct network *net =
+            network_new(asked ? "routing_engine minhop\nport_profile_switch_nodes TRUE"
+                              : "routing_engine minhop");
+        node_id near = network_add_switch(net, 8), far = network_add_switch(net, 16);
+        unsigned long lids_by_port[3] = {0};
+
+        network_link(net, near, far);
+        network_link(net, near, far);
+        network_add_hosts(net, near, 1);
+        network_add_hosts(net, far, 1);
+        /* Columns go by GUID, so these take every other turn, and ties put them on one cable. */
+        for (unsigned i = 0; i < 4; i++) {
+            network_link(net, far, network_add_switch(net, 1));
+            network_link(net, near, network_add_switch(net, 1));
+        }
+        route_soundly(net, "minhop");
+        for (unsigned lid = 1; lid < net->next_lid; lid++)
+            if (network_exit(net->subnet, near, lid) < COUNT_OF(lids_by_port))
+                lids_by_port[network_exit(net->subnet, near, lid)]++;
+        busiest[asked] = MAX(lids_by_port[1], lids_by_port[2]);
+        network_free(net);
+    }
+    assert_int_equal(busiest[0], 5);
+    assert_int_equal(busiest[1], 3);
 }
 
 int main(void)
