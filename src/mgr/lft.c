@@ -137,6 +137,17 @@ static void note_unmet_drains(struct subnet *subnet, const struct route_plan *ro
     }
 }
 
+/* An empty text takes the note away. */
+static void advise(struct subnet *subnet, enum note_kind kind, const char *text, int64_t now_at_ms)
+{
+    const struct port_ref nowhere = {0};
+
+    if (!text[0] && subnet_find_note(subnet, kind, nowhere))
+        subnet_clear_note(subnet, kind, nowhere);
+    if (text[0] && subnet_note(subnet, kind, nowhere, now_at_ms, "%s", text))
+        log_warn("routing: %s", text);
+}
+
 void lft_adopt(struct subnet *subnet, const struct lft_plan *plan, int64_t now_at_ms)
 {
     const struct route_plan *routes = &plan->decisions->routes;
@@ -158,6 +169,14 @@ void lft_adopt(struct subnet *subnet, const struct lft_plan *plan, int64_t now_a
         cow_replace(&subnet->router_memory, cow_retain(routes->memory));
     snprintf(subnet->routing_engine, sizeof(subnet->routing_engine), "%s", routes->engine);
     note_unmet_drains(subnet, routes, now_at_ms);
+    advise(subnet, NOTE_ROOT_FILE, routes->root_file_misfit, now_at_ms);
+    advise(subnet, NOTE_REPLAN_ADVISED,
+           routes->replan_advised
+               ? "the routes were planned with the switches' own adapters taken for hosts, and a "
+                 "new plan may be better balanced; at a quiet time, make any change to "
+                 "routing_engine (auto to ftree,auto, say) and reload, which rewrites the tables"
+               : "",
+           now_at_ms);
 }
 
 void lft_plan_free(struct lft_plan *plan)

@@ -13,7 +13,7 @@ struct claimant {
     uint8_t leaf_port;
 };
 
-enum { RANK_SELF, RANK_SCARCE_SWITCH, RANK_HOST, RANK_SWITCH };
+enum { RANK_SELF, RANK_SCARCE_SWITCH, RANK_HOST, RANK_SERVICE };
 
 struct absentee {
     struct port_ref ref;
@@ -97,15 +97,16 @@ static void find_claimants(struct allocation *a, struct port_ref self)
                     array_push(&a->absentees, (struct absentee){ref, port->away_since_at_ms});
             } else if (!is_valid(a, port->lid, lmc) || port->lmc != lmc || live_wins) {
                 add_claimant(a, node, number, lmc,
-                             port_ref_equal(ref, self) ? RANK_SELF
-                             : is_switch               ? RANK_SWITCH
-                                                       : RANK_HOST);
+                             port_ref_equal(ref, self)       ? RANK_SELF
+                             : node_is_host(a->subnet, node) ? RANK_HOST
+                                                             : RANK_SERVICE);
             }
         }
     }
 }
 
-/* Neighbours get neighbouring LIDs, so that a repair touches few blocks. */
+/* Neighbours get neighbouring LIDs, so that a repair touches few blocks. A built-in adapter
+ * follows its switch, whose routes it shares. */
 static int by_place(const void *left, const void *right)
 {
     const struct claimant *a = left, *b = right;
@@ -194,7 +195,7 @@ static void favour_switches_if_scarce(struct allocation *a)
     if (needed + (1u << a->options->lmc) <= vacant)
         return;
     for_each_item (claimant, &a->claimants)
-        if (claimant->rank == RANK_SWITCH)
+        if (claimant->rank == RANK_SERVICE && claimant->ref.port == 0)
             claimant->rank = RANK_SCARCE_SWITCH;
     qsort(a->claimants.items, a->claimants.n, sizeof(struct claimant), by_place);
 }

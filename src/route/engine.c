@@ -19,7 +19,7 @@ float engine_typical_load(const struct routes *routes)
         hosts += (float)routes->switches[at].sources;
     for (uint32_t i = 0; i < routes->n_channels; i++)
         channels += (float)(routes->channels[i].state == CHANNEL_OPEN);
-    return 1 + TYPICAL_HOPS * hosts * (float)routes->targets.n / channels;
+    return 1 + TYPICAL_HOPS * hosts * (float)routes_count_without_built_in(routes, 0) / channels;
 }
 
 bool engine_sibling_uses(const struct routes *routes, uint32_t column, unsigned at, unsigned port)
@@ -51,11 +51,11 @@ static bool updn_route(struct job *job)
     uint16_t *level = xcalloc(job->routes->n_switches, sizeof(*level));
 
     levels_find(job, level);
-    heights_from_levels(job->routes, level);
+    heights_from_levels(job->routes, level, job->roots_given);
     free(level);
     if (fan_route(job))
         return true;
-    if (job->options->roots.n)
+    if (job->roots_given)
         return false;
     engine_start_afresh(job->routes);
     heights_from_centre(job->routes);
@@ -159,7 +159,7 @@ static void order_columns(struct job *job)
         struct target target = routes->targets.items[job->first + i];
         struct cow_key key = {0, port_ref_pack(survey_occupant(routes, job->subnet, target))};
         const struct cow_entry *listed = cow_map_find(order, key);
-        uint64_t rank = target.port == 0                         ? plain
+        uint64_t rank = !target.host                             ? plain
                         : listed                                 ? listed->value
                         : cow_map_find(io, key)                  ? plain - 2
                         : compute && !cow_map_find(compute, key) ? plain - 1

@@ -14,6 +14,7 @@ struct job {
      * chooses how the graph is to be seen. */
     uint32_t first;
     bool keep_heights; /* They are set, and a change of them would make the writes unsafe. */
+    bool roots_given;  /* Set by levels_find: the top of the tree is from root_guid_file. */
     /* The columns to route, in order. The first n_listed are those that the operator's lists put
      * first: they are spread over an empty fabric, and then stay. */
     uint32_t *columns, n_columns, n_listed;
@@ -52,14 +53,26 @@ bool engine_sibling_uses(const struct routes *routes, uint32_t column, unsigned 
 /* Levels count up from the leaves, at 0; FAR is outside the planned graph. They are taken from the
  * given roots, or else from where the hosts are. Returns the highest. */
 unsigned levels_find(struct job *job, uint16_t *level);
+unsigned levels_from_hosts(const struct routes *routes, uint16_t *level); /* Whatever is given. */
+unsigned levels_from_roots(const struct routes *routes, const bool *is_root, uint16_t *level);
+unsigned levels_most_hosts(const struct routes *routes, const uint16_t *level); /* Which level. */
 /* Heights that follow the levels, but let every switch reach every other. */
-void heights_from_levels(struct routes *routes, const uint16_t *level);
+void heights_from_levels(struct routes *routes, const uint16_t *level, bool roots_given);
 /* Heights that fall with the distance from the most central switch: complete on any graph. */
 void heights_from_centre(struct routes *routes);
 /* Lists a few switches that have hosts, evenly chosen; returns how many. */
 enum { SAMPLED_SWITCHES = 48 };
 uint32_t levels_sample(const struct routes *routes, uint16_t sample[SAMPLED_SWITCHES]);
 unsigned levels_centre(const struct routes *routes); /* The switch nearest to all hosts. */
+
+/* roots.c: root_guid_file. */
+
+/* Marks the switches that are listed, and the spines that the list has missed. Returns how many. */
+uint32_t roots_mark(const struct routes *routes, const struct subnet *subnet,
+                    struct route_guids list, bool *is_root);
+/* Says what the operator should change in the list; empty if nothing. */
+void roots_describe_misfit(const struct routes *routes, const struct subnet *subnet,
+                           struct route_guids list, char text[ROUTE_TEXT_SIZE]);
 
 /* fan.c */
 

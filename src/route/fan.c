@@ -159,6 +159,7 @@ static void choose_column(struct scales *s, uint32_t column)
 {
     const struct fan *fan = s->fan;
     bool has_siblings = s->routes->targets.items[column].offset != 0;
+    bool uses_budget = !is_built_in_adapter(s->routes->targets.items[column]);
 
     s->cost[fan->order[0]] = 0;
     for (uint32_t i = 1; i < fan->n; i++) {
@@ -176,7 +177,7 @@ static void choose_column(struct scales *s, uint32_t column)
         }
         *routes_entry(s->routes, at, column) = next[best].port;
         s->cost[at] = s->price[next[best].channel] + s->cost[next[best].to];
-        s->weighed += n;
+        s->weighed += uses_budget ? n : 0;
     }
 }
 

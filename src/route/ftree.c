@@ -173,7 +173,7 @@ static void number_below(struct tree *tree, unsigned at, bool *done)
 
 static bool is_leaf_host(const struct tree *tree, struct target target)
 {
-    return target.port && tree->level[target.at] == 0;
+    return target.host && tree->level[target.at] == 0;
 }
 
 static void number_hosts(struct tree *tree)
@@ -199,6 +199,8 @@ static void number_hosts(struct tree *tree)
 
 static uint32_t number_of(const struct tree *tree, struct target target)
 {
+    if (!target.host)
+        return target.at + target.offset;
     if (!is_leaf_host(tree, target))
         return target.at + target.port + target.offset;
     return tree->number[tree->routes->switches[target.at].first + target.port] + target.offset;
@@ -323,7 +325,8 @@ bool ftree_route(struct job *job)
     bool good = true;
 
     tree.top = levels_find(job, tree.level);
-    bool whole = (tree.afresh || routes->leaf_width) && find_dividers(&tree);
+    bool whole = (tree.afresh || routes->leaf_width) &&
+                 levels_most_hosts(routes, tree.level) == 0 && find_dividers(&tree);
 
     if (whole) {
         find_planes(&tree);
@@ -334,8 +337,8 @@ bool ftree_route(struct job *job)
         routes->leaf_width = whole ? routes->leaf_width : 0;
     }
     if (tree.afresh && !job->keep_heights) {
-        heights_from_levels(routes, tree.level);
-        good = job->options->roots.n || looks_like_a_tree(job, tree.level);
+        heights_from_levels(routes, tree.level, job->roots_given);
+        good = job->roots_given || looks_like_a_tree(job, tree.level);
     }
     good = good && (whole ? route_whole_tree(job, &tree) : fan_route(job));
     if (good)

@@ -1,8 +1,6 @@
 /* Which way is up. */
 #include "engine.h"
 
-#include "sqlsm/base/log.h"
-
 #include <stdio.h>
 
 uint32_t levels_sample(const struct routes *routes, uint16_t sample[SAMPLED_SWITCHES])
@@ -77,46 +75,64 @@ static uint32_t find_leaves(const struct routes *routes, uint16_t *leaves)
     return n;
 }
 
-static uint32_t find_given_roots(const struct job *job, uint16_t *roots)
+unsigned levels_from_hosts(const struct routes *routes, uint16_t *level)
 {
-    const struct routes *routes = job->routes;
-    bool *given = xcalloc(job->subnet->node_limit, sizeof(*given));
+    uint16_t *queue = xcalloc(routes->n_switches, sizeof(*queue));
+    uint32_t n = routes_distances(routes, queue, find_leaves(routes, queue), level);
+    unsigned top = n ? level[queue[n - 1]] : 0;
+
+    free(queue);
+    return top;
+}
+
+unsigned levels_from_roots(const struct routes *routes, const bool *is_root, uint16_t *level)
+{
+    uint16_t *queue = xcalloc(routes->n_switches, sizeof(*queue));
     uint32_t n = 0;
 
-    for (size_t i = 0; i < job->options->roots.n; i++) {
-        uint64_t guid = job->options->roots.guids[i];
-
-        given[subnet_find_node(job->subnet, guid)] = true;
-        given[subnet_find_port(job->subnet, guid).node] = true;
-    }
     for (uint32_t at = 0; at < routes->n_switches; at++)
-        if (routes->switches[at].node && given[routes->switches[at].node])
-            roots[n++] = (uint16_t)at;
-    free(given);
-    if (n == 0 && job->options->roots.n)
-        log_warn("routing: root_guid_file names no switch of this fabric; finding the roots "
-                 "automatically");
-    return n;
+        if (is_root[at])
+            queue[n++] = (uint16_t)at;
+    n = routes_distances(routes, queue, n, level);
+    unsigned top = n ? level[queue[n - 1]] : 0;
+
+    for (uint32_t i = 0; i < n; i++)
+        level[queue[i]] = (uint16_t)(top - level[queue[i]]);
+    free(queue);
+    return top;
 }
 
 unsigned levels_find(struct job *job, uint16_t *level)
 {
     const struct routes *routes = job->routes;
-    uint16_t *queue = xcalloc(routes->n_switches, sizeof(*queue));
-    uint32_t n_given = find_given_roots(job, queue), n_roots = 0;
-    uint32_t n =
-        routes_distances(routes, queue, n_given ? n_given : find_leaves(routes, queue), level);
-    unsigned top = n ? level[queue[n - 1]] : 0;
+    bool *is_root = xcalloc(routes->n_switches, sizeof(*is_root));
+    uint32_t n_roots = 0;
 
-    for (uint32_t i = 0; i < n; i++) {
-        if (n_given)
-            level[queue[i]] = (uint16_t)(top - level[queue[i]]);
-        n_roots += level[queue[i]] == top;
-    }
+    job->roots_given = roots_mark(routes, job->subnet, job->options->roots, is_root) > 0;
+    unsigned top = job->roots_given ? levels_from_roots(routes, is_root, level)
+                                    : levels_from_hosts(routes, level);
+
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        n_roots += level[at] == top;
     snprintf(job->remark, sizeof(job->remark), "%u level%s, with %u %s root%s", top + 1,
-             top ? "s" : "", n_roots, n_given ? "given" : "automatic", n_roots == 1 ? "" : "s");
-    free(queue);
+             top ? "s" : "", n_roots, job->roots_given ? "given" : "automatic",
+             n_roots == 1 ? "" : "s");
+    free(is_root);
     return top;
+}
+
+unsigned levels_most_hosts(const struct routes *routes, const uint16_t *level)
+{
+    uint32_t *hosts = xcalloc(routes->n_switches, sizeof(*hosts));
+    unsigned best = 0;
+
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        if (level[at] != FAR)
+            hosts[level[at]] += routes->switches[at].sources;
+    for (uint32_t i = 1; i < routes->n_switches; i++)
+        best = hosts[i] > hosts[best] ? i : best;
+    free(hosts);
+    return best;
 }
 
 /* Marks and counts the switches that lie above this one. */
@@ -134,26 +150,65 @@ static uint32_t mark_cone(const struct routes *routes, const uint16_t *level, un
     return n;
 }
 
-/* Spines have no up/down route between them. So one leaf, the hub, is lifted above everything, and
- * the switches over it hang from it upside down. A tree's shortest paths all stay lawful, and the
- * hub joins what they do not. */
-void heights_from_levels(struct routes *routes, const uint16_t *level)
+/* The leaf that has the most switches above it. */
+static unsigned widest_leaf(const struct routes *routes, const uint16_t *level, uint16_t *queue,
+                            uint16_t *cone_of)
 {
-    uint32_t n = routes->n_switches, widest = 0;
-    uint16_t *queue = xcalloc(n, sizeof(*queue)), *cone_of = xcalloc(n, sizeof(*cone_of));
-    uint64_t *keys = xcalloc(n, sizeof(*keys));
     unsigned hub = NO_SWITCH;
 
-    for (uint32_t at = 0; at < n; at++) {
+    for (uint32_t at = 0, widest = 0; at < routes->n_switches; at++) {
         uint32_t width = level[at] == 0 ? mark_cone(routes, level, at, queue, cone_of) : 0;
 
         hub = width > widest ? at : hub;
         widest = MAX(widest, width);
-        keys[at] = level[at] == FAR ? 0 : level[at] + 1u;
     }
-    for (uint32_t at = 0; at < n; at++)
+    return hub;
+}
+
+/* Under given roots the lowest switches may hang below the leaves, and lifting one would draw the
+ * leaves' traffic through it. So this is the switch with the most roots above it and the fewest
+ * others, and is never below the leaves. */
+static unsigned nearest_under_roots(const struct routes *routes, const uint16_t *level,
+                                    uint16_t *queue, uint16_t *cone_of)
+{
+    unsigned hub = NO_SWITCH, top = 0, leaves = levels_most_hosts(routes, level);
+    uint32_t most_roots = 0, narrowest = 0;
+
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        top = level[at] == FAR ? top : MAX(top, level[at]);
+    for (uint32_t at = 0; at < routes->n_switches; at++) {
+        if (level[at] == FAR || level[at] < leaves)
+            continue;
+        uint32_t width = mark_cone(routes, level, at, queue, cone_of), roots = 0;
+
+        for (uint32_t i = 0; i < width; i++)
+            roots += level[queue[i]] == top;
+        if (roots > most_roots || (roots == most_roots && width < narrowest)) {
+            hub = at;
+            most_roots = roots;
+            narrowest = width;
+        }
+    }
+    return hub;
+}
+
+/* Spines have no up/down route between them. So one leaf, the hub, is lifted above everything, and
+ * the switches over it hang from it upside down. A tree's shortest paths all stay lawful, and the
+ * hub joins what they do not. */
+void heights_from_levels(struct routes *routes, const uint16_t *level, bool roots_given)
+{
+    uint32_t n = routes->n_switches;
+    uint16_t *queue = xcalloc(n, sizeof(*queue)), *cone_of = xcalloc(n, sizeof(*cone_of));
+    uint64_t *keys = xcalloc(n, sizeof(*keys));
+    unsigned hub = roots_given ? nearest_under_roots(routes, level, queue, cone_of)
+                               : widest_leaf(routes, level, queue, cone_of);
+
+    for (uint32_t at = 0; at < n; at++) {
+        keys[at] = level[at] == FAR ? 0 : level[at] + 1u;
         cone_of[at] = 0;
-    for (uint32_t i = widest ? mark_cone(routes, level, hub, queue, cone_of) : 0; i-- > 0;)
+    }
+    for (uint32_t i = hub == NO_SWITCH ? 0 : mark_cone(routes, level, hub, queue, cone_of);
+         i-- > 0;)
         keys[queue[i]] = 2u * FAR - level[queue[i]];
     routes_set_heights(routes, keys);
     free(queue);

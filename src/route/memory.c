@@ -7,6 +7,8 @@
 
 enum { FORMAT = 1, CHECKSUM_SIZE = 8, SHORTEST_REPEAT = 8, RECENT_BITS = 12 };
 enum { MOST_COLUMNS = 1 << 20 };
+enum { BUILT_IN = 0x80 };                   /* Added to a target's offset. */
+enum { MAKESHIFT = 1, REPLAN_ADVISED = 2 }; /* These share a number. */
 
 typedef ARRAY(uint8_t) bytes;
 
@@ -79,7 +81,8 @@ struct blob *memory_encode(const struct routes *routes)
                                routes->leaf_width,
                                routes->count_switch_routes,
                                routes->bent,
-                               routes->makeshift,
+                               routes->makeshift * MAKESHIFT |
+                                   routes->replan_advised * REPLAN_ADVISED,
                                routes->options_digest,
                                routes->judged_closed,
                                routes->patch.n};
@@ -107,7 +110,7 @@ void memory_encode_switches(const struct routes *routes, const struct blob **blo
             continue;
         put(&places[target.at], column + 1);
         put(&places[target.at], target.port);
-        put(&places[target.at], target.offset);
+        put(&places[target.at], target.offset | (is_built_in_adapter(target) ? BUILT_IN : 0));
     }
     for (uint32_t at = 0; at < routes->n_switches; at++) {
         bytes out = {0};
@@ -203,8 +206,11 @@ static void get_switch(struct reader *in, struct routes *routes, unsigned at)
         in->bad |= target->at != NO_SWITCH;
         target->at = (uint16_t)at;
         target->port = (uint8_t)get(in, vertex->n_ports);
-        target->offset = (uint8_t)get(in, INT8_MAX);
-        vertex->hosts += target->port != 0 && target->offset == 0;
+        uint64_t offset = get(in, UINT8_MAX);
+
+        target->offset = offset % BUILT_IN;
+        target->host = target->port != 0 && offset < BUILT_IN;
+        vertex->hosts += target->host && target->offset == 0;
     }
     get_row(in, routes_entry(routes, at, 0), routes->targets.n);
 }
@@ -289,7 +295,10 @@ struct routes *memory_decode(const struct subnet *subnet)
     routes->leaf_width = (uint8_t)get(&in, IB_MAX_PORTS);
     routes->count_switch_routes = get(&in, 1);
     routes->bent = get(&in, routes->rule == RULE_UP_DOWN);
-    routes->makeshift = get(&in, 1);
+    uint64_t flags = get(&in, MAKESHIFT | REPLAN_ADVISED);
+
+    routes->makeshift = flags & MAKESHIFT;
+    routes->replan_advised = flags & REPLAN_ADVISED;
     routes->options_digest = get(&in, UINT64_MAX);
     routes->judged_closed = (uint32_t)get(&in, UINT32_MAX);
     while (routes->targets.n < n_columns)

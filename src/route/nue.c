@@ -222,7 +222,7 @@ static bool copy_neighbour(struct routes *routes, uint32_t column, uint32_t n_se
     unsigned home = routes->targets.items[column].at;
 
     for (uint32_t other = 0; other < n_settled; other++) {
-        if (routes->targets.items[other].at != home || routes->targets.items[other].port == 0)
+        if (routes->targets.items[other].at != home || !routes->targets.items[other].host)
             continue;
         for (uint32_t at = 0; at < routes->n_switches; at++)
             if (at != home)
@@ -236,7 +236,7 @@ static bool is_grown(const struct routes *routes, uint32_t column)
 {
     struct target target = routes->targets.items[column];
 
-    return target.port && routes->switches[target.at].sources;
+    return target.host && routes->switches[target.at].sources;
 }
 
 /* Routes each column, in place of whatever it had. The listed ones keep their order. */
@@ -288,7 +288,9 @@ static void keep_if_best(const struct routes *routes, struct best *best)
 
 static bool can_afford_pass(const struct grower *g, const struct job *job)
 {
-    return g->offers_made + (uint64_t)job->n_columns * g->routes->n_channels / 4 < OFFER_BUDGET;
+    uint64_t n_columns = routes_count_without_built_in(g->routes, job->first);
+
+    return g->offers_made + n_columns * g->routes->n_channels / 4 < OFFER_BUDGET;
 }
 
 /* However large the fabric, both kinds of start get one try. */

@@ -56,7 +56,7 @@ static unsigned present_port(const struct sorter *s, unsigned at, unsigned i)
 
     if (!(s->pending[at] >> i & 1))
         return *routes_entry(s->routes, at, column);
-    if (s->break_first && (column == s->routes->targets.n || s->routes->targets.items[column].port))
+    if (s->break_first && (column == s->routes->targets.n || s->routes->targets.items[column].host))
         return IB_NO_ROUTE;
     return table_lft_port(s->installed[at], lid);
 }
@@ -99,7 +99,7 @@ static bool entry_ready(const struct sorter *s, unsigned at, unsigned i, bool mi
     }
     if (s->pending[in->to] >> i & 1)
         return false;
-    if (!mind_turns || target.port == 0 || (first->down && !valley))
+    if (!mind_turns || !target.host || (first->down && !valley))
         return true;
     return !hosts_arrive(s, at, i, !valley);
 }

@@ -206,6 +206,7 @@ struct routes *planner_better(const struct request *request, const struct routes
 
     routes->engine = patched->engine;
     routes->makeshift = patched->makeshift;
+    routes->replan_advised = patched->replan_advised && patched->rule == RULE_UP_DOWN;
     copy_heights(routes, patched, request->subnet->node_limit);
     leave_out(routes, CLOSED_CABLES);
     if (attempt(&trial, routes, true, why) &&

@@ -11,7 +11,7 @@ static void visit_turns(const struct routes *routes, turn_visitor *visit, void *
     for (uint32_t column = 0; column < routes->targets.n; column++) {
         const struct target target = routes->targets.items[column];
 
-        if (!target.port || !column_is_routed(routes, column))
+        if (!target.host || !column_is_routed(routes, column))
             continue;
         for (uint32_t source = 0; source < routes->n_switches; source++)
             for (unsigned at = source;

@@ -344,7 +344,7 @@ static bool widen_region(struct mender *m)
 
 static bool mend(struct mender *m)
 {
-    bool for_hosts = m->routes->targets.items[m->column].port != 0;
+    bool for_hosts = m->routes->targets.items[m->column].host;
 
     if (m->turns)
         memset(m->pins, 0, m->routes->n_switches);

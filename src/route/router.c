@@ -18,6 +18,9 @@ struct router {
     char fault[FAULT_SIZE];
     /* No order of writes is sure to keep a mix of the old and new routes free of credit loops. */
     bool break_first;
+    /* What roots_describe_misfit said, and a digest of what it was shown; 0 for nothing. */
+    char root_file_misfit[ROUTE_TEXT_SIZE];
+    uint64_t root_file_seen;
     struct lid_columns lids;
     /* What the switches that are not marked `changed` were last compared with. */
     struct lid_columns compared_lids;
@@ -43,6 +46,7 @@ static void hold_routes(struct router *router, struct routes *routes)
     router->nominal = routes ? xcalloc(routes->n_switches, sizeof(*router->nominal)) : NULL;
     router->compared = routes ? xcalloc(routes->n_switches, sizeof(*router->compared)) : NULL;
     router->verified_switches = router->verified_cables = 0;
+    router->root_file_seen = 0;
     router->fault[0] = '\0';
 }
 
@@ -135,13 +139,18 @@ static bool extend(struct router *router, const struct request *request, uint32_
     return true;
 }
 
+static void encode_nominal(struct router *router)
+{
+    patch_lift(router->routes);
+    memory_encode_switches(router->routes, router->nominal);
+    patch_lay(router->routes);
+}
+
 static void adopt(struct router *router, struct routes *routes, const char *reason,
                   const char *story)
 {
     hold_routes(router, routes);
-    patch_lift(routes);
-    memory_encode_switches(routes, router->nominal);
-    patch_lay(routes);
+    encode_nominal(router);
     log_info("routing: planned %u switches, as %s: %s", routes->n_switches, reason, story);
 }
 
@@ -157,6 +166,16 @@ static const char *update(struct router *router, const struct request *request)
         return "the routing options have changed";
     if (!survey_cables(routes, subnet))
         return "a switch or cable is new";
+    enum role_change roles = survey_roles(routes, subnet);
+
+    if (roles == ROLES_MORE_HOSTS)
+        return "a host has the place of a switch's own adapter";
+    if (roles == ROLES_FEWER_HOSTS) {
+        /* A new plan rewrites every table under running jobs, so the operator picks the moment. */
+        routes->replan_advised = routes->n_switches > 1 && routes->engine != ENGINE_FILE;
+        router->verified_switches = router->verified_cables = 0;
+        encode_nominal(router);
+    }
     uint32_t first_new = (uint32_t)routes->targets.n;
 
     survey_targets(routes, subnet, router->lids.of);
@@ -218,6 +237,29 @@ static void report_trouble(struct router *router, const struct subnet *subnet,
                     engines[routes->engine].name, router->fault);
 }
 
+/* This searches the whole graph, which a mere repair must not pay for. */
+static void report_root_file(struct router *router, const struct request *request)
+{
+    struct routes *routes = router->routes;
+    uint64_t seen = routes->targets.n;
+
+    if (request->options->roots.n == 0)
+        return;
+    for (uint32_t at = 0; at < routes->n_switches; at++) {
+        const struct node *node = subnet_node(request->subnet, routes->switches[at].node);
+
+        seen = hash_u64(seen + 1) ^ (node ? node->id << 1 | node->drained : 0);
+    }
+    if (seen != router->root_file_seen) {
+        routes_view(routes, VIEW_NOMINAL);
+        roots_describe_misfit(routes, request->subnet, request->options->roots,
+                              router->root_file_misfit);
+        routes_view(routes, VIEW_LIVE);
+        router->root_file_seen = seen;
+    }
+    memcpy(request->plan->root_file_misfit, router->root_file_misfit, ROUTE_TEXT_SIZE);
+}
+
 static bool any_switch_present(const struct subnet *subnet)
 {
     for_each_switch (node, subnet)
@@ -275,7 +317,9 @@ int router_plan(struct router *router, const struct subnet *subnet,
     router->verified_cables = cables;
     plan->memory = cow_retain(router->memory);
     plan->engine = engines[routes->engine].name;
+    plan->replan_advised = routes->replan_advised;
     report_nominal(router, subnet, plan);
+    report_root_file(router, &request);
     report_trouble(router, subnet, plan);
     return 0;
 }

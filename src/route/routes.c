@@ -73,6 +73,15 @@ void routes_make_columns(struct routes *routes, uint32_t first)
     }
 }
 
+uint32_t routes_count_without_built_in(const struct routes *routes, uint32_t first)
+{
+    uint32_t n = 0;
+
+    for (uint32_t column = first; column < routes->targets.n; column++)
+        n += !is_built_in_adapter(routes->targets.items[column]);
+    return n;
+}
+
 static int by_key(const void *a, const void *b, void *keys_)
 {
     const uint64_t *keys = keys_;

@@ -40,6 +40,9 @@ struct vertex {
 struct target {
     uint16_t at;          /* NO_SWITCH once that switch has been retired. */
     uint8_t port, offset; /* Port 0 is the switch itself; the offset is within the LMC range. */
+    /* Else it is a service of the switch, which is reached, but is neither a source of routes nor
+     * part of the balance or of the search for credit loops. */
+    bool host;
 };
 
 /* What keeps host-to-host routes free of credit loops. The numbers are stored. */
@@ -68,6 +71,7 @@ struct routes {
     bool count_switch_routes;
     bool bent;      /* The patch has left RULE_UP_DOWN for RULE_ACYCLIC, as it had no other way. */
     bool makeshift; /* Made for what is left of a tree that no patch could hold together. */
+    bool replan_advised; /* Planned for a host that has turned out to be a service. */
     uint64_t options_digest;
     uint32_t judged_closed; /* Closed cables when the patch was last compared with a new plan. */
 
@@ -128,7 +132,14 @@ static inline bool is_valley(const struct channel *in, const struct channel *out
 
 static inline bool column_counts(const struct routes *routes, uint32_t column)
 {
-    return routes->targets.items[column].port != 0 || routes->count_switch_routes;
+    struct target target = routes->targets.items[column];
+
+    return target.host || (target.port == 0 && routes->count_switch_routes);
+}
+
+static inline bool is_built_in_adapter(struct target target)
+{
+    return target.port != 0 && !target.host;
 }
 
 static inline bool column_is_routed(const struct routes *routes, uint32_t column)
@@ -153,6 +164,8 @@ void routes_make_channels(struct routes *routes);
 void routes_make_columns(struct routes *routes, uint32_t first);
 void routes_set_heights(struct routes *routes, const uint64_t *keys); /* Ties go by index. */
 void routes_orient(struct routes *routes);                            /* `down`, from heights. */
+/* The columns from `first` on that are not built-in adapters'. */
+uint32_t routes_count_without_built_in(const struct routes *routes, uint32_t first);
 /* Shows the graph as the engine was given it, or as the fabric is. */
 enum view { VIEW_NOMINAL, VIEW_LIVE };
 void routes_view(struct routes *routes, enum view view);
@@ -170,8 +183,12 @@ struct routes *survey_graph(const struct subnet *subnet);
 bool survey_cables(struct routes *routes, const struct subnet *subnet);
 /* Adds a target for each place that lacks one, and fills in the column of each LID in use. */
 void survey_targets(struct routes *routes, const struct subnet *subnet, uint32_t *column_of_lid);
-/* After both of those: finds what can be reached, and opens what is avoided where a host has no
- * other way. False if a cable is open that the engine was not given. */
+/* After survey_cables: gives each target the role of what is plugged in there now. Routes for a
+ * host will do for a service, but not the other way round. */
+enum role_change { ROLES_SAME, ROLES_FEWER_HOSTS, ROLES_MORE_HOSTS };
+enum role_change survey_roles(struct routes *routes, const struct subnet *subnet);
+/* After cables and targets: finds what can be reached, and opens what is avoided where a host has
+ * no other way. False if a cable is open that the engine was not given. */
 bool survey_reach(struct routes *routes, const struct subnet *subnet, struct route_plan *plan);
 /* The end port that is plugged in at the target, or was last; node 0 for none. */
 struct port_ref survey_occupant(const struct routes *routes, const struct subnet *subnet,

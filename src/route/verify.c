@@ -49,7 +49,7 @@ static void follow_column(struct routes *routes, uint32_t column, struct step *r
                           struct verdict *verdict)
 {
     const uint32_t n = routes->n_switches, turn_words = routes->turn_words;
-    const bool to_host = routes->targets.items[column].port != 0;
+    const bool to_host = routes->targets.items[column].host;
     uint32_t *restrict load = routes->load, passed = 0;
     uint64_t *restrict turns = routes->turns;
 
@@ -124,7 +124,7 @@ void verify_count_route(struct routes *routes, unsigned at, uint32_t column, int
         if (out->to == NO_SWITCH)
             return;
         routes->load[channel_index(routes, out)] += (uint32_t)sources;
-        if (in && target.port && is_valley(in, out))
+        if (in && target.host && is_valley(in, out))
             routes->valleys += sources;
         in = out;
         at = out->to;
@@ -215,7 +215,7 @@ double verify_bandwidth(const struct routes *routes)
     double sum = 0;
 
     for (uint32_t column = 0; column < routes->targets.n; column++)
-        if (targets[column].port && targets[column].offset == 0 &&
+        if (targets[column].host && targets[column].offset == 0 &&
             routes->switches[targets[column].at].sources)
             hosts[n++] = column;
     for (; n > 0 && n_flows < MIN(SAMPLED_FLOWS, MOST_PERMUTATIONS * n); n_flows += n) {

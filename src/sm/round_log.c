@@ -65,7 +65,7 @@ void round_log_subnet_up(struct sm *sm)
 
     for_each_node (node, sm->subnet) {
         n_switches += node->present && node->type == IB_SWITCH;
-        n_hosts += node->present && node->type != IB_SWITCH;
+        n_hosts += node->present && node_is_host(sm->subnet, node);
     }
     settle_clock(sm);
     log_milestone("SUBNET UP: %u hosts, %u switches; %.3f s (survey %.3f, plan %.3f, send %.3f, "

@@ -104,6 +104,27 @@ void network_add_hosts(struct network *net, node_id at, unsigned n)
     }
 }
 
+void network_add_built_in_adapters(struct network *net)
+{
+    for_each_item (id, &net->switches) {
+        struct port_ref adapter = {planning_add_node(net->subnet, IB_CA, 1), 1};
+        struct node *owner = subnet_edit_node(net->subnet, *id);
+        struct port_ref place = {*id, owner->n_ports};
+        uint64_t system = owner->guid;
+
+        ib_put(owner->info, NI_SYSTEM_GUID, system);
+        ib_put(subnet_edit_node(net->subnet, adapter.node)->info, NI_SYSTEM_GUID, system);
+        network_give_lids(net, adapter);
+        subnet_connect(net->subnet, adapter, place);
+    }
+}
+
+/* No other adapter here has a SystemImageGUID. */
+static bool is_host(const struct node *node)
+{
+    return node->type != IB_SWITCH && !ib_get(node->info, NI_SYSTEM_GUID);
+}
+
 static void add_switches(struct network *net, unsigned n, unsigned n_ports, unsigned hosts)
 {
     while (n-- > 0)
@@ -339,7 +360,7 @@ static unsigned hosts_on(const struct subnet *subnet, const struct node *node)
 
     for_each_port (port, node)
         n += node->ports[port].cable.live &&
-             subnet_node(subnet, node->ports[port].cable.peer.node)->type != IB_SWITCH;
+             is_host(subnet_node(subnet, node->ports[port].cable.peer.node));
     return n;
 }
 
@@ -411,7 +432,7 @@ struct audit network_audit(const struct network *net)
 
             audit.unreachable += hops < 0;
             audit.forwarding_loops += hops == -2;
-            if (goal->type == IB_SWITCH || sources == 0)
+            if (!is_host(goal) || sources == 0)
                 continue;
             add_host_route(waits, links, exits, sources);
             audit.mean_hops += hops * (double)sources;

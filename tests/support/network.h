@@ -36,6 +36,8 @@ void network_tree2(struct network *net, unsigned leaves, unsigned spines, unsign
 void network_tree3(struct network *net, unsigned radix);
 void network_torus(struct network *net, unsigned x, unsigned y, unsigned z, unsigned hosts);
 void network_random(struct network *net, unsigned switches, unsigned rings, unsigned hosts);
+/* Fills each switch's last port with an adapter of its own, which the judge takes for no host. */
+void network_add_built_in_adapters(struct network *net);
 
 /* What the SM can no longer reach becomes absent. */
 void network_set_cable(struct network *net, struct port_ref end, bool live);

@@ -29,13 +29,18 @@ struct nominal_routes {
     const struct blob *routes; /* NULL takes them away. */
 };
 
+enum { ROUTE_TEXT_SIZE = 1024 };
+
 /* All zeroes is an empty one. */
 struct route_plan {
     const char *engine;
     const struct blob *memory;
-    ARRAY(struct nominal_routes) nominal; /* Only those that differ from the subnet's. */
-    ARRAY(struct port_ref) needed;        /* Drained, yet in use. Port 0 is the whole switch. */
-    char trouble[1024];                   /* For the operator; empty if there is none. */
+    ARRAY(struct nominal_routes) nominal;   /* Only those that differ from the subnet's. */
+    ARRAY(struct port_ref) needed;          /* Drained, yet in use. Port 0 is the whole switch. */
+    char trouble[ROUTE_TEXT_SIZE];          /* For the operator; empty if there is none. */
+    char root_file_misfit[ROUTE_TEXT_SIZE]; /* Likewise: where `roots` and the fabric disagree. */
+    /* The routes are sound, but were planned with a switch's own adapter taken for a host. */
+    bool replan_advised;
 };
 
 struct router;
