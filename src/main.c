@@ -17,8 +17,13 @@ static int check_config(const struct config *config, char **error)
     }
 
     int rc = link_check(&config->options, error);
-    if (rc == 0)
+    char *lost = config_lost_features(config);
+
+    if (rc == 0 && lost)
+        printf("sqlsmd would start, but the site would lose: %s.\n", lost);
+    else if (rc == 0)
         puts("The configuration is valid.");
+    free(lost);
     return rc;
 }
 

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { LONGEST_KNOWN_WORD = 63 };
+
 /* Controls, and the marks that reorder or break a line on a terminal. */
 static bool is_control(uint32_t code)
 {
@@ -58,4 +60,26 @@ void text_append(char *out, size_t out_size, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(out + used, out_size - used, format, arguments);
     va_end(arguments);
+}
+
+unsigned text_slips(const char *typed, const char *known)
+{
+    size_t row[LONGEST_KNOWN_WORD + 1] = {0}, length = strlen(typed), n = strlen(known);
+    size_t most = length < 5 ? 1 : 2;
+
+    if (n > LONGEST_KNOWN_WORD || MAX(length, n) - MIN(length, n) > most)
+        return TEXT_UNLIKE;
+    for (size_t j = 0; j <= n; j++)
+        row[j] = j;
+    for (; *typed; typed++) {
+        size_t diagonal = row[0]++;
+
+        for (size_t j = 1; j <= n; j++) {
+            size_t changed = diagonal + (strncasecmp(typed, &known[j - 1], 1) != 0);
+
+            diagonal = row[j];
+            row[j] = MIN(changed, MIN(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[n] <= most ? (unsigned)row[n] : TEXT_UNLIKE;
 }

@@ -1,6 +1,7 @@
 #include "sqlsm/config/config.h"
 
 #include "file.h"
+#include "lost_features.h"
 #include "parsers.h"
 #include "settings.h"
 #include "sqlsm/base/log.h"
@@ -190,6 +191,7 @@ const struct config *config_load(const struct config_source *source, char **erro
         if (refusal)
             refuse(document, refusal);
     }
+    lost_features_warn_of_engines(config);
     return config;
 }
 
@@ -215,49 +217,32 @@ const struct config *config_with_policy(const struct config *own,
     return config;
 }
 
+bool config_file_only_advises(enum document_kind kind)
+{
+    return kind == DOCUMENT_NODE_NAMES || kind == DOCUMENT_ROOT_GUIDS ||
+           kind == DOCUMENT_IO_GUIDS || kind == DOCUMENT_CN_GUIDS || kind == DOCUMENT_ROUTING_ORDER;
+}
+
 static bool is_merely_missing(const struct document *document)
 {
     return !document->text && strstr(text_of(document->error), MISSING);
 }
 
-/* The router would say this only once it is master, with the fabric in its hands. */
-static bool check_engines(const struct config *config)
-{
-    static const char known[] = ",auto,ftree,nue,updn,minhop,file,";
-    char *names = xstrdup(config->options.routing_engine), *rest = NULL;
-    bool fall_back = true, any = false;
-
-    for (char *name = strtok_r(names, ",", &rest); name; name = strtok_r(NULL, ",", &rest)) {
-        char *listed = xasprintf(",%s,", name);
-
-        if (strcmp(name, "no_fallback") == 0)
-            fall_back = false;
-        else if (!strstr(known, listed))
-            log_warn("routing_engine %s has no effect: the engines here are %.*s", name,
-                     (int)strlen(known) - 2, known + 1);
-        else if (strcmp(name, "file") == 0 && !config->lft_dump)
-            log_warn("routing_engine file has no effect: no lfts_file was read");
-        else
-            any = true;
-        free(listed);
-    }
-    free(names);
-    if (!any && !fall_back)
-        log_error("routing_engine has no_fallback and no engine that can run, so nothing would be "
-                  "routed");
-    return any || fall_back;
-}
-
 bool config_check(const struct config *config)
 {
     const struct options *options = &config->options;
-    bool good = check_engines(config);
+    bool good = lost_features_leave_an_engine(config);
 
+    if (!good)
+        log_error("routing_engine has no_fallback and no engine that can run, so nothing would be "
+                  "routed");
     for (enum document_kind kind = 0; kind < DOCUMENT_KINDS; kind++) {
         const struct document *document = config->documents[kind];
 
         if (is_merely_missing(document)) {
             log_warn("%s, so %s has no effect", text_of(document->error), path_options[kind]);
+        } else if (document->error && config_file_only_advises(kind)) {
+            log_warn("%s; %s has no effect", text_of(document->error), path_options[kind]);
         } else if (document->error) {
             log_error("%s", text_of(document->error));
             good = false;

@@ -9,7 +9,7 @@ enum { REASON_SIZE = 256 };
 /* Cuts `NODE` or `NODE/PORT` off the line. The port is NULL if there is none. */
 static bool cut_target(struct reader *reader, char **rest, char **node, char **port)
 {
-    char *start = *rest, *closing = *start == '"' ? strchr(start + 1, '"') : NULL;
+    char *start = *rest, *closing = closing_quote(start, start);
 
     *node = start;
     *port = NULL;

@@ -20,6 +20,7 @@ struct guid_list guid_list_parse(struct reader *reader, void *bundle)
     const struct cow_map *seen = NULL;
     ARRAY(uint64_t) guids = {0};
 
+    reader->skips_bad_lines = true;
     for (char *line; (line = reader_line(reader));) {
         uint64_t guid;
 
@@ -48,18 +49,19 @@ const struct node_names *node_names_parse(struct reader *reader)
     const struct cow_map *seen = NULL;
     ARRAY(struct node_name) entries = {0};
 
+    reader->skips_bad_lines = true;
     for (char *line; (line = reader_line(reader));) {
         char printable[NODE_NAME_SIZE];
         uint64_t guid;
 
         if (!reader_guid(reader, cut(&line, " \t"), &guid))
-            break;
-        char *name = cut(&line, "");
+            continue;
+        char *name = cut(&line, ""), *closing = closing_quote(name, name);
 
-        if (*name == '"') {
-            line = name + 1;
-            name = cut(&line, "\"");
-        }
+        if (closing)
+            *closing = '\0';
+        if (closing || *name == '"')
+            name = trim(name + 1);
         text_printable(printable, sizeof(printable), name, strlen(name));
         if (!*name)
             reader_fail(reader, "the GUID has no name; a line is GUID \"NAME\"");

@@ -64,6 +64,17 @@ static bool starts_with(const char *line, const char *start)
     return strncasecmp(line, start, strlen(start)) == 0;
 }
 
+/* Column titles, counts, and what the tools say about themselves: dump_lfts ends with a notice. */
+static bool is_commentary(const char *line)
+{
+    static const char *const starts[] = {"#", "Lid ", "Port ", "*** WARNING ***", "ibwarn:"};
+
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (starts_with(line, starts[i]))
+            return true;
+    return strcasestr(line, "lids dumped");
+}
+
 static void parse_line(struct parser *parser, const char *line)
 {
     if (starts_with(line, "Unicast lids")) {
@@ -73,8 +84,7 @@ static void parse_line(struct parser *parser, const char *line)
         parser->in_multicast = true;
     } else if (starts_with(line, "0x")) {
         parse_route(parser, line);
-    } else if (*line != '#' && !starts_with(line, "Lid ") && !starts_with(line, "Port ") &&
-               !strcasestr(line, "lids dumped")) {
+    } else if (!is_commentary(line)) {
         reader_fail(parser->reader, "the line is neither a 'Unicast lids' heading nor a route");
     }
 }

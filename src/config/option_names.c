@@ -1,9 +1,9 @@
 /* Finding an option by name: ours, one of OpenSM's that does nothing here, or a likely typo. */
 #include "option_table.h"
 
-#include <string.h>
+#include "sqlsm/base/text.h"
 
-enum { LONGEST_NAME = 64 };
+#include <string.h>
 
 #define NO_PERFMGR "sqlsm has no performance manager"
 #define NO_PLUGINS "sqlsm has no plugins; its events are in the database"
@@ -71,7 +71,6 @@ static const struct idle_option idle_options[] = {
     {"single_thread", "FALSE", NOT_SUPPORTED},
     {"exit_on_fatal", "TRUE", NOT_SUPPORTED},
     {"suppress_sl2vl_mad_status_errors", "FALSE", NOT_SUPPORTED},
-    {"use_original_extended_sa_rates_only", "FALSE", NOT_SUPPORTED},
     {"use_ucast_cache", "FALSE", "routes are always kept, and repaired in place"},
     {"keep_pkey_indexes", "TRUE", "P_Key indices are always kept"},
     {"m_key_lookup", "TRUE", "earlier M_Keys are always tried"},
@@ -106,40 +105,16 @@ bool idle_option_is_usual(const struct idle_option *option, const char *value)
     return same_word(value, option->usual) || (last_part && same_word(last_part, option->usual));
 }
 
-/* Letters added, dropped or changed. `known` is shorter than LONGEST_NAME. */
-static size_t edit_distance(const char *typed, const char *known)
-{
-    size_t row[LONGEST_NAME] = {0}, n = strlen(known);
-
-    for (size_t j = 0; j <= n; j++)
-        row[j] = j;
-    for (; *typed; typed++) {
-        size_t diagonal = row[0]++;
-
-        for (size_t j = 1; j <= n; j++) {
-            size_t changed = diagonal + (strncasecmp(typed, &known[j - 1], 1) != 0);
-
-            diagonal = row[j];
-            row[j] = MIN(changed, MIN(row[j], row[j - 1]) + 1);
-        }
-    }
-    return row[n];
-}
-
 const char *option_most_like(const char *name)
 {
-    size_t length = strlen(name), limit = length < 5 ? 2 : 3;
+    unsigned fewest = TEXT_UNLIKE;
     const char *best = NULL;
 
     for (size_t i = 0; i < n_option_rows; i++) {
-        size_t other = strlen(option_rows[i].name);
+        unsigned slips = text_slips(name, option_rows[i].name);
 
-        if (MAX(length, other) - MIN(length, other) >= limit)
-            continue;
-        size_t distance = edit_distance(name, option_rows[i].name);
-
-        if (distance < limit) {
-            limit = distance;
+        if (slips < fewest) {
+            fewest = slips;
             best = option_rows[i].name;
         }
     }

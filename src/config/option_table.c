@@ -15,7 +15,7 @@ enum { HOUR_MS = 3600 * 1000 };
     ROW("qos_" prefix "_" #field, AT(qos_for[kind].field), SCOPE_POLICY, __VA_ARGS__,              \
         "Takes the place of qos_" #field " for " ports ".")
 #define QOS_ROWS(...)                                                                              \
-    QOS_ROW(__VA_ARGS__, max_vls, TYPE_NUMBER, 0, 15, "0"),                                        \
+    QOS_ROW(__VA_ARGS__, max_vls, TYPE_NUMBER, 0, 255, "0"),                                       \
         QOS_ROW(__VA_ARGS__, high_limit, TYPE_NUMBER, -1, 255, "-1"),                              \
         QOS_ROW(__VA_ARGS__, vlarb_high, TYPE_VLARB, 0, 0, UNSET),                                 \
         QOS_ROW(__VA_ARGS__, vlarb_low, TYPE_VLARB, 0, 0, UNSET),                                  \
@@ -141,7 +141,7 @@ const struct option_row option_rows[] = {
         "stalled."),
     ROW(OPTION(leaf_vl_stall_count), SCOPE_POLICY, TYPE_HEX, 0, 7, "0x07",
         "The same, for switch ports that face an adapter or a router."),
-    ROW(OPTION(max_op_vls), SCOPE_POLICY, TYPE_NUMBER, 1, 15, "5",
+    ROW(OPTION(max_op_vls), SCOPE_POLICY, TYPE_NUMBER, 1, 255, "5",
         "The most data VLs on a link: 1 is one, 2 is two, 3 is four, 4 is eight, 5 and above is"
         " fifteen."),
     ROW(OPTION(force_link_speed), SCOPE_POLICY, TYPE_NUMBER, 0, 15, "15",
@@ -199,6 +199,12 @@ const struct option_row option_rows[] = {
         "Seconds that an unreachable port keeps its joins, services and subscriptions."),
     ROW(OPTION(sm_assigned_guid), SCOPE_POLICY, TYPE_HEX, 0, 255, "0x00",
         "The byte that marks the alias GUIDs which this SM makes up."),
+    ROW(OPTION(max_rate_enum), SCOPE_POLICY, TYPE_NUMBER, 2, 255, "63",
+        "The highest rate code in paths and new groups, for drivers that know no later one: 18 "
+        "covers EDR, and 22 HDR. A later code gives way to a rate that is no faster than this "
+        "one's."),
+    ROW("use_original_extended_sa_rates_only", AT(use_original_extended_sa_rates_only),
+        SCOPE_POLICY, TYPE_BOOL, 0, 0, "FALSE", "The older way to say max_rate_enum 18."),
     ROW(OPTION(disable_multicast), SCOPE_POLICY, TYPE_BOOL, 0, 0, "FALSE",
         "Refuse joins, and route no multicast."),
     ROW(OPTION(use_mfttop), SCOPE_POLICY, TYPE_BOOL, 0, 0, "TRUE",
@@ -224,8 +230,8 @@ const struct option_row option_rows[] = {
         "The policy that picks the SL, MTU and rate of each path."),
     ROW(OPTION(use_optimized_slvl), SCOPE_POLICY, TYPE_BOOL, 0, 0, "FALSE",
         "Program a whole switch's SL2VL with one Set, where the switch can do that."),
-    ROW("qos_max_vls", AT(qos.max_vls), SCOPE_POLICY, TYPE_NUMBER, 0, 15, "0",
-        "The most data VLs. 0 means 15."),
+    ROW("qos_max_vls", AT(qos.max_vls), SCOPE_POLICY, TYPE_NUMBER, 0, 255, "0",
+        "The most data VLs. 0, or more than 15, means 15."),
     ROW("qos_high_limit", AT(qos.high_limit), SCOPE_POLICY, TYPE_NUMBER, -1, 255, "-1",
         "How many units of 4 KiB the high-priority table may send before the low one gets a "
         "turn. 255 is no limit, and -1 means 0."),

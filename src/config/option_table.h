@@ -29,7 +29,8 @@ struct qos_settings {
 struct settings {
     struct cow cow;
     struct options options;
-    bool no_partition_enforcement;
+    bool no_partition_enforcement, use_original_extended_sa_rates_only;
+    uint64_t unmet_requests; /* See lost_features.c. */
     struct qos_settings qos, qos_for[QOS_PORT_KINDS];
     struct number_list cc_return_delay, cct;
     unsigned ccti_timer[N_SLS], ccti_increase[N_SLS], trigger_threshold[N_SLS], ccti_min[N_SLS];

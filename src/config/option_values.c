@@ -245,7 +245,7 @@ static void format_text(char *out, const char *text)
     if (!text)
         append(out, UNSET);
     else
-        append(out, strpbrk(text, "#; \t") ? "\"%s\"" : "%s", text);
+        append(out, !strpbrk(text, "#; \t") ? "%s" : strchr(text, '"') ? "'%s'" : "\"%s\"", text);
 }
 
 static void format_port_mask(char *out, const uint8_t *mask)

@@ -16,6 +16,7 @@ enum { USUAL_MTU = 4, USUAL_RATE = 3, SCOPE_LINK_LOCAL = 2, IPOIB_QKEY = 0x0b1b 
 struct draft {
     struct partition_rule rule;
     struct partition_keywords keywords;
+    uint16_t key_as_written;
     ARRAY(struct partition_group) groups;
 };
 
@@ -51,10 +52,31 @@ static struct draft *current(const struct parser *parser)
     return &parser->drafts.items[parser->definition.partition];
 }
 
-/* Rules merge by key, and one without a key joins the first partition of its name. */
-static bool select_partition(struct parser *parser, const char *name, uint16_t key)
+/* The writer may believe that these are two partitions. The default one goes by many names. */
+static void warn_of_merger(struct parser *parser, const char *name, uint16_t key_as_written)
 {
-    struct draft draft = {.rule = {.key = key, .line = parser->reader->line}};
+    const struct draft *first = current(parser);
+
+    if (parser->definition.partition == 0)
+        return;
+    if (key_as_written != first->key_as_written)
+        reader_warn(parser->reader,
+                    "0x%04x is the same partition as 0x%04x (%s, line %u), so their members are "
+                    "merged; the top bit makes no other partition, and no full member",
+                    key_as_written, first->key_as_written, first->rule.name, first->rule.line);
+    else if (*name && strcmp(name, first->rule.name) != 0)
+        reader_warn(parser->reader,
+                    "%s has the P_Key 0x%04x of %s (line %u), so their members are merged into one "
+                    "partition",
+                    name, key_as_written, first->rule.name, first->rule.line);
+}
+
+/* Rules merge by key, and one without a key joins the first partition of its name. */
+static bool select_partition(struct parser *parser, const char *name, uint16_t key_as_written)
+{
+    uint16_t key = key_as_written & IB_PKEY_BASE;
+    struct draft draft = {.rule = {.key = key, .line = parser->reader->line},
+                          .key_as_written = key_as_written};
     char *own_name = draft.rule.name;
 
     if (strlen(name) >= PARTITION_NAME_SIZE)
@@ -72,6 +94,8 @@ static bool select_partition(struct parser *parser, const char *name, uint16_t k
         key ? cow_map_find(parser->by_key, (struct cow_key){0, key}) : namesake;
 
     parser->definition.partition = known ? known->value : parser->drafts.n;
+    if (known && key)
+        warn_of_merger(parser, name, key_as_written);
     if (known)
         return true;
     if (parser->drafts.n == IB_PKEY_BASE)
@@ -98,6 +122,9 @@ static enum membership membership_named(struct parser *parser, const char *word)
         if (membership != MEMBER_LIMITED && strncmp(word, names[membership], strlen(word)) != 0)
             reader_warn(parser->reader, "'%s' is read as %s; OpenSM would take it for limited",
                         word, names[membership]);
+        else if (membership != MEMBER_LIMITED && strcmp(word, names[membership]) != 0)
+            reader_warn(parser->reader, "'%s' is read as %s, as by OpenSM; write the word out",
+                        word, names[membership]);
         return membership == MEMBER_BOTH && !parser->options->allow_both_pkeys ? MEMBER_FULL
                                                                                : membership;
     }
@@ -112,6 +139,18 @@ static bool parse_default_membership(struct parser *parser, const char *word)
                        "bad defmember '%.64s'; valid values are full, limited and both", word);
 }
 
+static void parse_rate(struct parser *parser, const char *word, uint8_t *rate)
+{
+    if (!reader_rate(parser->reader, word, rate))
+        return;
+    unsigned capped = options_cap_rate(parser->options, *rate);
+
+    if (capped != *rate)
+        reader_warn(parser->reader, "rate=%s is above max_rate_enum, and is lowered to %u", word,
+                    capped);
+    *rate = capped;
+}
+
 /* False if there is no such flag. A bad value fails the reader. */
 static bool parse_group_flag(struct parser *parser, const char *name, const char *value,
                              struct group_flags *flags)
@@ -123,7 +162,7 @@ static bool parse_group_flag(struct parser *parser, const char *name, const char
     if (same_word(name, "mtu")) {
         reader_mtu(reader, value, &group->mtu);
     } else if (same_word(name, "rate")) {
-        reader_rate(reader, value, &group->rate);
+        parse_rate(parser, value, &group->rate);
     } else if (same_word(name, "sl")) {
         if (reader_number(reader, "sl", value, 0, 15, &number) && number && !parser->options->qos)
             reader_warn(reader, "sl=%s has no effect with QoS off; use -Q or set qos TRUE", value);
@@ -267,7 +306,7 @@ static void parse_definition(struct parser *parser, char *rest)
                     key_word);
         return;
     }
-    if (!select_partition(parser, key_word == name ? "" : name, key & IB_PKEY_BASE))
+    if (!select_partition(parser, key_word == name ? "" : name, key))
         return;
     while (rest)
         parse_flag(parser, cut(&rest, ","));

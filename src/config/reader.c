@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MESSAGE_SIZE = 1024, MAX_WARNINGS = 64 };
+enum { MESSAGE_SIZE = 1024, MAX_WARNINGS = 64, CURLY_QUOTE_SIZE = 3 };
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
@@ -38,18 +38,73 @@ char *reader_close(struct reader *reader)
     return reader->error;
 }
 
-static void drop_comment(char *line)
+char *closing_quote(const char *line, char *at)
 {
-    for (char *at = line; (at = strpbrk(at, "#\"")); at++) {
-        if (*at == '#') {
-            *at = '\0';
-            return;
-        }
-        char *closing = strchr(at + 1, '"');
+    if (*at == '"')
+        return strchr(at + 1, '"');
+    /* Anywhere but around whole words, it is an apostrophe. */
+    if (*at != '\'' || (at > line && !strchr(" \t=:", at[-1])))
+        return NULL;
+    while ((at = strchr(at + 1, '\'')) && !strchr(" \t/#", at[1]))
+        continue;
+    return at;
+}
+
+char *find_unquoted(char *line, const char *characters)
+{
+    for (char *at = line; *at; at++) {
+        if (strchr(characters, *at))
+            return at;
+        char *closing = closing_quote(line, at);
 
         if (closing)
             at = closing;
+        else if (*at == '\'' && (at == line || strchr(" \t=:", at[-1])))
+            return strpbrk(at, characters); /* No later one closes either. */
     }
+    return NULL;
+}
+
+/* The plain quote for a typographic one (U+2018 to U+201F); else 0. */
+static char plain_quote(const char *at)
+{
+    if (strncmp(at, "\xe2\x80", 2) != 0 || ((unsigned char)at[2] & 0xf8) != 0x98)
+        return 0;
+    return at[2] & 4 ? '"' : '\'';
+}
+
+/* Word processors curl quotes. Those inside a plainly quoted text, and apostrophes, stay. */
+static void straighten_quotes(char *line)
+{
+    const char *last_plain = strrchr(line, '"');
+    char *out = line, open = 0;
+    bool literal = false;
+
+    for (const char *at = line; *at;) {
+        char curled = literal ? 0 : plain_quote(at), quote = curled ? curled : *at;
+        const char *next = at + (curled ? CURLY_QUOTE_SIZE : 1);
+        bool starts_word = out == line || strchr(" \t=:", out[-1]);
+        bool opens = !open && (quote == '"' || (curled && starts_word));
+        bool closes = quote == open && (quote == '"' || strchr(" \t/#", *next));
+
+        if (opens || closes) {
+            open = opens ? quote : 0;
+            literal = opens && !curled && at < last_plain;
+            *out++ = quote;
+            at = next;
+        } else {
+            *out++ = *at++;
+        }
+    }
+    *out = '\0';
+}
+
+static void drop_comment(char *line)
+{
+    char *comment = find_unquoted(line, "#");
+
+    if (comment)
+        *comment = '\0';
 }
 
 char *reader_line(struct reader *reader)
@@ -62,6 +117,7 @@ char *reader_line(struct reader *reader)
         *end = '\0';
         if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
             line += strlen(BYTE_ORDER_MARK);
+        straighten_quotes(line);
         if (!reader->keeps_comments)
             drop_comment(line);
         line = trim(line);
@@ -82,14 +138,24 @@ static char *placed_message(const struct reader *reader, const char *format, va_
                         : xasprintf("%s: %s", reader->path, printable);
 }
 
+static bool may_warn(struct reader *reader)
+{
+    return !reader->quiet && !reader->error && ++reader->n_warnings <= MAX_WARNINGS;
+}
+
 bool reader_fail(struct reader *reader, const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
-    if (!reader->error)
-        reader->error = placed_message(reader, format, arguments);
+    char *message = placed_message(reader, format, arguments);
     va_end(arguments);
+    if (reader->skips_bad_lines && may_warn(reader))
+        log_write(LEVEL_WARN, false, "%s; the line is skipped", message);
+    if (reader->skips_bad_lines || reader->error)
+        free(message);
+    else
+        reader->error = message;
     return false;
 }
 
@@ -97,7 +163,7 @@ void reader_warn(struct reader *reader, const char *format, ...)
 {
     va_list arguments;
 
-    if (reader->quiet || reader->error || ++reader->n_warnings > MAX_WARNINGS)
+    if (!may_warn(reader))
         return;
     va_start(arguments, format);
     char *message = placed_message(reader, format, arguments);

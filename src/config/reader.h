@@ -9,6 +9,7 @@ struct reader {
     char *error;   /* The first one. */
     bool quiet;    /* The text has been read before: give no warnings. */
     bool keeps_comments;
+    bool skips_bad_lines; /* A failure is only a warning. */
     unsigned n_warnings;
     char *text, *next;
 };
@@ -35,6 +36,9 @@ bool parse_number(const char *word, uint64_t *number); /* As C spells it, unsign
 bool same_word(const char *a, const char *b);          /* In any letter case. */
 char *trim(char *text);
 char *unquote(char *text);
+/* The end of the quoted text that starts at `at`, within `line`; NULL if none starts there. */
+char *closing_quote(const char *line, char *at);
+char *find_unquoted(char *line, const char *characters); /* As strpbrk. */
 /* Returns, trimmed, what precedes the first separator, and moves *rest past it, or to NULL if
  * there is none. A NULL *rest gives "". */
 NEVER_NULL char *cut(char **rest, const char *separators);

@@ -1,6 +1,7 @@
 #include "settings.h"
 
 #include "bundle.h"
+#include "lost_features.h"
 #include "sqlsm/base/log.h"
 #include "sqlsm/base/text.h"
 
@@ -21,6 +22,7 @@ struct reading {
 __attribute__((constructor)) static void configure_inih(void)
 {
     ini_max_line = OPTION_LINE_SIZE;
+    ini_allow_inline_comments = false; /* It would find them between quotes too. */
 }
 
 struct settings *settings_new(void)
@@ -41,6 +43,16 @@ struct settings *settings_copy(const struct settings *original)
     return copy;
 }
 
+static void drop_ini_comment(char *line)
+{
+    for (char *at = line; (at = find_unquoted(at, ";")); at++) {
+        if (at > line && strchr(" \t", at[-1])) {
+            *at = '\0';
+            return;
+        }
+    }
+}
+
 /* Hands inih each line as `name=value`, whether it was written that way or OpenSM's. */
 static char *next_ini_line(char *out, int size, void *context)
 {
@@ -51,6 +63,8 @@ static char *next_ini_line(char *out, int size, void *context)
         continue;
     if (!line)
         return NULL;
+    if (strlen(line) < (size_t)size)
+        drop_ini_comment(line);
     size_t name_length = strcspn(line, " \t=:");
     const char *value = line + name_length + strspn(line + name_length, " \t");
 
@@ -85,6 +99,8 @@ static void note_unused(struct reading *reading, const char *name, const char *v
 {
     const struct idle_option *idle = idle_option_find(name);
 
+    if (lost_features_see_option(reading->settings, name, value, reading->reader))
+        return;
     if (!idle)
         note_unknown(reading, name, value);
     else if (!idle_option_is_usual(idle, value))
@@ -177,9 +193,9 @@ char *settings_override(struct settings *settings, const struct config_override 
 
     if (row)
         option_set(settings, row, override->value, &reader);
-    else if (idle)
-        reader_warn(&reader, "%s has no effect: %s", idle->name, idle->reason);
-    else
+    else if (!idle)
         reader_fail(&reader, "unknown option '%s'", override->name);
+    else if (!lost_features_see_option(settings, idle->name, override->value, &reader))
+        reader_warn(&reader, "%s has no effect: %s", idle->name, idle->reason);
     return reader_close(&reader);
 }

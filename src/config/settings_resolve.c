@@ -1,9 +1,12 @@
 /* From the options as given to the values in force. */
 #include "settings.h"
 
+#include "sqlsm/base/ib.h"
+
 #include <string.h>
 
 enum { MOST_WIRE_SMPS = 4096, DATA_VLS = 15, ALL_VLS_CODE = 5, USUAL_WEIGHT = 4 };
+enum { LAST_EDR_RATE_CODE = 18 };
 
 static struct qos_settings default_qos(void)
 {
@@ -40,7 +43,7 @@ static void resolve_qos(const struct settings *settings, unsigned kind, struct q
 
     overlay_qos(&qos, &settings->qos);
     overlay_qos(&qos, &settings->qos_for[kind]);
-    out->max_vls = qos.max_vls;
+    out->max_vls = MIN(qos.max_vls, DATA_VLS);
     out->high_limit = qos.high_limit;
     for (unsigned sl = 0; sl < N_SLS; sl++)
         out->sl2vl[sl] = qos.sl2vl.items[sl].first;
@@ -77,9 +80,24 @@ void settings_resolve(const struct settings *settings, struct options *options)
     if (options->max_wire_smps == 0 || options->max_wire_smps > MOST_WIRE_SMPS)
         options->max_wire_smps = MOST_WIRE_SMPS;
     options->max_op_vls = MIN(options->max_op_vls, ALL_VLS_CODE);
+    if (settings->use_original_extended_sa_rates_only)
+        options->max_rate_enum = MIN(options->max_rate_enum, LAST_EDR_RATE_CODE);
     if (settings->no_partition_enforcement)
         options->part_enforce = ENFORCE_OFF;
     for (unsigned kind = 0; kind < QOS_PORT_KINDS; kind++)
         resolve_qos(settings, kind, &options->qos_for[kind]);
     resolve_cc(settings, &options->cc);
+}
+
+/* Codes rise with the age of the rate, not with its speed. */
+unsigned options_cap_rate(const struct options *options, unsigned rate_code)
+{
+    unsigned cap = options->max_rate_enum;
+
+    if (rate_code <= cap || !ib_rate_mbps(cap))
+        return rate_code;
+    rate_code = ib_rate_code(MIN(ib_rate_mbps(rate_code), ib_rate_mbps(cap)));
+    while (rate_code > cap)
+        rate_code = ib_rate_code(ib_rate_mbps(rate_code) - 1);
+    return rate_code;
 }

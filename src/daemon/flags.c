@@ -185,6 +185,29 @@ static char *complain(int code, const char *word)
     return complaint;
 }
 
+/* getopt would read `-inactve` as `-i nactve`. NULL if the word is like no long flag. */
+static char *complain_of_slip(const char *word)
+{
+    for (const struct flag *flag = table; flag < table + COUNT_OF(table); flag++)
+        if (strlen(flag->name) > 2 && text_slips(word + 1, flag->name) != TEXT_UNLIKE)
+            return xasprintf("%s is not a flag; did you mean --%s?", word, flag->name);
+    return NULL;
+}
+
+/* In a file, these would end or upset every later run. */
+static void drop_single_run_flags(struct flags *flags)
+{
+    size_t n = 0;
+
+    for_each_item (override, &flags->overrides) {
+        if (strcmp(override->name, "once") == 0 || strcmp(override->name, "reassign_lids") == 0)
+            log_warn("%s is for one run, so it is not saved", override->flag);
+        else
+            flags->overrides.items[n++] = *override;
+    }
+    flags->overrides.n = n;
+}
+
 int flags_parse(int argc, char **argv, struct flags *out, char **error)
 {
     struct option names[COUNT_OF(table) + 1] = {0};
@@ -200,17 +223,24 @@ int flags_parse(int argc, char **argv, struct flags *out, char **error)
                         table[i].argument ? ":" : "");
     }
     optind = 0;
-    while ((code = getopt_long(argc, argv, letters, names, NULL)) != -1) {
+    /* OpenSM takes long flags after one dash too. */
+    while ((code = getopt_long_only(argc, argv, letters, names, NULL)) != -1) {
         const struct flag *flag = flag_of(code);
 
         if (!flag) {
             *error = complain(code, argv[optind - 1]);
             return -EINVAL;
         }
+        bool value_is_attached = code < FIRST_CODE && flag->argument && optarg != argv[optind - 1];
+
+        if (value_is_attached && (*error = complain_of_slip(argv[optind - 1])))
+            return -EINVAL;
         apply(out, flag,
               keep(out, code < FIRST_CODE ? xasprintf("-%c", code) : xasprintf("--%s", flag->name)),
               optarg);
     }
+    if (out->action == FLAGS_WRITE_CONFIG)
+        drop_single_run_flags(out);
     if (optind == argc)
         return 0;
     *error = xasprintf("unexpected argument `%s`; see sqlsmd --help", argv[optind]);
@@ -241,7 +271,8 @@ void flags_print_help(FILE *out)
         text_append(forms, sizeof(forms), " %s", flag->argument ? flag->argument : "");
         fprintf(out, "  %-35s %s\n", forms, flag->help);
     }
-    fputs("\nOpenSM's other flags are accepted, and the log names any that have no effect.\n"
+    fputs("\nA long flag may have one dash, as with OpenSM.\n"
+          "OpenSM's other flags are accepted, and the log names any that have no effect.\n"
           "SIGHUP rereads the configuration, SIGUSR1 reopens the log, and SIGTERM hands over\n"
           "to a standby and stops. See sqlsmd(8) and sqlsm.conf(5).\n",
           out);

@@ -228,6 +228,7 @@ static bool put_measures(const struct path_terms *terms, struct route route, uin
         rate = (int)ib_rate_code(route.mbps);
     if (mtu < 0 || rate < 0 || life < 0)
         return false;
+    rate = (int)options_cap_rate(&terms->query->config->options, rate);
     rate = (int)rate_known_to(terms->source, rate_known_to(terms->destination, rate));
     record[PATH_MTU_AT] = demand_exactly(mtu);
     record[PATH_RATE_AT] = demand_exactly(rate);

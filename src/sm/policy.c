@@ -59,7 +59,7 @@ static bool use(struct sm *sm, const struct document *const documents[DOCUMENT_K
     return config != NULL;
 }
 
-/* A file that is merely missing does not stop a start, as with OpenSM. */
+/* A file that is merely missing, or only advises, does not stop a start, as with OpenSM. */
 static bool has_something_to_run_on(const struct sm *sm)
 {
     bool has = true;
@@ -68,7 +68,7 @@ static bool has_something_to_run_on(const struct sm *sm)
         const struct document *file = sm->own_config->documents[kind];
 
         if (file->error && (file->text || kind == DOCUMENT_PARTITIONS) &&
-            !sm->subnet->policy[kind]) {
+            !config_file_only_advises(kind) && !sm->subnet->policy[kind]) {
             log_error("%s; no earlier %s policy is stored, so sqlsmd will not start",
                       text_of(file->error), document_kind_name(kind));
             has = false;

@@ -400,6 +400,20 @@ static void every_table_counts_against_its_host_but_one_record_is_always_sent(vo
     assert_int_equal(bytes_sent_for(sm, "host4", NODE, 1), table);
 }
 
+static void max_rate_enum_caps_the_rate_of_a_path(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 3, 2, 3);
+    struct sim_sm *sm = small_cluster(sim, "max_rate_enum 7", NULL);
+
+    assert_int_equal(answer(sim_path(sim, "host4", "host9", 0), PR_RATE), EXACTLY | RATE_40);
+    sim_set_options(sm, "max_rate_enum 16");
+    sim_reload(sm);
+    sim_settle(sim);
+    assert_int_equal(answer(sim_path(sim, "host4", "host9", 0), PR_RATE), EXACTLY | RATE_100);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -417,6 +431,7 @@ int main(void)
         sim_test(reads_are_answered_while_routes_are_computed),
         sim_test(large_tables_do_not_hold_up_other_hosts),
         sim_test(every_table_counts_against_its_host_but_one_record_is_always_sent),
+        sim_test(max_rate_enum_caps_the_rate_of_a_path),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

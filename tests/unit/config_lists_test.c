@@ -57,10 +57,6 @@ static void a_guid_list_keeps_its_order_and_drops_repeats(void **state)
     assert_int_equal(config->routing_order.n, 3);
     assert_memory_equal(config->routing_order.guids, ((uint64_t[]){9, 3, 7}), 24);
     cow_release(config);
-    config = load_with_file("root_guid_file f", "0x9\nspine1");
-    assert_contains(document_error(config, DOCUMENT_ROOT_GUIDS), "f:2: bad GUID 'spine1'");
-    assert_int_equal(config->root_guids.n, 0);
-    cow_release(config);
 }
 
 static void the_node_name_map_gives_printable_names(void **state)
@@ -74,8 +70,6 @@ static void the_node_name_map_gives_printable_names(void **state)
     assert_string_equal(node_names_find(config->node_names, 4), "a\\x07");
     assert_null(node_names_find(config->node_names, 5));
     cow_release(config);
-    assert_refusals("node_name_map_name f", DOCUMENT_NODE_NAMES,
-                    &(struct refusal){"0x9", "f:1: the GUID has no name"}, 1);
 }
 
 #define HEADING "Unicast lids [0-3] of switch Lid 2 guid 0x0000000000000009 ('leaf guid 1'):\n"
@@ -88,7 +82,8 @@ static void lft_dumps_are_read_in_both_forms(void **state)
                                "Unicast lids [0x0-0x3] of switch DR path slid 0; dlid 0; 0,1 guid "
                                "0x0000000000000004 (spine):\n  Lid  Out   Destination\n"
                                "       Port     Info \n0x001f 008 : (Switch portguid 0x9: 'leaf')\n"
-                               "1 valid lids dumped \n");
+                               "1 valid lids dumped \n\n*** WARNING ***: this command has been "
+                               "replaced by dump_fts\n\n\n");
     const struct lft_dump_switch *leaf = lft_dump_find(config->lft_dump, 9);
     const struct lft_dump_switch *spine = lft_dump_find(config->lft_dump, 4);
 
@@ -147,6 +142,44 @@ static void guid2lid_is_found_where_opensm_keeps_it(void **state)
     cow_release(config);
 }
 
+static void a_bad_line_of_labels_or_hints_is_skipped_with_a_warning(void **state)
+{
+    const struct config *config = load_with_file("root_guid_file f", "0x9\nspine1\n0x3");
+
+    (void)state;
+    assert_contains(config_files_log(), "f:2: bad GUID 'spine1'");
+    assert_true(config_check(config));
+    assert_int_equal(config->root_guids.n, 2);
+    cow_release(config);
+    config = load_with_file("node_name_map_name f", "TBD \"on order\"\n0x9\n0x3 \"spine\"");
+    assert_contains(config_files_log(), "f:1: bad GUID 'TBD'");
+    assert_contains(config_files_log(), "f:2: the GUID has no name");
+    assert_true(config_check(config));
+    assert_int_equal(config->node_names->n, 1);
+    assert_string_equal(node_names_find(config->node_names, 3), "spine");
+    cow_release(config);
+}
+
+static void curly_quotes_are_quotes(void **state)
+{
+    static const char *const names[] = {"leaf #1", "leaf 2", "leaf 3",        "Jo’s leaf",
+                                        "leaf 5",  "leaf 6", "the “old” one", "Jo’s"};
+    const struct config *config =
+        load_with_file("node_name_map_name f",
+                       "1 “leaf #1” # c\n2 „leaf 2“\n3 \"leaf 3”\n4 ‘Jo’s leaf’\n5 “leaf 5\"\n"
+                       "6 'leaf 6'\n7 \"the “old” one\"\n8 Jo’s");
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        assert_string_equal(node_names_find(config->node_names, i + 1), names[i]);
+    cow_release(config);
+    config = load_with_file("drain_file f", "cable “leaf 1”/7 why\ncable 'leaf 2'/8");
+    assert_string_equal(config->drain->entries[0].name, "leaf 1");
+    assert_int_equal(config->drain->entries[0].port, 7);
+    assert_string_equal(config->drain->entries[1].name, "leaf 2");
+    cow_release(config);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -157,6 +190,8 @@ int main(void)
         cmocka_unit_test(lft_dumps_are_read_in_both_forms),
         cmocka_unit_test(a_bad_lft_dump_is_refused),
         cmocka_unit_test(guid2lid_is_found_where_opensm_keeps_it),
+        cmocka_unit_test(a_bad_line_of_labels_or_hints_is_skipped_with_a_warning),
+        cmocka_unit_test(curly_quotes_are_quotes),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

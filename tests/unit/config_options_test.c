@@ -203,11 +203,11 @@ static void what_has_no_effect_is_said_once(void **state)
     (void)state;
     cow_release(load("console off\nperfmgr_sweep_time_s 0xb4\n"
                      "torus_config /etc/rdma/torus-2QoS.conf\n"
-                     "perfmgr TRUE\nsm_priorty 3\nshield_mode 3\nkey_mgr_seed " SECRET "\n" SECRET
-                     "\nlmc 1\nlmc 2\n"));
+                     "perfmgr_redir FALSE\nsm_priorty 3\nshield_mode 3\nkey_mgr_seed " SECRET
+                     "\n" SECRET "\nlmc 1\nlmc 2\n"));
     assert_string_equal(
         config_files_log(),
-        "conf:4: perfmgr has no effect: sqlsm has no performance manager\n"
+        "conf:4: perfmgr_redir has no effect: sqlsm has no performance manager\n"
         "conf:5: unknown option 'sm_priorty' has no effect; did you mean 'sm_priority'?\n"
         "conf:8: the line is not NAME VALUE, and has no effect\n"
         "conf:10: lmc is set again, so line 9 has no effect\n"
@@ -438,6 +438,94 @@ static void the_sample_policy_files_load_without_a_word(void **state)
     cow_release(config);
 }
 
+static void what_the_site_would_lose_is_said_plainly(void **state)
+{
+    static const struct {
+        const char *text, *lost, *warning;
+    } cases[] = {
+        {"routing_engine AR_updn,updn", "adaptive routing",
+         "routing_engine ar_updn has no effect, and the site loses adaptive routing: every"},
+        {"\nsharp_enabled 0x2\nvirt_enabled 2", "SHARP; virtual ports",
+         "conf:2: sharp_enabled has no effect, and the site loses SHARP: "},
+        {"routing_engine torus-2QoS", "routes that avoid credit loops by SL", "get longer"},
+        {"m_key_per_port TRUE\nallowed_sm_guids 0",
+         "an M_Key for each port; the list of allowed SMs", "cannot be managed"},
+        {"hm_ca_noisy_action isolate\nhm_sw_noisy_action report",
+         "isolation of listed or unhealthy hardware", "conf:1: hm_ca_noisy_action"},
+        {"sharp_enabled 2\nsharp_enabled 1", "", ""},
+        {"virt_enabled 0\nar_mode 3\nperfmgr FALSE\nrch_policy_file (null)\nrouting_engine dor", "",
+         "routing_engine dor has no effect"},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const struct config *config = load(cases[i].text);
+        char *lost = config_lost_features(config);
+
+        assert_contains(config_files_log(), cases[i].warning);
+        assert_string_equal(lost ? lost : "", cases[i].lost);
+        free(lost);
+        cow_release(config);
+    }
+}
+
+static void quotes_protect_what_would_start_a_comment(void **state)
+{
+    static const char *const cases[][2] = {
+        {"log_file \"/a ;b #c\" ; why", "/a ;b #c"}, {"log_file = '/a ;b #c' # why", "/a ;b #c"},
+        {"log_file “/a ;b #c”", "/a ;b #c"},         {"log_file ‘/Jo’s ;b’", "/Jo’s ;b"},
+        {"log_file '/a \"b ;c'", "/a \"b ;c"},       {"log_file /a;b\t; why", "/a;b"},
+        {"log_file /jo's # it's here", "/jo's"},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const struct config *config = load(cases[i][0]);
+        mode_t mode;
+        char *text = written(config, &mode);
+        const struct config *again = load(text);
+
+        assert_string_equal(config->options.log_file, cases[i][1]);
+        assert_string_equal(again->options.log_file, cases[i][1]);
+        cow_release(again);
+        cow_release(config);
+        free(text);
+    }
+}
+
+static void a_limit_above_the_highest_value_limits_nothing(void **state)
+{
+    const struct config *config = load("max_op_vls 16\nqos_max_vls 16\nqos_ca_max_vls 255");
+
+    (void)state;
+    assert_int_equal(config->options.max_op_vls, 5);
+    assert_int_equal(config->options.qos_for[QOS_CA].max_vls, 15);
+    assert_int_equal(config->options.qos_for[QOS_ROUTER].max_vls, 15);
+    cow_release(config);
+}
+
+static void a_capped_rate_is_an_older_code_and_no_faster(void **state)
+{
+    const struct config *config = load("use_original_extended_sa_rates_only TRUE");
+    struct options options = config->options;
+
+    (void)state;
+    assert_int_equal(options_cap_rate(&options, 21), 18); /* 400 Gb/s becomes 300. */
+    assert_int_equal(options_cap_rate(&options, 20), 7);  /* 50 becomes 40. */
+    options.max_rate_enum = 16;
+    assert_int_equal(options_cap_rate(&options, 17), 16); /* 200 becomes 100, not 168. */
+    for (options.max_rate_enum = 2; options.max_rate_enum <= 63; options.max_rate_enum++) {
+        for (unsigned rate = 2; ib_rate_mbps(rate); rate++) {
+            unsigned capped = options_cap_rate(&options, rate);
+
+            assert_in_range(capped, 2, options.max_rate_enum);
+            assert_in_range(ib_rate_mbps(capped), 1, ib_rate_mbps(rate));
+            assert_true(capped == rate || rate > options.max_rate_enum);
+        }
+    }
+    cow_release(config);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -460,6 +548,10 @@ int main(void)
         cmocka_unit_test(a_written_file_reads_back_the_same_and_hides_its_keys),
         cmocka_unit_test(the_sample_and_the_manual_follow_the_option_table),
         cmocka_unit_test(the_sample_policy_files_load_without_a_word),
+        cmocka_unit_test(what_the_site_would_lose_is_said_plainly),
+        cmocka_unit_test(quotes_protect_what_would_start_a_comment),
+        cmocka_unit_test(a_limit_above_the_highest_value_limits_nothing),
+        cmocka_unit_test(a_capped_rate_is_an_older_code_and_no_faster),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

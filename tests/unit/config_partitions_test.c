@@ -238,6 +238,25 @@ static void the_last_mention_of_a_port_decides(void **state)
     }
 }
 
+static void a_likely_slip_is_warned_of_with_its_line(void **state)
+{
+    static const char *const cases[][2] = {
+        {"a=0x101: 2;\na=0x8101: 3;", "f:2: 0x8101 is the same partition as 0x0101 (a, line 1)"},
+        {"a=0x101: 2;\n\nb=0x101: 3;", "f:3: b has the P_Key 0x0101 of a (line 1)"},
+        {"a=1:\n2=f;", "f:2: 'f' is read as full"},
+        {"a=1, defmember=b: 2;", "f:1: 'b' is read as both"},
+        {"a=1, ipoib, rate=17: 2;", "f:1: rate=17 is above max_rate_enum, and is lowered to 16"},
+        {"all=0xffff: ALL; a=0x8001: 2=limi; a=0x8001: 3=full; a: 4; 0x8001: 5;", ""},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        cow_release(load_with_file(OPTIONS "max_rate_enum 16", cases[i][0]));
+        assert_contains(config_files_log(), cases[i][1]);
+        assert_int_equal(!*config_files_log(), !*cases[i][1]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -254,6 +273,7 @@ int main(void)
         cmocka_unit_test(an_ip_group_that_hosts_could_not_join_is_skipped),
         cmocka_unit_test(a_slip_names_its_line_and_the_valid_values),
         cmocka_unit_test(the_last_mention_of_a_port_decides),
+        cmocka_unit_test(a_likely_slip_is_warned_of_with_its_line),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -78,6 +78,9 @@ static void short_and_long_flags_mean_what_they_do_to_opensm(void **state)
         "--guid 0x2c903 --priority=14 --daemon --qos --erase_log_file --reassign_lids --once "
         "--pidfile pid --log_file log --log_limit 9 --routing_engine ftree,updn --lmc 2 --sweep 0 "
         "--timeout 50 --maxsmps 8 -D 0xf --retries 1 --subnet_prefix 0xfe80000000000012 --db x",
+        "-guid 0x2c903 -priority 14 -daemon -qos -erase_log_file -reassign_lids -once -pidfile pid "
+        "-log_file log -log_limit=9 -routing_engine ftree,updn -lmc 2 -sweep 0 -timeout 50 "
+        "-maxsmps 8 -D0xf -retries 1 -subnet_prefix 0xfe80000000000012 -db x -connect_roots",
     };
 
     (void)state;
@@ -110,6 +113,8 @@ static void a_bad_flag_is_named(void **state)
         {"-f", "-f needs"},
         {"--once=1", "takes no"},
         {"stray", "`stray`"},
+        {"-inactve", "did you mean --inactive?"},
+        {"-conect_roots", "did you mean --connect_roots?"},
     };
 
     (void)state;
@@ -265,6 +270,15 @@ static void a_key_file_that_fails_to_read_is_not_taken_for_empty(void **state)
     free(error);
 }
 
+static void a_flag_for_one_run_is_not_saved(void **state)
+{
+    const struct config *config = configure("-o -c made.conf -r -Q");
+
+    (void)state;
+    assert_true(config->options.qos && !config->options.once && !config->options.reassign_lids);
+    cow_release(config);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -277,6 +291,7 @@ int main(void)
         folder_test(old_keys_are_remembered_in_a_private_file),
         folder_test(a_key_that_cannot_be_saved_is_not_used),
         folder_test(a_key_file_that_fails_to_read_is_not_taken_for_empty),
+        folder_test(a_flag_for_one_run_is_not_saved),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -61,6 +61,13 @@ const struct config *config_with_policy(const struct config *own,
 /* After a reload: names each changed option that is read only at start-up. */
 void config_warn_of_start_options(const struct config *at_start, const struct config *now);
 
+/* Labels and hints for routing: no fault in such a file stops a start. */
+bool config_file_only_advises(enum document_kind kind);
+
+/* The features of other subnet managers that the options ask for in vain, as a list for the caller
+ * to free; NULL if there is none. config_load has logged what each loss means. */
+char *config_lost_features(const struct config *config);
+
 /* For --check: logs what is wrong with the list of engines and with each policy file. False if one
  * of them cannot be used, unless it is merely missing. */
 bool config_check(const struct config *config);

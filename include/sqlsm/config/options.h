@@ -82,4 +82,8 @@ struct options {
     int mlid_reserve; /* -1 is 1/64 of the table. */
     unsigned max_groups_per_port, max_services_per_port, max_subscriptions_per_port;
     unsigned sm_assigned_guid;
+    unsigned max_rate_enum; /* With use_original_extended_sa_rates_only folded in. */
 };
+
+/* The rate code to give out in place of this one, under max_rate_enum. */
+unsigned options_cap_rate(const struct options *options, unsigned rate_code);
