@@ -59,7 +59,8 @@ static void *run(void *argument)
     for (bool stopping = false; !stopping; wake_us = keeper_step(self->keeper)) {
         eventfd_t rings;
 
-        link_wait(self->link, self->bell, wake_us);
+        if (link_wait(self->link, self->bell, wake_us))
+            keeper_receiving(self->keeper);
         eventfd_read(self->bell, &rings);
 
         struct mail mail = mailbox_take(&self->requests, 0);

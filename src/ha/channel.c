@@ -154,6 +154,11 @@ bool channel_has_input(const struct channel *channel)
     return SSL_pending(channel->tls) > 0;
 }
 
+uint64_t channel_bytes_read(const struct channel *channel)
+{
+    return BIO_number_read(SSL_get_rbio(channel->tls));
+}
+
 const char *channel_error(const struct channel *channel)
 {
     return channel->error;

@@ -13,8 +13,9 @@ enum {
     CLOSE_ENOUGH = 1 << 20,  /* A backlog that new commits can be made to wait behind. */
     SEED_PAUSE_US = 20000,   /* At least, between the seeds of a standby with a newer schema. */
     SEED_RETRY_US = 5000000, /* After we failed to read our own database. */
-    PROBATION_FIRST_US = 1000000,
-    PROBATION_LONGEST_US = 60000000,
+    BACK_OFF_FIRST_US = 1000000,
+    BACK_OFF_LONGEST_US = 300000000,
+    FORGIVEN_US = 600000000, /* In step for so long, a standby starts afresh. */
 };
 
 /* Commits wait while every page is checked, and the fault may be the standby's. */
@@ -30,13 +31,64 @@ static bool same_schema(const struct keeper *keeper)
     return keeper->partner.schema_version == store_schema_version(keeper->store);
 }
 
+/* A damaged file that is written afresh counts from 1 again, and holds all that came before. */
+static bool partner_holds(const struct keeper *keeper, uint64_t sequence)
+{
+    return keeper->feed.acknowledged >= MIN(sequence, store_position(keeper->store).sequence);
+}
+
+static bool partner_holds_waiting_commits(const struct keeper *keeper)
+{
+    size_t n = keeper->answers.n;
+
+    return n == 0 || partner_holds(keeper, keeper->answers.items[n - 1].sequence);
+}
+
+/* Returns this pause, and doubles the next. The first is none. */
+static int64_t back_off(int64_t *pause_us)
+{
+    int64_t this_us = *pause_us;
+
+    *pause_us = MIN(MAX(2 * this_us, BACK_OFF_FIRST_US), BACK_OFF_LONGEST_US);
+    return this_us;
+}
+
+/* A fault counts once it has held up a commit, whatever its cause. */
+static void count_fault(struct keeper *keeper)
+{
+    struct feed *feed = &keeper->feed;
+
+    if (!feed->fault_uncounted || partner_holds_waiting_commits(keeper))
+        return;
+    int64_t pause_us = back_off(&feed->next_probation_us);
+
+    feed->fault_uncounted = false;
+    feed->probation_until_us = feed->dropped_us + pause_us;
+    if (pause_us)
+        log_warn("standby 0x%016" PRIx64 " has held up commits again: none waits for it for "
+                 "%" PRId64 " s; check its host and the replication link",
+                 keeper->partner.guid, pause_us / 1000000);
+}
+
 /* Every way out of FEED_IN_STEP is through here. */
 static void fall_back(struct keeper *keeper, enum feed_state state, const char *why)
 {
     struct feed *feed = &keeper->feed;
+    int64_t now_us = keeper_now(keeper);
 
+    if (commits_wait(feed)) {
+        if (feed->state == FEED_IN_STEP && now_us - feed->in_step_us >= FORGIVEN_US)
+            feed->next_probation_us = 0;
+        feed->dropped_us = now_us;
+        feed->sent_when_dropped = feed->sent;
+        feed->fault_uncounted = keeper->role == ROLE_LEADING && keeper->partner.role != ROLE_GONE &&
+                                same_schema(keeper);
+        count_fault(keeper);
+    }
+    if (feed->state == FEED_SEEDING && state != FEED_SEEDING)
+        feed->next_seed_us = MAX(feed->next_seed_us, now_us + back_off(&feed->seed_pause_us));
     if (feed->state == FEED_IN_STEP) {
-        feed->grace_until_us = keeper_now(keeper) + keeper_grace_us(keeper);
+        feed->grace_until_us = now_us + keeper_grace_us(keeper);
         if (why && keeper->role == ROLE_LEADING)
             log_warn("standby 0x%016" PRIx64 " dropped: %s; commits go to this disk alone until it "
                      "has caught up",
@@ -165,7 +217,7 @@ static void begin_session(struct keeper *keeper)
     const struct notice *partner = &keeper->partner;
     bool equal = store_position_equal(partner->position, store_position(keeper->store));
 
-    feed->sent = feed->seed_end = feed->acknowledged = 0;
+    feed->sent = feed->sent_when_dropped = feed->seed_end = feed->acknowledged = 0;
     feed->next = feed->offset = 0;
     /* The fabric chose us, so our term must outrank any that the partner has seen. */
     if (keeper->role == ROLE_LEADING && partner_in_later_term(keeper)) {
@@ -202,6 +254,8 @@ void feed_hear(struct keeper *keeper)
 
         feed->state = FEED_CATCHING_UP;
         feed->next_seed_us = now_us + MAX(now_us - feed->seed_began_us, SEED_PAUSE_US);
+        if (same_schema(keeper)) /* Else each change needs a seed, and nothing is amiss. */
+            feed->next_seed_us += back_off(&feed->seed_pause_us);
     }
     if ((feed->state == FEED_CATCHING_UP || commits_wait(feed)) && !start_from_partner(keeper))
         fall_back(keeper, FEED_BROKEN, "it is not where our changesets lead");
@@ -218,17 +272,8 @@ int64_t feed_deadline_us(const struct keeper *keeper)
 
 void feed_check_standby(struct keeper *keeper)
 {
-    struct feed *feed = &keeper->feed;
-    int64_t now_us = keeper_now(keeper);
-
-    if (now_us < feed_deadline_us(keeper))
-        return;
-
-    bool again = feed->dropped_us && now_us - feed->dropped_us < 2 * (int64_t)PROBATION_LONGEST_US;
-    feed->probation_us =
-        again ? MIN(MAX(2 * feed->probation_us, PROBATION_FIRST_US), PROBATION_LONGEST_US) : 0;
-    feed->dropped_us = now_us;
-    fall_back(keeper, FEED_CATCHING_UP, "it did not answer within ha_standby_timeout_ms");
+    if (keeper_now(keeper) >= feed_deadline_us(keeper))
+        fall_back(keeper, FEED_CATCHING_UP, "it did not answer within ha_standby_timeout_ms");
 }
 
 static bool window_open(const struct keeper *keeper)
@@ -295,10 +340,18 @@ static void send_changesets(struct keeper *keeper)
     }
 }
 
-/* A damaged file that is written afresh counts from 1 again, and holds all that came before. */
-static bool partner_holds(const struct keeper *keeper, uint64_t sequence)
+/* A standby that was dropped must show that it hears us, since we may hear it alone. A commit that
+ * waits out a grace must not meet a second one. */
+static bool may_close_in(struct keeper *keeper)
 {
-    return keeper->feed.acknowledged >= MIN(sequence, store_position(keeper->store).sequence);
+    const struct feed *feed = &keeper->feed;
+    const struct keeper_status *status = &keeper->standing.status;
+
+    return feed->backlog.bytes < CLOSE_ENOUGH && keeper->heard_us > feed->dropped_us &&
+           keeper->partner.received >= feed->sent_when_dropped &&
+           partner_holds_waiting_commits(keeper) &&
+           (status->yielding || status->disk_failing ||
+            keeper_due(keeper, feed->probation_until_us));
 }
 
 /* Under steady load a standby never draws level, unless commits start to wait for it. */
@@ -306,13 +359,15 @@ static void close_in(struct keeper *keeper)
 {
     struct feed *feed = &keeper->feed;
 
-    if (feed->state == FEED_CATCHING_UP && feed->backlog.bytes < CLOSE_ENOUGH &&
-        keeper->heard_us > feed->dropped_us &&
-        keeper_due(keeper, feed->dropped_us + feed->probation_us))
+    if (feed->state == FEED_CATCHING_UP && may_close_in(keeper)) {
         feed->state = FEED_CLOSING_IN;
+        feed->fault_uncounted = false;
+    }
     if (feed->state == FEED_CLOSING_IN && partner_holds(keeper, keeper->answered)) {
         feed->state = FEED_IN_STEP;
         feed->leased_session = feed->session;
+        feed->in_step_us = keeper_now(keeper);
+        feed->seed_pause_us = 0;
         log_write(same_schema(keeper) ? LEVEL_INFO : LEVEL_VERBOSE, true,
                   "standby 0x%016" PRIx64 " is in step", keeper->partner.guid);
     }
@@ -322,6 +377,8 @@ void feed_step(struct keeper *keeper)
 {
     struct feed *feed = &keeper->feed;
 
+    if (keeper_now(keeper) < feed->grace_until_us)
+        count_fault(keeper);
     /* A standby in step is given its time, however large the commit. */
     if (feed->backlog.bytes > BACKLOG_LIMIT && !commits_wait(feed)) {
         stop_capturing(keeper);
@@ -349,4 +406,9 @@ bool feed_may_answer(struct keeper *keeper, uint64_t sequence)
 
     return partner_holds(keeper, sequence) ||
            (!commits_wait(feed) && keeper_due(keeper, feed->grace_until_us));
+}
+
+bool feed_is_level(const struct keeper *keeper)
+{
+    return keeper->answers.n == 0 && partner_holds(keeper, UINT64_MAX);
 }

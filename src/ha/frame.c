@@ -4,6 +4,9 @@
 #include <string.h>
 
 _Static_assert((int)DOCUMENT_KINDS <= (int)POLICY_SLOTS, "a notice holds a digest of each kind");
+_Static_assert(offsetof(struct notice, epoch_ms) == 35 * sizeof(uint64_t) &&
+                   sizeof(struct piece) == 12 * sizeof(uint64_t),
+               "the first release's layout stays");
 
 static size_t header_size(enum frame_kind kind)
 {

@@ -1,5 +1,9 @@
 /* What two keepers send each other. A frame is its kind, a header of big-endian 64-bit words, and
- * bytes. A later release may add kinds, and words at the end of a notice: they are passed over. */
+ * bytes. So that a pair can be upgraded one side at a time:
+ *   (1) No word moves, or changes its meaning, and no role or feed_state is added.
+ *   (2) A notice may gain words at its end. A side that knows fewer passes over them, and one that
+ *       knows more reads them as 0.
+ *   (3) A piece never grows. A new kind of frame may be added, and is passed over. */
 #pragma once
 
 #include "sqlsm/store/replica.h"
@@ -44,9 +48,10 @@ struct notice {
     uint64_t has_policy, policy[POLICY_SLOTS];
     uint64_t keys; /* Too few bits to tell anything but that two sets of keys differ. */
 
-    /* The first release ends here, and what it leaves out reads as 0. */
+    /* The first release ends here. */
     int64_t epoch_ms, wall_epoch_ms; /* The steady clock and the wall clock, less stamp_us. */
     int64_t wall_behind_ms;          /* How far its wall clock is known to be behind ours. */
+    uint64_t is_not_master; /* On the fabric. It may still be ROLE_LEADING, with its link down. */
 };
 
 /* A changeset is sent as one or more pieces, and so is a seed. */

@@ -9,6 +9,7 @@ enum {
     IDLE_BEAT_US = 1000000,
     BEATS_PER_LEASE = 5,
     DEAD_LINK_US = 10000000,
+    HELD_UP_US = 100000,
     FIRST_CONTACT_US = 250000, /* How long a start waits to learn of a better copy. */
     STALLED_FETCH_US = 5000000,
     TIDY_AFTER_WRITE_US = 1000000,
@@ -71,7 +72,7 @@ void keeper_close(struct keeper *keeper)
 
 /* What the owner hears */
 
-static struct pair_state pair_state(const struct keeper *keeper)
+static struct pair_state pair_state(struct keeper *keeper)
 {
     bool leading = keeper->role == ROLE_LEADING;
     bool in_step = leading ? keeper->feed.state == FEED_IN_STEP : intake_in_step(keeper);
@@ -82,6 +83,9 @@ static struct pair_state pair_state(const struct keeper *keeper)
         .in_step = in_step,
         .safe_until_us = in_step ? 0 : keeper->intake.lease_until_us,
         .ready_for_handover = leading && in_step && keeper->partner.has_lease, /* It knows too. */
+        .level = keeper->standing.status.yielding && feed_is_level(keeper),
+        .holds_up_commit = keeper->answers.n > 0 &&
+                           keeper_due(keeper, keeper->answers.items[0].written_us + HELD_UP_US),
         .fenced = leading && partner_in_later_term(keeper),
         .divergences = keeper->divergences,
     };
@@ -100,7 +104,8 @@ static void report_pair(struct keeper *keeper)
     if (now.partner_guid != before.partner_guid || now.connected != before.connected ||
         now.in_step != before.in_step || now.safe_until_us != before.safe_until_us ||
         now.ready_for_handover != before.ready_for_handover || now.fenced != before.fenced ||
-        now.divergences != before.divergences)
+        now.divergences != before.divergences || now.level != before.level ||
+        now.holds_up_commit != before.holds_up_commit)
         report(keeper, (struct keeper_event){.news = KEEPER_PAIR_CHANGED});
 }
 
@@ -236,6 +241,13 @@ void keeper_receive(struct keeper *keeper, const void *wire, size_t size)
     else if (frame.kind)
         intake_take(keeper, &frame);
     keeper->heard_us = keeper_now(keeper);
+}
+
+void keeper_receiving(struct keeper *keeper)
+{
+    keeper->heard_us = keeper_now(keeper);
+    if (keeper->intake.session)
+        keeper->intake.progress_us = keeper->heard_us;
 }
 
 void keeper_say_goodbye(struct keeper *keeper)
@@ -408,7 +420,7 @@ static void tidy(struct keeper *keeper)
     struct store_limits limits = {options->history_max_days, options->history_max_mib,
                                   options->audit_max_days};
     bool may_prune = keeper->role == ROLE_LEADING && status->role == IB_SM_MASTER &&
-                     !status->disk_failing && !partner_in_later_term(keeper);
+                     !status->disk_failing && !status->yielding && !partner_in_later_term(keeper);
     uint64_t sequence = store_position(keeper->store).sequence;
 
     if (sequence != keeper->tidied_sequence)

@@ -302,8 +302,10 @@ static void greet(struct link *link, struct stranger *stranger, bool has_news)
 }
 
 /* Reads before it writes, so that a partner's last words outlast the failure to answer them. */
-static void converse(struct link *link)
+static bool converse(struct link *link)
 {
+    uint64_t bytes_before = channel_bytes_read(link->partner);
+    bool whole = false;
     const void *frame;
     size_t size;
     int rc = 0;
@@ -312,7 +314,8 @@ static void converse(struct link *link)
         if ((rc = channel_receive(link->partner, &frame, &size)) == 0)
             link->handlers.frame(link->handlers.context, frame, size);
         if (!link->partner)
-            return;
+            return false;
+        whole |= rc == 0;
     }
     if (rc == -EAGAIN)
         rc = channel_flush(link->partner);
@@ -320,7 +323,9 @@ static void converse(struct link *link)
         log_verbose("the replication link closed: %s", channel_error(link->partner));
         link_hang_up(link);
         link->handlers.down(link->handlers.context);
+        return false;
     }
+    return !whole && channel_bytes_read(link->partner) != bytes_before;
 }
 
 static struct pollfd watch_channel(const struct channel *channel)
@@ -330,7 +335,7 @@ static struct pollfd watch_channel(const struct channel *channel)
     return (struct pollfd){.fd = channel_fd(channel), .events = channel_events(channel)};
 }
 
-void link_wait(struct link *link, int other_fd, int64_t until_us)
+bool link_wait(struct link *link, int other_fd, int64_t until_us)
 {
     enum { LISTENER = STRANGERS, PARTNER, OTHER, WATCHED };
     struct pollfd watch[WATCHED];
@@ -349,11 +354,12 @@ void link_wait(struct link *link, int other_fd, int64_t until_us)
 
     int64_t wait_us = until_us - now_us(link);
     poll(watch, WATCHED, (int)((MAX(0, MIN(wait_us, LONGEST_WAIT_US)) + 999) / 1000));
-    if (link->partner)
-        converse(link);
+    bool receiving = link->partner && converse(link);
+
     for (size_t i = 0; i < STRANGERS; i++)
         if (link->strangers[i].channel)
             greet(link, &link->strangers[i], watch[i].revents);
     if (watch[LISTENER].revents)
         answer(link);
+    return receiving;
 }

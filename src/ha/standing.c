@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { LAG_REFRESH_US = 1000000 };
+enum { LAG_REFRESH_US = 1000000, LONGEST_HANDOVER_US = 1000000 };
 
 static uint64_t digest(const struct document *document)
 {
@@ -59,6 +59,7 @@ void standing_describe(const struct keeper *keeper, struct notice *notice)
     notice->has_policy = !leading || standing->knows_in_force;
     memcpy(notice->policy, leading ? standing->in_force_digests : standing->own_digests,
            sizeof(standing->own_digests));
+    notice->is_not_master = standing->status.role != IB_SM_MASTER;
     notice->keys = keys_digest(&keeper->config->options);
 }
 
@@ -119,6 +120,27 @@ static void compare_policy(struct keeper *keeper)
     standing->keys_differ = keys_differ;
 }
 
+static void watch_for_two_masters(struct keeper *keeper)
+{
+    struct standing *standing = &keeper->standing;
+    const struct notice *partner = &keeper->partner;
+    bool both = keeper->connected && keeper->role == ROLE_LEADING &&
+                partner->role == ROLE_LEADING && standing->status.role == IB_SM_MASTER &&
+                !partner->is_not_master;
+    bool was = standing->two_masters;
+
+    if (!both)
+        standing->two_masters_us = 0;
+    else if (!standing->two_masters_us)
+        standing->two_masters_us = keeper_now(keeper);
+    standing->two_masters =
+        both && keeper_due(keeper, standing->two_masters_us + LONGEST_HANDOVER_US);
+    if (standing->two_masters && !was)
+        log_error("partner 0x%016" PRIx64 " is master too, so the fabric is split between us and "
+                  "nothing is replicated; look for the missing cables with `smq problems`",
+                  partner->guid);
+}
+
 static enum feed_state present_feed(const struct keeper *keeper)
 {
     return keeper->role == ROLE_LEADING ? keeper->feed.state : intake_state(keeper);
@@ -133,6 +155,8 @@ static const char *replication_word(const struct keeper *keeper)
         return "off";
     if (!keeper->connected || (silent && state != FEED_NONE && state != FEED_SEEDING))
         return "disconnected";
+    if (keeper->standing.two_masters)
+        return "two masters";
     if (keeper->partner.schema_version != store_schema_version(keeper->store))
         return "schema differs";
     if (state == FEED_NONE)
@@ -170,6 +194,7 @@ void standing_step(struct keeper *keeper)
     };
 
     compare_policy(keeper);
+    watch_for_two_masters(keeper);
     snprintf(file.role, sizeof(file.role), "%s", gone ? "stopped" : roles[status->role]);
     snprintf(file.replication, sizeof(file.replication), "%s", replication_word(keeper));
     snprintf(file.clock_trouble, sizeof(file.clock_trouble), "%s", keeper->time.trouble);

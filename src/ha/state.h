@@ -29,8 +29,12 @@ struct feed {
     uint64_t acknowledged;   /* The sequence that the partner is known to hold. */
     uint64_t leased_session; /* In which a lease was last given. */
     int64_t grace_until_us;
-    int64_t dropped_us,
-        probation_us; /* A standby that keeps falling behind is left there longer. */
+
+    /* A standby that keeps failing is left out, and seeded, after ever longer pauses. */
+    int64_t in_step_us, dropped_us;
+    uint64_t sent_when_dropped;
+    bool fault_uncounted;
+    int64_t probation_until_us, next_probation_us, seed_pause_us;
 };
 
 struct intake {
@@ -55,6 +59,8 @@ struct standing {
     bool knows_in_force;
     unsigned own_differences, partner_differences; /* As last logged; a bit for each kind. */
     bool keys_differ;
+    int64_t two_masters_us; /* Since when; 0 if there are not. */
+    bool two_masters;       /* For longer than a handover takes. */
 };
 
 /* A reading of this host's clocks. An epoch is a clock less the monotonic one. */
@@ -167,6 +173,7 @@ void feed_step(struct keeper *keeper);
 void feed_end(struct keeper *keeper, const char *why);
 void feed_forget(struct keeper *keeper); /* Our rows are about to be changed by the partner. */
 bool feed_may_answer(struct keeper *keeper, uint64_t sequence);
+bool feed_is_level(const struct keeper *keeper); /* The partner holds all that we do. */
 
 void intake_hear(struct keeper *keeper);
 void intake_take(struct keeper *keeper, const struct frame *frame);

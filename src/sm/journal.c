@@ -274,6 +274,8 @@ int64_t journal_step(struct sm *sm)
     struct journal *journal = sm->journal;
 
     call_back(sm);
+    if (journal->in_flight && sm->pair.holds_up_commit) /* Our disk has done its part. */
+        journal->due_us = MAX(journal->due_us, sm->now_us + RETRY_US);
     if (journal->in_flight && !journal->failing && sm->now_us >= journal->due_us)
         start_failing(journal, "has stalled");
     if (journal->sync_wanted && (journal->failing || (!journal->in_flight && !journal->cuts.n))) {

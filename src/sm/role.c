@@ -322,12 +322,13 @@ static void report_status(struct sm *sm)
                                                                                 : 0,
                                    .subnet_up = role->subnet_up,
                                    .own_link_down = role->own_link_down,
-                                   .disk_failing = journal_failing(sm)};
+                                   .disk_failing = journal_failing(sm),
+                                   .yielding = role->phase == ROLE_YIELDING};
 
     if (role->phase == ROLE_STOPPED ||
         (role->status_sent && status.role == old->role && status.master_guid == old->master_guid &&
          status.subnet_up == old->subnet_up && status.own_link_down == old->own_link_down &&
-         status.disk_failing == old->disk_failing))
+         status.disk_failing == old->disk_failing && status.yielding == old->yielding))
         return;
     *old = status;
     role->status_sent = true;

@@ -239,6 +239,14 @@ static void last_commit_done(struct sm *sm, bool durable)
     sm->role->synced = true;
 }
 
+/* A commit that reached only our disk, even one that nobody has heard of, would be a divergence. */
+static bool partner_is_drawing_level(const struct sm *sm)
+{
+    return sm->role->successor == sm->pair.partner_guid && sm->pair.ready_for_handover &&
+           !(sm->pair.level && journal_idle(sm)) && !journal_failing(sm) &&
+           sm->now_us < sm->role->due_us + HANDOVER_US;
+}
+
 static void step_yielding(struct sm *sm)
 {
     struct role *role = sm->role;
@@ -252,8 +260,9 @@ static void step_yielding(struct sm *sm)
         else
             journal_sync(sm, last_commit_done);
     }
-    if (!role->synced || (role->stopping && successor && !sm->pair.ready_for_handover &&
-                          sm->pair.connected && sm->now_us < role->stop_by_us - HANDOVER_US))
+    if (!role->synced || partner_is_drawing_level(sm) ||
+        (role->stopping && successor && !sm->pair.ready_for_handover && sm->pair.connected &&
+         sm->now_us < role->stop_by_us - HANDOVER_US))
         return;
     if (!successor && role->stopping) {
         role_halt(sm, SM_STOPPED);

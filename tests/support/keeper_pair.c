@@ -87,7 +87,8 @@ static void step(struct side *side)
 
     if (!side->keeper || side->frozen)
         return;
-    while (side->inbox.n && !pair->stalled && side->inbox.items[0].arrives_us <= pair->now_us) {
+    while (side->inbox.n && !pair->stalled && !side->deaf &&
+           side->inbox.items[0].arrives_us <= pair->now_us) {
         const struct blob *frame = side->inbox.items[0].frame;
 
         memmove(side->inbox.items, side->inbox.items + 1,

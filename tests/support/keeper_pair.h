@@ -21,8 +21,8 @@ struct side {
     struct fault_vfs *disk;
     const struct embedded_file *migrations; /* For the next start. */
     struct keeper *keeper;                  /* NULL while dead. */
-    bool frozen;
-    struct subnet *live; /* As last loaded, and edited since. */
+    bool frozen, deaf;                      /* Deaf: what it is sent waits. */
+    struct subnet *live;                    /* As last loaded, and edited since. */
 
     /* What the owner has been told. */
     struct pair_state state, state_when_loaded;
@@ -40,7 +40,7 @@ struct pair {
     int64_t now_us, latency_us;
     bool linked, cut, stalled; /* Cut: closed, and kept so. Stalled: nothing arrives. */
     uint64_t seed, episode;
-    unsigned sent[4];                          /* Frames, by kind. */
+    unsigned sent[5];                          /* Frames, by kind. */
     void (*meddle)(const struct blob **frame); /* If set, it may replace each frame that is sent. */
 };
 

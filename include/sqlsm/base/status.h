@@ -8,7 +8,7 @@
 struct status_file {
     char role[16]; /* discovering, standby, master, not active, stopped */
     uint64_t guid, master_guid, partner_guid; /* 0 if unknown. */
-    /* off, disconnected, connected, seeding, catching up, in step, schema differs */
+    /* off, disconnected, connected, seeding, catching up, in step, schema differs, two masters */
     char replication[16];
     uint64_t lag; /* Commits that the standby lacks, as far as this side knows. */
     bool subnet_up, own_link_down, disk_failing;

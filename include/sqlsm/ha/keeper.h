@@ -43,6 +43,7 @@ void keeper_submit(struct keeper *keeper, struct keeper_request *request); /* Ta
 void keeper_link_up(struct keeper *keeper);
 void keeper_link_down(struct keeper *keeper);
 void keeper_receive(struct keeper *keeper, const void *frame, size_t size);
+void keeper_receiving(struct keeper *keeper); /* Part of a frame: the link is slow, but alive. */
 
 /* Does what is due, and returns the time by which it must be called again. */
 int64_t keeper_step(struct keeper *keeper);

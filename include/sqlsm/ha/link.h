@@ -27,5 +27,6 @@ void link_close(struct link *link);
 void link_send(struct link *link, const void *frame, size_t size); /* Never blocks. */
 void link_hang_up(struct link *link);                              /* `down` is not called. */
 
-/* Serves the sockets once, waiting at most until `until_us` or until `other_fd` is readable. */
-void link_wait(struct link *link, int other_fd, int64_t until_us);
+/* Serves the sockets once, waiting at most until `until_us` or until `other_fd` is readable.
+ * Returns whether the partner has sent bytes that made no whole frame yet. */
+bool link_wait(struct link *link, int other_fd, int64_t until_us);

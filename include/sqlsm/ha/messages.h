@@ -28,6 +28,7 @@ struct keeper_status {
     uint64_t master_guid; /* 0 if unknown. */
     bool subnet_up;       /* Has converged since it became master. */
     bool own_link_down, disk_failing;
+    bool yielding; /* About to hand over or stop: the keeper makes no commit of its own. */
 };
 
 /* On the heap. Whoever receives it frees it, with keeper_request_free. */
@@ -52,6 +53,10 @@ struct pair_state {
     /* Master: a handover now loses nothing, because the standby is in step, or has a newer
      * schema and has migrated a snapshot of the last commit. */
     bool ready_for_handover;
+    /* Master, once it has said that it is yielding: the standby holds every commit made. */
+    bool level;
+    /* Master: a commit is on our disk, and has waited a while for the standby or the grace. */
+    bool holds_up_commit;
     /* Master: the partner has led in a later term than ours, so we may have been deposed. */
     bool fenced;
     /* Counts the times that either database held commits which a seed then replaced. */

@@ -25,6 +25,9 @@ SELECT 'standby', iif(replication IN ('off', 'in step'), 'ok', 'warning'),
            printf('%s, lag %d', replication, lag) || ifnull(', partner ' || partner_guid, ''))
 FROM daemon WHERE alive AND role IS NOT NULL
 UNION ALL
+SELECT 'split', 'critical', 'the partner is master too: the fabric is split between the pair'
+FROM daemon WHERE alive AND replication = 'two masters'
+UNION ALL
 SELECT 'own link', 'critical', 'down: this SM cannot reach the fabric'
 FROM daemon WHERE alive AND own_link_down
 UNION ALL
