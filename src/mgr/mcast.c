@@ -6,6 +6,9 @@
 #include <arpa/inet.h>
 #include <string.h>
 
+/* IPoIB joins again at once. If that is lost, it tries at least every 19 s. */
+enum { RENEWAL_MS = 60000 };
+
 struct mcast *mcast_new(mcast_watcher *watcher, void *context)
 {
     struct mcast *mcast = xcalloc(1, sizeof(*mcast));
@@ -21,6 +24,7 @@ void mcast_free(struct mcast *mcast)
     cow_release(mcast->seen_groups);
     cow_release(mcast->seen_nodes);
     cow_release(mcast->groups_by_port);
+    cow_release(mcast->provisional_by_port);
     cow_release(mcast->ports_with_new_keys);
     cow_release(mcast->followed_config);
     cow_release(mcast->followed_partitions);
@@ -72,6 +76,17 @@ static void expect_expiry(struct mcast *mcast, int64_t at_ms)
         mcast->next_expiry_at_ms = at_ms;
 }
 
+static void count_provisional(struct mcast *mcast, struct port_ref ref, int change)
+{
+    const struct port *port = subnet_port(mcast->subnet, ref);
+    bool any = (cow_map_put(&mcast->provisional_by_port, port_ref_key(ref))->value += change) != 0;
+
+    if (!any)
+        cow_map_remove(&mcast->provisional_by_port, port_ref_key(ref));
+    if (port && port->renewing != any)
+        subnet_edit_port(mcast->subnet, ref)->renewing = any;
+}
+
 static void index_member(struct mcast *mcast, const struct mcast_group *group,
                          const struct mcast_member *member)
 {
@@ -79,6 +94,10 @@ static void index_member(struct mcast *mcast, const struct mcast_group *group,
     mlid_count_member(mcast, group, member->port, 1);
     mcast->n_proxies += member->proxy;
     expect_expiry(mcast, member->linger_until_at_ms);
+    if (member->provisional) {
+        count_provisional(mcast, member->port, 1);
+        expect_expiry(mcast, member->lapses_at_ms);
+    }
 }
 
 static void unindex_member(struct mcast *mcast, const struct mcast_group *group,
@@ -87,12 +106,15 @@ static void unindex_member(struct mcast *mcast, const struct mcast_group *group,
     holdings_remove(&mcast->groups_by_port, member->port, mcast_key(group->mgid));
     mlid_count_member(mcast, group, member->port, -1);
     mcast->n_proxies -= member->proxy;
+    if (member->provisional)
+        count_provisional(mcast, member->port, -1);
 }
 
 static void index_all_groups(struct mcast *mcast)
 {
     mlid_table_free(&mcast->mlids);
     cow_replace(&mcast->groups_by_port, NULL);
+    cow_replace(&mcast->provisional_by_port, NULL);
     cow_replace(&mcast->followed_config, NULL);
     cow_replace(&mcast->awaited_groups, NULL);
     mcast->n_proxies = 0;
@@ -229,6 +251,64 @@ void mcast_drop_port(struct mcast *mcast, struct port_ref port, uint64_t guid)
     cow_release(held);
 }
 
+static void await_renewal(struct mcast *mcast, struct cow_key key, struct port_ref ref,
+                          uint64_t guid, int64_t now_at_ms)
+{
+    const struct mcast_member *held =
+        mcast_find_member(cow_map_get(mcast->subnet->groups, key), guid);
+
+    /* A port knows nothing of what another has joined on its behalf. */
+    if (!held || !port_ref_equal(held->port, ref) || !held->join_state || held->proxy)
+        return;
+    struct mcast_member member = *held;
+
+    member.provisional = member.join_state;
+    member.lapses_at_ms = now_at_ms + RENEWAL_MS;
+    mcast_put_member(mcast, key, member);
+}
+
+void mcast_make_provisional(struct mcast *mcast, struct port_ref ref, int64_t now_at_ms)
+{
+    const struct holdings *held = holdings_of(mcast->groups_by_port, ref);
+
+    if (held->n == 0)
+        return;
+    const struct port *port = subnet_port(mcast->subnet, ref);
+    const struct blob *aliases = port->aliases;
+    uint64_t own_guid = port->guid;
+
+    cow_retain(held);
+    for (size_t i = 0; i < held->n; i++) {
+        await_renewal(mcast, held->keys[i], ref, own_guid, now_at_ms);
+        for (size_t at = 0; aliases && at < aliases->size; at += sizeof(own_guid))
+            await_renewal(mcast, held->keys[i], ref, ib_get(aliases->bytes + at, IB_FIELD(0, 64)),
+                          now_at_ms);
+    }
+    cow_release(held);
+}
+
+/* Returns whether that has changed the member. */
+static bool expire_member(struct mcast *mcast, struct mcast_member *member, int64_t now_at_ms)
+{
+    bool lingered = member->linger_until_at_ms && member->linger_until_at_ms <= now_at_ms;
+    bool lapsed = member->provisional && member->lapses_at_ms <= now_at_ms;
+
+    if (lingered)
+        member->linger_until_at_ms = 0;
+    if (lapsed) {
+        const struct port *port = subnet_port(mcast->subnet, member->port);
+
+        /* A port that may never have had the Set has forgotten nothing. */
+        if (port->reregistered_at_ms >= member->lapses_at_ms - RENEWAL_MS)
+            member->join_state &= ~member->provisional;
+        member->provisional = 0;
+    }
+    expect_expiry(mcast, member->linger_until_at_ms);
+    if (member->provisional)
+        expect_expiry(mcast, member->lapses_at_ms);
+    return lingered || lapsed;
+}
+
 void mcast_expire(struct mcast *mcast, int64_t now_at_ms)
 {
     if (!mcast->next_expiry_at_ms || now_at_ms < mcast->next_expiry_at_ms)
@@ -242,12 +322,10 @@ void mcast_expire(struct mcast *mcast, int64_t now_at_ms)
         for (size_t i = group->n_members; i-- > 0;) {
             struct mcast_member member = group->members[i];
 
-            if (member.linger_until_at_ms > now_at_ms) {
-                expect_expiry(mcast, member.linger_until_at_ms);
-            } else if (member.linger_until_at_ms) {
-                member.linger_until_at_ms = 0;
+            /* The group ends with its last full member. */
+            if (expire_member(mcast, &member, now_at_ms) &&
+                cow_map_find(mcast->subnet->groups, entry->key))
                 mcast_put_member(mcast, entry->key, member);
-            }
         }
     }
     cow_release(groups);

@@ -71,17 +71,66 @@ static const struct cow_map *configured_groups(const struct mcast *mcast)
     return groups;
 }
 
+/* What a host sends with, and asks for in its other IP groups. */
+static bool same_for_hosts(const struct mcast_group *a, const struct mcast_group *b)
+{
+    return a->qkey == b->qkey && a->flow_label == b->flow_label && a->mtu == b->mtu &&
+           a->rate == b->rate && a->sl == b->sl && a->traffic_class == b->traffic_class &&
+           a->hop_limit == b->hop_limit;
+}
+
 static bool same_settings(const struct mcast_group *a, const struct mcast_group *b)
 {
-    return a->pkey == b->pkey && a->qkey == b->qkey && a->flow_label == b->flow_label &&
-           a->mtu == b->mtu && a->rate == b->rate && a->packet_life == b->packet_life &&
-           a->sl == b->sl && a->traffic_class == b->traffic_class && a->hop_limit == b->hop_limit &&
+    return same_for_hosts(a, b) && a->pkey == b->pkey && a->packet_life == b->packet_life &&
            a->scope == b->scope && a->configured == b->configured;
 }
 
 static struct mcast_group *edit_group(struct mcast *mcast, struct cow_key key)
 {
     return cow_edit(&cow_map_put(&mcast->subnet->groups, key)->object);
+}
+
+/* A member learns a group's settings only by joining. Returns how many cannot be asked to. */
+static size_t ask_to_rejoin(struct mcast *mcast, const struct mcast_group *group)
+{
+    size_t n_untold = 0;
+
+    for (size_t i = 0; i < group->n_members; i++) {
+        struct port_ref ref = group->members[i].port;
+        const struct node *node = subnet_node(mcast->subnet, ref.node);
+
+        if (mcast->config->options.no_clients_rereg ||
+            !(node_cap_mask(node, ref.port) & IB_CAP_CLIENT_REREGISTER))
+            n_untold++;
+        else if (!node->ports[ref.port].reregister)
+            subnet_edit_port(mcast->subnet, ref)->reregister = true;
+    }
+    return n_untold;
+}
+
+/* Hosts create their IP groups with the broadcast group's settings. One that a group did not take
+ * from there was its creator's own choice, and stays. */
+static void follow_broadcast_group(struct mcast *mcast, const struct cow_map *before,
+                                   const struct mcast_group *group)
+{
+    const struct mcast_group *was = mcast_broadcast_group(before, group->mgid, group->pkey);
+    const struct mcast_group *is =
+        mcast_broadcast_group(mcast->subnet->groups, group->mgid, group->pkey);
+
+    if (!was || !is || same_for_hosts(was, is))
+        return;
+    struct mcast_group *edited = edit_group(mcast, mcast_key(group->mgid));
+
+#define FOLLOW(field) (edited->field = edited->field == was->field ? is->field : edited->field)
+    FOLLOW(qkey);
+    FOLLOW(flow_label);
+    FOLLOW(mtu);
+    FOLLOW(rate);
+    FOLLOW(sl);
+    FOLLOW(traffic_class);
+    FOLLOW(hop_limit);
+#undef FOLLOW
+    ask_to_rejoin(mcast, edited);
 }
 
 /* A group that is no longer asked for lasts as long as a host's own would. */
@@ -99,10 +148,12 @@ static void update_group(struct mcast *mcast, struct cow_key key, const struct m
     } else if ((asked->pkey ^ group->pkey) & IB_PKEY_BASE) {
         mcast_delete(mcast, key);
     } else if (!same_settings(group, asked)) {
-        if (group->n_members)
-            log_warn("multicast group %s has new settings; its %zu members keep the old ones "
-                     "until they join again, so restart their interfaces",
-                     mcast_mgid_text(group->mgid).text, group->n_members);
+        size_t n_untold = same_for_hosts(group, asked) ? 0 : ask_to_rejoin(mcast, group);
+
+        if (n_untold)
+            log_warn("multicast group %s has new settings; %zu of its members cannot be told to "
+                     "reregister and keep the old ones, so restart their interfaces",
+                     mcast_mgid_text(group->mgid).text, n_untold);
         size_t start = offsetof(struct mcast_group, pkey);
 
         memcpy((char *)edit_group(mcast, key) + start, (const char *)asked + start,
@@ -162,6 +213,12 @@ void mcast_follow_policy(struct mcast *mcast)
 
     for_each_entry (entry, groups)
         update_group(mcast, entry->key, entry->object, cow_map_get(configured, entry->key));
+    for_each_entry (entry, groups) {
+        const struct mcast_group *group = cow_map_get(mcast->subnet->groups, entry->key);
+
+        if (group && !group->configured && mcast_is_ip_group(group->mgid))
+            follow_broadcast_group(mcast, groups, group);
+    }
     bool complete = create_missing_groups(mcast, configured);
 
     cow_replace(&mcast->followed_config, complete ? cow_retain(mcast->config) : NULL);

@@ -58,7 +58,8 @@ struct mcast {
     bool seen_disabled, seen_distrusted;
 
     struct mlid_table mlids;
-    const struct cow_map *groups_by_port; /* Holdings. */
+    const struct cow_map *groups_by_port;      /* Holdings. */
+    const struct cow_map *provisional_by_port; /* Counts of memberships. */
     size_t n_proxies;
     int64_t next_expiry_at_ms;
 

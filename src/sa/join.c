@@ -14,13 +14,8 @@ enum {
     TO_CREATE = UMAD_SA_MCM_COMP_MASK_QKEY | UMAD_SA_MCM_COMP_MASK_TCLASS |
                 UMAD_SA_MCM_COMP_MASK_PKEY | UMAD_SA_MCM_COMP_MASK_SL |
                 UMAD_SA_MCM_COMP_MASK_FLOW_LABEL,
-    MGID_SCOPE = IB_FIELD(12, 4),
-    MGID_SIGNATURE = IB_FIELD(16, 16),
-    MGID_PKEY = IB_FIELD(32, 16),
-    SIGNATURE_IPV4 = 0x401b,
-    SIGNATURE_IPV6 = 0x601b,
     SIGNATURE_SA = 0xa01b,
-    /* Linux rejoins within milliseconds of a ClientReregister, or after a few retries. */
+    /* A client that answers ClientReregister by leaving has joined again by then. */
     REREGISTER_MS = 15000,
     NOTE_INTERVAL_MS = 60000, /* So that a host that keeps failing does not fill the history. */
 };
@@ -109,8 +104,8 @@ static const char *selector_words(struct demand demand)
     return words[demand.selector];
 }
 
-static enum sa_status check_request(const struct join *join, const struct mcast_group *group,
-                                    const char *whose)
+static enum sa_status check_fields(const struct join *join, const struct mcast_group *group,
+                                   const char *whose)
 {
     const struct query *query = join->query;
     const struct {
@@ -126,8 +121,6 @@ static enum sa_status check_request(const struct join *join, const struct mcast_
         {UMAD_SA_MCM_COMP_MASK_FLOW_LABEL, MEMBER_FLOW_LABEL, "FlowLabel", group->flow_label, 0},
         {UMAD_SA_MCM_COMP_MASK_HOP_LIMIT, MEMBER_HOP_LIMIT, "HopLimit", group->hop_limit, 0},
     };
-    struct demand mtu = query_demand(query, MEMBER_MTU_COMPONENT, MEMBER_MTU_AT);
-    struct demand rate = query_demand(query, MEMBER_RATE_COMPONENT, MEMBER_RATE_AT);
 
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         uint64_t asked = ib_get(query->record, fields[i].field);
@@ -137,6 +130,15 @@ static enum sa_status check_request(const struct join *join, const struct mcast_
             return refuse(join, SA_INVALID, "it asks for %s 0x%" PRIx64 ", %s has 0x%" PRIx64,
                           fields[i].name, asked, whose, fields[i].value);
     }
+    return SA_OK;
+}
+
+static enum sa_status check_demands(const struct join *join, const struct mcast_group *group,
+                                    const char *whose)
+{
+    struct demand mtu = query_demand(join->query, MEMBER_MTU_COMPONENT, MEMBER_MTU_AT);
+    struct demand rate = query_demand(join->query, MEMBER_RATE_COMPONENT, MEMBER_RATE_AT);
+
     if (!demand_is_met(MEASURE_MTU, mtu, group->mtu))
         return refuse(join, SA_INVALID, "it asks for an MTU of %s %u, %s has %u",
                       selector_words(mtu), ib_mtu_bytes(mtu.code), whose, ib_mtu_bytes(group->mtu));
@@ -170,8 +172,6 @@ static enum sa_status check_port(const struct join *join, const struct mcast_gro
     if (port_membership(subnet_port(query->subnet, join->asked.port), group->pkey) == MEMBER_NONE)
         return refuse(join, SA_INVALID, "port is not in partition 0x%04x",
                       group->pkey & IB_PKEY_BASE);
-    if (!query->config->options.mcgroup_join_validation)
-        return SA_OK;
     if (port.mtu < group->mtu)
         return refuse(join, SA_INVALID, "port has an MTU of %u, group needs %u",
                       ib_mtu_bytes(port.mtu), ib_mtu_bytes(group->mtu));
@@ -197,33 +197,10 @@ static bool has_room(const struct join *join)
                             "max_groups_per_port for the subnet's joins by proxy"));
 }
 
-static bool is_ip_group(const uint8_t *mgid)
-{
-    uint64_t signature = ib_get(mgid, MGID_SIGNATURE);
-
-    return signature == SIGNATURE_IPV4 || signature == SIGNATURE_IPV6;
-}
-
-static struct cow_key broadcast_key(const uint8_t *mgid, uint16_t pkey)
-{
-    return (struct cow_key){UINT64_C(0xff10401b00000000) | ib_get(mgid, MGID_SCOPE) << 48 |
-                                (uint64_t)(pkey | IB_PKEY_FULL) << 16,
-                            UINT32_MAX};
-}
-
-/* An IP group takes after its partition's broadcast group, whose scope is usually link-local. */
-static const struct mcast_group *broadcast_group_for(const struct join *join, uint16_t pkey)
-{
-    static const uint8_t link_local[IB_GID_SIZE] = {0xff, 0x12};
-    const struct cow_map *groups = join->query->subnet->groups;
-    const struct mcast_group *group = cow_map_get(groups, broadcast_key(join->mgid, pkey));
-
-    return group ? group : cow_map_get(groups, broadcast_key(link_local, pkey));
-}
-
 static enum sa_status follow_broadcast_group(const struct join *join, struct mcast_group *model)
 {
-    const struct mcast_group *broadcast = broadcast_group_for(join, model->pkey);
+    const struct mcast_group *broadcast =
+        mcast_broadcast_group(join->query->subnet->groups, join->mgid, model->pkey);
 
     if ((ib_get(join->mgid, MGID_PKEY) ^ model->pkey) & IB_PKEY_BASE)
         return refuse(join, SA_INVALID, "it asks for P_Key 0x%04x, the MGID holds 0x%04" PRIx64,
@@ -235,7 +212,9 @@ static enum sa_status follow_broadcast_group(const struct join *join, struct mca
     model->rate = broadcast->rate;
     if (!query_has(join->query, UMAD_SA_MCM_COMP_MASK_HOP_LIMIT))
         model->hop_limit = broadcast->hop_limit;
-    return check_request(join, broadcast, "the broadcast group");
+    enum sa_status status = check_fields(join, broadcast, "the broadcast group");
+
+    return status ? status : check_demands(join, broadcast, "the broadcast group");
 }
 
 static enum sa_status fit_to_port(const struct join *join, struct mcast_group *model)
@@ -299,7 +278,7 @@ static enum sa_status describe_new_group(const struct join *join, struct mcast_g
     model->packet_life = umad_sa_get_rate_mtu_or_life(record[MEMBER_LIFE_AT]);
     if (query_has(query, UMAD_SA_MCM_COMP_MASK_HOP_LIMIT))
         model->hop_limit = (uint8_t)ib_get(record, MEMBER_HOP_LIMIT);
-    if (is_ip_group(model->mgid) && query->config->options.ipoib_mcgroup_creation_validation)
+    if (mcast_is_ip_group(model->mgid) && query->config->options.ipoib_mcgroup_creation_validation)
         return follow_broadcast_group(join, model);
     return fit_to_port(join, model);
 }
@@ -308,7 +287,8 @@ static enum sa_status create_group(struct join *join)
 {
     struct query *query = join->query;
     struct cow_key key = mcast_key(join->mgid);
-    struct cow_key broadcast = broadcast_key(join->mgid, (uint16_t)ib_get(join->mgid, MGID_PKEY));
+    struct cow_key broadcast =
+        mcast_broadcast_key(join->mgid, (uint16_t)ib_get(join->mgid, MGID_PKEY));
     struct mcast_group model = {0};
     enum sa_status status;
 
@@ -339,7 +319,11 @@ static enum sa_status check_join(const struct join *join)
     if (!may_change(join, join->group->pkey))
         return SA_INVALID;
     if ((status = check_port(join, join->group)) ||
-        (status = check_request(join, join->group, "group")))
+        (status = check_demands(join, join->group, "group")))
+        return status;
+    /* As in OpenSM, the option waives this check and no other. */
+    if (join->query->config->options.mcgroup_join_validation &&
+        (status = check_fields(join, join->group, "group")))
         return status;
     return has_room(join) ? SA_OK : SA_NO_RESOURCES;
 }
@@ -349,14 +333,21 @@ static enum sa_status reply_and_apply(const struct join *join, struct mcast_memb
                                       const char *verb)
 {
     struct query *query = join->query;
+    struct mcast_member shown = member;
     uint8_t record[MEMBER_RECORD_SIZE];
 
-    member_record(record, query->subnet, join->group, &member);
+    /* Linux takes each bit of the reply as held, and would never ask for it again. */
+    shown.join_state &= ~member.provisional;
+    member_record(record, query->subnet, join->group, &shown);
     memcpy(record + MEMBER_PORT_GID_AT, query->record + MEMBER_PORT_GID_AT, IB_GID_SIZE);
     query_add(query, record);
     if (join->held && join->held->join_state == member.join_state &&
-        join->held->proxy == member.proxy)
+        join->held->proxy == member.proxy) {
+        /* A renewal is no new promise, so it needs no disk. */
+        if (join->held->provisional != member.provisional && query->subnet == query->writer->subnet)
+            mcast_put_member(query->writer->mcast, mcast_key(record), member);
         return SA_OK;
+    }
     if (query->frozen)
         return SA_NO_RESOURCES;
     writer_explain(query->writer, "%s %s %s", port_label(query->subnet, member.port).text, verb,
@@ -377,7 +368,11 @@ enum sa_status member_join(struct query *query)
         return status;
     struct mcast_member member = join.asked;
 
-    member.join_state |= join.held ? join.held->join_state : 0;
+    if (join.held) {
+        member.provisional = join.held->provisional & ~member.join_state;
+        member.lapses_at_ms = join.held->lapses_at_ms;
+        member.join_state |= join.held->join_state;
+    }
     if (join.held && !(member.join_state & MCAST_FULL_STATES))
         member.linger_until_at_ms = join.held->linger_until_at_ms;
     return reply_and_apply(&join, member, "joins");
@@ -403,6 +398,7 @@ enum sa_status member_leave(struct query *query)
     struct mcast_member member = *join.held;
 
     member.join_state &= ~join.asked.join_state;
+    member.provisional &= member.join_state;
     if (is_reregistering(subnet_port(query->subnet, member.port), query->now_at_ms) &&
         !(member.join_state & MCAST_FULL_STATES))
         member.linger_until_at_ms = whole_second_at_ms(query->now_at_ms + REREGISTER_MS);

@@ -113,9 +113,9 @@ bool writer_has_room(const struct query *query, struct port_ref port, size_t hel
 
 void sa_expire(struct sa_writer *writer)
 {
-    int64_t linger_end_at_ms = mcast_next_expiry_at_ms(writer->mcast);
+    int64_t lapse_at_ms = mcast_next_expiry_at_ms(writer->mcast);
 
-    if (linger_end_at_ms && linger_end_at_ms <= writer->now_at_ms) {
+    if (lapse_at_ms && lapse_at_ms <= writer->now_at_ms) {
         writer_explain(writer, "ports that reregistered did not rejoin");
         mcast_expire(writer->mcast, writer->now_at_ms);
     }
@@ -124,9 +124,10 @@ void sa_expire(struct sa_writer *writer)
 
 int64_t sa_next_expiry_at_ms(const struct sa_writer *writer)
 {
-    int64_t linger = mcast_next_expiry_at_ms(writer->mcast), lease = writer->next_lease_end_at_ms;
+    int64_t lapse = whole_second_at_ms(mcast_next_expiry_at_ms(writer->mcast));
+    int64_t lease = writer->next_lease_end_at_ms;
 
-    return linger && lease ? MIN(linger, lease) : MAX(linger, lease);
+    return lapse && lease ? MIN(lapse, lease) : MAX(lapse, lease);
 }
 
 void sa_port_gone(struct sa_writer *writer, struct port_ref end_port)
@@ -136,6 +137,11 @@ void sa_port_gone(struct sa_writer *writer, struct port_ref end_port)
     subscriptions_drop_port(writer, end_port);
     aliases_drop_port(writer, end_port);
     subnet_clear_note(writer->subnet, NOTE_JOIN_REFUSED, end_port);
+}
+
+void sa_port_reregisters(struct sa_writer *writer, struct port_ref end_port)
+{
+    mcast_make_provisional(writer->mcast, end_port, writer->now_at_ms);
 }
 
 void sa_follow_policy(struct sa_writer *writer)

@@ -3,6 +3,7 @@
 #include "intent.h"
 #include "journal.h"
 #include "role.h"
+#include "serve.h"
 #include "smp.h"
 #include "sqlsm/base/log.h"
 #include "sqlsm/mgr/qos.h"
@@ -154,12 +155,16 @@ static void feed_node(struct sm *sm, struct node_queue *queue)
     while (queue->first && !programmer->interrupted &&
            queue->in_flight < (queue->one_by_one ? 1 : WRITES_PER_NODE)) {
         uint32_t index = queue->first - 1;
+        const struct write *write = &programmer->out.writes.items[index];
 
         queue->first = programmer->next[index];
         queue->in_flight++;
         programmer->n_in_flight++;
         programmer->progress[index] |= INTENT_SENT;
-        smp_set(sm, &programmer->out.writes.items[index], answered, index);
+        /* The host's joins can overtake the reply. */
+        if (write->kind == WRITE_PORT_INFO && ib_get(write->data, PI_CLIENT_REREGISTER))
+            serve_port_reregisters(sm, (struct port_ref){write->node, write->port});
+        smp_set(sm, write, answered, index);
     }
 }
 

@@ -91,8 +91,10 @@ static void decide_for_node(struct sm *sm, node_id id, uint16_t sm_lid)
         pkey_decide(sm->subnet, sm->config, ref,
                     port->guid == sm->pair.partner_guid ? ref : sm->self, sm->now_at_ms);
         bool can_be_told = node_cap_mask(node, number) & IB_CAP_CLIENT_REREGISTER;
+        /* Linux forgets its groups at a new LID as well. */
         bool owed = can_be_told && !sm->config->options.no_clients_rereg &&
-                    (port->reregister || ib_get(port->info, PI_SM_LID) != sm_lid);
+                    (port->reregister || ib_get(port->info, PI_SM_LID) != sm_lid ||
+                     (port->lid && ib_get(port->info, PI_LID) != port->lid));
 
         if (owed != port->reregister)
             subnet_edit_port(sm->subnet, ref)->reregister = owed;

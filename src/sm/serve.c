@@ -278,6 +278,14 @@ void serve_port_gone(struct sm *sm, struct port_ref end_port)
     cow_map_put(&sm->serve->ports_gone, port_ref_key(end_port));
 }
 
+void serve_port_reregisters(struct sm *sm, struct port_ref end_port)
+{
+    struct sa_writer *writer = begin_writing(sm);
+
+    sa_port_reregisters(writer, end_port);
+    sa_writer_end(writer);
+}
+
 void serve_follow_policy(struct sm *sm)
 {
     struct sa_writer *writer = begin_writing(sm);

@@ -28,6 +28,8 @@ void serve_forward_trap(struct sm *sm, const uint8_t notice[IB_SMP_DATA_SIZE]);
 
 /* Ends an end port's joins, services and subscriptions. */
 void serve_port_gone(struct sm *sm, struct port_ref end_port);
+/* A ClientReregister is leaving for it: the joins that it does not repeat will lapse. */
+void serve_port_reregisters(struct sm *sm, struct port_ref end_port);
 
 /* After the P_Key decisions of each round: creates and drops configured groups, and ends the
  * memberships of ports that lost the partition. Edits only what differs. */

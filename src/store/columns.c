@@ -211,8 +211,12 @@ static void port_derived(struct row *row, const struct place *place)
 static void port_memo_columns(struct row *row, void *object)
 {
     struct port *port = object;
+    /* Which memberships are provisional is not stored, so a successor asks the port again. */
+    bool owed = port->reregister || port->renewing;
 
-    row_int(row, "reregister", port->reregister);
+    row_int(row, "reregister", owed);
+    if (row->query)
+        port->reregister = owed;
     row_int(row, "unkept", port->unkept);
     row_int(row, "unkept_digest", port->unkept_digest);
 }

@@ -259,7 +259,7 @@ void host_notice(struct host *host, enum host_event event)
 
         if (event == HOST_PORT_DOWN)
             group->leaves_left = 0;
-        else if (group->joined)
+        else if (group->joined && host->leaves_first)
             group->leaves_left = LEAVE_ATTEMPTS;
         group->joined = group->busy = false;
         group->pause_us = 0;

@@ -1,7 +1,8 @@
 /* The SA's clients, which behave as Linux does:
  *   (1) The SA's address is cached until the port becomes Active, changes its LID or is told to
  *       reregister. A new SM LID alone goes unnoticed.
- *   (2) On ClientReregister or a new LID, every group is left and then joined again.
+ *   (2) On ClientReregister or a new LID, every group is forgotten without a leave, and those
+ *       that are still wanted are joined again.
  *   (3) A join that fails is tried again, with growing pauses, for as long as it is wanted. */
 #pragma once
 
@@ -67,7 +68,8 @@ struct host {
     uint16_t sa_lid;
     ARRAY(struct host_group *) groups;
     ARRAY(struct host_report) reports; /* Repeats included. */
-    uint32_t dead_qpn;                 /* Reports to it get no ReportResp. */
+    bool leaves_first; /* Unlike Linux, it leaves each group before it joins again. */
+    uint32_t dead_qpn; /* Reports to it get no ReportResp. */
 
     /* The model's own. */
     struct agent *agent;

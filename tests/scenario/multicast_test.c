@@ -148,7 +148,7 @@ static bool lose_reregister_reply(void *context, const struct device_port *from,
     return false;
 }
 
-static void reregister_without_harm(struct sim *sim, bool lose_reply)
+static void reregister_without_harm(struct sim *sim, bool lose_reply, bool leaves_first)
 {
     struct sim_sm *sm = small_cluster(sim, NULL, NULL);
     struct host *host = fabric_host(sim->fabric, "host9");
@@ -163,13 +163,14 @@ static void reregister_without_harm(struct sim *sim, bool lose_reply)
     assert_int_equal(own->mlid, 0xc002);
 
     sim_mark(sim);
+    host->leaves_first = leaves_first;
     sim->fabric->tap = lose_reply ? lose_reregister_reply : NULL;
     sim->fabric->tap_context = host;
     ib_put(host->port->info, PI_SM_LID, fabric_lid(sim->fabric, "host2"));
     sim_set_options(sm, "force_heavy_sweep TRUE");
     sim_reload(sm);
     sim_run_until(sim, own->joins == 2);
-    sim_run(sim, SECONDS(60));
+    sim_run(sim, SECONDS(70));
     assert_int_equal(own->mlid, 0xc002);
     assert_int_equal(mft_sets(sim), 0);
     sim_assert_healthy(sim);
@@ -177,12 +178,22 @@ static void reregister_without_harm(struct sim *sim, bool lose_reply)
 
 static void reregistering_prunes_no_tree_and_frees_no_mlid(void **state)
 {
-    reregister_without_harm(*state, false);
+    reregister_without_harm(*state, false, false);
+}
+
+static void nor_does_a_join_that_overtakes_the_reply_to_the_set(void **state)
+{
+    reregister_without_harm(*state, true, false);
+}
+
+static void nor_does_a_client_that_leaves_first(void **state)
+{
+    reregister_without_harm(*state, false, true);
 }
 
 static void nor_does_a_leave_that_overtakes_the_reply_to_the_set(void **state)
 {
-    reregister_without_harm(*state, true);
+    reregister_without_harm(*state, true, true);
 }
 
 static void a_port_that_does_not_rejoin_is_pruned_later(void **state)
@@ -348,6 +359,33 @@ static void a_refused_join_is_explained_with_both_values(void **state)
     assert_int_equal(sm->commits, 0);
 }
 
+static void join_validation_waives_only_the_comparison_of_fields(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 3, 2, 3);
+    port_set_speed(fabric_end_port(sim->fabric, "host4"), SDR, 1);
+    ib_put(fabric_end_port(sim->fabric, "host5")->info, PI_MTU_CAP, MTU_1024);
+    struct sim_sm *sm =
+        small_cluster(sim, NULL, "Default=0x7fff, ipoib: ALL=full;\nred=0x10, ipoib: @7=full;");
+    struct record good = join_of(sim, "host6", IPOIB_BROADCAST, 1);
+    struct record other_qkey = with(good, MC_QKEY, 0x1234);
+
+    assert_int_equal(ask(sim, "host6", SET, MEMBER, MC_TO_CREATE, other_qkey)->status, INVALID);
+    sim_set_options(sm, "mcgroup_join_validation FALSE");
+    sim_reload(sm);
+    sim_settle(sim);
+    assert_int_equal(answer(ask(sim, "host6", SET, MEMBER, MC_TO_CREATE, other_qkey), MC_QKEY),
+                     0x0b1b);
+    assert_int_equal(
+        ask(sim, "host6", SET, MEMBER, MC_TO_JOIN | 0x30, with(good, MC_MTU, EXACTLY | MTU_1024))
+            ->status,
+        INVALID);
+    assert_int_equal(sim_join(sim, "host4", IPOIB_BROADCAST), INVALID);
+    assert_int_equal(sim_join(sim, "host5", IPOIB_BROADCAST), INVALID);
+    assert_int_equal(sim_join(sim, "host6", "ff12:401b:8010::ffff:ffff"), INVALID);
+}
+
 static void the_last_full_member_takes_the_group_with_it(void **state)
 {
     struct sim *sim = *state;
@@ -484,6 +522,8 @@ int main(void)
         sim_test(no_reply_leaves_before_the_commit),
         sim_test(a_stalled_disk_confirms_old_joins_and_refuses_new_ones),
         sim_test(reregistering_prunes_no_tree_and_frees_no_mlid),
+        sim_test(nor_does_a_join_that_overtakes_the_reply_to_the_set),
+        sim_test(nor_does_a_client_that_leaves_first),
         sim_test(nor_does_a_leave_that_overtakes_the_reply_to_the_set),
         sim_test(a_port_that_does_not_rejoin_is_pruned_later),
         sim_test(trees_are_repaired_when_cables_and_switches_fail),
@@ -493,6 +533,7 @@ int main(void)
         sim_test(configured_groups_and_memberships_follow_reloads),
         sim_test(a_configured_group_takes_the_first_mlid_that_is_freed),
         sim_test(a_refused_join_is_explained_with_both_values),
+        sim_test(join_validation_waives_only_the_comparison_of_fields),
         sim_test(the_last_full_member_takes_the_group_with_it),
         sim_test(a_malformed_request_gets_its_status_and_changes_nothing),
         sim_test(thousands_of_groups_share_32_mlids_and_leak_none),

@@ -10,6 +10,12 @@
 /* The JoinState bits that keep a group alive: full member, and send-only full member. */
 enum { MCAST_FULL_STATES = 1 | 8 };
 
+enum {
+    MGID_SCOPE = IB_FIELD(12, 4),
+    MGID_SIGNATURE = IB_FIELD(16, 16),
+    MGID_PKEY = IB_FIELD(32, 16)
+};
+
 struct mcast;
 
 /* Told of each group that has been created, or is about to be deleted. */
@@ -27,6 +33,13 @@ struct cow_key mcast_key(const uint8_t mgid[IB_GID_SIZE]);
 /* Finds a member that only lingers too. */
 const struct mcast_member *mcast_find_member(const struct mcast_group *group, uint64_t guid);
 
+bool mcast_is_ip_group(const uint8_t mgid[IB_GID_SIZE]);
+/* Of the partition's IPoIB broadcast group in the scope of `mgid`. */
+struct cow_key mcast_broadcast_key(const uint8_t mgid[IB_GID_SIZE], uint16_t pkey);
+/* The group that an IP group takes its settings from, or NULL. */
+const struct mcast_group *mcast_broadcast_group(const struct cow_map *groups,
+                                                const uint8_t mgid[IB_GID_SIZE], uint16_t pkey);
+
 struct mgid_text {
     char text[48];
 };
@@ -39,15 +52,20 @@ int mcast_create(struct mcast *mcast, const struct mcast_group *model);
 void mcast_put_member(struct mcast *mcast, struct cow_key group, struct mcast_member member);
 /* Ends the memberships of one of a port's GUIDs, or of all of them if `guid` is 0. */
 void mcast_drop_port(struct mcast *mcast, struct port_ref port, uint64_t guid);
-/* Ends the lingering that has run out. */
+/* Call it as a ClientReregister leaves for the port. Linux then forgets its groups and sends no
+ * leave for those that it does not join again (drivers/infiniband/core/multicast.c). So the port's
+ * own memberships keep their trees for now, and lapse unless renewed, if the Set is confirmed. */
+void mcast_make_provisional(struct mcast *mcast, struct port_ref port, int64_t now_at_ms);
+/* Ends the lingering and the provisional memberships that have run out. */
 void mcast_expire(struct mcast *mcast, int64_t now_at_ms);
-int64_t mcast_next_expiry_at_ms(const struct mcast *mcast); /* 0 if nothing lingers. */
+int64_t mcast_next_expiry_at_ms(const struct mcast *mcast); /* 0 if there is none. */
 
 size_t mcast_memberships(const struct mcast *mcast, struct port_ref port);
 size_t mcast_proxy_memberships(const struct mcast *mcast); /* In the whole subnet. */
 
 /* Ends the memberships of ports that lost the partition, and makes the configured groups follow
- * the policy. Edits only what differs. */
+ * the policy, and hosts' IP groups their broadcast group. The members of a group whose settings
+ * change are owed a ClientReregister. Edits only what differs. */
 void mcast_follow_policy(struct mcast *mcast);
 
 /* Adds the MFT blocks that differ. Links leave a tree in an earlier wave than others enter it. */

@@ -78,9 +78,10 @@ void sa_write(struct sa_writer *writer, const struct sa_request *request, struct
 /* For a failing disk: grants only what is already so, both now and in `durable`. */
 void sa_write_nothing_new(struct sa_writer *writer, const struct subnet *durable,
                           const struct sa_request *request, struct sa_reply *reply);
-/* Ends the leases and the lingering that have run out. */
+/* Ends the leases, the lingering and the provisional memberships that have run out. */
 void sa_expire(struct sa_writer *writer);
 void sa_port_gone(struct sa_writer *writer, struct port_ref end_port);
+void sa_port_reregisters(struct sa_writer *writer, struct port_ref end_port);
 void sa_follow_policy(struct sa_writer *writer);
 /* Adds the MFT and GUIDInfo blocks that differ. */
 void sa_plan_tables(struct sa_writer *writer, struct outbox *out);

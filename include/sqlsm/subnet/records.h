@@ -61,6 +61,10 @@ struct mcast_member {
     uint8_t join_state;
     bool proxy;
     int64_t linger_until_at_ms;
+    /* Volatile: the JoinState bits that it has not joined again since a ClientReregister, and
+     * when they end. See mcast_make_provisional. */
+    uint8_t provisional;
+    int64_t lapses_at_ms;
 };
 struct mcast_group { /* Key: the MGID as two big-endian halves. */
     struct cow cow;

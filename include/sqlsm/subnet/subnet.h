@@ -47,9 +47,10 @@ struct port {
     } cc;
 
     int64_t reregistered_at_ms; /* Volatile: when it was last told to reregister. */
-    uint8_t m_key_slot;         /* Volatile: which M_Key it last took, from 1; 0 if unknown. */
-    bool m_key_differs;         /* Volatile: it does not hold the configured M_Key. */
-    uint32_t read_in_round;     /* Volatile: when `info` last came from the device. */
+    bool renewing;          /* Volatile: it has provisional memberships. Stored as `reregister`. */
+    uint8_t m_key_slot;     /* Volatile: which M_Key it last took, from 1; 0 if unknown. */
+    bool m_key_differs;     /* Volatile: it does not hold the configured M_Key. */
+    uint32_t read_in_round; /* Volatile: when `info` last came from the device. */
 };
 
 struct node {
