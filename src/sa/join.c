@@ -14,6 +14,7 @@ enum {
     TO_CREATE = UMAD_SA_MCM_COMP_MASK_QKEY | UMAD_SA_MCM_COMP_MASK_TCLASS |
                 UMAD_SA_MCM_COMP_MASK_PKEY | UMAD_SA_MCM_COMP_MASK_SL |
                 UMAD_SA_MCM_COMP_MASK_FLOW_LABEL,
+    MGID_RESERVED_FLAGS = IB_FIELD(8, 3),
     SIGNATURE_SA = 0xa01b,
     /* A client that answers ClientReregister by leaving has joined again by then. */
     REREGISTER_MS = 15000,
@@ -255,6 +256,15 @@ static void invent_mgid(const struct join *join, uint8_t *mgid)
     while (cow_map_find(query->subnet->groups, mcast_key(mgid)));
 }
 
+/* The link-local MGIDs with the SA's signature are the SA's to give out. IP groups may carry IPv6's
+ * flags, as OpenSM allows too. */
+static bool may_be_chosen(const uint8_t *mgid)
+{
+    return mgid[0] == 0xff && (mcast_is_ip_group(mgid) || !ib_get(mgid, MGID_RESERVED_FLAGS)) &&
+           (ib_get(mgid, MGID_SIGNATURE) != SIGNATURE_SA ||
+            ib_get(mgid, MGID_SCOPE) != UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL);
+}
+
 static enum sa_status describe_new_group(const struct join *join, struct mcast_group *model)
 {
     static const uint8_t unnamed[IB_GID_SIZE];
@@ -263,9 +273,7 @@ static enum sa_status describe_new_group(const struct join *join, struct mcast_g
 
     if (memcmp(join->mgid, unnamed, sizeof(unnamed)) == 0)
         invent_mgid(join, model->mgid);
-    else if (join->mgid[0] == 0xff &&
-             (ib_get(join->mgid, MGID_SIGNATURE) != SIGNATURE_SA ||
-              ib_get(join->mgid, MGID_SCOPE) != UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL))
+    else if (may_be_chosen(join->mgid))
         memcpy(model->mgid, join->mgid, IB_GID_SIZE);
     else
         return SA_INVALID;

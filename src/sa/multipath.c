@@ -35,6 +35,18 @@ static void turn_into_path_query(struct query *query, uint8_t record[PATH_SIZE])
     query->record = record;
 }
 
+/* Unlike a PathRecord query, this one takes no group, and an unknown port is an error. */
+static bool are_ports(const struct query *query, const uint8_t *gids, size_t n)
+{
+    for (size_t i = 0; i < n; i++) {
+        struct port_ref port = sa_port_at_gid(query->subnet, gids + i * IB_GID_SIZE);
+
+        if (!port.node || !query_sees_port(query, port))
+            return false;
+    }
+    return true;
+}
+
 static enum sa_status get_multipaths(struct query *query)
 {
     const uint8_t *asked = query->record, *gids = asked + MULTI_GIDS_AT;
@@ -45,10 +57,13 @@ static enum sa_status get_multipaths(struct query *query)
     uint8_t record[PATH_SIZE] = {0};
     enum sa_status status = SA_OK;
 
-    if (!query_has(query, MULTI_HAS_GID_COUNTS))
+    if (!query_has(query, MULTI_HAS_GID_COUNTS) ||
+        (query->mask & MULTI_HAS_SERVICE_ID && !query_has(query, MULTI_HAS_SERVICE_ID)))
         return SA_INSUFFICIENT_COMPONENTS;
     if (n_pairs == 0 || n_sources + n_destinations > MOST_GIDS)
         return SA_INVALID;
+    if (!are_ports(query, gids, n_sources + n_destinations))
+        return SA_INVALID_GID;
     turn_into_path_query(query, record);
     for (size_t pair = 0; pair < n_pairs && query->n_records < wanted && !status; pair++) {
         memcpy(record + PATH_SGID_AT, gids + pair / n_destinations * IB_GID_SIZE, IB_GID_SIZE);

@@ -1,0 +1,55 @@
+/* Requests that the SA must refuse, with the status that osmtest or OpenSM expects. */
+#include "support/sa_client.h"
+
+static int status_of_creating(struct sim *sim, const char *mgid)
+{
+    return ask(sim, "host5", SET, MEMBER, MC_TO_CREATE, join_of(sim, "host5", mgid, 1))->status;
+}
+
+static void only_an_ip_group_may_have_reserved_flags(void **state)
+{
+    struct sim *sim = *state;
+
+    small_cluster(sim, NULL, NULL);
+    assert_int_equal(status_of_creating(sim, "ff22:a01c:ffff::1"), INVALID);
+    assert_int_equal(status_of_creating(sim, "ff52:a01c:ffff::1"), INVALID);
+    assert_int_equal(status_of_creating(sim, "ff92:a01c:ffff::1"), INVALID);
+    assert_int_equal(status_of_creating(sim, "ff02:a01c:ffff::1"), 0);
+    assert_int_equal(status_of_creating(sim, "ff1f:a01c:ffff::1"), 0);
+    assert_int_equal(status_of_creating(sim, "ff32:601b:ffff::1"), 0);
+}
+
+static void a_multipath_query_takes_only_ports_that_its_sender_sees(void **state)
+{
+    enum { GET_MULTI = 0x14, MULTIPATH = UMAD_SA_ATTR_MULTI_PATH_REC, MASK = 3 << 19, GIDS = 24 };
+    struct sim *sim = *state;
+    struct record good = record_of(AT(15, 2), 0x0101);
+
+    small_cluster(sim, NULL, "Default=0x7fff, ipoib: ALL, SELF=full; red=0x10: @4=full, @5=full;");
+    put_gid(good.bytes + GIDS, fabric_guid(sim->fabric, "host4"));
+    put_gid(good.bytes + GIDS + IB_GID_SIZE, fabric_guid(sim->fabric, "host5"));
+    assert_int_equal(count(ask(sim, "host4", GET_MULTI, MULTIPATH, MASK, good)), 1);
+    for (unsigned at = GIDS; at <= GIDS + IB_GID_SIZE; at += IB_GID_SIZE) {
+        struct record bad[] = {good, with(good, AT(at, 2), 0x2001),
+                               with(good, AT(at + 8, 8), 0xbad),
+                               with(good, AT(at + 8, 8), fabric_guid(sim->fabric, "host6"))};
+
+        inet_pton(AF_INET6, IPOIB_BROADCAST, bad[0].bytes + at);
+        for (size_t i = 0; i < COUNT_OF(bad); i++)
+            assert_int_equal(ask(sim, "host4", GET_MULTI, MULTIPATH, MASK, bad[i])->status,
+                             INVALID_GID);
+    }
+    /* Half of the ServiceID. */
+    assert_int_equal(ask(sim, "host4", GET_MULTI, MULTIPATH, MASK | 1 << 16, good)->status,
+                     INSUFFICIENT_COMPONENTS);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        sim_test(only_an_ip_group_may_have_reserved_flags),
+        sim_test(a_multipath_query_takes_only_ports_that_its_sender_sees),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
