@@ -7,6 +7,7 @@
 #include <infiniband/umad_sa.h>
 #include <infiniband/umad_types.h>
 #include <limits.h>
+#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -19,58 +20,82 @@ enum { RMPP_RETRIES = 3, RMPP_FLAGS_AT = 26, LONG_BITS = sizeof(long) * CHAR_BIT
     (METHOD(METHOD_GET) | METHOD(METHOD_SET) | METHOD(SA_METHOD_GET_TABLE) |                       \
      METHOD(SA_METHOD_GET_TRACE_TABLE) | METHOD(SA_METHOD_GET_MULTI) | METHOD(SA_METHOD_DELETE))
 
+enum interface { SMI, GSI, INTERFACES }; /* QP0 and QP1. */
+
 static const struct agent {
+    enum interface interface;
     uint8_t mgmt_class, class_version, rmpp_version;
     uint32_t methods; /* The requests that it receives. */
     uint32_t qkey;
 } agents[] = {
-    {UMAD_CLASS_SUBN_DIRECTED_ROUTE, 1, 0, SMP_METHODS, 0},
-    {UMAD_CLASS_SUBN_LID_ROUTED, 1, 0, SMP_METHODS, 0},
-    {UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION, UMAD_RMPP_VERSION, SA_METHODS, UMAD_QKEY},
-    {UMAD_CLASS_CONG_MGMT, 2, 0, 0, UMAD_QKEY},
+    {SMI, UMAD_CLASS_SUBN_DIRECTED_ROUTE, 1, 0, SMP_METHODS, 0},
+    {SMI, UMAD_CLASS_SUBN_LID_ROUTED, 1, 0, SMP_METHODS, 0},
+    {GSI, UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION, UMAD_RMPP_VERSION, SA_METHODS, UMAD_QKEY},
+    {GSI, UMAD_CLASS_CONG_MGMT, 2, 0, 0, UMAD_QKEY},
 };
 
 struct wire {
-    int port, issm;
+    int ports[INTERFACES]; /* The same, unless they are separate devices. */
+    enum interface last_read;
+    int issm;
     int agent_ids[COUNT_OF(agents)];
     void *incoming;
     int incoming_room; /* For the MAD, after libibumad's header. */
 };
 
-static int fail(const struct local_port *port, int number, const char *what, const char *remedy,
+static const char need_access[] =
+    "load ib_umad, and give this user access to /dev/infiniband/umad* and issm*";
+static const char need_port[] = "stop the subnet manager that runs on this port";
+
+static int fail(const char *device, unsigned port, int number, const char *what, const char *remedy,
                 char **error)
 {
-    *error = xasprintf("%s port %u: cannot %s: %s; %s", port->device, port->number, what,
-                       strerror(number), remedy);
+    *error =
+        xasprintf("%s port %u: cannot %s: %s; %s", device, port, what, strerror(number), remedy);
     return number ? -number : -EIO;
+}
+
+static int open_interface(struct wire *wire, enum interface interface, const char *device,
+                          unsigned port, char **error)
+{
+    static const char need_queue_pairs[] =
+        "an SM needs a port that has both QP0 and QP1, so choose another with -g";
+    int *opened = &wire->ports[interface];
+
+    if (*opened < 0 && (*opened = umad_open_port(device, (int)port)) < 0)
+        return fail(device, port, errno ? errno : -*opened, "open it", need_access, error);
+    for (size_t i = 0; i < COUNT_OF(agents); i++) {
+        long mask[128 / LONG_BITS] = {(long)agents[i].methods};
+
+        if (agents[i].interface != interface)
+            continue;
+        wire->agent_ids[i] = umad_register(*opened, agents[i].mgmt_class, agents[i].class_version,
+                                           agents[i].rmpp_version, mask);
+        if (wire->agent_ids[i] < 0)
+            return fail(device, port, errno, "register for management datagrams",
+                        errno == EPROTONOSUPPORT ? need_queue_pairs : need_port, error);
+    }
+    return 0;
 }
 
 static int attach(struct wire *wire, const struct local_port *port, char **error)
 {
-    static const char *const need_access =
-        "load ib_umad, and give this user access to /dev/infiniband/umad* and issm*";
-    static const char *const need_port = "stop the subnet manager that runs on this port";
-    static const char *const need_queue_pairs =
-        "an SM needs a port that has both QP0 and QP1, so choose another with -g";
+    bool separate = port->gsi_device[0];
     char issm[PATH_MAX];
     int rc;
 
-    if ((wire->port = umad_open_port(port->device, port->number)) < 0)
-        return fail(port, errno ? errno : -wire->port, "open it", need_access, error);
-    for (size_t i = 0; i < COUNT_OF(agents); i++) {
-        long mask[128 / LONG_BITS] = {(long)agents[i].methods};
-
-        wire->agent_ids[i] = umad_register(wire->port, agents[i].mgmt_class,
-                                           agents[i].class_version, agents[i].rmpp_version, mask);
-        if (wire->agent_ids[i] < 0)
-            return fail(port, errno, "register for management datagrams",
-                        errno == EPROTONOSUPPORT ? need_queue_pairs : need_port, error);
-    }
+    wire->ports[SMI] = -1;
+    if ((rc = open_interface(wire, SMI, port->device, port->number, error)) != 0)
+        return rc;
+    wire->ports[GSI] = separate ? -1 : wire->ports[SMI];
+    if ((rc = open_interface(wire, GSI, separate ? port->gsi_device : port->device,
+                             separate ? port->gsi_number : port->number, error)) != 0)
+        return rc;
     if ((rc = umad_get_issm_path(port->device, port->number, issm, sizeof(issm))) < 0)
-        return fail(port, -rc, "find its issm device", need_access, error);
+        return fail(port->device, port->number, -rc, "find its issm device", need_access, error);
     if ((wire->issm = open(issm, O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0)
-        return fail(port, errno, "open its issm device", errno == EAGAIN ? need_port : need_access,
-                    error);
+        return fail(port->device, port->number, errno, "open its issm device",
+                    errno == EAGAIN ? need_port : need_access, error);
     return 0;
 }
 
@@ -157,8 +182,8 @@ static int send_mad(void *context, const struct mad *mad, int timeout_ms)
 
     put_address(umad_get_mad_addr(buffer), &mad->address, agents[agent].qkey);
     memcpy(umad_get_mad(buffer), mad->data, mad->length);
-    if (umad_send(wire->port, wire->agent_ids[agent], buffer, (int)mad->length, timeout_ms,
-                  segmented ? RMPP_RETRIES : 0) < 0)
+    if (umad_send(wire->ports[agents[agent].interface], wire->agent_ids[agent], buffer,
+                  (int)mad->length, timeout_ms, segmented ? RMPP_RETRIES : 0) < 0)
         rc = errno ? -errno : -EIO;
     if (buffer != single)
         free(buffer);
@@ -170,15 +195,32 @@ struct transport wire_transport(struct wire *wire)
     return (struct transport){.send = send_mad, .context = wire};
 }
 
+/* Separate devices take turns, so that a flood on one does not hold up the other. */
+static bool await_either(struct wire *wire, int wait_ms)
+{
+    struct pollfd waits[] = {[SMI] = {umad_get_fd(wire->ports[SMI]), POLLIN, 0},
+                             [GSI] = {umad_get_fd(wire->ports[GSI]), POLLIN, 0}};
+    enum interface other = wire->last_read == SMI ? GSI : SMI;
+
+    if (poll(waits, COUNT_OF(waits), wait_ms) <= 0)
+        return false;
+    /* One that has been removed keeps the turn, so that its failure is seen to last. */
+    if (waits[other].revents && !(waits[wire->last_read].revents & POLLERR))
+        wire->last_read = other;
+    return true;
+}
+
 int wire_receive(struct wire *wire, int wait_ms, struct mad *out)
 {
-    int length = wire->incoming_room;
-    int rc = umad_recv(wire->port, wire->incoming, &length, wait_ms);
+    if (wire->ports[SMI] != wire->ports[GSI] && !await_either(wire, wait_ms))
+        return -EAGAIN;
+    int port = wire->ports[wire->last_read], length = wire->incoming_room;
+    int rc = umad_recv(port, wire->incoming, &length, wait_ms);
 
     if (rc == -ENOSPC) { /* The message stays at the head of the queue until it has been read. */
         wire->incoming_room = length;
         wire->incoming = xrealloc(wire->incoming, umad_size() + (size_t)length);
-        rc = umad_recv(wire->port, wire->incoming, &length, 0);
+        rc = umad_recv(port, wire->incoming, &length, 0);
     }
     if (rc < 0)
         return rc == -ETIMEDOUT || rc == -EINTR ? -EAGAIN : rc;

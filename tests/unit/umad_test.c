@@ -13,10 +13,11 @@
 enum { POLLING = 2, LINK_UP = 5, LONGEST = 1000 };
 
 static struct {
-    umad_port_t ports[3]; /* One to a device. */
+    umad_port_t ports[4]; /* One to a device, which has it as its first `planes` ports, or one. */
+    unsigned planes[4];
     size_t n_ports;
     uint8_t refused_class;
-    int refusal;
+    int refusal, device_of_class[256];
     ib_user_mad_t *message; /* The last one sent, which is the next one received. */
     int length, agent, retries;
 } host;
@@ -38,7 +39,11 @@ void umad_free_ca_device_list(struct umad_device_node *head)
 
 int umad_get_ca(const char *ca_name, umad_ca_t *ca)
 {
-    *ca = (umad_ca_t){.numports = 1, .ports[1] = &host.ports[ca_name[3] - '0']};
+    size_t index = (size_t)(ca_name[3] - '0');
+
+    *ca = (umad_ca_t){.numports = (int)MAX(host.planes[index], 1)};
+    for (int number = 1; number <= ca->numports; number++)
+        ca->ports[number] = &host.ports[index];
     return 0;
 }
 
@@ -50,14 +55,15 @@ int umad_release_ca(umad_ca_t *ca)
 
 int umad_open_port(const char *ca_name, int portnum)
 {
-    (void)ca_name, (void)portnum;
-    return 0;
+    (void)portnum;
+    return ca_name[3] - '0';
 }
 
 int umad_register(int portid, int mgmt_class, int mgmt_version, uint8_t rmpp_version,
                   long method_mask[16 / sizeof(long)])
 {
-    (void)portid, (void)mgmt_version, (void)rmpp_version, (void)method_mask;
+    (void)mgmt_version, (void)rmpp_version, (void)method_mask;
+    host.device_of_class[mgmt_class] = portid;
     errno = host.refusal;
     return mgmt_class == host.refused_class ? -EPERM : mgmt_class;
 }
@@ -81,7 +87,8 @@ void *umad_get_mad(void *umad)
 
 int umad_send(int portid, int agentid, void *umad, int length, int timeout_ms, int retries)
 {
-    (void)portid, (void)timeout_ms;
+    (void)timeout_ms;
+    assert_int_equal(portid, host.device_of_class[agentid]);
     memcpy(host.message, umad, umad_size() + (size_t)length);
     host.length = length;
     host.agent = agentid;
@@ -166,14 +173,83 @@ static void among_ports_without_a_link_none_is_guessed(void **state)
     assert_int_equal(chosen(0, 1), 1);
 }
 
-static struct wire *open_wire(void)
+static struct wire *open_port(const struct local_port *port)
 {
     struct wire *wire = NULL;
     char *error = NULL;
 
-    wire_open(&(struct local_port){"hca0", 1, 1}, &wire, &error);
+    wire_open(port, &wire, &error);
     keep_complaint(error);
     return wire;
+}
+
+static struct wire *open_wire(void)
+{
+    return open_port(&(struct local_port){.device = "hca0", .number = 1});
+}
+
+static void add_gsi_device(void)
+{
+    add_port("InfiniBand", LINK_UP)->capmask = htobe32(IB_CAP_SM_DISABLED);
+}
+
+static void add_smi_device(uint64_t guid, unsigned planes)
+{
+    host.planes[host.n_ports] = planes;
+    add_port("InfiniBand", LINK_UP)->port_guid = htobe64(guid);
+}
+
+static void separate_smi_and_gsi_devices_are_paired_by_port_guid(void **state)
+{
+    static const uint8_t classes[] = {UMAD_CLASS_SUBN_DIRECTED_ROUTE, UMAD_CLASS_SUBN_LID_ROUTED,
+                                      UMAD_CLASS_SUBN_ADM, UMAD_CLASS_CONG_MGMT};
+    struct local_port port;
+    char *error = NULL;
+
+    (void)state;
+    add_gsi_device();
+    add_gsi_device();
+    add_smi_device(2, 1);
+    add_smi_device(1, 1);
+    assert_int_equal(local_port_choose(1, 0, &port, &error), 0);
+    struct wire *wire = open_port(&port);
+    struct transport transport = wire_transport(wire);
+
+    host.message = xcalloc(1, umad_size() + IB_MAD_SIZE);
+    for (size_t i = 0; i < COUNT_OF(classes); i++) {
+        struct umad_packet request = {.mad_hdr.mgmt_class = classes[i]};
+
+        assert_int_equal(host.device_of_class[classes[i]], i < 2 ? 3 : 0);
+        assert_int_equal(
+            transport_send(&transport, &(struct mad){.data = &request, .length = IB_MAD_SIZE}, 1),
+            0);
+    }
+    wire_resign(wire);
+    wire_free(wire);
+    free(host.message);
+}
+
+static void a_multi_plane_port_is_refused(void **state)
+{
+    (void)state;
+    add_gsi_device();
+    add_smi_device(1, 4);
+    assert_int_equal(chosen(1, 0), 0);
+    assert_non_null(strstr(complaint, "multi-plane port"));
+    assert_null(strstr(complaint, "IsSMDisabled"));
+    add_port("InfiniBand", LINK_UP);
+    assert_int_equal(chosen(0, 0), 3);
+}
+
+static void a_port_that_lost_its_smi_device_is_not_replaced_by_another(void **state)
+{
+    (void)state;
+    add_gsi_device();
+    add_port("InfiniBand", LINK_UP);
+    assert_int_equal(chosen(0, 1), 0);
+    assert_non_null(strstr(complaint, "rdma dev add"));
+    assert_int_equal(chosen(2, 1), 2);
+    assert_int_equal(chosen(0, 9), 2);
 }
 
 static void a_port_that_lacks_a_queue_pair_is_not_blamed_on_another_sm(void **state)
@@ -236,6 +312,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         host_test(only_a_port_that_can_run_an_sm_is_chosen),
         host_test(among_ports_without_a_link_none_is_guessed),
+        host_test(separate_smi_and_gsi_devices_are_paired_by_port_guid),
+        host_test(a_multi_plane_port_is_refused),
+        host_test(a_port_that_lost_its_smi_device_is_not_replaced_by_another),
         host_test(a_port_that_lacks_a_queue_pair_is_not_blamed_on_another_sm),
         host_test(a_table_of_any_length_travels_with_its_whole_address),
     };

@@ -3,18 +3,22 @@
 
 #include "sqlsm/mad/transport.h"
 
+/* SMPs go through `device`. So does all else, unless the adapter keeps its general services
+ * interface (GSI, QP1) on another device: then gsi_device is not empty. */
 struct local_port {
     char device[20];
     uint8_t number;
     uint64_t guid;
+    char gsi_device[20];
+    uint8_t gsi_number;
 };
 
 /* Finds the port with `guid`, or if that is 0 the best that can run an SM: `last_guid` if it is
- * there, else the first with a link, else the only one. Logs why it passed over the others, and
- * opens nothing. */
+ * there, else the first with a link, else the only one. It fails if `last_guid` is there but unfit.
+ * Logs why it passed over the others, and opens nothing. */
 int local_port_choose(uint64_t guid, uint64_t last_guid, struct local_port *out, char **error);
 
-/* A process has one, and its descriptor stays open to the end. */
+/* A process has one, and its descriptors stay open to the end. */
 struct wire;
 
 /* Registers our agents, then declares to the fabric that the port has an SM. */
