@@ -1,5 +1,7 @@
 #include "sqlsm/mgr/link.h"
 
+#include "link_rate.h"
+#include "sqlsm/base/log.h"
 #include "sqlsm/base/text.h"
 #include "sqlsm/mgr/pkey.h"
 #include "sqlsm/mgr/qos.h"
@@ -7,7 +9,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { DOWN_DEFAULT_POLLING = 2, NO_EXTENDED_SPEEDS = 30 };
+enum { DOWN_DEFAULT_POLLING = 2, ALL_VLS = 5 };
 
 /* The fields that we manage. A field's place here is its bit in the stored `unkept`. */
 static const ib_field port_fields[] = {
@@ -58,7 +60,8 @@ static const char *const port_field_names[] = {
     "LinkSpeedExtEnabled2",
 };
 _Static_assert(COUNT_OF(port_field_names) == COUNT_OF(port_fields) - 1, "a name for each field");
-enum { ADDRESS_FIELDS = 0x3, FAR_END_FIELDS = 0x300 };
+enum { ADDRESS_FIELDS = 0x3, MTU_FIELD = 0x100, VLS_FIELD = 0x200 };
+enum { FAR_END_FIELDS = MTU_FIELD | VLS_FIELD };
 static const ib_field switch_fields[] = {SI_LFT_TOP, SI_MFT_TOP, SI_LIFE_TIME, 0};
 
 /* Zero means "no change" in these, and echoing some of them is an error. */
@@ -182,43 +185,43 @@ static uint64_t common_code(const struct port *a, const struct port *b, ib_field
     return MAX(1, MIN(code, 5));
 }
 
+/* The value that a link in use is to keep, or 0 if it may be given the best. An adapter takes a new
+ * one only by a restart, which would end the jobs on it, so the switch's end follows the adapter.
+ */
+static uint64_t value_in_use(const struct subnet *subnet, const struct node *node, unsigned number,
+                             ib_field field, uint32_t field_bit)
+{
+    const struct port *port = &node->ports[number];
+
+    if (number == 0)
+        return 0;
+    const struct node *far = subnet_node(subnet, port->cable.peer.node);
+    const struct port *peer = &far->ports[port->cable.peer.port];
+    uint64_t value = ib_get((node->type == IB_SWITCH ? peer : port)->info, field);
+
+    if (port_state(port) <= IB_INIT || port_state(peer) <= IB_INIT ||
+        ((port->unkept | peer->unkept) & field_bit))
+        return 0;
+    return node->type != IB_SWITCH || far->type != IB_SWITCH || value == ib_get(port->info, field)
+               ? value
+               : 0;
+}
+
 static void wish_for_lanes(const struct link_goal *goal, const struct node *node, unsigned number,
                            const struct port *peer, uint8_t *wish)
 {
     const struct options *options = &goal->config->options;
     const struct port *port = &node->ports[number];
+    uint64_t mtu = common_code(port, peer, PI_MTU_CAP);
+    uint64_t vls = MIN(common_code(port, peer, PI_VL_CAP), MAX(options->max_op_vls, 1));
+    uint64_t mtu_in_use = value_in_use(goal->subnet, node, number, PI_NEIGHBOR_MTU, MTU_FIELD);
+    uint64_t vls_in_use = value_in_use(goal->subnet, node, number, PI_OPERATIONAL_VLS, VLS_FIELD);
 
-    ib_put(wish, PI_NEIGHBOR_MTU, common_code(port, peer, PI_MTU_CAP));
+    ib_put(wish, PI_NEIGHBOR_MTU, mtu_in_use ? MIN(mtu_in_use, mtu) : mtu);
     ib_put(wish, PI_OPERATIONAL_VLS,
-           MIN(common_code(port, peer, PI_VL_CAP), MAX(options->max_op_vls, 1)));
+           vls_in_use && options->max_op_vls == ALL_VLS ? MIN(vls_in_use, vls) : vls);
     if (options->qos)
         ib_put(wish, PI_VL_HIGH_LIMIT, qos_options_of(goal->config, node, number)->high_limit);
-}
-
-/* `allowed` is all ones for whatever the port supports, and 0 to leave it alone. */
-static void wish_for_enabled(uint8_t *wish, ib_field enabled, ib_field supported, unsigned allowed)
-{
-    uint64_t value = allowed & ib_get(wish, supported);
-
-    if (value)
-        ib_put(wish, enabled, value);
-}
-
-static void wish_for_speeds(const struct options *options, const uint8_t *capabilities,
-                            uint8_t *wish)
-{
-    wish_for_enabled(wish, PI_WIDTH_ENABLED, PI_WIDTH_SUPPORTED, options->force_link_width);
-    wish_for_enabled(wish, PI_SPEED_ENABLED, PI_SPEED_SUPPORTED, options->force_link_speed);
-    if (!(ib_get(capabilities, PI_CAP_MASK) & IB_CAP_EXTENDED_SPEEDS))
-        return;
-    if (options->force_link_speed_ext == NO_EXTENDED_SPEEDS)
-        ib_put(wish, PI_SPEED_EXT_ENABLED, 0);
-    else
-        wish_for_enabled(wish, PI_SPEED_EXT_ENABLED, PI_SPEED_EXT_SUPPORTED,
-                         options->force_link_speed_ext);
-    if (options->force_link_speed_ext > NO_EXTENDED_SPEEDS &&
-        (ib_cap_mask2(capabilities) & IB_CAP2_EXTENDED_SPEEDS2))
-        wish_for_enabled(wish, PI_SPEED_EXT2_ENABLED, PI_SPEED_EXT2_SUPPORTED, ~0u);
 }
 
 static void wish_for_switch_port(const struct link_goal *goal, const struct node *node,
@@ -255,7 +258,7 @@ static void wish_for_port(const struct link_goal *goal, const struct node *node,
     if (!peer)
         return;
     wish_for_lanes(goal, node, number, peer, wish);
-    wish_for_speeds(options, node_end_port(node, number)->info, wish);
+    link_rate_wish(goal->subnet, options, node, number, wish);
     ib_put(wish, PI_PHY_ERROR_THRESHOLD, options->local_phy_errors_threshold);
     ib_put(wish, PI_OVERRUN_THRESHOLD, options->overrun_errors_threshold);
     if (node->type == IB_SWITCH)
@@ -272,13 +275,6 @@ static void start_set(const struct port *port, uint8_t *set)
     /* A legal OperationalVLs is echoed, as not every device takes 0 for "no change". */
     if (ib_get(set, PI_OPERATIONAL_VLS) > ib_get(set, PI_VL_CAP))
         ib_put(set, PI_OPERATIONAL_VLS, 0);
-}
-
-/* All ones is the port's own code for whatever it supports, which any device understands. */
-static void ask_for_all(uint8_t *set, ib_field enabled, unsigned allowed)
-{
-    if (ib_get(set, enabled) && allowed == (1u << IB_FIELD_WIDTH(enabled)) - 1)
-        ib_put(set, enabled, allowed);
 }
 
 static bool tells_to_reregister(const struct link_goal *goal, const struct node *node,
@@ -314,19 +310,71 @@ bool link_plan_port(const struct link_goal *goal, const struct node *node, unsig
     ib_put(set, PI_CLIENT_REREGISTER, reregister);
     if (number != 0)
         ib_put(set, PI_DOWN_DEFAULT, DOWN_DEFAULT_POLLING);
-    ask_for_all(set, PI_WIDTH_ENABLED, goal->config->options.force_link_width);
-    ask_for_all(set, PI_SPEED_ENABLED, goal->config->options.force_link_speed);
-    ask_for_all(set, PI_SPEED_EXT_ENABLED, goal->config->options.force_link_speed_ext);
-    if (ib_get(port->info, PI_SPEED_EXT_ENABLED) && !ib_get(wish, PI_SPEED_EXT_ENABLED))
-        ib_put(set, PI_SPEED_EXT_ENABLED, NO_EXTENDED_SPEEDS);
+    link_rate_encode(&goal->config->options, port, wish, set);
 
     uint64_t vls = ib_get(set, PI_OPERATIONAL_VLS);
     bool lanes_change = (vls && vls != ib_get(port->info, PI_OPERATIONAL_VLS)) ||
                         ib_get(set, PI_NEIGHBOR_MTU) != ib_get(port->info, PI_NEIGHBOR_MTU);
 
-    if (lanes_change && node->type != IB_SWITCH && port_state(port) > IB_INIT)
+    /* In Init too, as OpenSM does (osm_lid_mgr.c): an adapter shares out its buffers by these when
+     * its link leaves Down. */
+    if (lanes_change && node->type != IB_SWITCH)
         ib_put(set, PI_STATE, IB_DOWN);
     return true;
+}
+
+static bool restart_was_sent(const struct link_goal *goal, struct port_ref ref)
+{
+    const struct node *node = subnet_node(goal->subnet, ref.node);
+    const struct port *port = &node->ports[ref.port];
+    uint8_t wish[IB_SMP_DATA_SIZE];
+
+    if (node->type == IB_SWITCH || !port->info_doubt)
+        return false;
+    wish_for_port(goal, node, ref.port, wish);
+    return differing(port_fields, port->info, wish) & FAR_END_FIELDS;
+}
+
+bool link_was_restarted(const struct subnet *subnet, const struct config *config,
+                        struct port_ref end)
+{
+    const struct link_goal goal = {.subnet = subnet, .config = config};
+    const struct port *port = subnet_port(subnet, end);
+
+    return port && port->cable.live &&
+           (restart_was_sent(&goal, end) || restart_was_sent(&goal, port->cable.peer));
+}
+
+void link_warn_of_unmet_options(const struct subnet *subnet, const struct config *config)
+{
+    const struct link_goal goal = {.subnet = subnet, .config = config};
+    unsigned n_unforced = 0, n_fewer_vls = 0;
+    struct port_ref unforced = {0};
+    uint8_t wish[IB_SMP_DATA_SIZE];
+
+    for_each_node (node, subnet) {
+        for_each_port (number, node) {
+            const struct port *port = &node->ports[number];
+            struct port_ref ref = {node->id, (uint8_t)number};
+
+            if (!port->cable.live || port_ref_pack(ref) > port_ref_pack(port->cable.peer))
+                continue;
+            wish_for_port(&goal, node, number, wish);
+            if (!link_rate_wish(subnet, &config->options, node, number, wish) && !n_unforced++)
+                unforced = ref;
+            n_fewer_vls += ib_get(wish, PI_OPERATIONAL_VLS) <
+                           MIN(common_code(port, subnet_port(subnet, port->cable.peer), PI_VL_CAP),
+                               config->options.max_op_vls);
+        }
+    }
+    if (n_unforced)
+        log_warn("%u links, such as %s, cannot run as force_link_width or force_link_speed asks, "
+                 "and are left alone",
+                 n_unforced, port_label(subnet, unforced).text);
+    if (n_fewer_vls)
+        log_warn("%u links in use keep fewer VLs than they could have, until they next come up; "
+                 "max_op_vls 4 would give them eight now, and restart the hosts' links",
+                 n_fewer_vls);
 }
 
 /* A host must not come up with a LID or keys that are not the ones decided. */
@@ -364,9 +412,9 @@ bool link_plan_state(const struct subnet *subnet, const struct node *node, unsig
     return true;
 }
 
-uint32_t link_set_modifier(const struct node *node, unsigned port)
+uint32_t link_modifier(const struct node *node, unsigned port)
 {
-    return port | (node_cap_mask(node, port) & IB_CAP_EXTENDED_SPEEDS ? 1u << 31 : 0);
+    return port | (node_cap_mask(node, port) & IB_CAP_EXTENDED_SPEEDS ? LINK_EXTENDED_SPEEDS : 0);
 }
 
 static void make_storable(const struct port *old, const uint8_t *port_info, uint8_t *info)
@@ -441,15 +489,17 @@ void link_read_port(struct subnet *subnet, struct port_ref ref, const uint8_t *p
     port->info_doubt = false;
 }
 
-void link_record_rate(struct subnet *subnet, struct port_ref ref)
+void link_confirm_restart(const struct link_goal *goal, struct subnet *subnet, struct port_ref ref,
+                          const uint8_t *set, const uint8_t *reply)
 {
-    struct cable cable = subnet_port(subnet, ref)->cable;
-    unsigned mbps = node_link_rate(subnet_node(subnet, ref.node), ref.port).mbps;
+    struct node *node = subnet_edit_node(subnet, ref.node);
+    struct port *port = &node->ports[ref.port];
+    uint8_t wish[IB_SMP_DATA_SIZE];
 
-    if (cable.live && mbps > cable.best_mbps) {
-        cable.best_mbps = mbps;
-        subnet_set_cable(subnet, ref, cable);
-    }
+    wish_for_port(goal, node, ref.port, wish);
+    port->unkept |=
+        differing(port_fields, set, reply) & ~differing(port_fields, set, wish) & FAR_END_FIELDS;
+    port->unkept_digest = digest(port_fields, port->unkept, wish);
 }
 
 bool link_confirm_port(const struct link_goal *goal, struct subnet *subnet, struct port_ref ref,
@@ -467,5 +517,5 @@ bool link_confirm_port(const struct link_goal *goal, struct subnet *subnet, stru
 
     port->unkept = unmet & ~(unasked | ADDRESS_FIELDS);
     port->unkept_digest = digest(port_fields, port->unkept, wish);
-    return !(unmet & ADDRESS_FIELDS);
+    return !(unmet & (unasked | ADDRESS_FIELDS));
 }

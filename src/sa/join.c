@@ -157,11 +157,11 @@ static struct port_limits limits_of(const struct subnet *subnet, struct port_ref
 {
     const struct node *node = subnet_node(subnet, ref.node);
     const struct port *port = &node->ports[ref.port];
-    uint64_t mtu = ib_get(port->info, PI_MTU_CAP);
+    unsigned mtu = port_mtu(port);
 
     if (port->cable.live)
-        mtu = MIN(mtu, ib_get(subnet_port(subnet, port->cable.peer)->info, PI_MTU_CAP));
-    return (struct port_limits){ib_mtu_bytes((unsigned)mtu) ? (unsigned)mtu : 1,
+        mtu = MIN(mtu, port_mtu(subnet_port(subnet, port->cable.peer)));
+    return (struct port_limits){ib_mtu_bytes(mtu) ? mtu : 1,
                                 ib_rate_code(node_link_rate(node, ref.port).mbps)};
 }
 

@@ -34,7 +34,7 @@ static bool drops_an_sl(const struct table *sl2vl)
 static struct route_port describe_port(const struct node *node, unsigned number)
 {
     const struct port *port = &node->ports[number];
-    unsigned mtu = (unsigned)ib_get(port->info, PI_MTU_CAP);
+    unsigned mtu = port_mtu(port);
     unsigned mbps = node_link_rate(node, number).mbps;
 
     return (struct route_port){

@@ -41,14 +41,16 @@ static void put_in_doubt(struct subnet *subnet, const struct write *write, bool 
     }
 }
 
-/* A block without a row is unknown already, and a successor reads any port that is not Active. */
+/* A block without a row is unknown already, and a successor reads any port that is not Active.
+ * It must know of a restart, though, or it would blame the cable. */
 static bool is_relied_on(const struct subnet *subnet, const struct write *write)
 {
     const struct node *node = subnet_node(subnet, write->node);
     const struct port *port = &node->ports[write->port];
 
     if (write->kind == WRITE_PORT_INFO)
-        return !port->info_doubt && (write->port == 0 || port_state(port) == IB_ACTIVE);
+        return !port->info_doubt && (write->port == 0 || port_state(port) == IB_ACTIVE ||
+                                     ib_get(write->data, PI_STATE) == IB_DOWN);
     if (write->kind == WRITE_SWITCH_INFO)
         return !node->switch_info_doubt;
     return table_certain(port->tables[write->kind], write->block);

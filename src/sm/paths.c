@@ -4,7 +4,8 @@
 #include "sqlsm/subnet/reach.h"
 
 struct paths {
-    ARRAY(struct reach_step) steps; /* By node id; empty when forgotten. */
+    ARRAY(struct reach_step) steps;      /* By node id; empty when forgotten. */
+    const struct cow_map *false_returns; /* By exit port. */
 };
 
 struct paths *paths_new(void)
@@ -15,6 +16,7 @@ struct paths *paths_new(void)
 void paths_free(struct paths *paths)
 {
     array_free(&paths->steps);
+    cow_release(paths->false_returns);
     free(paths);
 }
 
@@ -99,6 +101,21 @@ bool paths_to(struct sm *sm, struct port_ref ref, struct dr_path *path)
         return true;
     }
     return paths_through(sm, paths_last_exit(sm, ref), path);
+}
+
+void paths_trust_return(struct sm *sm, struct port_ref exit, bool trusted)
+{
+    struct cow_key key = {0, port_ref_pack(exit)};
+
+    if (trusted)
+        cow_map_remove(&sm->paths->false_returns, key);
+    else
+        cow_map_put(&sm->paths->false_returns, key);
+}
+
+bool paths_return_is_trusted(const struct sm *sm, struct port_ref exit)
+{
+    return !cow_map_find(sm->paths->false_returns, (struct cow_key){0, port_ref_pack(exit)});
 }
 
 struct path_label path_label(const struct dr_path *path)

@@ -24,6 +24,10 @@ struct port_ref paths_last_exit(struct sm *sm, struct port_ref ref);
 bool paths_to(struct sm *sm, struct port_ref ref, struct dr_path *path);
 bool paths_through(struct sm *sm, struct port_ref exit, struct dr_path *path);
 
+/* Whether the node behind this port puts its true port of entry into ReturnPath, as is assumed. */
+void paths_trust_return(struct sm *sm, struct port_ref exit, bool trusted);
+bool paths_return_is_trusted(const struct sm *sm, struct port_ref exit);
+
 struct path_label {
     char text[4 * (IB_MAX_HOPS + 2)];
 };

@@ -10,6 +10,7 @@
 #include "sqlsm/mgr/share.h"
 #include "survey.h"
 
+#include <infiniband/umad_types.h>
 #include <string.h>
 
 /* Few nodes are written at a time, so that a commit finds few half-written tables to copy. */
@@ -82,6 +83,8 @@ static bool confirm_port(struct sm *sm, const struct write *write, const uint8_t
     enum ib_port_state was = port_state(subnet_port(sm->subnet, ref));
     uint64_t asked = ib_get(write->data, PI_STATE), state = ib_get(reply, PI_STATE);
 
+    if (asked == IB_DOWN)
+        link_confirm_restart(&sm->programmer->hooks.goal, sm->subnet, ref, write->data, reply);
     /* The survey must see a link's fall for itself, so the stored state stays as it was. */
     if (write->port && (state < was || asked == IB_DOWN))
         return false;
@@ -215,15 +218,30 @@ static void release_answered(struct programmer *programmer, size_t index)
     outbox_release_data(&programmer->out, programmer->first_unanswered);
 }
 
+/* An Armed port becomes Active by itself when data reaches it, and a retry finds the state that it
+ * asks for. A port refuses a change to the state that it is in. */
+static bool may_be_there_already(const struct write *write, const struct mad_request *request,
+                                 const struct mad_result *result)
+{
+    return request->method == UMAD_METHOD_SET && write->kind == WRITE_PORT_INFO &&
+           ib_get(write->data, PI_STATE) >= IB_ARMED &&
+           result->status == UMAD_STATUS_INVALID_ATTR_VALUE;
+}
+
 static void answered(void *context, const struct mad_request *request,
                      const struct mad_result *result)
 {
     struct sm *sm = context;
     struct programmer *programmer = sm->programmer;
-    const struct write *write = request->data;
+    const struct write *write = &programmer->out.writes.items[request->tag];
     struct node_queue *queue = &programmer->queues[write->node];
     const uint8_t *reply = smp_answer(sm, request, result);
+    bool read_back = request->method == UMAD_METHOD_GET;
 
+    if (may_be_there_already(write, request, result)) {
+        smp_get_port_info(sm, smp_port(request), answered, request->tag);
+        return;
+    }
     queue->in_flight--;
     programmer->n_in_flight--;
     programmer->n_answered++;
@@ -232,7 +250,8 @@ static void answered(void *context, const struct mad_request *request,
         if (!role_lease_is_fresh(sm))
             programmer->interrupted = true;
         else
-            programmer->last_wave |= !programmer->hooks.failed(sm, write, result->status);
+            programmer->last_wave |= !programmer->hooks.failed(
+                sm, write, read_back ? UMAD_STATUS_INVALID_ATTR_VALUE : result->status);
         /* The rest would only time out in turn, or build on a wildcard that was not taken. */
         if (!result->reply || write->wildcard)
             queue->first = 0;

@@ -113,7 +113,10 @@ static void make_promises(struct sm *sm)
     struct round *round = sm->round;
     struct subnet *subnet = sm->subnet;
 
-    round->replan_all |= policy_apply(sm);
+    if (policy_apply(sm)) {
+        round->replan_all = true;
+        link_warn_of_unmet_options(subnet, sm->config);
+    }
     round_find_dirty(sm);
     for_each_item (id, &round->dirty)
         apply_name(sm, subnet_node(subnet, *id));

@@ -79,8 +79,14 @@ bool round_write_failed(struct sm *sm, const struct write *write, uint16_t statu
         subnet_edit_port(sm->subnet, ref)->read_in_round = 0;
         return true;
     }
-    log_verbose("%s: a Set failed (status 0x%04x); reading it again",
-                port_label(sm->subnet, ref).text, status);
+    if (write->kind == WRITE_PORT_INFO && ib_get(write->data, PI_STATE) == IB_DOWN && !status) {
+        log_info("link restarted for its MTU or VLs: %s", port_label(sm->subnet, ref).text);
+        journal_add_cause(sm, "link restarted for its MTU or VLs: %s",
+                          port_label(sm->subnet, ref).text);
+    } else {
+        log_verbose("%s: a Set failed (status 0x%04x); reading it again",
+                    port_label(sm->subnet, ref).text, status);
+    }
     survey_ask_port(sm, ref);
     /* While many hosts boot, one or another fails in every attempt, and routes must not wait. */
     return round->n_failed_attempts >= PATIENCE / 2 && is_on_host_link(sm->subnet, ref);

@@ -136,9 +136,33 @@ void smp_get(struct sm *sm, struct port_ref ref, uint16_t attribute, uint32_t mo
     scheduler_submit(sm->smps, &request);
 }
 
+/* Which modifier suits a port shows only in its answer, so the first may have to be asked again. */
+static void port_info_read(void *context, const struct mad_request *request,
+                           const struct mad_result *result)
+{
+    struct sm *sm = context;
+    const uint8_t *info = result->error ? NULL : ((const struct umad_smp *)result->reply)->data;
+    struct mad_request again = *request;
+
+    again.done = (mad_done *)request->data;
+    again.modifier ^= LINK_EXTENDED_SPEEDS;
+    if (request->modifier & LINK_EXTENDED_SPEEDS
+            ? result->status == UMAD_STATUS_INVALID_ATTR_VALUE
+            : info && (ib_get(info, PI_CAP_MASK) & IB_CAP_EXTENDED_SPEEDS) &&
+                  !ib_get(info, PI_SPEED_EXT_ACTIVE))
+        scheduler_submit(sm->smps, &again);
+    else
+        again.done(context, request, result);
+}
+
 void smp_get_port_info(struct sm *sm, struct port_ref ref, mad_done *done, uint64_t tag)
 {
-    smp_get(sm, ref, UMAD_SM_ATTR_PORT_INFO, ref.port, done, tag);
+    struct mad_request request = request_for(
+        sm, ref, UMAD_SM_ATTR_PORT_INFO, link_modifier(subnet_node(sm->subnet, ref.node), ref.port),
+        port_info_read, tag);
+
+    request.data = (const void *)done;
+    scheduler_submit(sm->smps, &request);
 }
 
 void smp_get_block(struct sm *sm, struct port_ref ref, enum table_kind kind, uint32_t block,
@@ -170,7 +194,10 @@ void smp_set(struct sm *sm, const struct write *write, mad_done *done, uint64_t 
     request.data = write;
     if (write->kind == WRITE_PORT_INFO) {
         request.attribute = UMAD_SM_ATTR_PORT_INFO;
-        request.modifier = link_set_modifier(node, write->port);
+        request.modifier = link_modifier(node, write->port);
+        /* The reply may go down with the link, and a retry would only restart it again. */
+        if (ib_get(write->data, PI_STATE) == IB_DOWN)
+            request.retries = smp_retries(sm, 0);
     } else if (write->kind != WRITE_SWITCH_INFO) {
         request.attribute = table_attribute(write->kind);
         request.modifier = node_block_modifier(node, write->port, write->kind, write->block) |
@@ -214,6 +241,19 @@ static void learn_from_port_info(struct sm *sm, const struct mad_request *reques
         remember_key(sm, ref, place_in_ring(&sm->keys, key));
 }
 
+/* NodeInfo names the port of entry too, so it shows whether the node's ReturnPath can be believed.
+ */
+static void judge_return_path(struct sm *sm, const struct mad_request *request,
+                              const struct umad_smp *reply)
+{
+    struct port_ref exit =
+        is_probe(request) ? smp_port(request) : paths_last_exit(sm, smp_port(request));
+    uint8_t entry = reply->return_path[MIN(reply->hop_cnt, IB_MAX_HOPS)];
+
+    if (exit.node)
+        paths_trust_return(sm, exit, !entry || entry == ib_get(reply->data, NI_LOCAL_PORT));
+}
+
 /* A reply lists the port by which the request entered each node. Unless those are the ones that we
  * know, a cable has been moved, and the reply may be another node's. */
 static bool came_the_known_way(struct sm *sm, const struct mad_request *request,
@@ -228,7 +268,8 @@ static bool came_the_known_way(struct sm *sm, const struct mad_request *request,
         if (!port || !port->cable.live)
             return false;
         at = port->cable.peer;
-        if (reply->return_path[hop] && reply->return_path[hop] != at.port) {
+        if (reply->return_path[hop] && reply->return_path[hop] != at.port &&
+            paths_return_is_trusted(sm, exit)) {
             survey_cable_moved(sm, exit, request->method == UMAD_METHOD_SET);
             return false;
         }
@@ -254,8 +295,11 @@ const uint8_t *smp_answer(struct sm *sm, const struct mad_request *request,
 {
     struct port_ref ref = smp_port(request);
 
-    if (!result->reply || !subnet_port(sm->subnet, ref) ||
-        !came_the_known_way(sm, request, result->reply) || result->error)
+    if (!result->reply || !subnet_port(sm->subnet, ref))
+        return NULL;
+    if (request->attribute == UMAD_SM_ATTR_NODE_INFO && !result->error)
+        judge_return_path(sm, request, result->reply);
+    if (!came_the_known_way(sm, request, result->reply) || result->error)
         return NULL;
     const uint8_t *data = ((const struct umad_smp *)result->reply)->data;
 

@@ -4,6 +4,7 @@
 #include "serve.h"
 #include "sqlsm/base/log.h"
 #include "sqlsm/mgr/cable.h"
+#include "sqlsm/mgr/link.h"
 #include "survey_parts.h"
 
 #include <errno.h>
@@ -55,7 +56,8 @@ static bool loss_is_news(const struct sm *sm, struct port_ref end)
 {
     const struct cable *old = cable_before(sm, end);
 
-    return old && old->live && old->losses == subnet_port(sm->subnet, end)->cable.losses;
+    return old && old->live && old->losses == subnet_port(sm->subnet, end)->cable.losses &&
+           !link_was_restarted(sm->survey->before, sm->config, end);
 }
 
 static void disconnect(struct sm *sm, struct port_ref end, bool is_loss)

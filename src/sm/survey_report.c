@@ -43,7 +43,8 @@ static void report_port(struct report *report, const struct node *old, const str
 
     if (is->live)
         link_record_rate(report->sm->subnet, ref);
-    if (was->live && !(same && is->live) && is_first_end(ref, was->peer))
+    if (was->live && !(same && is->live) && is_first_end(ref, was->peer) &&
+        !(same && link_was_restarted(report->sm->survey->before, report->sm->config, ref)))
         tell(report, lost || !same ? "link down" : "out of reach", ref, was->peer);
     if (is->live && is_first_end(ref, is->peer) && (!was->live || !same || lost))
         tell(report, was->live && same ? "link bounced" : "link up", ref, is->peer);

@@ -29,6 +29,16 @@ bool node_is_host(const struct subnet *subnet, const struct node *node)
     return node && node->type != IB_SWITCH && !node_is_built_in(subnet, node);
 }
 
+/* A link in use keeps the MTU that an earlier manager gave it, which may be below MTUCap. */
+unsigned port_mtu(const struct port *port)
+{
+    unsigned capability = (unsigned)ib_get(port->info, PI_MTU_CAP);
+    unsigned in_use = (unsigned)ib_get(port->info, PI_NEIGHBOR_MTU);
+
+    return port->cable.live && port_state(port) == IB_ACTIVE && in_use ? MIN(capability, in_use)
+                                                                       : capability;
+}
+
 uint32_t node_cap_mask(const struct node *node, unsigned port)
 {
     return (uint32_t)ib_get(node_end_port(node, port)->info, PI_CAP_MASK);

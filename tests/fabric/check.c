@@ -22,6 +22,10 @@ static const char *port_fault(const struct view *view, const struct device_port 
          port_get(port, PI_OPERATIONAL_VLS) != port_get(port->peer, PI_OPERATIONAL_VLS)))
         return complain(view->fabric, "%s/%u and %s/%u differ in MTU or VLs", NAME(port),
                         NAME(port->peer));
+    if (port->device->type != IB_SWITCH &&
+        (port->trained_mtu != port_get(port, PI_NEIGHBOR_MTU) ||
+         port->trained_vls != port_get(port, PI_OPERATIONAL_VLS)))
+        return complain(view->fabric, "%s/%u was not restarted for its MTU or VLs", NAME(port));
     return NULL;
 }
 

@@ -105,12 +105,13 @@ static void forget_port(struct device_port *port)
         PI_OVERRUN_THRESHOLD,
     };
     uint8_t *info = port->info;
+    bool is_adapter = port->device->type != IB_SWITCH;
 
     for (size_t i = 0; i < COUNT_OF(zeroed); i++)
         ib_put(info, zeroed[i], 0);
     ib_put(info, PI_GID_PREFIX, port_is_end(port) ? DEFAULT_PREFIX : 0);
-    ib_put(info, PI_NEIGHBOR_MTU, 1);
-    ib_put(info, PI_OPERATIONAL_VLS, 1);
+    ib_put(info, PI_NEIGHBOR_MTU, is_adapter ? ib_get(info, PI_MTU_CAP) : 1);
+    ib_put(info, PI_OPERATIONAL_VLS, is_adapter ? ib_get(info, PI_VL_CAP) : 1);
     ib_put(info, PI_DOWN_DEFAULT, PHYSICAL_POLLING);
     port_enable_all(port);
     if (port->number == 0 && !port_is_base0(port))

@@ -35,6 +35,7 @@ struct device_port {
 
     /* The model's own. */
     unsigned trainings;
+    unsigned trained_mtu, trained_vls; /* What an adapter goes by until its link next restarts. */
     struct timer training, lease;
     struct trap *traps;
     struct agent *agents;
@@ -52,8 +53,11 @@ struct device {
     uint8_t description[IB_SMP_DATA_SIZE];
     uint8_t switch_info[IB_SMP_DATA_SIZE], switch_unkept[IB_SMP_DATA_SIZE];
     bool off;
-    bool silent;                     /* Answers no SMP, but still forwards. */
-    enum support sets;               /* Of any attribute. */
+    bool silent;                /* Answers no SMP, but still forwards. */
+    enum support sets;          /* Of any attribute. */
+    uint16_t failing_attribute; /* Gets and Sets of this one fare as `failing` says. */
+    enum support failing;
+    bool garbles_return_path;        /* Its replies do not show the port of entry there. */
     unsigned unkept_tables;          /* 1 << kind: a Set is confirmed, and then forgotten. */
     enum support sl2vl_wildcards;    /* If SI_OPTIMIZED_SL2VL is set; it is not at first. */
     enum support congestion_control; /* SUPPORTED at first. */
@@ -108,6 +112,7 @@ struct fabric {
     unsigned long violations[VIOLATION_KINDS];
     char first_violation[VIOLATION_KINDS][256];
     int64_t hop_us, training_us; /* Across one cable; from plugging in to Init. */
+    bool busy; /* A port that becomes Active sends data at once, which activates an Armed peer. */
     /* After each Set of an LFT, look for forwarding loops and host-to-host credit loops. */
     bool watch_for_loops;
     /* If set, sees each MAD that an SM sends, before the wire does. False loses it. */

@@ -180,6 +180,7 @@ static void activate(const struct reach *reach, struct device_port *port)
            MIN(port_get(port, PI_MTU_CAP), port_get(peer, PI_MTU_CAP)));
     ib_put(port->info, PI_OPERATIONAL_VLS,
            MIN(port_get(port, PI_VL_CAP), port_get(peer, PI_VL_CAP)));
+    port_apply_mtu_and_vls(port);
     ib_put(port->info, PI_STATE, IB_ACTIVE);
 }
 

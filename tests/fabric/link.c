@@ -45,10 +45,24 @@ void port_set_state(struct device_port *port, enum ib_port_state state)
     ib_put(port->info, PI_STATE, state);
     if (state == IB_ACTIVE || state == IB_DOWN)
         host_notice(port->host, state == IB_ACTIVE ? HOST_PORT_ACTIVE : HOST_PORT_DOWN);
+    if (state == IB_ACTIVE && port->device->fabric->busy && port->peer)
+        port_receive_data(port->peer);
     if (was_up == port_is_up(port) || port->device->type != IB_SWITCH || port->device->off)
         return;
     ib_put(port->device->switch_info, SI_PORT_STATE_CHANGE, 1);
     port_raise_trap(end_port_of(port), UMAD_SM_LINK_STATE_CHANGED_TRAP, NULL);
+}
+
+void port_receive_data(struct device_port *port)
+{
+    if (port_get(port, PI_STATE) == IB_ARMED && !port->never_active)
+        port_set_state(port, IB_ACTIVE);
+}
+
+void port_apply_mtu_and_vls(struct device_port *port)
+{
+    port->trained_mtu = (unsigned)port_get(port, PI_NEIGHBOR_MTU);
+    port->trained_vls = (unsigned)port_get(port, PI_OPERATIONAL_VLS);
 }
 
 static bool can_train(const struct device_port *port)
@@ -59,6 +73,7 @@ static bool can_train(const struct device_port *port)
 static void come_up(struct device_port *port)
 {
     negotiate(port, port->peer);
+    port_apply_mtu_and_vls(port);
     ib_put(port->info, PI_PHYSICAL_STATE, PHYSICAL_LINK_UP);
     port_set_state(port, IB_INIT);
 }

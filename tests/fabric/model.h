@@ -97,6 +97,8 @@ unsigned port_vl(const struct device_port *out, unsigned in, unsigned sl);
 void port_init_link(struct device_port *port);
 void port_enable_all(struct device_port *port); /* Every width and speed that it supports. */
 void port_set_state(struct device_port *port, enum ib_port_state state);
+void port_receive_data(struct device_port *port); /* An Armed port becomes Active by that. */
+void port_apply_mtu_and_vls(struct device_port *port);
 
 /* wire.c */
 NEVER_NULL struct packet *packet_new(struct fabric *fabric, const struct mad *mad);

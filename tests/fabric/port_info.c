@@ -3,6 +3,12 @@
 
 #define KNOWS_EXTENDED_SPEEDS (1u << 31)
 
+/* Shown only to an SM that says it knows them. */
+static const ib_field extended_speeds[] = {
+    PI_SPEED_EXT_ACTIVE,  PI_SPEED_EXT_SUPPORTED,  PI_SPEED_EXT_ENABLED,
+    PI_SPEED_EXT2_ACTIVE, PI_SPEED_EXT2_SUPPORTED, PI_SPEED_EXT2_ENABLED,
+};
+
 void keep_bits(uint8_t *held, const uint8_t *next, const uint8_t *unkept)
 {
     for (size_t i = 0; i < IB_SMP_DATA_SIZE; i++)
@@ -162,7 +168,8 @@ unsigned serve_port_info(struct device_port *entry, struct umad_smp *smp, bool h
     struct device_port *port = &device->ports[number];
 
     if (extended && !port_can(port, IB_CAP_EXTENDED_SPEEDS))
-        return violation(port, VIOLATION_FIELD, "modifier bit 31 without extended speeds");
+        return is_set ? violation(port, VIOLATION_FIELD, "modifier bit 31 without extended speeds")
+                      : BAD_VALUE;
     uint64_t reregister = is_set && ib_get(smp->data, PI_CLIENT_REREGISTER);
     unsigned status = is_set ? set_port_info(port, smp->data, extended, restarts) : 0;
 
@@ -171,6 +178,8 @@ unsigned serve_port_info(struct device_port *entry, struct umad_smp *smp, bool h
     ib_put(smp->data, PI_CLIENT_REREGISTER, reregister);
     if (*restarts)
         ib_put(smp->data, PI_STATE, IB_DOWN);
+    for (size_t i = 0; !extended && i < COUNT_OF(extended_speeds); i++)
+        ib_put(smp->data, extended_speeds[i], 0);
     if (hide_m_key)
         ib_put(smp->data, PI_M_KEY, 0);
     return status;

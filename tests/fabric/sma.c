@@ -112,12 +112,16 @@ static bool answer(struct packet *packet)
         return false;
     }
     ++*(is_get ? &device->n_gets : &device->n_sets);
-    if (!is_get && device->sets == IGNORED)
+    enum support fate = attribute == device->failing_attribute ? device->failing
+                        : is_get                               ? SUPPORTED
+                                                               : device->sets;
+
+    if (fate == IGNORED)
         return false;
 
     if (!is_get && smp->method != UMAD_METHOD_SET)
         wire_answer(packet, UMAD_STATUS_METHOD_NOT_SUPPORTED);
-    else if (!is_get && device->sets == REFUSED)
+    else if (fate == REFUSED)
         wire_answer(packet, BAD_VALUE);
     else if (attribute == UMAD_SM_ATTR_NODE_DESC || attribute == UMAD_SM_ATTR_NODE_INFO)
         wire_answer(packet, serve_identity(entry, smp));

@@ -8,6 +8,7 @@ enum { MAX_LID_HOPS = 256, VL_DROP = 15 };
 struct trip {
     unsigned lid, sl, pkey;
     bool is_data; /* Not an SMP: it needs Active links, a P_Key and a data VL. */
+    bool is_real; /* A packet, not a check. */
     unsigned hops;
     bool refused_pkey;
 };
@@ -81,8 +82,12 @@ static struct device_port *follow_path(struct device_port *at, struct umad_smp *
     bool is_request = !(be16toh(smp->status) & UMAD_SMP_DIRECTION);
 
     for (unsigned i = 1; at && i <= smp->hop_cnt; i++) {
-        at = hop(at, is_request ? smp->initial_path[i] : smp->return_path[smp->hop_cnt + 1 - i],
-                 i == 1, is_request);
+        uint8_t *way_back = &smp->return_path[smp->hop_cnt + 1 - i];
+        unsigned exit = is_request ? smp->initial_path[i] : *way_back;
+
+        if (!is_request && at->device->garbles_return_path)
+            *way_back = (uint8_t)(exit + 64);
+        at = hop(at, exit, i == 1, is_request);
         if (at && is_request)
             smp->return_path[i] = at->number;
     }
@@ -108,6 +113,8 @@ static struct device_port *cross(struct device_port *out, unsigned in, struct tr
          port_vl(out, in, trip->sl) == VL_DROP || enforcement_stops(out, PI_ENFORCE_OUT, trip) ||
          enforcement_stops(out->peer, PI_ENFORCE_IN, trip)))
         return NULL;
+    if (trip->is_data && trip->is_real)
+        port_receive_data(out->peer);
     return out->peer;
 }
 
@@ -159,7 +166,8 @@ static struct device_port *route_by_lid(struct device_port *from, struct packet 
     *trip = (struct trip){.lid = address->lid,
                           .sl = address->sl,
                           .pkey = port_pkey(from, address->pkey_index),
-                          .is_data = !mad_is_smp(&packet->header)};
+                          .is_data = !mad_is_smp(&packet->header),
+                          .is_real = true};
     struct device_port *entry = follow_tables(from, trip);
 
     if (!entry)

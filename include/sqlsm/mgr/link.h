@@ -21,12 +21,22 @@ bool link_plan_port(const struct link_goal *goal, const struct node *node, unsig
 /* `state` is IB_ARMED or IB_ACTIVE. Only a port that is ready for it, with its peer, gets one. */
 bool link_plan_state(const struct subnet *subnet, const struct node *node, unsigned port,
                      enum ib_port_state state, uint8_t *set);
-uint32_t link_set_modifier(const struct node *node, unsigned port);
+/* PortInfo's modifier, for Gets and Sets. Without this bit a port may hide its extended speeds;
+ * with it, one that has none may refuse. */
+#define LINK_EXTENDED_SPEEDS (1u << 31)
+uint32_t link_modifier(const struct node *node, unsigned port);
+/* Whether a Set of ours that restarts this cable's link was under way, so that its fall is no loss.
+ */
+bool link_was_restarted(const struct subnet *subnet, const struct config *config,
+                        struct port_ref end);
+/* Logs how many links are not given what the options ask for, and why. */
+void link_warn_of_unmet_options(const struct subnet *subnet, const struct config *config);
 
 /* Take in what a device has said, editing only what differs. */
 void link_read_switch(struct subnet *subnet, node_id id, const uint8_t *switch_info);
 void link_read_port(struct subnet *subnet, struct port_ref ref, const uint8_t *port_info);
-void link_record_rate(struct subnet *subnet, struct port_ref ref); /* As its cable's best. */
+/* As its cable's best, if it is that, or if it is all that the ports are now allowed. */
+void link_record_rate(struct subnet *subnet, struct port_ref ref);
 bool link_port_differs(const struct port *port, const uint8_t *port_info);
 bool link_port_drifted(const struct port *port, const uint8_t *port_info); /* In what we set. */
 /* "PortInfo (LID 5 -> 77)", never with the M_Key. The caller frees it. */
@@ -35,8 +45,11 @@ char *link_describe_switch_drift(const struct node *node, const uint8_t *switch_
 bool link_switch_drifted(const struct node *node, const uint8_t *switch_info);
 
 /* After taking in the reply to a planned Set: remember what the device did not keep. A port's
- * addresses are never given up on: the result is false if it did not keep those. `set` is NULL if
- * the Set is long past. */
+ * addresses are never given up on: the result is false if it did not keep those, or needs
+ * another MTU or other VLs by now. `set` is NULL if the Set is long past. */
 void link_confirm_switch(const struct link_goal *goal, struct subnet *subnet, node_id id);
 bool link_confirm_port(const struct link_goal *goal, struct subnet *subnet, struct port_ref ref,
                        const uint8_t *set);
+/* The same for a Set that has restarted the link, whose reply is not taken in. */
+void link_confirm_restart(const struct link_goal *goal, struct subnet *subnet, struct port_ref ref,
+                          const uint8_t *set, const uint8_t *reply);

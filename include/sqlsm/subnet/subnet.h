@@ -203,6 +203,7 @@ static inline unsigned node_mft_positions(const struct node *node)
 bool node_is_built_in(const struct subnet *subnet, const struct node *node);
 bool node_is_host(const struct subnet *subnet, const struct node *node); /* Accepts NULL. */
 
+unsigned port_mtu(const struct port *port); /* The code of the largest packet that it passes. */
 uint32_t node_cap_mask(const struct node *node, unsigned port);
 struct ib_link_rate node_link_rate(const struct node *node, unsigned port);
 bool node_has_enhanced_port0(const struct node *node);
