@@ -88,6 +88,10 @@ static bool confirm_port(struct sm *sm, const struct write *write, const uint8_t
     /* The survey must see a link's fall for itself, so the stored state stays as it was. */
     if (write->port && (state < was || asked == IB_DOWN))
         return false;
+    /* The reading that ended its joins was another host's, over a moved cable. */
+    if (subnet_node(sm->subnet, ref.node)->type != IB_SWITCH && was == IB_INIT &&
+        state == IB_ACTIVE)
+        subnet_edit_port(sm->subnet, ref)->reregister = true;
     link_read_port(sm->subnet, ref, reply);
     link_record_rate(sm->subnet, ref);
     if (asked != IB_STATE_UNCHANGED)

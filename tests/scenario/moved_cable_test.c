@@ -145,6 +145,21 @@ static void another_hosts_restart_ends_no_join(void **state)
     assert_put_right(sim);
 }
 
+/* left1 seems to be in Init, and is not read again though the move is found: a slow node keeps
+ * the discovery going until the traps come. */
+static void nor_does_it_when_the_host_was_probed_just_before(void **state)
+{
+    struct sim *sim = *state;
+
+    bring_up(sim);
+    fabric_device(sim->fabric, "left2")->service_us = MILLISECONDS(20);
+    fabric_describe(sim->fabric, "left1", "renamed");
+    fabric_describe(sim->fabric, "left2", "renamed too");
+    ambush_await(sim, &(struct ambush){UMAD_METHOD_GET, UMAD_SM_ATTR_PORT_INFO, "left1",
+                                       .spring = swap_branches_and_retrain_right1});
+    assert_put_right(sim);
+}
+
 /* PortInfo does not say whose it is. */
 static void hosts_are_read_only_once_the_cables_to_them_are_known(void **state)
 {
@@ -292,6 +307,7 @@ int main(void)
         sim_test(a_reply_that_came_another_way_changes_no_lid),
         sim_test(another_switchs_dead_port_ends_no_join),
         sim_test(another_hosts_restart_ends_no_join),
+        sim_test(nor_does_it_when_the_host_was_probed_just_before),
         sim_test(hosts_are_read_only_once_the_cables_to_them_are_known),
         sim_test(tables_read_over_a_moved_cable_are_read_again),
         sim_test(a_stray_set_is_undone_when_a_sweep_finds_the_move),
