@@ -112,6 +112,8 @@ static char *parse(struct config *config, enum document_kind kind, const char *p
         config->routing_order = guid_list_parse(&reader, config);
     }
     bundle_hold(config, parsed);
+    config->guid_mentions[kind] =
+        (struct guid_mentions){reader.guids.n, bundle_array(config, &reader.guids)};
     return reader_close(&reader);
 }
 

@@ -1,10 +1,11 @@
 #include "parsers.h"
 
+#include "sqlsm/base/naming.h"
 #include "sqlsm/base/text.h"
 
 #include <string.h>
 
-enum { REASON_SIZE = 256 };
+enum { REASON_SIZE = 256, GUID_DIGITS = 16 };
 
 /* Cuts `NODE` or `NODE/PORT` off the line. The port is NULL if there is none. */
 static bool cut_target(struct reader *reader, char **rest, char **node, char **port)
@@ -55,6 +56,8 @@ static bool parse_entry(struct reader *reader, struct drain_list *list, char *li
     entry->port = number;
     if (strncasecmp(node, "0x", 2) == 0)
         reader_guid(reader, node, &entry->guid);
+    else if (strlen(node) >= GUID_DIGITS && naming_parse_guid(node, &number))
+        entry->guid = number;
     else if (*(node = unquote(node)))
         entry->name = bundle_string(list, node);
     else

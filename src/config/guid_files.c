@@ -24,7 +24,7 @@ struct guid_list guid_list_parse(struct reader *reader, void *bundle)
     for (char *line; (line = reader_line(reader));) {
         uint64_t guid;
 
-        if (reader_guid(reader, cut(&line, " \t"), &guid) && add_to_set(&seen, guid))
+        if (reader_pasted_guid(reader, cut(&line, " \t"), &guid) && add_to_set(&seen, guid))
             array_push(&guids, guid);
         if (strncasecmp(cut(&line, ""), "0x", 2) == 0)
             reader_warn(reader, "only the first GUID of a line counts");
@@ -54,7 +54,7 @@ const struct node_names *node_names_parse(struct reader *reader)
         char printable[NODE_NAME_SIZE];
         uint64_t guid;
 
-        if (!reader_guid(reader, cut(&line, " \t"), &guid))
+        if (!reader_pasted_guid(reader, cut(&line, " \t"), &guid))
             continue;
         char *name = cut(&line, ""), *closing = closing_quote(name, name);
 

@@ -60,6 +60,8 @@ static void parse_ranges(struct parser *parser, const char *what, char *rest, ui
             !reader_number(parser->reader, what, last ? trim(last) : first, 0, max, &range.last))
             return;
         range = (struct qos_range){MIN(range.first, range.last), MAX(range.first, range.last)};
+        if (!last && strstr(what, "port-guid"))
+            reader_mention_guid(parser->reader, range.first);
         if (same_word(what, "pkey"))
             push_pkeys(ranges, range);
         else

@@ -2,6 +2,7 @@
 
 #include "sqlsm/base/ib.h"
 #include "sqlsm/base/log.h"
+#include "sqlsm/base/naming.h"
 #include "sqlsm/base/text.h"
 
 #include <ctype.h>
@@ -35,6 +36,7 @@ char *reader_close(struct reader *reader)
         log_warn("%s: %u more warnings are left out", reader->path,
                  reader->n_warnings - MAX_WARNINGS);
     free(reader->text);
+    array_free(&reader->guids);
     return reader->error;
 }
 
@@ -219,14 +221,31 @@ bool reader_rate(struct reader *reader, const char *word, uint8_t *code)
                        next - 1, valid);
 }
 
-bool reader_guid(struct reader *reader, const char *word, uint64_t *guid)
+void reader_mention_guid(struct reader *reader, uint64_t guid)
+{
+    array_push(&reader->guids, (struct guid_mention){guid, reader->line});
+}
+
+static bool take_guid(struct reader *reader, const char *word, bool pasted, uint64_t *guid)
 {
     /* Hex digits that have lost their 0x must not pass as octal. */
     bool octal = word[0] == '0' && isdigit((unsigned char)word[1]);
+    bool read = (!octal && parse_number(word, guid)) || (pasted && naming_parse_guid(word, guid));
 
-    if (parse_number(word, guid) && *guid && !octal)
-        return true;
-    return reader_fail(reader, "bad GUID '%.64s'; write it like 0x0002c90300a1b2c3", word);
+    if (!read || !*guid)
+        return reader_fail(reader, "bad GUID '%.64s'; write it like 0x0002c90300a1b2c3", word);
+    reader_mention_guid(reader, *guid);
+    return true;
+}
+
+bool reader_guid(struct reader *reader, const char *word, uint64_t *guid)
+{
+    return take_guid(reader, word, false, guid);
+}
+
+bool reader_pasted_guid(struct reader *reader, const char *word, uint64_t *guid)
+{
+    return take_guid(reader, word, true, guid);
 }
 
 bool same_word(const char *a, const char *b)

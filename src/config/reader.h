@@ -1,7 +1,7 @@
 /* What all our file formats share: lines, comments, words, numbers, and errors that say where. */
 #pragma once
 
-#include "sqlsm/base/document.h"
+#include "sqlsm/config/config.h"
 
 struct reader {
     const char *path;
@@ -12,6 +12,7 @@ struct reader {
     bool skips_bad_lines; /* A failure is only a warning. */
     unsigned n_warnings;
     char *text, *next;
+    ARRAY(struct guid_mention) guids; /* Those read so far. */
 };
 
 /* A NULL text reads as empty. */
@@ -31,6 +32,9 @@ bool reader_number(struct reader *reader, const char *what, const char *word, ui
 bool reader_mtu(struct reader *reader, const char *word, uint8_t *code);
 bool reader_rate(struct reader *reader, const char *word, uint8_t *code);
 bool reader_guid(struct reader *reader, const char *word, uint64_t *guid);
+/* Also in the forms of naming_parse_guid, which OpenSM would misread. */
+bool reader_pasted_guid(struct reader *reader, const char *word, uint64_t *guid);
+void reader_mention_guid(struct reader *reader, uint64_t guid); /* One read by other means. */
 
 bool parse_number(const char *word, uint64_t *number); /* As C spells it, unsigned. */
 bool same_word(const char *a, const char *b);          /* In any letter case. */

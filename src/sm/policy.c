@@ -5,6 +5,7 @@
 #include "sqlsm/base/log.h"
 #include "sqlsm/config/partitions.h"
 #include "sqlsm/mgr/pkey.h"
+#include "sqlsm/mgr/unknown_guids.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -164,6 +165,7 @@ static void put_files_in_force(struct sm *sm)
         record_load(sm, kind, judge(sm, kind));
     use(sm, sm->subnet->policy);
     pkey_check_guids(sm->subnet, sm->config);
+    unknown_guids_warn(sm->subnet, sm->config, sm->suggested_lids);
     if (congestion_options_differ(&old->options, &sm->config->options))
         congestion_options_changed(sm);
     cow_release(old);

@@ -180,6 +180,22 @@ static void curly_quotes_are_quotes(void **state)
     cow_release(config);
 }
 
+static void a_guid_may_be_pasted_from_any_tool(void **state)
+{
+    const struct config *config = load_with_file(
+        "root_guid_file f", "0X0002C90300A1B2C3\n0002:c903:00a1:b2c4\n0002000300010005");
+
+    (void)state;
+    assert_memory_equal(config->root_guids.guids,
+                        ((uint64_t[]){0x2c90300a1b2c3, 0x2c90300a1b2c4, 0x2000300010005}), 24);
+    cow_release(config);
+    config = load_with_file("drain_file f", "cable S-0002C90300A1B2C3/4\nswitch S-1");
+    assert_int_equal(config->drain->entries[0].guid, 0x2c90300a1b2c3);
+    assert_int_equal(config->drain->entries[0].port, 4);
+    assert_string_equal(config->drain->entries[1].name, "S-1");
+    cow_release(config);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -192,6 +208,7 @@ int main(void)
         cmocka_unit_test(guid2lid_is_found_where_opensm_keeps_it),
         cmocka_unit_test(a_bad_line_of_labels_or_hints_is_skipped_with_a_warning),
         cmocka_unit_test(curly_quotes_are_quotes),
+        cmocka_unit_test(a_guid_may_be_pasted_from_any_tool),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

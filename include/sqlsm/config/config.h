@@ -34,6 +34,15 @@ struct guid_list {
     uint64_t *guids; /* In the file's order. */
 };
 
+/* Where a file names single GUIDs, in its order. */
+struct guid_mentions {
+    size_t n;
+    const struct guid_mention {
+        uint64_t guid;
+        unsigned line;
+    } * items;
+};
+
 struct config {
     struct cow cow;
     struct options options;
@@ -45,6 +54,7 @@ struct config {
     const struct node_names *node_names;      /* Never NULL. */
     const struct lft_dump *lft_dump;          /* NULL if there is none. */
     struct guid_list root_guids, io_guids, cn_guids, routing_order;
+    struct guid_mentions guid_mentions[DOCUMENT_KINDS];
     const struct settings *settings; /* Private: the options as they were given. */
 };
 
