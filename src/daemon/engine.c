@@ -183,6 +183,7 @@ static void drop_event(struct event *event)
 {
     if (event->kind == EVENT_KEEPER) {
         cow_release(event->keeper.subnet);
+        cow_release(event->keeper.withdrawals);
     } else if (event->kind == EVENT_RELOAD) {
         cow_release(event->reload.config);
         free(event->reload.error);

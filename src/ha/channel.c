@@ -23,6 +23,7 @@ struct channel_key {
 
 struct channel {
     SSL *tls;
+    uint64_t read_before; /* Bytes, when channel_receive last began. */
     int fd;
     bool wants_to_write;
     const char *error;
@@ -154,9 +155,9 @@ bool channel_has_input(const struct channel *channel)
     return SSL_pending(channel->tls) > 0;
 }
 
-uint64_t channel_bytes_read(const struct channel *channel)
+bool channel_progressed(const struct channel *channel)
 {
-    return BIO_number_read(SSL_get_rbio(channel->tls));
+    return BIO_number_read(SSL_get_rbio(channel->tls)) != channel->read_before;
 }
 
 const char *channel_error(const struct channel *channel)
@@ -244,6 +245,7 @@ int channel_receive(struct channel *channel, const void **frame, size_t *size)
 
     if (!channel->in)
         channel->in = xrealloc(NULL, PREFIX_SIZE + KEEPER_FRAME_LIMIT);
+    channel->read_before = BIO_number_read(SSL_get_rbio(channel->tls));
     errno = 0;
     if ((rc = fill(channel, PREFIX_SIZE)) != 0)
         return rc;

@@ -15,9 +15,10 @@ NEVER_NULL struct channel *channel_new(const struct channel_key *key, int fd, bo
 void channel_free(struct channel *channel); /* Accepts NULL. */
 
 int channel_fd(const struct channel *channel);
-short channel_events(const struct channel *channel);        /* For poll. */
-bool channel_has_input(const struct channel *channel);      /* That poll would not show. */
-uint64_t channel_bytes_read(const struct channel *channel); /* From the socket. */
+short channel_events(const struct channel *channel);   /* For poll. */
+bool channel_has_input(const struct channel *channel); /* That poll would not show. */
+/* Whether the last channel_receive read bytes from the socket, though too few for a frame. */
+bool channel_progressed(const struct channel *channel);
 const char *channel_error(const struct channel *channel);
 
 /* These return 0, -EAGAIN if they must be called again, or another negative errno for good. */

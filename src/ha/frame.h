@@ -8,7 +8,7 @@
 
 #include "sqlsm/store/replica.h"
 
-enum frame_kind { FRAME_NOTICE = 1, FRAME_CHANGESET, FRAME_SEED };
+enum frame_kind { FRAME_NOTICE = 1, FRAME_CHANGESET, FRAME_SEED, FRAME_WITHDRAWALS };
 
 enum role { ROLE_IDLE, ROLE_FOLLOWING, ROLE_LEADING, ROLE_GONE };
 
@@ -54,7 +54,8 @@ struct notice {
     uint64_t is_not_master; /* On the fabric. It may still be ROLE_LEADING, with its link down. */
 };
 
-/* A changeset is sent as one or more pieces, and so is a seed. */
+/* A changeset is sent as one or more pieces, and so is a seed. A list of withdrawals is one piece,
+ * with a blank header. */
 struct piece {
     uint64_t session, is_last;
     uint64_t keep_aside; /* Seeds: it replaces commits that the sender never had. */

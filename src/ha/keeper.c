@@ -86,6 +86,7 @@ static struct pair_state pair_state(struct keeper *keeper)
         .level = keeper->standing.status.yielding && feed_is_level(keeper),
         .holds_up_commit = keeper->answers.n > 0 &&
                            keeper_due(keeper, keeper->answers.items[0].written_us + HELD_UP_US),
+        .partner_leads = leading && keeper->connected && keeper->partner.role == ROLE_LEADING,
         .fenced = leading && partner_in_later_term(keeper),
         .divergences = keeper->divergences,
     };
@@ -104,8 +105,8 @@ static void report_pair(struct keeper *keeper)
     if (now.partner_guid != before.partner_guid || now.connected != before.connected ||
         now.in_step != before.in_step || now.safe_until_us != before.safe_until_us ||
         now.ready_for_handover != before.ready_for_handover || now.fenced != before.fenced ||
-        now.divergences != before.divergences || now.level != before.level ||
-        now.holds_up_commit != before.holds_up_commit)
+        now.partner_leads != before.partner_leads || now.divergences != before.divergences ||
+        now.level != before.level || now.holds_up_commit != before.holds_up_commit)
         report(keeper, (struct keeper_event){.news = KEEPER_PAIR_CHANGED});
 }
 
@@ -238,6 +239,9 @@ void keeper_receive(struct keeper *keeper, const void *wire, size_t size)
         hang_up(keeper, "the partner sent a malformed frame");
     else if (frame.kind == FRAME_NOTICE)
         hear(keeper, &frame.notice);
+    else if (frame.kind == FRAME_WITHDRAWALS)
+        report(keeper, (struct keeper_event){.news = KEEPER_WITHDRAWALS,
+                                             .withdrawals = blob_new(frame.bytes, frame.size)});
     else if (frame.kind)
         intake_take(keeper, &frame);
     keeper->heard_us = keeper_now(keeper);
@@ -369,6 +373,19 @@ static void commit(struct keeper *keeper, const struct keeper_request *request)
     array_push(&keeper->answers, answer);
 }
 
+static void pass_on(struct keeper *keeper, const struct blob *withdrawals)
+{
+    size_t size = MIN(withdrawals->size, KEEPER_FRAME_LIMIT - 1 - sizeof(struct piece));
+
+    if (size < withdrawals->size)
+        log_warn("hosts have withdrawn more during this split than the partner can be told; if it "
+                 "wins the merge, it keeps some of their old joins and services");
+    if (keeper->connected)
+        keeper_send(
+            keeper,
+            &(struct frame){.kind = FRAME_WITHDRAWALS, .bytes = withdrawals->bytes, .size = size});
+}
+
 static void carry_out(struct keeper *keeper, const struct keeper_request *request)
 {
     switch (request->verb) {
@@ -386,6 +403,9 @@ static void carry_out(struct keeper *keeper, const struct keeper_request *reques
         break;
     case KEEPER_STATUS:
         keeper->standing.status = request->status;
+        break;
+    case KEEPER_PASS_ON:
+        pass_on(keeper, request->withdrawals);
         break;
     case KEEPER_CONFIGURE:
         cow_replace(&keeper->config, cow_retain(request->config));

@@ -304,8 +304,6 @@ static void greet(struct link *link, struct stranger *stranger, bool has_news)
 /* Reads before it writes, so that a partner's last words outlast the failure to answer them. */
 static bool converse(struct link *link)
 {
-    uint64_t bytes_before = channel_bytes_read(link->partner);
-    bool whole = false;
     const void *frame;
     size_t size;
     int rc = 0;
@@ -315,7 +313,6 @@ static bool converse(struct link *link)
             link->handlers.frame(link->handlers.context, frame, size);
         if (!link->partner)
             return false;
-        whole |= rc == 0;
     }
     if (rc == -EAGAIN)
         rc = channel_flush(link->partner);
@@ -325,7 +322,7 @@ static bool converse(struct link *link)
         link->handlers.down(link->handlers.context);
         return false;
     }
-    return !whole && channel_bytes_read(link->partner) != bytes_before;
+    return channel_progressed(link->partner);
 }
 
 static struct pollfd watch_channel(const struct channel *channel)

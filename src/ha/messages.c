@@ -10,5 +10,6 @@ void keeper_request_free(struct keeper_request *request)
     }
     array_free(&request->changes);
     cow_release(request->config);
+    cow_release(request->withdrawals);
     free(request);
 }

@@ -121,7 +121,7 @@ static enum sa_status subscribe(struct query *query, const uint8_t *info)
     return SA_OK;
 }
 
-static void remove_subscription(struct sa_writer *writer, struct port_ref port, struct cow_key key)
+void subscription_remove(struct sa_writer *writer, struct port_ref port, struct cow_key key)
 {
     holdings_remove(&writer->subscriptions_by_port, port, key);
     cow_map_remove(&writer->subnet->subscriptions, key);
@@ -135,7 +135,7 @@ static enum sa_status unsubscribe(struct query *query, const uint8_t *info)
         return SA_INVALID;
     if (query->frozen)
         return SA_NO_RESOURCES;
-    remove_subscription(query->writer, query->requester, entry->key);
+    subscription_remove(query->writer, query->requester, entry->key);
     writer_explain(query->writer, "%s unsubscribes from trap %u",
                    port_label(query->subnet, query->requester).text,
                    (unsigned)ib_get(info, INFORM_TRAP));
@@ -212,5 +212,5 @@ void subscriptions_drop_port(struct sa_writer *writer, struct port_ref port)
     const struct holdings *held;
 
     while ((held = holdings_of(writer->subscriptions_by_port, port))->n)
-        remove_subscription(writer, port, held->keys[held->n - 1]);
+        subscription_remove(writer, port, held->keys[held->n - 1]);
 }

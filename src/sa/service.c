@@ -111,7 +111,7 @@ static void index_service(struct sa_writer *writer, struct cow_key key,
         writer->next_lease_end_at_ms = end_at_ms;
 }
 
-static void remove_service(struct sa_writer *writer, struct cow_key key)
+void service_remove(struct sa_writer *writer, struct cow_key key)
 {
     const struct service *service = cow_map_get(writer->subnet->services, key);
 
@@ -163,7 +163,7 @@ static void put_service(struct sa_writer *writer, struct cow_key key, const stru
 
     memcpy(&service->port, &asked->port, sizeof(*service) - offsetof(struct service, port));
     if (cow_map_find(writer->subnet->services, key))
-        remove_service(writer, key);
+        service_remove(writer, key);
     cow_map_put(&writer->subnet->services, key)->object = service;
     index_service(writer, key, service);
     writer_explain(writer, "%s registers service 0x%016" PRIx64,
@@ -238,7 +238,7 @@ static enum sa_status delete_service(struct query *query)
     writer_explain(query->writer, "%s deletes service 0x%016" PRIx64,
                    port_label(query->subnet, query->requester).text,
                    ib_get(service->record, SERVICE_ID));
-    remove_service(query->writer, key_of(service->record));
+    service_remove(query->writer, key_of(service->record));
     return SA_OK;
 }
 
@@ -279,7 +279,7 @@ void services_expire(struct sa_writer *writer)
         if (has_expired(service, writer->now_at_ms)) {
             writer_explain(writer, "lease of service 0x%016" PRIx64 " on %s ran out",
                            entry->key.high, port_label(writer->subnet, service->port).text);
-            remove_service(writer, entry->key);
+            service_remove(writer, entry->key);
         } else if (service->expires_at_ms) {
             next_at_ms = MIN(next_at_ms, whole_second_at_ms(service->expires_at_ms));
         }
@@ -293,5 +293,5 @@ void services_drop_port(struct sa_writer *writer, struct port_ref port)
     const struct holdings *held;
 
     while ((held = holdings_of(writer->services_by_port, port))->n)
-        remove_service(writer, held->keys[held->n - 1]);
+        service_remove(writer, held->keys[held->n - 1]);
 }

@@ -49,9 +49,11 @@ static inline int64_t whole_second_at_ms(int64_t at_ms)
 
 void services_index(struct sa_writer *writer);
 void services_expire(struct sa_writer *writer);
+void service_remove(struct sa_writer *writer, struct cow_key key);
 void services_drop_port(struct sa_writer *writer, struct port_ref port);
 
 void subscriptions_index(struct sa_writer *writer);
+void subscription_remove(struct sa_writer *writer, struct port_ref port, struct cow_key key);
 void subscriptions_drop_port(struct sa_writer *writer, struct port_ref port);
 
 void aliases_watch(struct sa_writer *writer);

@@ -49,6 +49,7 @@ struct sm {
     struct scrub *scrub;
     struct congestion *congestion;
     struct serve *serve;
+    struct split *split;
 };
 
 /* Sends the keeper a request made from `request`. */

@@ -6,6 +6,7 @@
 #include "round.h"
 #include "serve.h"
 #include "sminfo.h"
+#include "split.h"
 #include "sqlsm/base/log.h"
 #include "survey.h"
 
@@ -48,6 +49,7 @@ void role_drop_subnet(struct sm *sm)
     round_abandon(sm);
     congestion_stop(sm);
     serve_publish(sm, NULL);
+    split_forget(sm->split);
     cow_replace(&sm->subnet, NULL);
     sm->self = (struct port_ref){0};
     journal_reset(sm, NULL);

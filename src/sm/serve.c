@@ -3,6 +3,7 @@
 
 #include "journal.h"
 #include "round.h"
+#include "split.h"
 
 #include "sqlsm/base/log.h"
 #include "sqlsm/subnet/holdings.h"
@@ -290,6 +291,7 @@ void serve_follow_policy(struct sm *sm)
 {
     struct sa_writer *writer = begin_writing(sm);
 
+    split_follow_partner(sm, writer);
     sa_follow_policy(writer);
     sa_writer_end(writer);
 }

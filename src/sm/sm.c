@@ -10,6 +10,7 @@
 #include "serve.h"
 #include "sminfo.h"
 #include "smp.h"
+#include "split.h"
 #include "sqlsm/base/log.h"
 #include "survey.h"
 #include "sweep.h"
@@ -68,6 +69,7 @@ struct sm *sm_new(const struct sm_env *env, const struct config *config,
     sm->scrub = scrub_new();
     sm->congestion = congestion_new(sm);
     sm->serve = serve_new(sm);
+    sm->split = split_new();
     set_windows(sm);
     sminfo_publish(sm, sm->state);
     return sm;
@@ -77,6 +79,7 @@ void sm_free(struct sm *sm)
 {
     if (!sm)
         return;
+    split_free(sm->split);
     serve_free(sm->serve);
     congestion_free(sm->congestion);
     scrub_free(sm->scrub);
@@ -164,6 +167,8 @@ void sm_keeper_event(struct sm *sm, const struct keeper_event *event)
         role_loaded(sm, event);
     else if (event->news == KEEPER_COMMITTED)
         journal_committed(sm, event->result);
+    else if (event->news == KEEPER_WITHDRAWALS)
+        split_hear(sm, event->withdrawals);
 }
 
 void sm_job_done(struct sm *sm, struct sm_job *job)
@@ -201,8 +206,9 @@ void sm_stop(struct sm *sm)
 
 static int64_t step_parts(struct sm *sm)
 {
-    static int64_t (*const steps[])(struct sm *) = {
-        traps_step, serve_step, congestion_step, sweep_step, scrub_step, round_step, journal_step};
+    static int64_t (*const steps[])(struct sm *) = {traps_step,   serve_step, congestion_step,
+                                                    sweep_step,   scrub_step, round_step,
+                                                    journal_step, split_step};
     int64_t due_us = role_step(sm);
 
     for (size_t i = 0; i < COUNT_OF(steps) && sm->subnet; i++) {

@@ -142,6 +142,7 @@ static void deliver(struct sim_sm *sm, struct message *message)
         sm->pair = message->event.pair;
         sm_keeper_event(sm->core, &message->event);
         message->event.subnet = NULL;
+        message->event.withdrawals = NULL;
         break;
     case MESSAGE_JOB:
         sm_job_done(sm->core, message->job);

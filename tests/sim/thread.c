@@ -17,6 +17,7 @@ struct message *message_new(enum message_kind kind, const void *bytes, size_t si
 void message_free(struct message *message)
 {
     cow_release(message->event.subnet);
+    cow_release(message->event.withdrawals);
     if (message->request)
         keeper_request_free(message->request);
     free(message);

@@ -155,6 +155,28 @@ static void frames_of_every_size_arrive_whole_and_in_order(void **state)
     free(bytes);
 }
 
+static void a_frame_that_has_arrived_in_part_is_reported(void **state)
+{
+    uint8_t *bytes = xcalloc(1, KEEPER_FRAME_LIMIT);
+    bool receiving = false;
+
+    (void)state;
+    prepare(&a, KEY);
+    prepare(&b, KEY);
+    start(&a, true, NULL);
+    start(&b, false, &a);
+    run_until(a.up && b.up);
+    assert_false(link_wait(b.link, -1, 0));
+    /* More than the sockets hold, so the sender has to stop in the middle of a frame. */
+    for (unsigned sent = 0; !receiving; sent += 16) {
+        assert_true(sent < 256);
+        for (unsigned i = 0; i < 16; i++)
+            link_send(a.link, bytes, KEEPER_FRAME_LIMIT - i);
+        receiving = link_wait(b.link, -1, 0);
+    }
+    free(bytes);
+}
+
 static void two_ends_that_both_dial_keep_one_connection_and_make_it_again(void **state)
 {
     (void)state;
@@ -261,6 +283,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         link_test(frames_of_every_size_arrive_whole_and_in_order),
+        link_test(a_frame_that_has_arrived_in_part_is_reported),
         link_test(two_ends_that_both_dial_keep_one_connection_and_make_it_again),
         link_test(an_end_with_another_key_gets_no_link),
         link_test(callers_without_tls_learn_nothing_and_do_not_shut_the_partner_out),

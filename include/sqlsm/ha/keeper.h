@@ -13,7 +13,7 @@ struct keeper_env {
     void *context;
     int64_t (*now_us)(void *context);    /* The owner's monotonic clock. */
     int64_t (*now_at_ms)(void *context); /* The wall clock, in Unix time. */
-    /* The event is only borrowed, but its subnet is the receiver's reference. */
+    /* The event is only borrowed, but its subnet and withdrawals are the receiver's. */
     void (*report)(void *context, const struct keeper_event *event);
     /* Queues a copy, and never blocks. Frames arrive whole and in order until the link goes down.
      * Neither this nor the next is called without a link. */

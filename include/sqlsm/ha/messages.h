@@ -21,6 +21,8 @@ enum keeper_verb {
     /* A new configuration as read from our own files: timers, limits, and the policy that a
      * standby compares with the replicated one. */
     KEEPER_CONFIGURE,
+    /* For a partner that leads too, whose owner gets it as KEEPER_WITHDRAWALS. */
+    KEEPER_PASS_ON,
 };
 
 struct keeper_status {
@@ -38,6 +40,7 @@ struct keeper_request {
     ARRAY(struct store_change) changes;
     struct keeper_status status;
     const struct config *config;
+    const struct blob *withdrawals; /* See sa/withdrawals.h. */
 };
 void keeper_request_free(struct keeper_request *request);
 
@@ -59,11 +62,12 @@ struct pair_state {
     bool holds_up_commit;
     /* Master: the partner has led in a later term than ours, so we may have been deposed. */
     bool fenced;
+    bool partner_leads; /* Master: it is connected, and writes its own database too. */
     /* Counts the times that either database held commits which a seed then replaced. */
     unsigned divergences;
 };
 
-enum keeper_news { KEEPER_LOADED, KEEPER_COMMITTED, KEEPER_PAIR_CHANGED };
+enum keeper_news { KEEPER_LOADED, KEEPER_COMMITTED, KEEPER_PAIR_CHANGED, KEEPER_WITHDRAWALS };
 
 struct keeper_event {
     enum keeper_news news;
@@ -71,5 +75,6 @@ struct keeper_event {
     const struct subnet *subnet; /* KEEPER_LOADED: the receiver's reference; NULL on failure. */
     bool old_copy;               /* KEEPER_LOADED: see store_is_old_copy. */
     int64_t epoch_ms; /* KEEPER_LOADED: its steady clock (store/clock.h), less the monotonic one. */
-    struct pair_state pair; /* With every event. */
+    const struct blob *withdrawals; /* KEEPER_WITHDRAWALS: the receiver's reference. */
+    struct pair_state pair;         /* With every event. */
 };
