@@ -85,8 +85,6 @@ int transaction_end(struct store *store)
     store->in_transaction = false;
     db_rollback(&store->db);
     store->ledger = store->durable;
-    /* If even a new file fails so, another would be no better. */
-    store->damaged |= store->db.result == -EBADMSG && store->durable.position.sequence;
     return db_finish(&store->db);
 }
 
@@ -95,13 +93,19 @@ void store_hear_of_term(struct store *store, uint64_t term)
     store->highest_term = MAX(store->highest_term, term);
 }
 
+static int commit_term(struct store *store, void *context)
+{
+    (void)context;
+    transaction_need(store);
+    return transaction_end(store);
+}
+
 int store_begin_term(struct store *store, uint64_t sm_guid)
 {
     store->sm_guid = sm_guid;
     store->leading = store->ledger.term_due = store->durable.term_due = true;
     store->seeded = false;
-    transaction_need(store);
-    return transaction_end(store);
+    return store_attempt(store, commit_term, NULL);
 }
 
 static void release_change(struct store_change *change)
@@ -183,9 +187,11 @@ static int write_changes(struct store *store, const struct store_change *changes
 static int rewrite_damaged(struct store *store, const struct store_change *changes, size_t n)
 {
     int64_t now_at_ms = store->clock.steady_at_ms;
+    const char *cause = store->overwritten ? "database replaced: written afresh"
+                                           : "database damaged: written afresh";
 
     if (store->waiting.n == 0 && n == 0)
-        keep_waiting(store, (struct store_change){store->stored, "database damaged: written afresh",
+        keep_waiting(store, (struct store_change){store->stored, (char *)cause,
                                                   now_at_ms ? now_at_ms : store_clock_at_ms(store),
                                                   UINT64_MAX});
     store_start_afresh(store);
@@ -196,13 +202,25 @@ static int rewrite_damaged(struct store *store, const struct store_change *chang
     return write_changes(store, changes, n);
 }
 
+struct batch {
+    const struct store_change *changes;
+    size_t n;
+};
+
+static int write_batch(struct store *store, void *context)
+{
+    const struct batch *batch = context;
+
+    return write_changes(store, batch->changes, batch->n);
+}
+
 int store_commit(struct store *store, const struct store_change *changes, size_t n)
 {
     if (!store->stored) {
         db_fail(&store->db, -EINVAL, "the rows must be loaded before a commit");
         return db_finish(&store->db);
     }
-    int result = store->damaged ? 0 : write_changes(store, changes, n);
+    int result = store_attempt(store, write_batch, &(struct batch){changes, n});
 
     if (store->damaged)
         result = rewrite_damaged(store, changes, n);

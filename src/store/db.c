@@ -51,13 +51,32 @@ struct cell cell_time(char text[CELL_TIME_SIZE], int64_t at_ms)
     return cell_text(text);
 }
 
+/* SQLite calls the database corrupt when a read fails with one of these. */
+static bool has_failed_read(sqlite3 *handle, int which_file)
+{
+    sqlite3_file *file = NULL;
+    int cause = 0;
+
+    if (handle && sqlite3_file_control(handle, "main", which_file, (void *)&file) == SQLITE_OK &&
+        file && file->pMethods)
+        file->pMethods->xFileControl(file, SQLITE_FCNTL_LAST_ERRNO, &cause);
+    return cause == EIO || cause == ENXIO || cause == ERANGE;
+}
+
 void db_fail(struct db *db, int result, const char *format, ...)
 {
     va_list arguments;
 
     if (db->result)
         return;
-    db->result = result;
+    db->unreadable =
+        result == -EBADMSG && (has_failed_read(db->handle, SQLITE_FCNTL_FILE_POINTER) ||
+                               has_failed_read(db->handle, SQLITE_FCNTL_JOURNAL_POINTER));
+    db->result = db->unreadable ? -EIO : result;
+    if (db->unreadable) {
+        snprintf(db->error, sizeof(db->error), "the disk failed a read");
+        return;
+    }
     va_start(arguments, format);
     vsnprintf(db->error, sizeof(db->error), format, arguments);
     va_end(arguments);
@@ -70,8 +89,10 @@ void db_fail_errno(struct db *db, const char *verb, const char *path)
 
 void db_fail_like(struct db *db, const struct db *other)
 {
-    if (other->result)
-        db_fail(db, other->result, "%s", other->error);
+    if (!other->result || db->result)
+        return;
+    db_fail(db, other->result, "%s", other->error);
+    db->unreadable |= other->unreadable;
 }
 
 bool db_check(struct db *db, int sqlite_code)
@@ -85,6 +106,8 @@ bool db_check(struct db *db, int sqlite_code)
 
     if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
         return db->result == 0;
+    if (db->result)
+        return false;
     const char *words =
         sqlite3_errcode(db->handle) == code ? sqlite3_errmsg(db->handle) : sqlite3_errstr(code);
     int cause = sqlite3_system_errno(db->handle);
@@ -95,6 +118,7 @@ bool db_check(struct db *db, int sqlite_code)
         db_fail(db, code == SQLITE_IOERR ? -EIO : -cause, "%s (%s)", words, strerror(cause));
     else
         db_fail(db, results[code] ? results[code] : -EIO, "%s", words);
+    db->unreadable |= sqlite3_extended_errcode(db->handle) == SQLITE_IOERR_CORRUPTFS;
     return false;
 }
 

@@ -43,7 +43,8 @@ struct db_prepared {
 
 struct db {
     sqlite3 *handle;
-    int result; /* A negative errno; -EBADMSG if the file is damaged. */
+    int result;      /* A negative errno; -EBADMSG if the file is damaged. */
+    bool unreadable; /* The last failure was the disk's, on a read. */
     char error[768];
     ARRAY(struct db_prepared) prepared;
 };

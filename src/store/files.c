@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,6 +14,11 @@
 #include <unistd.h>
 
 enum { WITNESS_SIZE = 3 * 17, ROOM_SIZE = 1 << 20 };
+enum {
+    HEADER_SIZE = 100,
+    WRITE_VERSION = IB_FIELD(8 * 18, 8),
+    APPLICATION_ID = IB_FIELD(8 * 68, 32)
+};
 
 static int open_beside(const char *path, const char *suffix, int flags)
 {
@@ -39,17 +45,28 @@ int lock_take(struct db *db, const char *path)
     return -1;
 }
 
-bool lock_is_held(const char *path)
+int64_t lock_length(const char *path)
 {
     struct flock lock = {.l_type = F_RDLCK};
     int fd = open_beside(path, ".lock", O_RDONLY);
 
     if (fd < 0)
-        return false;
+        return -1;
     bool held = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 
     close(fd);
-    return held;
+    return held ? lock.l_len : -1;
+}
+
+bool lock_is_held(const char *path)
+{
+    return lock_length(path) >= 0;
+}
+
+void lock_resize(int fd, int64_t length)
+{
+    fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK, .l_len = length});
+    fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK, .l_start = length});
 }
 
 bool witness_read(const char *path, struct store_position *position)
@@ -118,24 +135,62 @@ char *file_dated_name(const char *path, const char *what, int64_t at_ms)
     return name;
 }
 
+static void sync_file(struct db *db, const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    /* A folder may be written without being readable, and some file systems sync none. */
+    if (fd < 0 ? errno != EACCES : fsync(fd) != 0 && errno != EINVAL)
+        db_fail_errno(db, "sync", path);
+    if (fd >= 0)
+        close(fd);
+}
+
+void file_sync_folder(struct db *db, const char *path)
+{
+    char *folder = xstrdup(path);
+
+    if (!db->result)
+        sync_file(db, dirname(folder));
+    free(folder);
+}
+
+void file_require_writable(struct db *db, const char *path)
+{
+    static const char *const suffixes[] = {"", "-wal", "-shm"};
+
+    for (size_t i = 0; i < COUNT_OF(suffixes) && !db->result; i++) {
+        char *name = xasprintf("%s%s", path, suffixes[i]);
+        struct stat file;
+
+        /* SQLite gives the log the mode of a write-protected database, and leaves it so. */
+        if (i > 0 && stat(name, &file) == 0 && !(file.st_mode & S_IWUSR))
+            chmod(name, file.st_mode | S_IWUSR);
+        if (faccessat(AT_FDCWD, name, W_OK, AT_EACCESS) != 0 && errno != ENOENT)
+            db_fail(db, -EACCES, "uid %u may not write %s (%m); chown or chmod it", geteuid(),
+                    name);
+        free(name);
+    }
+}
+
 void file_move_database(struct db *db, const char *path, const char *new_path)
 {
     char *log = xasprintf("%s-wal", path), *new_log = xasprintf("%s-wal", new_path);
 
-    if (rename(path, new_path) != 0)
+    if (rename(path, new_path) != 0 && errno != ENOENT)
         db_fail_errno(db, "rename", path);
     else if (rename(log, new_log) != 0 && errno != ENOENT)
         db_fail_errno(db, "rename", log);
     else
         file_remove(path, "-shm");
+    file_sync_folder(db, path);
     free(log);
     free(new_log);
 }
 
 struct file_marks file_marks(const char *path)
 {
-    enum { WRITE_VERSION = IB_FIELD(8 * 18, 8), APPLICATION_ID = IB_FIELD(8 * 68, 32) };
-    uint8_t header[100] = {0};
+    uint8_t header[HEADER_SIZE] = {0};
     int fd = open(path, O_RDONLY | O_CLOEXEC);
 
     if (fd < 0)
@@ -147,6 +202,30 @@ struct file_marks file_marks(const char *path)
         .ours = read_it && ib_get(header, APPLICATION_ID) == SCHEMA_APPLICATION_ID,
         .uses_log = ib_get(header, WRITE_VERSION) != 1,
     };
+}
+
+void file_open_without_log(struct db *db, const char *path, const char *vfs)
+{
+    sqlite3_str *uri = sqlite3_str_new(NULL);
+
+    sqlite3_str_appendall(uri, "file:");
+    for (const char *at = path; *at; at++)
+        sqlite3_str_appendf(uri, "%%%02x", (unsigned char)*at);
+    sqlite3_str_appendall(uri, "?immutable=1");
+    db_open(db, sqlite3_str_value(uri), SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, vfs);
+    sqlite3_free(sqlite3_str_finish(uri));
+}
+
+/* Through SQLite's descriptor: closing one of our own would drop the process's locks. */
+bool file_uses_log(struct db *db)
+{
+    uint8_t header[HEADER_SIZE] = {0};
+    sqlite3_file *file = NULL;
+
+    sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+    if (file && file->pMethods)
+        file->pMethods->xRead(file, header, sizeof(header), 0);
+    return ib_get(header, WRITE_VERSION) != 1;
 }
 
 char *file_real_path(const char *path)
@@ -200,6 +279,21 @@ void file_copy_pages(struct db *from, struct db *to)
     db_check(to, code);
 }
 
+void file_copy_whole(struct db *db, const char *path, const struct stat *like, const char *vfs)
+{
+    struct db copy = {0};
+
+    file_open_scratch(&copy, path, "", vfs);
+    file_copy_pages(db, &copy);
+    db_close(&copy);
+    db_fail_like(db, &copy);
+    if (db->result)
+        return;
+    if (chown(path, (uid_t)-1, like->st_gid) != 0 || chmod(path, like->st_mode | S_IWUSR) != 0)
+        log_warn("cannot give %s the group and mode that it had: %m; only we can read it", path);
+    sync_file(db, path);
+}
+
 void file_backup(struct db *db, const char *path, const char *vfs)
 {
     char *part = xasprintf("%s.part", path);
@@ -217,5 +311,6 @@ void file_backup(struct db *db, const char *path, const char *vfs)
     if (!db->result && rename(part, path) != 0)
         db_fail_errno(db, "create", path);
     unlink(part);
+    file_sync_folder(db, path);
     free(part);
 }

@@ -5,6 +5,8 @@
 #include "sqlsm/store/clock.h"
 #include "sqlsm/store/replica.h"
 
+#include <sys/stat.h>
+
 /* How far the rows have got. It is rolled back with them. */
 struct ledger {
     struct store_position position;
@@ -29,6 +31,17 @@ struct store {
     char *path, *vfs;
     const struct embedded_file *migrations;
     int lock_fd;
+    int64_t lock_length;
+    struct {
+        struct stat db, log, index;
+    } files;                     /* Those that the connection has open. */
+    struct store_position filed; /* What the file holds at least, without its log. */
+
+    bool reconnect_due, connected_before;
+    unsigned failed_reads; /* In a row. */
+    bool refused;          /* It holds what we do not know, so nothing may write to it. */
+    bool overwritten;      /* Why it is damaged. */
+    bool started_afresh;
     bool damaged;   /* Found so while running: the next commit or seed starts a new file. */
     bool set_aside; /* And it has been renamed, but the new file could not be made yet. */
     bool unshared;  /* There was no room for <db>-shm, so no other connection can be opened. */
@@ -52,11 +65,14 @@ struct store {
     store_captured *captured;
     void *captured_context;
     sqlite3_session *session;
-    int seed_fd; /* -1 unless a seed is coming in. */
+    int seed_fd;        /* -1 unless a seed is coming in. */
+    bool seed_is_spent; /* Part of it has been given back, so it cannot be installed again. */
 
     bool checkpoint_due;
     int log_pages, tried_at_pages, warned_at_pages;
     int64_t checkpoint_blocked_at_ms;
+    int log_copied_pages; /* By the last checkpoint. */
+    int log_held_tries;   /* Checkpoints in a row that a reader kept from getting further. */
 };
 
 /* Begins one, unless it has begun. Call it before each write. */
@@ -64,7 +80,28 @@ void transaction_need(struct store *store);
 /* Commits or rolls back what has begun, and returns the result. */
 int transaction_end(struct store *store);
 
+void ledger_read(struct db *db, struct ledger *ledger);
 void store_reread(struct store *store); /* Into `ledger`. */
+
+/* These leave their failure in `db`. None may be called in a transaction. */
+void store_connect(struct store *store);
+void store_disconnect(struct store *store);
+void store_reconnect(struct store *store); /* Keeps what is known only in memory. */
+void store_keep_lock(struct store *store); /* Takes <db>.lock again if it has been removed. */
+/* Puts the files back if they have gone, and connects again if that is due. */
+void store_look_over(struct store *store);
+void store_note_files(struct store *store);
+void store_note_checkpoint(struct store *store, bool whole);
+
+/* Whether a failure may be this connection's alone. If so, the next look makes a new one. */
+bool store_doubts(struct store *store, int result);
+/* Looks the files over and does the work, if any, which returns db_finish; a second time if it is
+ * doubted. Only this finds the store `damaged`, and then returns -EBADMSG. */
+typedef int store_work(struct store *store, void *context);
+int store_attempt(struct store *store, store_work *work, void *context);
+/* For work that nobody would try again: it waits out failing reads. */
+int store_attempt_patiently(struct store *store, store_work *work, void *context);
+
 /* The rows are now the partner's, and `ledger` has been read from them. */
 void store_follow(struct store *store);
 /* Sets a damaged file aside, and opens an empty one. */
@@ -84,7 +121,8 @@ void changeset_seal(struct db *db, void **bytes, int *size);
 
 /* Copies the log into the database, as far as readers allow. */
 void log_checkpoint(struct store *store);
-void log_checkpoint_if_long(struct store *store); /* For an SM that is never idle. */
+void log_checkpoint_and_empty(struct store *store); /* Gives the log's space back too. */
+void log_checkpoint_if_long(struct store *store);   /* For an SM that is never idle. */
 
 /* Writes how `change` differs from `old`. */
 void writer_write(struct store *store, const struct subnet *old, const struct store_change *change);

@@ -109,7 +109,12 @@ static void load_claims(struct loader *loader)
         struct pkey_claim *claim = &claims->items[claims->n++];
 
         sheets[SHEET_CLAIM].columns(row, claim);
-        if (claim->membership > MEMBER_BOTH || MIN(claim->index, claim->both_index) < PKEY_NO_INDEX)
+        int64_t membership = take_int(row, "raw_membership");
+
+        if (membership < 0 || membership > MEMBER_BOTH)
+            row_unknown(row->db, "kind of membership", membership,
+                        take_bytes(row, "membership").bytes);
+        if (MIN(claim->index, claim->both_index) < PKEY_NO_INDEX)
             row_damaged(row, "claim");
     }
 }
@@ -147,7 +152,7 @@ static void take_note_text(struct row *row, struct cow_entry *entry)
     struct cell text = take_bytes(row, "raw_text");
     struct note *note = cow_resize(&entry->object, sizeof(*note) + text.number + 1);
 
-    if (text.bytes && (unsigned)note->kind < NOTE_KINDS)
+    if (text.bytes)
         memcpy(note->text, text.bytes, text.number);
     else
         row_damaged(row, "note");
@@ -274,10 +279,21 @@ static void load_state(struct loader *loader)
     load_members(loader);
 }
 
+void load_require_known_kinds(struct db *db)
+{
+    sqlite3_stmt *query =
+        db_query(db, "unknown_kinds", CELLS(cell_int(NOTE_KINDS), cell_int(DOCUMENT_KINDS)));
+
+    while (db_step(db, query))
+        row_unknown(db, (const char *)sqlite3_column_text(query, 0), sqlite3_column_int64(query, 1),
+                    (const char *)sqlite3_column_text(query, 2));
+}
+
 const struct subnet *load_subnet(struct db *db, unsigned parts)
 {
     struct loader loader = {.db = db, .subnet = subnet_new()};
 
+    load_require_known_kinds(db);
     if (parts & LOAD_POLICY)
         load_documents(&loader);
     if (parts & LOAD_STATE)

@@ -13,3 +13,5 @@ enum { /* What to load, besides the bits 1 << enum table_kind. */
 
 /* Returns a snapshot, or NULL after a failure. Call it inside a transaction. */
 const struct subnet *load_subnet(struct db *db, unsigned parts);
+
+void load_require_known_kinds(struct db *db); /* Of notes and policy. It works on every schema. */

@@ -198,8 +198,12 @@ void take_block_flags(struct row *row, struct node *node)
     for (size_t left = at ? packed.number : 0; left;) {
         size_t size = left < FLAGS_HEADER_SIZE ? left : ib_get(at, IB_FIELD(16, 16));
 
-        if (FLAGS_HEADER_SIZE + size > left || at[0] > node->n_ports || at[1] >= TABLE_KINDS) {
+        if (FLAGS_HEADER_SIZE + size > left || at[0] > node->n_ports) {
             row_damaged(row, "block_flags");
+            return;
+        }
+        if (at[1] >= TABLE_KINDS) {
+            row_unknown(row->db, "kind of table", at[1], NULL);
             return;
         }
         unpack_flags(&node->ports[at[0]].tables[at[1]], at[1], at + FLAGS_HEADER_SIZE, size);

@@ -131,10 +131,11 @@ int store_apply(struct store *store, const struct store_changeset *changesets, s
 {
     struct db *db = &store->db;
 
-    if (store->damaged || (store->durable.old_copy && !store->seeded)) {
+    store_look_over(store);
+    if (store->damaged || (store->durable.old_copy && !store->seeded))
         db_fail(db, -ESTALE, "our database is %s", store->damaged ? "damaged" : "an old copy");
+    if (db->result)
         return db_finish(db);
-    }
     /* The changesets hold what the master's triggers wrote. */
     sqlite3_db_config(db->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     db_run(db, "begin", NULL);
@@ -147,6 +148,7 @@ int store_apply(struct store *store, const struct store_changeset *changesets, s
         store->ledger = store->durable;
     else
         store_follow(store);
+    store_doubts(store, db->result == -EBADMSG ? 0 : db->result); /* That one asks for a seed. */
     return db_finish(db);
 }
 
@@ -160,14 +162,20 @@ void store_follow(struct store *store)
     log_checkpoint_if_long(store);
 }
 
+static int copy_aside(struct store *store, void *path)
+{
+    file_backup(&store->db, path, store->vfs);
+    return db_finish(&store->db);
+}
+
 int store_keep_aside(struct store *store, int64_t now_at_ms, char **path)
 {
     *path = file_dated_name(store->path, "diverged", now_at_ms);
-    file_backup(&store->db, *path, store->vfs);
-    store->damaged |= store->db.result == -EBADMSG;
-    if (store->db.result) {
+    int result = store_attempt(store, copy_aside, *path);
+
+    if (result) {
         free(*path);
         *path = NULL;
     }
-    return db_finish(&store->db);
+    return result;
 }

@@ -5,6 +5,7 @@
 #include <arpa/inet.h>
 #include <assert.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 #include <time.h>
 
@@ -115,6 +116,14 @@ bool row_next(struct row *row)
 void row_damaged(struct row *row, const char *what)
 {
     db_fail(row->db, -EBADMSG, "a row has a bad %s (%s)", what, sqlite3_sql(row->query));
+}
+
+void row_unknown(struct db *db, const char *what, int64_t value, const char *name)
+{
+    db_fail(db, -EPROTO,
+            "it holds a %s that this sqlsmd does not know (%" PRId64 "%s%.64s); the file is left "
+            "as it is: run the later sqlsmd that wrote it, or restore a backup",
+            what, value, name ? ", " : "", name ? name : "");
 }
 
 /* Every row asks for the same names in the same order, so only the first has to search. */

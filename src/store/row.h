@@ -43,6 +43,9 @@ bool row_next(struct row *row);
 int64_t take_int(struct row *row, const char *name);
 struct cell take_bytes(struct row *row, const char *name); /* Lasts until the next row. */
 void row_damaged(struct row *row, const char *what);
+/* A sound row with a value that a later build may have written: the file is refused, not renamed.
+ * `name` is what the row itself calls it, or NULL. */
+void row_unknown(struct db *db, const char *what, int64_t value, const char *name);
 
 /* For any integer, bool or enum. */
 #define row_int(row, name, field)                                                                  \

@@ -35,23 +35,12 @@ static int seed_result(struct store_seed *seed)
     return db_finish(&seed->store->db);
 }
 
-int store_check_and_mend(struct store *store)
-{
-    struct db *db = &store->db;
-
-    if (!db_number(db, "is_sound", NULL))
-        db_fail(db, -EBADMSG, "a page fails SQLite's check");
-    int result = db_finish(db);
-
-    store->damaged |= result == -EBADMSG;
-    return store->damaged ? store_commit(store, NULL, 0) : result;
-}
-
 int store_seed_open(struct store *store, struct store_seed **out)
 {
     struct store_seed *seed = xcalloc(1, sizeof(*seed));
 
     *seed = (struct store_seed){store, xasprintf("%s.seed-out", store->path), .fd = -1};
+    store_look_over(store);
     db_open(&seed->source, store->path, SQLITE_OPEN_READONLY, store->vfs);
     db_exec(&seed->source, "BEGIN");
     db_pragma(&seed->source, "user_version");
@@ -157,18 +146,44 @@ static void check_and_migrate(struct db *seed, const struct embedded_file *migra
         schema_upgrade(seed, version, migrations);
 }
 
+/* The pages go through the log, so that readers and a crash see all of the seed or none. Its file
+ * gives their space back as they go: else the database, the seed and the log would each need it. */
+static int move_seed_in(struct store *store, void *context)
+{
+    struct db *db = &store->db, *seed = context;
+    int64_t page_size = db_pragma(seed, "page_size");
+    sqlite3_backup *backup = sqlite3_backup_init(db->handle, "main", seed->handle, "main");
+    int code = backup ? SQLITE_OK : sqlite3_errcode(db->handle);
+
+    if (store->seed_is_spent)
+        code = SQLITE_IOERR;
+    while (code == SQLITE_OK && (code = sqlite3_backup_step(backup, PAGES_PER_STEP)) == SQLITE_OK) {
+        int copied = sqlite3_backup_pagecount(backup) - sqlite3_backup_remaining(backup);
+
+        /* Each step reads the first page again. */
+        store->seed_is_spent = true;
+        fallocate(store->seed_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, page_size,
+                  (copied - 1) * page_size);
+    }
+    db_check(db, sqlite3_backup_finish(backup));
+    db_check(db, code);
+    return db_finish(db);
+}
+
 int store_install_finish(struct store *store)
 {
     char *path = xasprintf("%s.seed", store->path);
     struct db *db = &store->db, seed = {0};
 
+    store->seed_is_spent = false;
     file_open_scratch(&seed, path, NULL, store->vfs);
     check_and_migrate(&seed, store->migrations);
-    if (!seed.result && !store->damaged)
-        file_copy_pages(&seed, db);
-    if (!seed.result && (store->damaged || db->result == -EBADMSG)) {
+    if (!seed.result)
+        db->result = store_attempt(store, move_seed_in, &seed);
+    if (!seed.result && store->damaged) {
         store_start_afresh(store);
-        file_copy_pages(&seed, db);
+        if (!db->result)
+            db->result = move_seed_in(store, &seed);
     }
     db_fail_like(db, &seed);
     db_close(&seed);
@@ -177,7 +192,9 @@ int store_install_finish(struct store *store)
     store_reread(store);
     if (!db->result) {
         store->seeded = true;
+        store->filed = (struct store_position){0};
         store_follow(store);
+        log_checkpoint_and_empty(store);
     }
     return db_finish(db);
 }

@@ -77,6 +77,11 @@ WHERE type = 'view' AND name IN (SELECT name FROM main.sqlite_schema);
 -- name: explain
 INSERT INTO explanation (view, position, name, meaning) VALUES (?, ?, ?, ?);
 
+-- name: unknown_kinds
+SELECT 'kind of note', raw_kind, kind FROM note WHERE raw_kind NOT BETWEEN 0 AND ?1 - 1
+UNION ALL
+SELECT 'kind of policy', kind_number, kind FROM document WHERE kind_number NOT BETWEEN 0 AND ?2 - 1;
+
 -- name: is_sound
 SELECT quick_check = 'ok' FROM pragma_quick_check(1);
 

@@ -23,13 +23,13 @@ int64_t store_clock_at_ms(const struct store *store)
     return julian_ms - julian_ms_in_1970;
 }
 
-void store_reread(struct store *store)
+void ledger_read(struct db *db, struct ledger *ledger)
 {
-    sqlite3_stmt *query = db_query(&store->db, "ledger", NULL);
+    sqlite3_stmt *query = db_query(db, "ledger", NULL);
     bool found = false;
 
-    for (; db_step(&store->db, query); found = true)
-        store->ledger = (struct ledger){
+    for (; db_step(db, query); found = true)
+        *ledger = (struct ledger){
             .position = {sqlite3_column_int64(query, 0), sqlite3_column_int64(query, 1),
                          sqlite3_column_int64(query, 2), sqlite3_column_int64(query, 3)},
             .old_copy = sqlite3_column_int(query, 4),
@@ -37,7 +37,12 @@ void store_reread(struct store *store)
             .history_bytes = sqlite3_column_int64(query, 6),
         };
     if (!found)
-        db_fail(&store->db, -EBADMSG, "it has lost its identity");
+        db_fail(db, -EBADMSG, "it has lost its identity");
+}
+
+void store_reread(struct store *store)
+{
+    ledger_read(&store->db, &store->ledger);
 }
 
 static int note_log_size(void *context, sqlite3 *handle, const char *name, int pages)
@@ -63,7 +68,7 @@ static void open_file(struct store *store)
         db_exec(&store->db, "PRAGMA locking_mode = EXCLUSIVE");
 }
 
-static void close_file(struct store *store)
+void store_disconnect(struct store *store)
 {
     writer_free(store->writer);
     store->writer = NULL;
@@ -84,6 +89,8 @@ static unsigned inspect(struct store *store)
                 "its schema is version %u, and this sqlsmd knows only up to %u; upgrade sqlsmd, or "
                 "put back %s.before-v%u",
                 version, ours, store->path, ours + 1);
+    else if (version)
+        load_require_known_kinds(db);
     return version;
 }
 
@@ -112,7 +119,8 @@ static void make_ready(struct store *store)
         schema_upgrade(db, version, store->migrations);
     db_exec(db, "PRAGMA foreign_keys = ON");
     store_reread(store);
-    store->durable = store->ledger;
+    if (!db->result)
+        store->durable = store->ledger;
     sqlite3_busy_timeout(db->handle, BUSY_TIMEOUT_MS);
 }
 
@@ -130,52 +138,81 @@ static void open_and_make_ready(struct store *store)
     log_warn("cannot make %s-shm: %s; nobody else can read the database until the disk has room",
              store->path, store->db.error);
     db_finish(&store->db);
-    close_file(store);
+    store_disconnect(store);
     store->unshared = true;
     open_file(store);
     make_ready(store);
 }
 
+/* SQLite opens a write-protected file for reading, without a word. Its rows still serve, as on a
+ * full disk, and each commit that fails connects again. */
+void store_connect(struct store *store)
+{
+    struct db *db = &store->db, protection = {0};
+
+    file_require_writable(&protection, store->path);
+    open_and_make_ready(store);
+    if (db->result == -EACCES && protection.result) {
+        db_finish(db);
+        db_fail_like(db, &protection);
+    } else if (protection.result && !store->connected_before) {
+        log_error("%s; nothing can be stored until then", protection.error);
+    }
+    store_note_files(store);
+    store->reconnect_due = db->result != 0;
+    if (db->result)
+        store_disconnect(store);
+}
+
+static const struct subnet *load_parts(struct store *store, unsigned parts)
+{
+    db_exec(&store->db, "BEGIN");
+    const struct subnet *subnet = load_subnet(&store->db, parts);
+
+    db_rollback(&store->db);
+    return subnet;
+}
+
+/* Reading the log again can bring back a commit whose sync failed. */
+static void adopt_rows(struct store *store, struct ledger before)
+{
+    const struct subnet *rows = store->stored ? load_parts(store, LOAD_ALL) : NULL;
+
+    if (store->db.result)
+        return;
+    cow_replace(&store->stored, rows);
+    before.position = store->durable.position;
+    before.last_change = store->durable.last_change;
+    before.history_bytes = store->durable.history_bytes;
+    before.change_open = false;
+    store->ledger = store->durable = before;
+}
+
+void store_reconnect(struct store *store)
+{
+    struct ledger before = store->durable;
+
+    store_disconnect(store);
+    store_connect(store);
+    if (!store->connected_before)
+        return;
+    if (!store->db.result && !store_position_equal(store->durable.position, before.position)) {
+        adopt_rows(store, before);
+        if (!store->db.result)
+            return;
+        store->reconnect_due = true;
+    }
+    store->ledger = store->durable = before;
+}
+
 void store_share_again(struct store *store)
 {
-    struct ledger ledger = store->durable;
-
-    /* Reading the log again could bring back a commit whose sync failed. */
     if (!store->unshared || store->damaged || store->waiting.n ||
         !file_has_room_beside(store->path))
         return;
-    close_file(store);
-    open_and_make_ready(store);
-    if (!store_position_equal(store->durable.position, ledger.position))
-        db_fail(&store->db, -EBADMSG, "it holds a commit that failed");
-    store->ledger = store->durable = ledger;
-    store->damaged = db_finish(&store->db) != 0;
-}
-
-void store_start_afresh(struct store *store)
-{
-    struct db *db = &store->db;
-
-    store->damaged = true;
-    db_finish(db);
-    close_file(store);
-    if (!store->set_aside) {
-        char *aside = file_dated_name(store->path, "damaged", store_clock_at_ms(store));
-
-        file_move_database(db, store->path, aside);
-        if (!db->result)
-            log_error("%s is damaged (%s); it has been renamed %s, and a new one takes its place",
-                      store->path, db->error, aside);
-        store->set_aside = !db->result;
-        free(aside);
-    }
-    if (db->result)
-        return;
-    store_hear_of_term(store, store->durable.position.term);
-    file_remove(store->path, ".seq");
-    open_file(store);
-    make_ready(store);
-    store->damaged = store->set_aside = db->result != 0;
+    store->reconnect_due = true;
+    store_look_over(store);
+    db_finish(&store->db);
 }
 
 static void consult_witness(struct store *store, bool has_witness)
@@ -201,7 +238,9 @@ static void open_locked(struct store *store)
         file_remove(store->path, "-wal");
         file_remove(store->path, "-shm");
     }
-    open_and_make_ready(store);
+    store->reconnect_due = true;
+    db->result = store_attempt_patiently(store, NULL, NULL);
+    store->connected_before = true;
     /* If even its header is gone, only the witness can say that the file was ours. */
     if (db->result == -EBADMSG && (marks.ours || has_witness))
         store_start_afresh(store);
@@ -246,10 +285,12 @@ void store_close(struct store *store)
 {
     if (!store)
         return;
-    if (store->db.handle && !store->db.result && !store->damaged)
+    if (store->db.handle && !store->db.result)
+        store_look_over(store);
+    if (store->db.handle && !store->db.result && !store->damaged && !store->refused)
         sqlite3_db_config(store->db.handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     store_drop_seed(store);
-    close_file(store);
+    store_disconnect(store);
     if (store->lock_fd >= 0)
         close(store->lock_fd);
     store_forget_waiting(store);
@@ -259,22 +300,21 @@ void store_close(struct store *store)
     free(store);
 }
 
-static const struct subnet *load_parts(struct store *store, unsigned parts)
+static int load_all(struct store *store, void *out)
 {
-    db_exec(&store->db, "BEGIN");
-    const struct subnet *subnet = load_subnet(&store->db, parts);
-
-    db_rollback(&store->db);
-    return subnet;
+    *(const struct subnet **)out = load_parts(store, LOAD_ALL);
+    return db_finish(&store->db);
 }
 
 int store_load(struct store *store, const struct subnet **out)
 {
-    *out = store->damaged ? NULL : load_parts(store, LOAD_ALL);
-    if (store->damaged || store->db.result == -EBADMSG) {
+    *out = NULL;
+    store->db.result = store_attempt_patiently(store, load_all, (void *)out);
+    if (store->damaged) {
         store_start_afresh(store);
         *out = load_parts(store, LOAD_ALL);
     }
+    store->refused = store->db.result == -EPROTO;
     store_forget_waiting(store);
     store->ledger.change_open = store->durable.change_open = false;
     cow_replace(&store->stored, cow_retain(*out));

@@ -9,20 +9,28 @@ enum {
     CHECKPOINT_RETRY_MS = 1000,
     PAGES_PER_MIB = 256,
     LONG_LOG_PAGES = 256 * PAGES_PER_MIB,
+    /* What a reader must hold back, for so many seconds or pages, to be worth a warning. */
+    HELD_TRIES = 30,
+    HELD_LOG_PAGES = 16 * PAGES_PER_MIB,
     MS_PER_DAY = 24 * 3600 * 1000,
 };
 
-void log_checkpoint(struct store *store)
+static void checkpoint(struct store *store, int mode)
 {
     int pages = 0, copied = 0;
 
-    if (!store->db.handle || store->damaged)
+    /* The log must not be moved into a file that has become another's. */
+    store_look_over(store);
+    if (db_finish(&store->db) != 0 || !store->db.handle || store->damaged || store->refused)
         return;
-    int code = sqlite3_wal_checkpoint_v2(store->db.handle, "main", SQLITE_CHECKPOINT_PASSIVE,
-                                         &pages, &copied);
+    int code = sqlite3_wal_checkpoint_v2(store->db.handle, "main", mode, &pages, &copied);
+    bool held = code == SQLITE_OK && copied < pages, moved = copied != store->log_copied_pages;
 
     store->checkpoint_due = code != SQLITE_OK || copied < pages;
     store->tried_at_pages = store->log_pages;
+    store->log_held_tries = !held ? 0 : moved ? 1 : store->log_held_tries + 1;
+    store->log_copied_pages = copied;
+    store_note_checkpoint(store, !store->checkpoint_due);
     if (code != SQLITE_OK && code != SQLITE_BUSY) {
         log_warn("%s: cannot move the log into the database: %s", store->path,
                  sqlite3_errstr(code));
@@ -32,6 +40,23 @@ void log_checkpoint(struct store *store)
                  "it with `fuser %s`",
                  store->path, pages / PAGES_PER_MIB, store->path);
     }
+}
+
+void log_checkpoint(struct store *store)
+{
+    checkpoint(store, SQLITE_CHECKPOINT_PASSIVE);
+}
+
+void log_checkpoint_and_empty(struct store *store)
+{
+    checkpoint(store, SQLITE_CHECKPOINT_TRUNCATE);
+}
+
+bool store_log_is_held(const struct store *store)
+{
+    return store->log_held_tries >= HELD_TRIES ||
+           (store->log_held_tries > 1 &&
+            store->log_pages - store->log_copied_pages >= HELD_LOG_PAGES);
 }
 
 void log_checkpoint_if_long(struct store *store)
@@ -110,16 +135,31 @@ static bool prune(struct store *store, enum keeping keeping, unsigned max_days, 
     return true;
 }
 
-static bool prune_step(struct store *store, const struct store_limits *limits, int64_t now_at_ms)
+struct pruning {
+    const struct store_limits *limits;
+    int64_t now_at_ms;
+    bool pruned;
+};
+
+static int prune_some(struct store *store, void *context)
 {
+    struct pruning *step = context;
+    const struct store_limits *limits = step->limits;
+
     if (clock_has_news(store))
         transaction_need(store);
-    bool pruned =
-        prune(store, KEEP_HISTORY, limits->history_max_days, limits->history_max_mib, now_at_ms) ||
-        prune(store, KEEP_AUDIT, limits->audit_max_days, 0, now_at_ms);
+    step->pruned = prune(store, KEEP_HISTORY, limits->history_max_days, limits->history_max_mib,
+                         step->now_at_ms) ||
+                   prune(store, KEEP_AUDIT, limits->audit_max_days, 0, step->now_at_ms);
+    return transaction_end(store);
+}
 
-    if (transaction_end(store) == 0)
-        return pruned;
+static bool prune_step(struct store *store, const struct store_limits *limits, int64_t now_at_ms)
+{
+    struct pruning step = {.limits = limits, .now_at_ms = now_at_ms};
+
+    if (store_attempt(store, prune_some, &step) == 0)
+        return step.pruned;
     log_warn("%s: cannot prune history: %s", store->path, store_error(store));
     return false;
 }

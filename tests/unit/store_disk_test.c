@@ -229,6 +229,44 @@ static void a_damaged_file_is_renamed_untouched(void **state)
     }
 }
 
+static void a_value_of_a_later_build_is_refused_by_name_and_nothing_is_touched(void **state)
+{
+    static const char *const cases[][2] = {
+        {"UPDATE note SET raw_kind = 200, kind = 'too_hot'",
+         "kind of note that this sqlsmd does not know (200, too_hot)"},
+        {"UPDATE OR IGNORE document SET kind_number = 77, kind = 'fans'",
+         "kind of policy that this sqlsmd does not know (77, fans)"},
+        {"UPDATE pkey_claim SET raw_membership = 256", "kind of membership"},
+        {"UPDATE intent SET block_flags = x'00630001ff'",
+         "kind of table that this sqlsmd does not know (99)"},
+    };
+    struct rig *rig = *state;
+
+    rig_commit_edits(rig, 400);
+    rig_close(rig);
+    assert_true(rig_shell(rig, "cp db sound"));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const struct subnet *found = NULL;
+        char *error;
+
+        assert_true(rig_shell(rig, "cp sound db; sqlite3 db \"%s\"; cp db before", cases[i][0]));
+        int result = store_open(rig->path, NULL, &rig->store, &error);
+
+        if (result == 0) {
+            result = store_load(rig->store, &found);
+            error = xstrdup(store_error(rig->store));
+            store_tidy(rig->store, NULL, 0);
+        }
+        assert_int_equal(result, -EPROTO);
+        assert_null(found);
+        if (!strstr(error, cases[i][1]))
+            fail_msg("%s", error);
+        free(error);
+        rig_close(rig);
+        assert_true(rig_shell(rig, "cmp db before && ! ls | grep damaged"));
+    }
+}
+
 static void scribble(struct rig *rig, unsigned n_bytes)
 {
     FILE *file = fopen(rig->path, "r+");
@@ -245,22 +283,31 @@ static void scribble(struct rig *rig, unsigned n_bytes)
 static void scribbles_never_keep_the_daemon_from_starting(void **state)
 {
     struct rig *rig = *state;
+    unsigned n_started = 0;
 
     rig_commit_edits(rig, 400);
     rig_close(rig);
     assert_true(rig_shell(rig, "mkdir start && cp db db.seq start"));
     for (unsigned i = 0; i < 20; i++) {
         const struct subnet *found;
+        char *error;
 
         scribble(rig, 1 + 2 * i);
-        rig_reopen(rig);
-        assert_int_equal(store_load(rig->store, &found), 0);
-        cow_release(found);
-        store_begin_term(rig->store, RIG_GUID);
-        rig_commit_edits(rig, 3);
+        int result = store_open(rig->path, fault_vfs_name(rig->disk), &rig->store, &error);
+
+        free(error);
+        if (result == 0 && (result = store_load(rig->store, &found)) == 0) {
+            cow_release(found);
+            store_begin_term(rig->store, RIG_GUID);
+            rig_commit_edits(rig, 3);
+        }
+        /* A scribble may make a value that a later build could have written. */
+        assert_true(result == 0 || result == -EPROTO);
+        n_started += result == 0;
         rig_close(rig);
         assert_true(rig_shell(rig, "rm db* && cp start/* ."));
     }
+    assert_true(n_started >= 18);
 }
 
 static void damage_found_while_leading_is_written_over_from_memory(void **state)
@@ -405,6 +452,7 @@ int main(int argc, char **argv)
         rig_test(a_foreign_write_lock_only_delays_a_commit),
         rig_test(a_long_reader_stops_nothing_and_the_log_shrinks_after_it),
         rig_test(a_damaged_file_is_renamed_untouched),
+        rig_test(a_value_of_a_later_build_is_refused_by_name_and_nothing_is_touched),
         rig_test(scribbles_never_keep_the_daemon_from_starting),
         rig_test(damage_found_while_leading_is_written_over_from_memory),
         cmocka_unit_test(a_file_that_is_put_back_is_old_until_a_new_term_commits),

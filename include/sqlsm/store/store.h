@@ -21,9 +21,10 @@ struct store_limits {
 };
 
 /* Creates or migrates the file, and takes its lock, <db>.lock. A file that is locked (-EBUSY),
- * newer (-EPROTO) or not ours (-EINVAL) is left untouched, and *error (to be freed) names it. A
- * damaged one is renamed <db>.damaged-<time>, and an empty one takes its place. Before a
- * migration, the file is copied to <db>.before-v<new version>. `vfs` is NULL for the default. */
+ * newer in its schema or its values (-EPROTO) or not ours (-EINVAL) is left untouched, and *error
+ * (to be freed) names it. One that a second connection finds damaged too is renamed
+ * <db>.damaged-<time>, and an empty one takes its place. Before a migration, the file is copied to
+ * <db>.before-v<new version>. `vfs` is NULL for the default. */
 int store_open(const char *path, const char *vfs, struct store **out, char **error);
 /* Likewise, with a list of migrations that follow the built-in ones, each a version higher. */
 int store_open_with(const char *path, const char *vfs, const struct embedded_file *migrations,
@@ -53,5 +54,10 @@ int store_commit(struct store *store, const struct store_change *changes, size_t
  * and now and then when busy; with nothing to do it writes nothing. Pruning is a commit, so only a
  * master may prune: with NULL limits it only checkpoints. */
 bool store_tidy(struct store *store, const struct store_limits *limits, int64_t now_at_ms);
+
+/* Writes the database out again if it has been deleted or replaced, as each commit does too. Call
+ * it every second. It fails while the rows are not on the disk. */
+int store_watch(struct store *store);
+bool store_log_is_held(const struct store *store); /* By a reader, so that <db>-wal grows. */
 
 const char *store_error(const struct store *store); /* The last failure, in words. */
