@@ -1,6 +1,7 @@
 #include "sqlsm/ha/link.h"
 
 #include "channel.h"
+#include "lookup.h"
 #include "sqlsm/base/log.h"
 
 #include <errno.h>
@@ -17,6 +18,8 @@ enum {
     STRANGERS = 17, /* Connections that have yet to prove the key; the first is our own call. */
     HANDSHAKE_US = 5000000,
     REDIAL_US = 100000,
+    FIRST_ADDRESS_US = 20000,
+    RELISTEN_US = 5000000,
     COMPLAINT_US = 60000000,
     FAREWELL_MS = 200,
     FRAMES_PER_TURN = 256,
@@ -32,44 +35,16 @@ struct stranger {
 struct link {
     struct link_handlers handlers;
     struct channel_key *key;
-    struct addrinfo *own, *peer;
-    const struct addrinfo *next_peer;
+    struct lookup *own, *peer;
     int listener;
     struct stranger strangers[STRANGERS];
     struct channel *partner;
-    int64_t dial_us, complain_us[2];
+    int64_t dial_us, listen_us, complain_us[2];
 };
 
 static int64_t now_us(const struct link *link)
 {
     return link->handlers.now_us(link->handlers.context);
-}
-
-/* ADDR:PORT, where an IPv6 address is in brackets. */
-static int resolve(const char *option, const char *text, struct addrinfo **out, char **error)
-{
-    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
-    const char *problem = "expected ADDR:PORT, with a port from 1 to 65535";
-
-    if (!text)
-        return 0;
-
-    char *copy = xstrdup(text), *host = copy, *colon = strrchr(copy, ':'), *end = NULL;
-    long port = colon ? strtol(colon + 1, &end, 10) : 0;
-
-    if (port >= 1 && port <= UINT16_MAX && *end == '\0' && colon > host) {
-        *colon = '\0';
-        if (host[0] == '[' && colon[-1] == ']') {
-            colon[-1] = '\0';
-            host++;
-        }
-        int code = getaddrinfo(host, colon + 1, &hints, out);
-        problem = code ? gai_strerror(code) : NULL;
-    }
-    free(copy);
-    if (problem)
-        *error = xasprintf("%s %s: %s", option, text, problem);
-    return problem ? -EINVAL : 0;
 }
 
 static int read_options(struct link *link, const struct options *options, char **error)
@@ -88,13 +63,14 @@ static int read_options(struct link *link, const struct options *options, char *
         return -EINVAL;
     }
     if ((rc = channel_key_read(options->ha_key_file, &link->key, error)) != 0 ||
-        (rc = resolve("ha_listen", options->ha_listen, &link->own, error)) != 0)
+        (options->ha_listen &&
+         (rc = lookup_new("ha_listen", options->ha_listen, &link->own, error)) != 0))
         return rc;
     if (stat(options->ha_key_file, &file) == 0 && (file.st_mode & S_IROTH))
         log_warn("ha_key_file %s can be read by every user, who could then pose as the partner; "
                  "run chmod o-r on it",
                  options->ha_key_file);
-    return resolve("ha_peer", options->ha_peer, &link->peer, error);
+    return options->ha_peer ? lookup_new("ha_peer", options->ha_peer, &link->peer, error) : 0;
 }
 
 static int new_socket(const struct addrinfo *address)
@@ -122,23 +98,56 @@ int link_check(const struct options *options, char **error)
     struct link *link = link_new();
     int rc = read_options(link, options, error);
 
+    if (rc == 0 && link->own)
+        lookup_wait(link->own);
+    if (rc == 0 && link->peer)
+        lookup_wait(link->peer);
     link_close(link);
     return rc;
 }
 
 /* The subnet needs its manager even while the management network is down, as it may be at boot. */
-static bool bind_listener(const struct link *link, const char *address)
+static bool bind_listener(const struct link *link, const struct addrinfo *own)
 {
     static const int on = 1;
 
-    if (bind(link->listener, link->own->ai_addr, link->own->ai_addrlen) == 0)
+    if (bind(link->listener, own->ai_addr, own->ai_addrlen) == 0)
         return true;
     if (errno != EADDRNOTAVAIL)
         return false;
     log_warn("ha_listen %s is not an address of this host: the partner can call only once it is",
-             address);
+             lookup_text(link->own));
     setsockopt(link->listener, IPPROTO_IP, IP_FREEBIND, &on, sizeof(on));
-    return bind(link->listener, link->own->ai_addr, link->own->ai_addrlen) == 0;
+    return bind(link->listener, own->ai_addr, own->ai_addrlen) == 0;
+}
+
+/* A name that has no address yet is no failure. */
+static int start_listening(struct link *link, char **error)
+{
+    const struct addrinfo *own = lookup_next_address(link->own);
+
+    if (!own || ((link->listener = new_socket(own)) >= 0 && bind_listener(link, own) &&
+                 listen(link->listener, STRANGERS) == 0))
+        return 0;
+    *error = xasprintf("ha_listen %s: %s", lookup_text(link->own), strerror(errno));
+    if (link->listener >= 0)
+        close(link->listener);
+    link->listener = -1;
+    return -EADDRNOTAVAIL;
+}
+
+/* Returns when to call it again. */
+static int64_t listen_by_name(struct link *link)
+{
+    int64_t due_us = lookup_refresh(link->own, now_us(link));
+    char *error = NULL;
+
+    if (now_us(link) >= link->listen_us && start_listening(link, &error) != 0) {
+        log_error("%s; trying again shortly", error);
+        link->listen_us = now_us(link) + RELISTEN_US;
+    }
+    free(error);
+    return due_us;
 }
 
 int link_open(const struct options *options, const struct link_handlers *handlers,
@@ -148,12 +157,8 @@ int link_open(const struct options *options, const struct link_handlers *handler
     int rc = read_options(link, options, error);
 
     link->handlers = *handlers;
-    if (rc == 0 && link->own &&
-        ((link->listener = new_socket(link->own)) < 0 || !bind_listener(link, options->ha_listen) ||
-         listen(link->listener, STRANGERS) != 0)) {
-        *error = xasprintf("ha_listen %s: %s", options->ha_listen, strerror(errno));
-        rc = -EADDRNOTAVAIL;
-    }
+    if (rc == 0 && link->own)
+        rc = start_listening(link, error);
     if (rc != 0)
         link_close(link);
     *out = rc == 0 ? link : NULL;
@@ -187,10 +192,8 @@ void link_close(struct link *link)
     for (size_t i = 0; i < STRANGERS; i++)
         channel_free(link->strangers[i].channel);
     channel_key_free(link->key);
-    if (link->own)
-        freeaddrinfo(link->own);
-    if (link->peer)
-        freeaddrinfo(link->peer);
+    lookup_free(link->own);
+    lookup_free(link->peer);
     free(link);
 }
 
@@ -239,11 +242,10 @@ static bool should_dial(const struct link *link)
 
 static void dial(struct link *link)
 {
-    const struct addrinfo *peer = link->next_peer ? link->next_peer : link->peer;
-    int fd = new_socket(peer);
+    const struct addrinfo *peer = lookup_next_address(link->peer);
+    int fd = peer ? new_socket(peer) : -1;
 
-    link->next_peer = peer->ai_next;
-    link->dial_us = now_us(link) + REDIAL_US;
+    link->dial_us = now_us(link) + (peer ? REDIAL_US : FIRST_ADDRESS_US);
     if (fd < 0)
         return;
     meet(link, link->strangers, fd, peer->ai_addr, peer->ai_addrlen);
@@ -278,7 +280,7 @@ static void adopt(struct link *link, struct stranger *stranger)
         if (channel_compare(link->partner, channel) == 0) {
             log_error("ha_peer is this SM's own address, so nothing is replicated; give it the "
                       "partner's ha_listen, and restart");
-            freeaddrinfo(link->peer);
+            lookup_free(link->peer);
             link->peer = NULL;
         }
         channel_free(channel);
@@ -336,7 +338,13 @@ bool link_wait(struct link *link, int other_fd, int64_t until_us)
 {
     enum { LISTENER = STRANGERS, PARTNER, OTHER, WATCHED };
     struct pollfd watch[WATCHED];
+    int64_t listen_us = INT64_MAX, lookup_us = INT64_MAX;
 
+    if (link->own && link->listener < 0)
+        listen_us = listen_by_name(link);
+    if (link->peer && !link->partner) /* It may have moved. */
+        lookup_us = lookup_refresh(link->peer, now_us(link));
+    until_us = MIN(until_us, MIN(listen_us, lookup_us));
     if (should_dial(link) && now_us(link) >= link->dial_us)
         dial(link);
     if (should_dial(link))

@@ -5,6 +5,8 @@
 #include "support/test.h"
 
 #include <arpa/inet.h>
+#include <dlfcn.h>
+#include <netdb.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -24,6 +26,23 @@ struct end {
 static struct end a, b;
 static int64_t clock_us;
 static char logged[8192];
+
+static _Atomic enum { DNS_DOWN, DNS_HANGS, DNS_OUT_OF_DATE, DNS_UP } dns;
+
+/* Every name is of this host, and no name server is asked. */
+int getaddrinfo(const char *name, const char *service, const struct addrinfo *req,
+                struct addrinfo **pai)
+{
+    __typeof__(getaddrinfo) *real = (__typeof__(getaddrinfo) *)dlsym(RTLD_NEXT, "getaddrinfo");
+
+    if (req->ai_flags & AI_NUMERICHOST)
+        return real(name, service, req, pai);
+    while (dns == DNS_HANGS)
+        usleep(1000);
+    if (dns == DNS_DOWN)
+        return EAI_AGAIN;
+    return real(dns == DNS_UP ? "127.0.0.1" : "127.0.0.2", service, req, pai);
+}
 
 static void keep_line(void *context, enum log_level level, const void *site, const char *line)
 {
@@ -255,6 +274,48 @@ static void an_address_that_is_not_up_yet_does_not_stop_the_start(void **state)
     run_until(a.up && b.up);
 }
 
+static void give_a_name(struct end *end)
+{
+    snprintf(end->address, sizeof(end->address), "sm.invalid:%u", end->port);
+}
+
+static void names_are_looked_up_until_the_name_server_is_back(void **state)
+{
+    char *error = NULL;
+
+    (void)state;
+    prepare(&a, KEY);
+    prepare(&b, KEY);
+    give_a_name(&b);
+    dns = DNS_HANGS;
+    start(&b, true, NULL);
+    start(&a, false, &b);
+    run(100);
+    dns = DNS_DOWN;
+    run_until(strstr(logged, "cannot look up ha_peer sm.invalid") &&
+              strstr(logged, "cannot look up ha_listen sm.invalid"));
+    assert_int_equal(
+        link_check(&(struct options){.ha_peer = b.address, .ha_key_file = a.key_file}, &error), 0);
+    dns = DNS_UP;
+    clock_us += 5000000;
+    run_until(a.up && b.up);
+}
+
+static void a_partner_that_has_moved_is_found_by_its_name(void **state)
+{
+    (void)state;
+    prepare(&a, KEY);
+    prepare(&b, KEY);
+    start(&b, true, NULL);
+    give_a_name(&b);
+    dns = DNS_OUT_OF_DATE;
+    start(&a, false, &b);
+    run_until(strstr(logged, "no replication link with 127.0.0.2"));
+    dns = DNS_UP;
+    clock_us += 5000000;
+    run_until(a.up && b.up);
+}
+
 static void assert_refused(struct options options, const char *words)
 {
     char *error = NULL;
@@ -289,6 +350,8 @@ int main(void)
         link_test(callers_without_tls_learn_nothing_and_do_not_shut_the_partner_out),
         link_test(dialling_oneself_is_reported),
         link_test(an_address_that_is_not_up_yet_does_not_stop_the_start),
+        link_test(names_are_looked_up_until_the_name_server_is_back),
+        link_test(a_partner_that_has_moved_is_found_by_its_name),
         link_test(bad_options_are_refused_by_name),
     };
 

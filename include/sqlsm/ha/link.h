@@ -16,7 +16,8 @@ struct link_handlers {
     void (*frame)(void *context, const void *frame, size_t size);
 };
 
-/* Reads the key and resolves the addresses, opening nothing. The caller frees *error. */
+/* Reads the key and the addresses, opening nothing. A name that cannot be looked up gets only a
+ * warning. The caller frees *error. */
 int link_check(const struct options *options, char **error);
 /* With no ha_ option set, the link opens no socket and never comes up. */
 int link_open(const struct options *options, const struct link_handlers *handlers,
