@@ -16,6 +16,8 @@ enum {
     SITE_SLOTS = 2048, /* Several times the number of call sites. */
     SITE_BURST = 1000,
     SITE_LINE_US = 200000, /* A site's pace once its burst is spent. */
+    CLOSE_PATIENCE_S = 2,  /* For the next line to be written, */
+    CLOSE_ROUNDS = 5,      /* so many times. */
 };
 enum { FLAG_INFO = 0x02, FLAG_VERBOSE = 0x04, FLAG_DEBUG = 0x08 }; /* OpenSM's log_flags. */
 
@@ -36,7 +38,7 @@ struct log_file {
     bool started, to_erase;
     _Atomic bool claimed;
     _Atomic uint64_t max_bytes;
-    _Atomic unsigned lost;
+    _Atomic unsigned lost, handled;
 
     pthread_mutex_t lock; /* For the next two. */
     struct site sites[SITE_SLOTS];
@@ -91,7 +93,10 @@ static void take_line(void *context, enum log_level level, const void *site, con
 
 static int open_path(struct log_file *log, int flags)
 {
-    int fd = open(log->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | flags, 0644);
+    struct stat file;
+    /* Opening a pipe only to write would wait for a reader. */
+    int access = stat(log->path, &file) == 0 && S_ISFIFO(file.st_mode) ? O_RDWR : O_WRONLY;
+    int fd = open(log->path, access | O_CREAT | O_APPEND | O_CLOEXEC | flags, 0644);
 
     if (fd < 0)
         return -errno;
@@ -142,6 +147,7 @@ static void write_line(void *context, void *item)
     char note[512];
     int rc;
 
+    log->handled++;
     if (lost) {
         snprintf(note, sizeof(note), "%u lines were lost: the log's disk was slow or full", lost);
         if (write_text(log, line->at_ms, LEVEL_WARN, note))
@@ -231,11 +237,24 @@ char *log_file_last_error(struct log_file *log)
     return copy;
 }
 
+static bool stop_writer(struct log_file *log)
+{
+    for (unsigned rounds = 1;; rounds++) {
+        unsigned handled = log->handled;
+
+        if (worker_stop_within(&log->writer, CLOSE_PATIENCE_S))
+            return true;
+        if (log->handled == handled || rounds == CLOSE_ROUNDS)
+            return false;
+    }
+}
+
 void log_file_close(struct log_file *log)
 {
     log_set_sink(NULL, NULL);
     start_writer(log);
-    worker_stop(&log->writer);
+    if (!stop_writer(log))
+        return; /* The writer is stuck, and keeps all this until the process ends. */
     if (log->fd > STDERR_FILENO)
         close(log->fd);
     pthread_mutex_destroy(&log->lock);

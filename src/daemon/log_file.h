@@ -16,5 +16,5 @@ void log_file_configure(struct log_file *log, const struct options *options); /*
 void log_file_reopen(struct log_file *log);
 /* A copy of the latest error line, or NULL. */
 char *log_file_last_error(struct log_file *log);
-/* Writes what is left. No other thread may still log. */
+/* Writes what is left, unless nobody takes it within seconds. No other thread may still log. */
 void log_file_close(struct log_file *log);

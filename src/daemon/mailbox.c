@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 void mailbox_init(struct mailbox *box, size_t item_size)
 {
@@ -110,12 +111,31 @@ void worker_start(struct worker *worker, const char *name, void (*handle)(void *
     thread_start(&worker->thread, name, work, worker);
 }
 
+static void close_mailbox(struct mailbox *box)
+{
+    pthread_mutex_lock(&box->lock);
+    box->closed = true;
+    pthread_mutex_unlock(&box->lock);
+    mailbox_wake(box);
+}
+
 void worker_stop(struct worker *worker)
 {
-    pthread_mutex_lock(&worker->box.lock);
-    worker->box.closed = true;
-    pthread_mutex_unlock(&worker->box.lock);
-    mailbox_wake(&worker->box);
+    close_mailbox(&worker->box);
     pthread_join(worker->thread, NULL);
     mailbox_destroy(&worker->box);
+}
+
+bool worker_stop_within(struct worker *worker, unsigned seconds)
+{
+    enum { POLLS_PER_S = 1000 };
+
+    close_mailbox(&worker->box);
+    for (unsigned polls = 0; pthread_tryjoin_np(worker->thread, NULL) != 0; polls++) {
+        if (polls >= seconds * POLLS_PER_S)
+            return false;
+        usleep(1000000 / POLLS_PER_S);
+    }
+    mailbox_destroy(&worker->box);
+    return true;
 }

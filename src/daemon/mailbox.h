@@ -44,3 +44,5 @@ void thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
 void worker_start(struct worker *worker, const char *name, void (*handle)(void *, void *),
                   void *context);
 void worker_stop(struct worker *worker); /* After the last item. Destroys the mailbox. */
+/* Likewise, or false if it has not ended by then. It may be called again. */
+bool worker_stop_within(struct worker *worker, unsigned seconds);

@@ -197,6 +197,25 @@ static void *read_all(void *fd)
     return NULL;
 }
 
+static void a_log_that_nobody_reads_delays_neither_the_start_nor_the_stop(void **state)
+{
+    (void)state;
+    assert_int_equal(mkfifo("pipe", 0600), 0);
+    alarm(60);
+    struct log_file *log = open_log("pipe", 0);
+
+    for (int i = 0; i < 100; i++)
+        log_milestone("%4000d", i);
+    log_file_close(log);
+    alarm(0);
+
+    int fd = open("pipe", O_RDONLY | O_NONBLOCK);
+
+    assert_true(read(fd, text, sizeof(text) - 1) > 0);
+    assert_non_null(strstr(text, "before it is open"));
+    close(fd);
+}
+
 static void a_stalled_log_holds_nobody_up_and_owns_up_to_what_it_lost(void **state)
 {
     pthread_t reader;
@@ -287,6 +306,7 @@ int main(void)
         folder_test(a_flood_from_one_place_is_cut_and_silences_nothing_else),
         folder_test(the_log_is_reopened_and_stays_within_its_size),
         folder_test(a_log_that_was_never_claimed_is_only_added_to),
+        folder_test(a_log_that_nobody_reads_delays_neither_the_start_nor_the_stop),
         folder_test(a_stalled_log_holds_nobody_up_and_owns_up_to_what_it_lost),
         folder_test(old_keys_are_remembered_in_a_private_file),
         folder_test(a_key_that_cannot_be_saved_is_not_used),
