@@ -2,6 +2,7 @@
 #include "sqlsm/base/status.h"
 #include "sqlsm/store/reader.h"
 #include "support/ha_scene.h"
+#include "support/sa_client.h"
 
 #include <string.h>
 
@@ -134,6 +135,44 @@ static void durations_run_on_elapsed_time(void **state)
     run_out_the_grace(1, reboot, -HOUR_MS);
 }
 
+static void a_lease_counts_the_time_without_a_master_and_no_step(void **state)
+{
+    enum { LEASE = AT(28, 4), BY_ID = 0x1, WITH_LEASE = 0x17 };
+    struct scene s = scene_up(*state, NULL);
+    struct record service = with(with(record_of(AT(0, 8), 1), AT(24, 2), 0xffff), LEASE, 100);
+
+    put_gid(service.bytes + 8, fabric_guid(s.sim->fabric, "host4"));
+    assert_int_equal(ask(s.sim, "host4", SET, SERVICE, WITH_LEASE, service)->status, 0);
+    sim_kill(s.b);
+    sim_kill(s.a);
+    sim_run(s.sim, SECONDS(30));
+    sim_set_clock(s.a, DAY_MS);
+    sim_start(s.a);
+    sim_run(s.sim, SECONDS(10));
+    assert_in_range(answer(ask(s.sim, "host5", GET, SERVICE, BY_ID, service), LEASE), 59, 61);
+    assert_about(sim_sql_int(s.a, "SELECT " AS_MS("expires_at") " FROM services"),
+                 sim_now_at_ms(s.sim) + DAY_MS + 60000);
+    assert_string_equal(trouble(s.a), "was stepped forward by 24 hours");
+    sim_run(s.sim, SECONDS(62));
+    assert_int_equal(sim_sql_int(s.a, "SELECT count(*) FROM services"), 0);
+}
+
+static void old_history_is_still_pruned_when_the_clock_is_slow(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 1, 1, 2);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", "history_max_days 1");
+
+    error_of_new_label_ms(sm);
+    sim_kill(sm);
+    sim_set_clock(sm, -100 * DAY_MS);
+    sim_run(sim, 2 * DAY_MS * 1000);
+    sim_start(sm);
+    sim_run(sim, SECONDS(70));
+    assert_true(sim_sql_int(sm, "SELECT pruned_to FROM horizon WHERE NOT audit") > 0);
+}
+
 static void a_host_that_boots_with_a_fast_clock_prunes_nothing(void **state)
 {
     struct scene s = scene_up(*state, NULL);
@@ -198,6 +237,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         sim_test(a_moment_of_a_fast_clock_leaves_no_trace),
         cmocka_unit_test(durations_run_on_elapsed_time),
+        sim_test(a_lease_counts_the_time_without_a_master_and_no_step),
+        sim_test(old_history_is_still_pruned_when_the_clock_is_slow),
         sim_test(a_host_that_boots_with_a_fast_clock_prunes_nothing),
         sim_test(a_slow_standby_leaves_the_past_alone_and_then_draws_level),
         sim_test(labels_from_a_fast_standby_are_corrected_when_the_master_returns),

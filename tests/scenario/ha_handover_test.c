@@ -48,8 +48,13 @@ static void the_keeper_writes_nothing_behind_the_last_commit(void **state)
     struct scene s = scene_up(*state, NULL);
 
     s.sim->link_us = MILLISECONDS(50);
-    sim_set_clock(s.a, 60000);
+    sim_set_clock(s.a, 0); /* Wakes it in a second, while a join waits for the standby. */
+    sim_run(s.sim, MILLISECONDS(920));
+    host_join(fabric_host(s.sim->fabric, "host6"), SCENE_GROUP, 1);
+    sim_run(s.sim, MILLISECONDS(5));
     sim_stop(s.a);
+    sim_run(s.sim, MILLISECONDS(70));
+    sim_set_clock(s.a, 60000);
     scene_assert_led_by(s.b);
     sim_start(s.a);
     scene_assert_led_by(s.a);
