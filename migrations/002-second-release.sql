@@ -7,3 +7,44 @@ CREATE TABLE clock (
     wall_offset_ms INTEGER NOT NULL, -- which shrinks by 9 ms in 10 until it is this.
     boot_id INTEGER NOT NULL         -- Of the host that had this wall clock.
 ) STRICT;
+
+CREATE TABLE node_name (
+    node INTEGER NOT NULL,
+    guid TEXT,
+    type TEXT,
+    n_ports INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    since INTEGER NOT NULL,
+    PRIMARY KEY (node)
+) STRICT;
+CREATE TABLE node_name_past (
+    node INTEGER, guid TEXT, type TEXT, n_ports INTEGER, name TEXT, since INTEGER,
+    until INTEGER NOT NULL,
+    PRIMARY KEY (node, until)
+) STRICT, WITHOUT ROWID;
+
+-- A row for each run of a node's rows that have one name. Where history has been pruned, the
+-- earliest name that is left has to stand for the time before.
+CREATE TEMP TABLE name_run AS
+WITH version AS (
+    SELECT node, guid, type, n_ports, coalesce(name, description) AS name, since, until FROM node_past
+    UNION ALL
+    SELECT node, guid, type, n_ports, coalesce(name, description), since, NULL FROM node),
+marked AS (
+    SELECT *, lag(name) OVER life AS name_before, last_value(until) OVER life AS gone
+    FROM version
+    WINDOW life AS (PARTITION BY node ORDER BY since
+                    ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING))
+SELECT node, guid, type, n_ports, name,
+    iif(name_before IS NULL,
+        min(since, ifnull((SELECT min(since) FROM pkey_claim WHERE node = m.node), since),
+                   ifnull((SELECT min(since) FROM pkey_claim_past WHERE node = m.node), since)),
+        since) AS since,
+    coalesce(lead(since) OVER (PARTITION BY node ORDER BY since), gone) AS until
+FROM marked m WHERE name IS NOT name_before;
+INSERT INTO node_name SELECT node, guid, type, n_ports, name, since FROM name_run WHERE until IS NULL;
+INSERT INTO node_name_past SELECT * FROM name_run WHERE until IS NOT NULL;
+-- These keep the changes, and so their times, when other history goes.
+INSERT INTO touch
+SELECT until, 'node_name', node, guid, 0 FROM name_run WHERE until IN (SELECT id FROM change);
+DROP TABLE name_run;

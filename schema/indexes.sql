@@ -5,6 +5,8 @@ CREATE INDEX IF NOT EXISTS touch_by_node ON touch (node_guid, change);
 
 CREATE INDEX IF NOT EXISTS node_by_guid ON node (guid);
 CREATE INDEX IF NOT EXISTS node_past_by_guid ON node_past (guid, until);
+CREATE INDEX IF NOT EXISTS node_name_by_guid ON node_name (guid);
+CREATE INDEX IF NOT EXISTS node_name_past_by_guid ON node_name_past (guid, until);
 
 CREATE INDEX IF NOT EXISTS port_by_guid ON port (guid) WHERE guid IS NOT NULL;
 CREATE INDEX IF NOT EXISTS port_past_by_guid ON port_past (guid, until) WHERE guid IS NOT NULL;
@@ -22,3 +24,11 @@ CREATE INDEX IF NOT EXISTS mcast_group_by_since ON mcast_group (since);
 CREATE INDEX IF NOT EXISTS mcast_group_past_by_since ON mcast_group_past (since);
 CREATE INDEX IF NOT EXISTS partition_past_by_since ON partition_past (since);
 CREATE INDEX IF NOT EXISTS document_past_by_since ON document_past (since);
+
+-- A busy host has too many of these for `history` to look through them all.
+CREATE INDEX IF NOT EXISTS mcast_member_by_since ON mcast_member (since, node);
+CREATE INDEX IF NOT EXISTS mcast_member_past_by_since ON mcast_member_past (since, node);
+CREATE INDEX IF NOT EXISTS mft_block_past_by_since ON mft_block_past (since, node);
+CREATE INDEX IF NOT EXISTS service_past_by_since ON service_past (since, node);
+CREATE INDEX IF NOT EXISTS subscription_past_by_since ON subscription_past (since, node);
+CREATE INDEX IF NOT EXISTS note_past_by_since ON note_past (since, node);

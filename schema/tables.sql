@@ -259,6 +259,17 @@ CREATE TABLE partition (
     PRIMARY KEY (key_high, key_low)
 ) STRICT, WITHOUT ROWID;
 
+-- Who each node was, for as long as the audit trail is kept. It is all derived.
+CREATE TABLE node_name (
+    node INTEGER NOT NULL,
+    guid TEXT,
+    type TEXT,
+    n_ports INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    since INTEGER NOT NULL,
+    PRIMARY KEY (node)
+) STRICT;
+
 -- A key that a port has or has had.
 CREATE TABLE pkey_claim (
     node INTEGER NOT NULL REFERENCES node DEFERRABLE INITIALLY DEFERRED,

@@ -371,6 +371,18 @@ SELECT
 FROM (SELECT *, NULL AS until FROM document UNION ALL SELECT * FROM document_past) d
 WHERE NOT d.in_force;
 
+CREATE VIEW name_history AS -- Every name that a node has had, retired nodes too.
+SELECT
+    guid AS node_guid, -- GUID of the node.
+    name, -- Mapped name, else a description of its own, else GUID.
+    type, -- ca, switch or router.
+    n_ports,
+    since, -- The change that gave it this name.
+    until -- The change that renamed or retired it; NULL if it lasts.
+FROM node_name_past
+UNION ALL
+SELECT guid, name, type, n_ports, since, CAST(NULL AS INTEGER) FROM node_name;
+
 -- A key may pass from one partition to another, so a claim is cut where its partition's row is.
 CREATE VIEW membership_history AS -- Every spell that an end port has spent in a partition.
 SELECT
@@ -385,9 +397,17 @@ SELECT
     coalesce((SELECT since FROM document WHERE in_force AND kind = 'partitions' AND since <= s.since),
              (SELECT since FROM document_past WHERE in_force AND kind = 'partitions'
                   AND since <= s.since AND until > s.since))
-        AS load_change -- The change that put the partitions file of that time in force.
+        AS load_change, -- The load in force when it began; `smq members` finds the one that granted it.
+    coalesce((SELECT guid FROM node_name WHERE node = s.node),
+             (SELECT guid FROM node_name_past WHERE node = s.node)) AS node_guid, -- GUID of the node.
+    port, -- Port number.
+    coalesce((SELECT name FROM node_name_past WHERE node = s.node AND until > s.since ORDER BY until),
+             (SELECT name FROM node_name WHERE node = s.node))
+        AS node_name, -- The node's name when it began; name_history has any later ones.
+    nullif(idx, -1) AS idx -- Its slot in the port's table; NULL if the table was full.
 FROM (
-    SELECT t.name, c.pkey, c.port_guid, c.membership, max(c.since, t.since) AS since,
+    SELECT t.name, c.pkey, c.port_guid, c.membership, c.node, c.port, c.idx,
+        max(c.since, t.since) AS since,
         coalesce(min(c.until, t.until), c.until, t.until) AS until
     FROM (SELECT *, CAST(NULL AS INTEGER) AS until FROM pkey_claim
           UNION ALL SELECT * FROM pkey_claim_past) c
@@ -421,6 +441,27 @@ SELECT
     term, -- Rises with each new mastership.
     began_at -- When it began: a bring-up takes many commits.
 FROM change;
+
+-- The causes are those of record_gap and survey_distrust, matched from the start, as a node's own
+-- text may follow. The change that marks an old copy still holds the old rows: the next one has
+-- what was then read from the fabric.
+CREATE VIEW gaps AS -- The times of which this database has no record, such as before a restore.
+SELECT
+    since, -- The last change before the gap.
+    until, -- The first change that is true again.
+    (SELECT at FROM change WHERE id = since) AS from_at, -- When the record stops.
+    (SELECT at FROM change WHERE id = until) AS until_at, -- When it goes on.
+    cause -- Why, in words.
+FROM (
+    SELECT id - 1 AS since, cause,
+        id + EXISTS (SELECT 1 FROM change
+                     WHERE id = c.id + 1 AND cause GLOB 'the database is an old copy*') AS until
+    FROM change c
+    WHERE id > 1 AND (cause GLOB 'started from an old copy*'
+        OR cause GLOB 'the last master may have done more than we know*'
+        OR cause GLOB 'restart; another manager has been at work*'
+        OR cause GLOB 'takeover from 0x????????????????; another manager has been at work*')
+);
 
 CREATE VIEW node_changes AS -- The changes that touched each node: a cheap index to `history`.
 SELECT DISTINCT

@@ -95,26 +95,49 @@ static void node_columns(struct row *row, void *object)
     row_int(row, "refuses_sl2vl_wildcard", node->refuses_sl2vl_wildcard);
 }
 
-static void node_derived(struct row *row, const struct place *place)
+static void put_identity(struct row *row, const struct node *node)
 {
     static const char *const types[] = {
         [IB_CA] = "ca", [IB_SWITCH] = "switch", [IB_ROUTER] = "router"};
+
+    put_guid(row, "guid", node->guid);
+    put_text(row, "type", NAME_OF(types, node->type));
+    put_int(row, "n_ports", node->n_ports);
+}
+
+static void put_guid_as_name(struct row *row, const struct node *node)
+{
+    struct label guid = node_label(node);
+
+    put_printable(row, "name", guid.text, sizeof(guid.text));
+}
+
+static void node_name_derived(struct row *row, const struct place *place)
+{
+    const struct node *node = place->node;
+
+    put_identity(row, node);
+    if (!node_is_named(node))
+        put_guid_as_name(row, node);
+    else if (node->name)
+        put_words(row, "name", node->name);
+    else
+        put_printable(row, "name", node->description, sizeof(node->description));
+}
+
+static void node_derived(struct row *row, const struct place *place)
+{
     const struct node *node = place->node;
     unsigned lid = 0;
 
     for (unsigned port = 0; port <= node->n_ports && !lid; port++)
         lid = node->ports[port].lid;
-    put_guid(row, "guid", node->guid);
-    put_text(row, "type", NAME_OF(types, node->type));
-    put_int(row, "n_ports", node->n_ports);
+    put_identity(row, node);
     put_printable(row, "description", node->description, sizeof(node->description));
-    if (node_is_named(node)) {
+    if (node_is_named(node))
         put_words(row, "name", node->name);
-    } else {
-        struct label guid = node_label(node);
-
-        put_printable(row, "name", guid.text, sizeof(guid.text));
-    }
+    else
+        put_guid_as_name(row, node);
     put_words(row, "drain_reason", node->drain_reason);
     put_guid(row, "system_guid", ib_get(node->info, NI_SYSTEM_GUID));
     put_wire(row, "vendor_id", node->info, NI_VENDOR_ID);
@@ -453,6 +476,7 @@ const struct sheet sheets[SHEETS] = {
     [TABLE_CC] = {"cc_table", 2, true, .key = port_key, .derived = put_table},
     [SHEET_FABRIC] = {"fabric", 1, false, KEEP_HISTORY, fabric_columns, .key = only_key},
     [SHEET_NODE] = {"node", 1, true, KEEP_HISTORY, node_columns, .derived = node_derived},
+    [SHEET_NODE_NAME] = {"node_name", 1, true, KEEP_AUDIT, .derived = node_name_derived},
     [SHEET_PORT] = {"port", 2, true, KEEP_HISTORY, port_columns, port_key, .derived = port_derived},
     [SHEET_CLAIM] = {"pkey_claim", 3, true, KEEP_AUDIT, claim_columns, port_key,
                      .derived = claim_derived},

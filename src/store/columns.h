@@ -9,6 +9,7 @@ enum sheet_id {
     /* The first are the devices' tables, by enum table_kind. */
     SHEET_FABRIC = TABLE_KINDS,
     SHEET_NODE,
+    SHEET_NODE_NAME,
     SHEET_PORT,
     SHEET_CLAIM,
     SHEET_DOCUMENT,

@@ -107,6 +107,7 @@ static void diff_node(void *context, size_t id, const void *old_node, const void
 
     (void)id;
     report(diff, SHEET_NODE, old, new);
+    report(diff, SHEET_NODE_NAME, old, new);
     report(diff, SHEET_NOMINAL_ROUTES, old, new);
     report(diff, SHEET_INTENT, old, new);
     for (unsigned number = 0; number <= last_port; number++) {

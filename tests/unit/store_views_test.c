@@ -201,7 +201,10 @@ static void partitions_show_with_their_audit_trail(void **state)
     assert_query(rig, "SELECT * FROM pkey_claims", PORT_A "|66|none|33|");
     assert_query(rig, "SELECT change, accepted, error, text FROM policy_loads ORDER BY 1",
                  "2|1||abc 3|0|empty|");
-    assert_query(rig, "SELECT * FROM membership_history",
+    assert_query(rig, "SELECT node_guid, port, idx FROM membership_history", HOST_A "|1|33");
+    assert_query(rig,
+                 "SELECT name, pkey, port_guid, membership, since, until, from_at, until_at, "
+                 "load_change FROM membership_history",
                  "blue|66|" PORT_A "|full|2|3|2027-01-15T08:00:02.000Z|2027-01-15T08:00:03.000Z|2");
     assert_last_change(rig, "partition_members pkey 0x0042 port " PORT_A ": full -> none; "
                             "pkeys port 1 index 33: 0x8042 -> none; "
@@ -282,6 +285,7 @@ static void every_view_and_column_is_explained(void **state)
     char *columns = xstrdup(rig_query(
         rig, "SELECT s.name, c.cid + 1, c.name FROM sqlite_schema s, pragma_table_info(s.name) c "
              "WHERE s.type = 'view' AND s.name NOT GLOB '*_edit' AND s.name NOT GLOB '*_diff' "
+             "AND s.name NOT GLOB '*_lines' "
              "AND s.name NOT IN ('hardware_history', 'table_history', 'record_history') "
              "ORDER BY 1, 2"));
 
