@@ -6,14 +6,42 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+/* All zeroes for a file that is not there. */
+struct file_stamps {
+    struct stat database, log;
+};
 
 struct store_reader {
     struct db db;
+    char *path;
+    struct file_stamps opened;
+    bool frozen; /* It reads the files as they were then, and sees no later commit. */
     unsigned version;
     int64_t as_of; /* 0 for now. */
 };
+
+static struct file_stamps stamps_of(const char *path)
+{
+    char *real = file_real_path(path), *log = xasprintf("%s-wal", real);
+    struct file_stamps stamps = {0};
+
+    stat(real, &stamps.database);
+    stat(log, &stamps.log);
+    free(log);
+    free(real);
+    return stamps;
+}
+
+static bool is_unwritten(const struct stat *was, const struct stat *is)
+{
+    return was->st_size == is->st_size && was->st_mtim.tv_sec == is->st_mtim.tv_sec &&
+           was->st_mtim.tv_nsec == is->st_mtim.tv_nsec;
+}
 
 static void hold(struct db *db)
 {
@@ -46,6 +74,7 @@ static void open_without_log(struct store_reader *reader, const char *path)
         db_finish(&reader->db);
         open_and_hold(reader, sqlite3_str_value(uri), SQLITE_OPEN_URI);
         sqlite3_free(sqlite3_str_finish(uri));
+        reader->frozen = true;
     }
     free(log);
     free(real);
@@ -55,11 +84,15 @@ int store_reader_open(const char *path, struct store_reader **out, char **error)
 {
     struct store_reader *reader = xcalloc(1, sizeof(*reader));
 
+    reader->path = xstrdup(path);
+    reader->opened = stamps_of(path);
     if (access(path, R_OK) != 0)
         db_fail(&reader->db, -errno, "%m");
     open_and_hold(reader, path, 0);
     if (reader->db.result)
         open_without_log(reader, path);
+    else if (!reader->opened.log.st_ino)
+        reader->opened.log = stamps_of(path).log; /* Opening may have made it. */
     if (reader->version == 0)
         db_fail(&reader->db, -EINVAL, "it is empty; sqlsmd has not written to it yet");
     int result = db_finish(&reader->db);
@@ -73,9 +106,72 @@ int store_reader_open(const char *path, struct store_reader **out, char **error)
 
 void store_reader_close(struct store_reader *reader)
 {
-    if (reader)
-        db_close(&reader->db);
+    if (!reader)
+        return;
+    db_close(&reader->db);
+    free(reader->path);
     free(reader);
+}
+
+enum store_file_state store_reader_file_state(const struct store_reader *reader)
+{
+    struct file_stamps was = reader->opened, is = stamps_of(reader->path);
+
+    if (was.database.st_ino != is.database.st_ino)
+        return STORE_FILE_REPLACED;
+    bool unwritten = is_unwritten(&was.database, &is.database) && is_unwritten(&was.log, &is.log);
+
+    return was.log.st_ino == is.log.st_ino && (unwritten || !reader->frozen) ? STORE_FILE_FOLLOWED
+                                                                             : STORE_FILE_MOVED_ON;
+}
+
+/* A backup in a private folder of its own, or NULL. Pass it to remove_copy once it is open. */
+static char *make_copy(struct db *db)
+{
+    const char *parent = getenv("TMPDIR");
+    char *folder = xasprintf("%s/sqlsm-XXXXXX", parent && *parent ? parent : "/var/tmp");
+    char *copy = NULL;
+
+    if (mkdtemp(folder)) {
+        copy = xasprintf("%s/copy", folder);
+        file_backup(db, copy, NULL);
+    } else {
+        db_fail_errno(db, "create", folder);
+    }
+    free(folder);
+    return copy;
+}
+
+static void remove_copy(char *copy)
+{
+    if (!copy)
+        return;
+    unlink(copy);
+    rmdir(dirname(copy));
+    free(copy);
+}
+
+int store_reader_migrate(struct store_reader *reader)
+{
+    struct db *db = &reader->db, scratch = {0};
+
+    if (reader->version >= schema_version(NULL))
+        return 0;
+    char *copy = make_copy(db);
+
+    if (!db->result) {
+        file_open_scratch(&scratch, copy, NULL, NULL);
+        schema_upgrade(&scratch, reader->version, NULL);
+        db_close(&scratch);
+        db_fail_like(db, &scratch);
+    }
+    if (!db->result) {
+        db_close(db);
+        open_and_hold(reader, copy, 0);
+        reader->frozen = true;
+    }
+    remove_copy(copy);
+    return db_finish(db);
 }
 
 const char *store_reader_error(const struct store_reader *reader)
@@ -185,6 +281,26 @@ int store_reader_backup(struct store_reader *reader, const char *path)
     else
         file_backup(&reader->db, path, NULL);
     return db_finish(&reader->db);
+}
+
+int store_reader_backup_to(struct store_reader *reader, FILE *stream)
+{
+    struct db *db = &reader->db;
+    char *copy = make_copy(db), bytes[1 << 16];
+    FILE *file = db->result ? NULL : fopen(copy, "re");
+
+    if (!file && !db->result)
+        db_fail_errno(db, "read", copy);
+    remove_copy(copy);
+    while (file && !db->result && !feof(file)) {
+        size_t size = fread(bytes, 1, sizeof(bytes), file);
+
+        if (ferror(file) || fwrite(bytes, 1, size, stream) != size)
+            db_fail_errno(db, "pass on", "the backup");
+    }
+    if (file)
+        fclose(file);
+    return db_finish(db);
 }
 
 bool store_daemon_alive(const char *path)

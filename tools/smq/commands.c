@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 static int refuse_formats(const struct session *session, const struct report *report)
 {
@@ -54,7 +55,13 @@ int command_backup(struct session *session, const struct report *report)
         return SMQ_USAGE;
     if (session->at)
         return fail(SMQ_USAGE, "a backup holds all history: use --at when you query it");
-    if (store_reader_backup(session->reader, session->words.items[1]) != 0)
+    const char *file = session->words.items[1];
+    bool piped = strcmp(file, "-") == 0;
+
+    if (piped && isatty(STDOUT_FILENO))
+        return fail(SMQ_USAGE, "a backup is not for a terminal: give a file, or a pipe");
+    if (piped ? store_reader_backup_to(session->reader, stdout)
+              : store_reader_backup(session->reader, file))
         return fail(SMQ_FAILED, "%s", store_reader_error(session->reader));
     return SMQ_OK;
 }

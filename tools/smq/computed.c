@@ -96,7 +96,9 @@ static int fill_link_load(struct session *session, sqlite3_stmt *insert)
 static const struct computed tables[] = {
     {"daemon", "INSERT INTO daemon VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", fill_daemon},
     {"link_load", "INSERT INTO link_load VALUES (?, ?, ?, ?, ?)", fill_link_load},
+    {"own_tables", NULL, NULL},
     {"problems", NULL, NULL},
+    {"spells", NULL, NULL},
 };
 
 const struct computed *computed_find_missing(const char *error)
@@ -123,13 +125,13 @@ static int view_of_report(struct session *session, const char *name)
 
 int computed_build(struct session *session, const struct computed *table)
 {
-    if (!table->fill)
+    if (strcmp(table->name, "problems") == 0)
         return view_of_report(session, table->name);
     struct parameters none = {0};
     sqlite3_stmt *insert = NULL;
     int rc = query_named(session, table->name, &none, NULL, NULL);
 
-    if (rc != SMQ_OK)
+    if (rc != SMQ_OK || !table->fill)
         return rc;
     if (sqlite3_prepare_v2(session->db, table->insert, -1, &insert, NULL) == SQLITE_OK)
         rc = table->fill(session, insert);

@@ -1,23 +1,21 @@
 /* smq log and smq show: changes, each with the lines of history that it wrote. */
 #include "commands.h"
+#include "lines.h"
 
 #include <inttypes.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-/* `log` shows a few lines about each view, out of the first few hundred: a change may have
- * millions. */
-enum { LINES_PER_VIEW = 4, LINES_READ = 200, POLL_US = 250000 };
+enum { POLL_US = 250000 };
 enum { CHANGE_ID, CHANGE_AT, CHANGE_SM, CHANGE_CAUSE, CHANGE_COLUMNS };
-enum { LINE_OBJECT, LINE_NODE, LINE_NODE_GUID, LINE_SUMMARY = 6, LINE_COLUMNS };
 
 struct log {
     struct session *session;
-    struct output *out;  /* NULL for the form that people read. */
-    sqlite3_stmt *lines; /* Kept, since `history` costs more to prepare than to run. */
+    struct output *out; /* NULL for the form that people read. */
+    struct lines *lines;
+    sqlite3_stmt *change; /* Whose lines are being printed. */
     const char *node;
     bool brief;
     size_t n_changes;
@@ -70,41 +68,34 @@ static void name_columns(struct log *log, sqlite3_stmt *change)
 
     for (int i = 0; i < CHANGE_COLUMNS + LINE_COLUMNS; i++)
         names[i] = i < CHANGE_COLUMNS ? sqlite3_column_name(change, i)
-                                      : sqlite3_column_name(log->lines, i - CHANGE_COLUMNS);
+                                      : line_column_names[i - CHANGE_COLUMNS];
     output_columns(log->out, names, COUNT_OF(names));
 }
 
-static bool has_room(const struct cow_map **shown, const char *view)
+static void print_history_line(void *context, sqlite3_stmt *line)
 {
-    struct cow_key key = {0, hash_bytes(0, view, strlen(view))};
+    struct log *log = context;
 
-    return cow_map_put(shown, key)->value++ < LINES_PER_VIEW;
+    print_row(log, log->change, line, NULL);
 }
 
 static int print_lines(struct log *log, sqlite3_stmt *change, int64_t id)
 {
-    const struct cow_map *shown = NULL;
-    size_t n_read = 0, n_shown = 0;
+    struct lines_read read;
 
-    sqlite3_bind_int64(log->lines, sqlite3_bind_parameter_index(log->lines, ":change"), id);
-    while (!ferror(stdout) && sqlite3_step(log->lines) == SQLITE_ROW) {
-        if (++n_read > LINES_READ && log->brief)
-            break;
-        if (!log->brief || has_room(&shown, column_text(log->lines, LINE_OBJECT))) {
-            print_row(log, change, log->lines, NULL);
-            n_shown++;
-        }
+    log->change = change;
+    int rc = lines_read(log->lines, id, print_history_line, log, &read);
+
+    if (rc == SMQ_OK && read.has_more) {
+        char *more = xasprintf("... and more: smq show %" PRId64 "%s%s", id, log->node ? " " : "",
+                               log->node ? log->node : "");
+
+        print_row(log, change, NULL, more);
+        free(more);
+    } else if (rc == SMQ_OK && read.n == 0) {
+        print_row(log, change, NULL, NULL);
     }
-    cow_release(shown);
-    if (sqlite3_reset(log->lines) != SQLITE_OK)
-        return fail(SMQ_FAILED, "change %" PRId64 ": %s", id, sqlite3_errmsg(log->session->db));
-    char *more = xasprintf("... and more: smq show %" PRId64 "%s%s", id, log->node ? " " : "",
-                           log->node ? log->node : "");
-
-    if (n_read == 0 || n_shown < n_read)
-        print_row(log, change, NULL, n_read ? more : NULL);
-    free(more);
-    return SMQ_OK;
+    return ferror(stdout) ? SMQ_FAILED : rc;
 }
 
 static int print_change(void *context, sqlite3_stmt *change, bool row)
@@ -148,39 +139,118 @@ static int keep_oldest(void *context, sqlite3_stmt *change, bool row)
     return SMQ_OK;
 }
 
-/* 0 if there is no such file. */
-static ino_t inode_of(const char *path)
-{
-    struct stat status;
+/* Which history is being followed: its last change, and the random id of that change's term. */
+struct thread {
+    int64_t change, term_id;
+    bool unbroken; /* The history has only grown since the look before. */
+};
 
-    return stat(path, &status) == 0 ? status.st_ino : 0;
+static int keep_thread(void *context, sqlite3_stmt *statement, bool row)
+{
+    if (row)
+        *(struct thread *)context =
+            (struct thread){sqlite3_column_int64(statement, 0), sqlite3_column_int64(statement, 1),
+                            sqlite3_column_int(statement, 2)};
+    return SMQ_OK;
 }
 
-/* Oldest first, like tail. Holding the read transaction would keep the daemon's WAL growing. */
+static int look_at_history(struct log *log, struct thread *thread)
+{
+    struct parameters parameters = {0};
+
+    parameters_integer(&parameters, "change", thread->change);
+    parameters_integer(&parameters, "term_id", thread->term_id);
+    int rc = query_named(log->session, "history_thread", &parameters, keep_thread, thread);
+
+    parameters_free(&parameters);
+    return rc;
+}
+
+static int start_following(struct log *log, const struct report *report,
+                           struct parameters *arguments)
+{
+    struct session *session = log->session;
+
+    if (store_reader_span(session->reader, &session->span) != 0)
+        return fail(SMQ_FAILED, "%s", store_reader_error(session->reader));
+    for_each_item (argument, &arguments->list)
+        if (strcmp(argument->name, "pruned_to") == 0)
+            argument->integer = session->span.pruned_to;
+    log->seen = session->span.last_change + 1;
+    log->seen_at[0] = '\0';
+    int rc = query_run(session, report->origin, report->sql, arguments, keep_oldest, log);
+
+    /* A change's number means nothing in another history. */
+    for_each_item (argument, &arguments->list)
+        argument->is_null |= strcmp(argument->name, "since") == 0;
+    return rc;
+}
+
+static int print_new_changes(struct log *log)
+{
+    struct parameters parameters = {0};
+
+    parameters_integer(&parameters, "seen", log->seen);
+    parameters_text(&parameters, "seen_at", log->seen_at);
+    parameters_text(&parameters, "node", log->node);
+    int rc = query_named(log->session, "changes_since", &parameters, print_change, log);
+
+    parameters_free(&parameters);
+    return fflush(stdout) == 0 ? rc : SMQ_FAILED;
+}
+
+/* The file that is open would stay silent for ever. Returns false while there is none to read. */
+static bool keep_up_with_file(struct log *log)
+{
+    struct session *session = log->session;
+    bool was_open = session->db != NULL;
+    enum store_file_state state =
+        was_open ? store_reader_file_state(session->reader) : STORE_FILE_MOVED_ON;
+
+    if (state == STORE_FILE_FOLLOWED)
+        return true;
+    if (state == STORE_FILE_REPLACED)
+        fail(SMQ_OK, "%s has been removed or replaced; following what is there now",
+             session->db_file);
+    lines_forget_statements(log->lines);
+    char *error = session_connect(session);
+
+    if (error && was_open)
+        fail(SMQ_OK, "%s; waiting for it", error);
+    free(error);
+    return session->db != NULL;
+}
+
+/* A standby that loses a split gets the winner's history in place of its own. */
+static int follow_once(struct log *log, const struct report *report, struct parameters *arguments,
+                       struct thread *thread)
+{
+    bool had_history = thread->change != 0;
+    int rc = look_at_history(log, thread);
+
+    if (rc == SMQ_OK && !thread->unbroken && had_history)
+        fail(SMQ_OK, "%s holds another history now; going on from its latest changes",
+             log->session->db_file);
+    if (rc == SMQ_OK && !thread->unbroken && thread->change)
+        rc = start_following(log, report, arguments);
+    if (rc == SMQ_OK)
+        rc = print_new_changes(log);
+    /* Holding the read transaction would keep the daemon's WAL growing. */
+    store_reader_release(log->session->reader);
+    return rc;
+}
+
+/* Oldest first, like tail. */
 static int follow(struct log *log, const struct report *report, struct parameters *arguments)
 {
-    const char *path = log->session->db_file;
-    ino_t followed = inode_of(path);
+    struct thread thread = {0};
+    int rc = SMQ_OK;
 
-    log->seen = log->session->change + 1;
-    int rc = query_run(log->session, report->origin, report->sql, arguments, keep_oldest, log);
-
-    store_reader_release(log->session->reader);
     signal(SIGINT, interrupt);
     signal(SIGTERM, interrupt);
     while (rc == SMQ_OK && !interrupted) {
-        struct parameters parameters = {0};
-
-        parameters_integer(&parameters, "seen", log->seen);
-        parameters_text(&parameters, "seen_at", log->seen_at);
-        parameters_text(&parameters, "node", log->node);
-        rc = query_named(log->session, "changes_since", &parameters, print_change, log);
-        parameters_free(&parameters);
-        if (fflush(stdout) != 0)
-            return SMQ_FAILED;
-        /* The file that is open would stay silent for ever. */
-        if (inode_of(path) != followed)
-            return fail(SMQ_FAILED, "%s has been removed or replaced; follow it afresh", path);
+        if (keep_up_with_file(log))
+            rc = follow_once(log, report, arguments, &thread);
         usleep(POLL_US);
     }
     return rc;
@@ -195,11 +265,7 @@ static int print_changes(struct log *log, const struct report *report)
     for_each_item (argument, &arguments.list)
         if (strcmp(argument->name, "node") == 0)
             log->node = argument->text;
-    if (rc == SMQ_OK)
-        rc = query_prepare(session, log->node ? "lines_of_node" : "lines_of_change", &log->lines);
-    if (rc == SMQ_OK && log->node)
-        sqlite3_bind_text(log->lines, sqlite3_bind_parameter_index(log->lines, ":node"), log->node,
-                          -1, SQLITE_STATIC);
+    log->lines = lines_new(session, log->node, log->brief);
     log->out = session->format == FORMAT_TABLE ? NULL : session_output(session);
     if (rc == SMQ_OK && session_setting(session, "follow"))
         rc = follow(log, report, &arguments);
@@ -207,7 +273,7 @@ static int print_changes(struct log *log, const struct report *report)
         rc = query_run(session, report->origin, report->sql, &arguments, print_change, log);
     if (log->out)
         output_close(log->out);
-    sqlite3_finalize(log->lines);
+    lines_free(log->lines);
     parameters_free(&arguments);
     return rc;
 }

@@ -191,6 +191,7 @@ static int run_report(struct session *session, const struct wishes *wishes,
         return fail(SMQ_FAILED, "%s is written in C, and has no SQL to show", report->name);
     if (wishes->show_sql)
         return fputs(report->sql, stdout) < 0 ? SMQ_FAILED : SMQ_OK;
+    session->keep_schema = report->run == command_backup && !session->at;
     if ((rc = report_check_usage(session, report)) == SMQ_OK && !report->needs_no_database)
         rc = session_open(session);
     if (rc != SMQ_OK)

@@ -10,6 +10,7 @@ enum { MOST_LISTED = 20 };
 struct matches {
     struct named_node first;
     size_t n;
+    bool past_too;
     ARRAY(char *) lines;
 };
 
@@ -81,6 +82,7 @@ static int search(struct session *session, const char *query, const char *name,
     parameters_integer(&parameters, "lid", parse_up_to(name, IB_LID_UNICAST_LAST, &lid) ? lid : 0);
     int rc = query_named(session, query, &parameters, add_match, matches);
 
+    matches->first.by_name = !guid_text && strcmp(query, "node_by_lid") != 0;
     parameters_free(&parameters);
     free(guid_text);
     return rc;
@@ -93,6 +95,8 @@ static int search_everywhere(struct session *session, const char *name, struct m
 
     for (size_t i = 0; *name && rc == SMQ_OK && matches->n == 0 && i < COUNT_OF(queries); i++)
         rc = search(session, queries[i], name, matches);
+    if (*name && rc == SMQ_OK && matches->n == 0 && matches->past_too)
+        rc = search(session, "node_of_the_past", name, matches);
     return rc;
 }
 
@@ -119,9 +123,9 @@ static int judge(struct session *session, const char *name, struct matches *matc
     return SMQ_FAILED;
 }
 
-int naming_find(struct session *session, const char *name, struct named_node *out)
+static int find(struct session *session, const char *name, bool past_too, struct named_node *out)
 {
-    struct matches matches = {0};
+    struct matches matches = {.past_too = past_too};
     char *node = xstrdup(name), *port = strrchr(node, '/');
     int rc = search_everywhere(session, node, &matches);
     int64_t number;
@@ -143,6 +147,16 @@ int naming_find(struct session *session, const char *name, struct named_node *ou
     array_free(&matches.lines);
     free(node);
     return rc;
+}
+
+int naming_find(struct session *session, const char *name, struct named_node *out)
+{
+    return find(session, name, false, out);
+}
+
+int naming_find_ever(struct session *session, const char *name, struct named_node *out)
+{
+    return find(session, name, true, out);
 }
 
 int naming_find_port(struct session *session, const char *name, const char *port,

@@ -1,5 +1,6 @@
 #include "output.h"
 
+#include "sqlsm/base/cow.h"
 #include "sqlsm/base/text.h"
 
 #include <inttypes.h>
@@ -12,6 +13,7 @@ enum { BATCH_CELLS = 200000, WIDEST_COLUMN = 120 };
 
 struct column {
     char *name;
+    char *key; /* In JSON, where no two may be alike. */
     int width;
     bool has_text, has_number;
 };
@@ -169,7 +171,7 @@ static void write_csv_field(FILE *file, const char *text, size_t size)
 
 static void put_json(struct output *out, const char *text, size_t size, bool number)
 {
-    const char *name = out->columns.items[out->next_column].name;
+    const char *name = out->columns.items[out->next_column].key;
 
     fputs(out->next_column ? "," : out->n_rows ? ",\n{" : "[{", out->file);
     write_json_string(out->file, name, strlen(name));
@@ -254,9 +256,42 @@ void output_integer(struct output *out, int64_t value)
 static void end_result(struct output *out)
 {
     write_held(out);
-    for_each_item (column, &out->columns)
+    for_each_item (column, &out->columns) {
         free(column->name);
+        free(column->key);
+    }
     out->columns.n = 0;
+}
+
+static struct cow_entry *uses_of(const struct cow_map **uses, const char *key)
+{
+    char *written = printable(key, strlen(key));
+    struct cow_key hash = {0, hash_bytes(0, written, strlen(written))};
+
+    free(written);
+    return cow_map_put(uses, hash);
+}
+
+/* A parser keeps only one of two equal keys. A later column of the same name becomes `name:1`, as
+ * in a subquery of SQLite's, unless another column has that name. */
+static void give_keys(struct output *out)
+{
+    const struct cow_map *uses = NULL;
+
+    for_each_item (column, &out->columns)
+        if (uses_of(&uses, column->name)->value++ == 0)
+            column->key = xstrdup(column->name);
+    for_each_item (column, &out->columns) {
+        for (unsigned n = 1; !column->key; n++) {
+            char *key = xasprintf("%s:%u", column->name, n);
+
+            if (uses_of(&uses, key)->value++ == 0)
+                column->key = key;
+            else
+                free(key);
+        }
+    }
+    cow_release(uses);
 }
 
 void output_columns(struct output *out, const char *const *names, size_t n)
@@ -274,6 +309,7 @@ void output_columns(struct output *out, const char *const *names, size_t n)
         fputc('\n', out->file);
     for (size_t i = 0; i < n; i++)
         array_push(&out->columns, (struct column){.name = xstrdup(names[i])});
+    give_keys(out);
     out->header_due = out->header && out->format == FORMAT_TABLE;
     for (size_t i = 0; out->header && out->format == FORMAT_CSV && i < n; i++)
         put_csv(out, i, names[i], strlen(names[i]), false);

@@ -204,12 +204,10 @@ int query_named(struct session *session, const char *name, struct parameters *pa
                      context);
 }
 
-int query_prepare(struct session *session, const char *name, sqlite3_stmt **out)
+int query_prepare(struct session *session, const char *origin, const char *sql, sqlite3_stmt **out)
 {
-    const char *sql = embedded_text(embedded_queries, name);
-
     if (sqlite3_prepare_v2(session->db, sql, -1, out, NULL) != SQLITE_OK)
-        return explain_error(session->db, name, sql, sql);
+        return explain_error(session->db, origin, sql, sql);
     return SMQ_OK;
 }
 

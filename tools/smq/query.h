@@ -38,7 +38,7 @@ int query_named(struct session *session, const char *name, struct parameters *pa
 int query_integer(struct session *session, const char *name, struct parameters *parameters,
                   int64_t *out);
 
-int query_prepare(struct session *session, const char *name, sqlite3_stmt **out);
+int query_prepare(struct session *session, const char *origin, const char *sql, sqlite3_stmt **out);
 
 void query_print_value(struct output *out, sqlite3_stmt *statement, int column);
 const char *column_text(sqlite3_stmt *statement, int column); /* "" for NULL. */

@@ -1,6 +1,7 @@
 /* A report's usage line, and how it turns arguments into parameters. */
 #include "report.h"
 
+#include "moment.h"
 #include "naming.h"
 
 #include <ctype.h>
@@ -89,14 +90,17 @@ static int bind_node(struct session *session, const struct slot *slot, const cha
                      struct parameters *out)
 {
     struct named_node node = {.port = NO_PORT};
-    char port_name[sizeof(slot->name) + sizeof("_port")];
-    int rc = value ? naming_find(session, value, &node) : SMQ_OK;
+    char port_name[sizeof(slot->name) + sizeof("_port")], name[sizeof(port_name)];
+    bool ever = strcmp(slot->type, "past_node") == 0;
+    int rc = value ? (ever ? naming_find_ever : naming_find)(session, value, &node) : SMQ_OK;
 
     if (rc == SMQ_OK && value && strcmp(slot->type, "switch") == 0 && !node.is_switch)
         rc = fail(SMQ_FAILED, "%s is not a switch; try `smq host`", value);
     if (rc == SMQ_OK && value && strcmp(slot->type, "host") == 0 && node.is_switch)
         rc = fail(SMQ_FAILED, "%s is a switch; try `smq switch`", value);
     parameters_text(out, slot->name, value ? node.guid_text : NULL);
+    snprintf(name, sizeof(name), "%s_name", slot->name);
+    parameters_text(out, name, node.by_name ? value : NULL);
     snprintf(port_name, sizeof(port_name), "%s_port", slot->name);
     if (node.port == NO_PORT)
         parameters_text(out, port_name, NULL);
@@ -168,6 +172,31 @@ static int check_view(struct session *session, const char *name)
     return rc;
 }
 
+static bool is_moment(const struct slot *slot)
+{
+    return strcmp(slot->type, "moment") == 0 || strcmp(slot->type, "audit_moment") == 0;
+}
+
+static int bind_moment(struct session *session, const struct slot *slot, const char *value,
+                       struct parameters *out)
+{
+    bool is_audit = strcmp(slot->type, "audit_moment") == 0;
+    int64_t pruned_to = is_audit ? session->span.audit_pruned_to : session->span.pruned_to;
+    unsigned use = (strcmp(slot->name, "to") == 0 ? MOMENT_LAST_OF_DAY : 0) |
+                   (slot->is_option ? 0 : MOMENT_STATE);
+    struct moment moment = {0};
+    char name[sizeof(slot->name) + sizeof("_in_gap")];
+    int rc = value ? moment_find(session, value, use, pruned_to, &moment) : SMQ_OK;
+
+    if (value)
+        parameters_integer(out, slot->name, moment.change);
+    else
+        parameters_text(out, slot->name, NULL);
+    snprintf(name, sizeof(name), "%s_in_gap", slot->name);
+    parameters_integer(out, name, moment.in_gap);
+    return rc;
+}
+
 static int bind_slot(struct session *session, const struct report *report, const struct slot *slot,
                      const char *value, struct parameters *out)
 {
@@ -175,19 +204,18 @@ static int bind_slot(struct session *session, const struct report *report, const
     int64_t number = 0;
     int rc = SMQ_OK;
 
-    if (strcmp(type, "node") == 0 || strcmp(type, "switch") == 0 || strcmp(type, "host") == 0)
+    if (strcmp(type, "node") == 0 || strcmp(type, "switch") == 0 || strcmp(type, "host") == 0 ||
+        strcmp(type, "past_node") == 0)
         return bind_node(session, slot, value, out);
     if (strcmp(type, "partition") == 0)
         return bind_partition(session, slot, value, out);
+    if (is_moment(slot))
+        return bind_moment(session, slot, value, out);
     if (!value || !*type || strcmp(type, "text") == 0 || strcmp(type, "view") == 0) {
         parameters_text(out, slot->name, value);
         return value && strcmp(type, "view") == 0 ? check_view(session, value) : SMQ_OK;
     }
-    if (strcmp(type, "moment") == 0)
-        rc = session_change_at(session, value, session->span.pruned_to, &number);
-    else if (strcmp(type, "audit_moment") == 0)
-        rc = session_change_at(session, value, session->span.audit_pruned_to, &number);
-    else if (strcmp(type, "integer") != 0)
+    if (strcmp(type, "integer") != 0)
         rc = fail(SMQ_FAILED, "%s: its usage line has the unknown type %s", report->origin, type);
     else if (!parse_up_to(value, INT64_MAX, &number))
         rc = fail(SMQ_USAGE, "the %s must be a whole number, not \"%s\"", slot->name, value);

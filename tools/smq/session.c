@@ -1,10 +1,10 @@
 #include "smq.h"
 
-#include "when.h"
+#include "functions.h"
+#include "moment.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <inttypes.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -33,38 +33,14 @@ bool parse_up_to(const char *text, int64_t most, int64_t *out)
     return isdigit((uint8_t)*text) && !*end && !errno && *out <= most;
 }
 
-int session_change_at(struct session *session, const char *moment, int64_t pruned_to,
-                      int64_t *change)
-{
-    struct when when;
-
-    if (!when_parse(moment, session->now_at_ms, &when))
-        return fail(SMQ_USAGE,
-                    "cannot read \"%s\" as a moment; give a change's number, a time in UTC such "
-                    "as 2025-03-01T14:05, or an age such as \"2h ago\"",
-                    moment);
-    int rc = when.is_change ? 0 : store_reader_change_at(session->reader, when.value, change);
-
-    if (rc != 0 && rc != -ERANGE)
-        return fail(SMQ_FAILED, "%s", store_reader_error(session->reader));
-    *change = when.is_change ? when.value : MIN(*change, session->change);
-    if (*change > session->span.last_change)
-        return fail(SMQ_FAILED, "there is no change %" PRId64 "; the last is %" PRId64, *change,
-                    session->span.last_change);
-    if (*change < pruned_to)
-        return fail(SMQ_FAILED,
-                    "history has been pruned: \"%s\" is before change %" PRId64
-                    ", the earliest that can still be asked about",
-                    moment, pruned_to);
-    return SMQ_OK;
-}
-
 static int go_back(struct session *session)
 {
-    int rc = session_change_at(session, session->at, session->span.pruned_to, &session->change);
+    struct moment moment;
+    int rc = moment_find(session, session->at, MOMENT_STATE, session->span.pruned_to, &moment);
 
     if (rc != SMQ_OK)
         return rc;
+    session->change = moment.change;
     if (session->change == 0)
         return fail(SMQ_FAILED, "\"%s\" is before the first change in %s", session->at,
                     session->db_file);
@@ -73,20 +49,33 @@ static int go_back(struct session *session)
     return SMQ_OK;
 }
 
-int session_open(struct session *session)
+char *session_connect(struct session *session)
 {
     char *error = NULL;
 
-    if (store_reader_open(session->db_file, &session->reader, &error) != 0) {
+    store_reader_close(session->reader);
+    session->db = NULL;
+    if (store_reader_open(session->db_file, &session->reader, &error) != 0)
+        return error;
+    if ((!session->keep_schema && store_reader_migrate(session->reader) != 0) ||
+        store_reader_span(session->reader, &session->span) != 0)
+        return xasprintf("%s: %s", session->db_file, store_reader_error(session->reader));
+    session->db = store_reader_db(session->reader);
+    session->change = session->span.last_change;
+    grants_add_functions(session);
+    path_level_add_function(session);
+    return NULL;
+}
+
+int session_open(struct session *session)
+{
+    char *error = session_connect(session);
+
+    if (error) {
         fail(SMQ_NO_DATABASE, "%s", error);
         free(error);
         return SMQ_NO_DATABASE;
     }
-    session->db = store_reader_db(session->reader);
-    if (store_reader_span(session->reader, &session->span) != 0)
-        return fail(SMQ_NO_DATABASE, "%s: %s", session->db_file,
-                    store_reader_error(session->reader));
-    session->change = session->span.last_change;
     return session->at ? go_back(session) : SMQ_OK;
 }
 

@@ -19,6 +19,7 @@ struct session {
     const char *at; /* As typed, or NULL for the present. */
     enum format format;
     bool header;
+    bool keep_schema; /* A file of an earlier release is not to be read as a migrated copy. */
     ARRAY(const char *) words; /* The report or the SQL, then its arguments. */
     ARRAY(struct setting) settings;
     int64_t now_at_ms;
@@ -33,6 +34,9 @@ struct session {
 PRINTF_LIKE(2, 3) int fail(int code, const char *format, ...);
 
 int session_open(struct session *session);
+/* Opens the present afresh, and says nothing. Returns NULL, or an error for the caller to free;
+ * `db` is then NULL. */
+char *session_connect(struct session *session);
 void session_close(struct session *session);
 const char *session_setting(const struct session *session, const char *name); /* Or NULL. */
 NEVER_NULL struct output *session_output(const struct session *session);
@@ -40,11 +44,6 @@ NEVER_NULL struct output *session_output(const struct session *session);
 int session_need_subnet(const struct session *session);
 /* `tables` has the bit 1 << kind of each enum table_kind that is wanted. */
 int session_load(struct session *session, unsigned tables, const struct subnet **out);
-
-/* The change in force at a moment: 0 before the first, and an error if history no longer reaches
- * back to it, which is to the end of change `pruned_to`. */
-int session_change_at(struct session *session, const char *moment, int64_t pruned_to,
-                      int64_t *change);
 
 /* A number from 0 to `most`, in decimal or with 0x. */
 bool parse_up_to(const char *text, int64_t most, int64_t *out);

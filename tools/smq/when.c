@@ -77,7 +77,7 @@ static const char *parse_clock(const char *text, struct tm *time, int64_t *fract
     return at;
 }
 
-static bool parse_timestamp(const char *text, int64_t *at_ms)
+static bool parse_timestamp(const char *text, struct when *out)
 {
     struct tm time = {0}, zone = {0};
     int64_t fraction_ms = 0;
@@ -87,6 +87,8 @@ static bool parse_timestamp(const char *text, int64_t *at_ms)
         return false;
     if (*at && strchr("Tt ", *at) && isdigit((uint8_t)at[1]))
         at = parse_clock(at + 1, &time, &fraction_ms);
+    else
+        out->length_ms = DAY_MS;
     if (!at)
         return false;
     at = after_blanks(at);
@@ -98,7 +100,7 @@ static bool parse_timestamp(const char *text, int64_t *at_ms)
         at = strptime(at, "%z", &zone);
     int day = time.tm_mday;
 
-    *at_ms = (timegm(&time) - zone.tm_gmtoff) * SECOND_MS + fraction_ms;
+    out->value = (timegm(&time) - zone.tm_gmtoff) * SECOND_MS + fraction_ms;
     return at && !*after_blanks(at) && time.tm_mday == day; /* timegm moves February 30. */
 }
 
@@ -116,7 +118,9 @@ bool when_parse(const char *text, int64_t now_at_ms, struct when *out)
         out->value -= value;
     else if (strcasecmp(text, "yesterday") == 0)
         out->value -= DAY_MS;
-    else if (strcasecmp(text, "now") != 0)
-        return parse_timestamp(text, &out->value);
+    else if (strcasecmp(text, "now") == 0)
+        out->is_now = true;
+    else
+        return parse_timestamp(text, out);
     return true;
 }

@@ -5,7 +5,9 @@
 
 struct when {
     bool is_change;
-    int64_t value; /* A change's number, or Unix time in milliseconds. */
+    bool is_now;
+    int64_t value;     /* A change's number, or Unix time in milliseconds. */
+    int64_t length_ms; /* A date alone lasts a day, and any other time has no length. */
 };
 
 /* Reads `1234` (a change), `now`, `2h ago`, `1 day 30 min ago`, `@1700000000`, or ISO 8601 from

@@ -5,6 +5,7 @@
 #include "sqlsm/subnet/subnet.h"
 
 #include <sqlite3.h>
+#include <stdio.h>
 
 struct store_reader;
 
@@ -12,6 +13,14 @@ struct store_reader;
 int store_reader_open(const char *path, struct store_reader **out, char **error);
 void store_reader_close(struct store_reader *reader); /* Accepts NULL. Finalize statements first. */
 const char *store_reader_error(const struct store_reader *reader); /* The last failure, in words. */
+
+/* If the file is of an earlier release, goes on with a migrated copy of it, which takes as much
+ * room in $TMPDIR or /var/tmp until the reader is closed. Call it before any query. */
+int store_reader_migrate(struct store_reader *reader);
+
+/* Unless the file is followed, only a reader that is opened after closing this one sees more. */
+enum store_file_state { STORE_FILE_FOLLOWED, STORE_FILE_MOVED_ON, STORE_FILE_REPLACED };
+enum store_file_state store_reader_file_state(const struct store_reader *reader);
 
 /* Borrowed, for queries on the views. It is read-only, but for TEMP objects. */
 sqlite3 *store_reader_db(struct store_reader *reader);
@@ -44,6 +53,8 @@ int store_reader_load_tables(struct store_reader *reader, unsigned kinds,
 
 /* Writes a consistent copy of the present, marked as a backup. -EEXIST if `path` exists. */
 int store_reader_backup(struct store_reader *reader, const char *path);
+/* The same bytes, by way of a file in $TMPDIR or /var/tmp. */
+int store_reader_backup_to(struct store_reader *reader, FILE *stream);
 
 /* Whether a daemon holds the database's lock. */
 bool store_daemon_alive(const char *path);

@@ -1,1 +1,2 @@
-SELECT count(*) FROM schema_help WHERE view = lower(:name);
+SELECT count(*) FROM (SELECT view FROM schema_help UNION ALL SELECT view FROM own_tables)
+WHERE view = lower(:name);

@@ -9,7 +9,9 @@ WITH net AS (
                      ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
 )
 SELECT object,
-       coalesce((SELECT name FROM known_nodes WHERE guid = node_guid), node_guid) AS node,
+       coalesce((SELECT name FROM name_history h
+                 WHERE h.node_guid = net.node_guid AND h.since <= max(:from, ifnull(:to, :as_of))
+                 ORDER BY h.since DESC), node_guid) AS node,
        key,
        iif(:from > :to, later, earlier) AS old,
        iif(:from > :to, earlier, later) AS new

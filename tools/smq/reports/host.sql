@@ -90,7 +90,9 @@ facts (port, rank, topic, ok, detail) AS (
     UNION ALL
     SELECT port, 7, 'there before', 1,
            printf('%s (%s) was on %s until %s',
-                  (SELECT name FROM known_nodes WHERE guid = peer_guid), peer_guid, name,
+                  (SELECT name FROM name_history h
+                   WHERE h.node_guid = peer_guid AND h.since < last ORDER BY h.since DESC),
+                  peer_guid, name,
                   ifnull((SELECT at FROM changes WHERE id = last), 'change ' || last))
     FROM (SELECT *, max(until) AS last FROM others GROUP BY port)
     WHERE port IN (SELECT port FROM own)

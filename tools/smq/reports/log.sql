@@ -1,5 +1,5 @@
 -- The changes, newest first, each with its cause and what it did.
--- usage: log [NODE:node] [--since MOMENT:moment] [--limit N:integer] [--follow]
+-- usage: log [NODE:past_node] [--since MOMENT:moment] [--limit N:integer] [--follow]
 --
 -- The lines under each change are: SELECT summary FROM history WHERE change = ?
 SELECT id AS change, at, sm_guid, cause

@@ -1,16 +1,28 @@
 -- Who was in a partition, when, and by which load of the partitions file.
 -- usage: members PARTITION:partition [--from MOMENT:audit_moment] [--to MOMENT:audit_moment]
-WITH loads AS MATERIALIZED (
-    SELECT change, printf('%s (%.12s) loaded %s by uid %s', ifnull(path, 'no file'), sha256,
-                          loaded_at, ifnull(loaded_by_uid, 'unknown')) AS text
-    FROM policy_loads WHERE kind = 'partitions' AND accepted
+WITH
+of_partition AS MATERIALIZED (
+    SELECT *, lead(since) OVER (PARTITION BY port_guid, pkey ORDER BY since) = until AS goes_on
+    FROM spells WHERE name = :partition_name OR :partition_name IS NULL AND pkey = :partition
+),
+found AS MATERIALIZED (
+    SELECT *, granting_load(type, port_guid, pkey, membership, load_in_force) AS granted,
+           iif(until = spell_until,
+               revoking_load(type, port_guid, pkey, membership, load_in_force, until), NULL) AS revoked
+    FROM of_partition WHERE since <= ifnull(:to, since) AND until > ifnull(:from, 0)
 )
-SELECT (SELECT name FROM known_ports WHERE port_guid = m.port_guid) AS node,
-       port_guid, name AS "partition", printf('0x%04x', pkey) AS pkey, membership,
-       from_at AS "from", until_at AS "to",
-       since AS from_change, until AS to_change, load_change,
-       (SELECT text FROM loads WHERE change <= load_change ORDER BY change DESC) AS by_load
-FROM membership_history m
-WHERE (name = :partition_name OR :partition_name IS NULL AND pkey = :partition)
-    AND since <= ifnull(:to, since) AND (until IS NULL OR until > ifnull(:from, 0))
-ORDER BY since, node, port_guid;
+SELECT node, port_guid, name AS "partition", printf('0x%04x', pkey) AS pkey, membership,
+       (SELECT at FROM changes WHERE id = since) AS "from",
+       (SELECT at FROM changes WHERE id = until) AS "to",
+       since AS from_change, nullif(until, 1 << 62) AS to_change, granted AS load_change,
+       (SELECT text FROM load_text WHERE change <= granted ORDER BY change DESC) AS by_load,
+       revoked AS end_load_change,
+       coalesce((SELECT text FROM load_text WHERE change <= revoked ORDER BY change DESC),
+                (SELECT iif(goes_on, 'goes on; ', '') || cause FROM changes WHERE id = until))
+           AS ended_by
+FROM found
+UNION ALL
+SELECT NULL, NULL, NULL, NULL, 'not known', from_at, until_at, since, until, NULL,
+       'a gap in history: ' || cause, NULL, NULL
+FROM gaps WHERE until > ifnull(:from, 0) AND since < ifnull(:to + :to_in_gap, until)
+ORDER BY from_change, node NULLS LAST, port_guid;

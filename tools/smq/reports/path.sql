@@ -2,16 +2,33 @@
 -- usage: path SOURCE:node TARGET:node
 WITH RECURSIVE
 source AS MATERIALIZED (
-    SELECT port, type, present FROM known_ports
+    SELECT port, type, port_guid, description FROM known_ports
     WHERE node_guid = :source AND port_guid IS NOT NULL
         AND (type = 'switch' OR port = ifnull(:source_port, port))
     ORDER BY present DESC, port LIMIT 1
 ),
 target AS MATERIALIZED (
-    SELECT port, lid, type FROM known_ports
+    SELECT port, lid, type, port_guid, description FROM known_ports
     WHERE node_guid = :target AND port_guid IS NOT NULL
         AND (type = 'switch' OR port = ifnull(:target_port, port))
     ORDER BY present DESC, port LIMIT 1
+),
+-- The keys that both ends hold. The SA takes the highest that serves, and gives no path without one.
+shared AS MATERIALIZED (
+    SELECT a.pkey, a.membership = 'limited' AND b.membership = 'limited' AS both_limited,
+           path_level(a.pkey, (SELECT master_guid FROM subnet),
+                      s.port_guid, s.type, s.description, s.port,
+                      t.port_guid, t.type, t.description, t.port) AS level
+    FROM source s, target t, pkey_claims a, pkey_claims b
+    WHERE a.port_guid = s.port_guid AND a.membership <> 'none' AND a.idx IS NOT NULL
+        AND b.port_guid = t.port_guid AND b.membership <> 'none' AND b.idx IS NOT NULL
+        AND b.pkey = a.pkey
+),
+terms AS MATERIALIZED (
+    SELECT coalesce(level ->> 'sl', (SELECT sl FROM partitions p WHERE p.pkey = shared.pkey), 0) AS sl,
+           level ->> 'mbps' AS most_mbps, level ->> 'mtu' AS most_mtu
+    FROM shared WHERE NOT both_limited AND level ->> 'allows_key'
+    ORDER BY pkey DESC LIMIT 1
 ),
 -- Each step is at a node, and about to leave by a port; `far` is what is behind that port.
 walk (step, guid, port, far, seen) AS (
@@ -40,10 +57,15 @@ walk (step, guid, port, far, seen) AS (
 hops AS MATERIALIZED (
     SELECT step + 1 AS hop, guid, nullif(port, -1) AS port, far ->> 0 AS to_guid,
            far ->> 1 AS to_port, far ->> 2 AS link, far ->> 3 AS mbps, far ->> 4 AS mtu,
-           far ->> 5 AS state, seen
+           far ->> 5 AS state, seen, lag(far ->> 1, 1, 0) OVER (ORDER BY step) AS in_port
     FROM walk
     WHERE far IS NOT NULL
         AND NOT (:source = :target AND (SELECT port FROM source) = (SELECT port FROM target))
+),
+drops AS MATERIALIZED (
+    SELECT hop, sl FROM hops, terms
+    WHERE (SELECT vl FROM sl2vl m WHERE m.node_guid = hops.guid AND m.in_port = hops.in_port
+                                    AND m.out_port = hops.port AND m.sl = terms.sl) = 15
 )
 SELECT hop, (SELECT name FROM known_nodes WHERE guid = hops.guid) AS "from", port,
        (SELECT name FROM known_nodes WHERE guid = to_guid) AS "to", to_port,
@@ -53,10 +75,21 @@ SELECT hop, (SELECT name FROM known_nodes WHERE guid = hops.guid) AS "from", por
             WHEN to_guid IS NULL THEN 'BROKEN: no live cable'
             WHEN state <> 'active' THEN 'BROKEN: the port is ' || state
             WHEN hop < (SELECT max(hop) FROM hops) THEN NULL
-            WHEN to_guid = :target AND (SELECT type = 'switch' OR port = to_port FROM target)
-                THEN (SELECT printf('path: %g Gb/s, MTU %d', min(mbps) / 1000.0, min(mtu)) FROM hops)
-            WHEN instr(seen || guid, to_guid) THEN 'BROKEN: a forwarding loop'
-            ELSE 'BROKEN: this is not the target'
+            WHEN to_guid <> :target OR (SELECT type <> 'switch' AND port <> to_port FROM target)
+                THEN iif(instr(seen || guid, to_guid) AND to_guid <> :target,
+                         'BROKEN: a forwarding loop', 'BROKEN: this is not the target')
+            WHEN NOT EXISTS (SELECT 1 FROM shared) THEN 'BROKEN: the two share no partition'
+            WHEN (SELECT min(both_limited) FROM shared)
+                THEN 'BROKEN: both are limited members of each partition that they share'
+            WHEN NOT EXISTS (SELECT 1 FROM terms)
+                THEN 'BROKEN: the QoS policy allows no partition that they share'
+            WHEN EXISTS (SELECT 1 FROM drops)
+                THEN (SELECT printf('BROKEN: hop %d drops SL %d, which it maps to VL 15', min(hop), sl)
+                      FROM drops)
+            ELSE (SELECT printf('path: %g Gb/s, MTU %d',
+                                min(min(mbps, ifnull(most_mbps, mbps))) / 1000.0,
+                                min(min(mtu, ifnull(most_mtu, mtu))))
+                  FROM hops, terms)
        END AS note
 FROM hops
 ORDER BY hop;
