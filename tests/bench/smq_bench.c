@@ -2,7 +2,7 @@
  * Times smq on a three-level fat tree with a long history, making the database first if it is not
  * there. The subnet is brought up by the real manager. The changes are then written straight to the
  * store: a few hosts leave for good, and cables go and return, each moving 200 blocks on ten
- * switches. */
+ * switches. Then it times the whole log of a small fabric whose hosts have been busy. */
 #include "sim/sim.h"
 #include "sqlsm/store/store.h"
 #include "sqlsm/subnet/reach.h"
@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 enum { SWITCHES_PER_CHANGE = 10, BLOCKS_PER_SWITCH = 20, CHANGES_PER_COMMIT = 100, RUNS = 5 };
+enum { BUSY_CHANGES = 60000, BUSY_HOSTS = 32, REQUESTS_PER_REBOOT = 50 };
 
 struct churn {
     struct subnet *subnet;
@@ -151,6 +152,30 @@ static void make_database(char *smq, char *path, unsigned radix, unsigned n_chan
     write_history(path, n_changes, at_ms);
 }
 
+/* The real manager makes this history: joins and leaves, and now and then a host's reboot. */
+static void make_busy_database(char *smq, char *path)
+{
+    struct sim *sim = sim_new(1);
+
+    fabric_tree2(sim->fabric, 4, 2, BUSY_HOSTS / 4);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", NULL);
+
+    for (unsigned n = 0; sim_sql_int(sm, "SELECT max(id) FROM changes") < BUSY_CHANGES; n++) {
+        char host[16], mgid[48];
+
+        snprintf(host, sizeof(host), "host%u", 2 + n % (BUSY_HOSTS - 1));
+        for (unsigned request = 0; request < REQUESTS_PER_REBOOT; request += 2) {
+            snprintf(mgid, sizeof(mgid), "ff12:401b:ffff::%x", request + 1);
+            assert_int_equal(sim_join(sim, host, mgid), 0);
+            assert_int_equal(sim_leave(sim, host, mgid), 0);
+        }
+        port_retrain(fabric_port(sim->fabric, host, 1));
+        sim_settle(sim);
+    }
+    cpu_ms((char *[]){smq, "--db", sm->db_path, "backup", path, NULL});
+    sim_free(sim);
+}
+
 static double best_ms(char *smq, char *path, char *const *words, char *at)
 {
     char *argv[10] = {smq, "--db", path};
@@ -203,5 +228,12 @@ int main(int argc, char **argv)
             printf(" %s", *word);
         putchar('\n');
     }
+    char *busy = xasprintf("%s.busy", argv[2]);
+
+    if (access(busy, F_OK) != 0)
+        make_busy_database(argv[1], busy);
+    printf("%8.0f %10s  log --since 1, over %d changes\n",
+           best_ms(argv[1], busy, (char *[]){"log", "--since", "1", NULL}, NULL), "", BUSY_CHANGES);
+    free(busy);
     return 0;
 }
