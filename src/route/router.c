@@ -166,23 +166,21 @@ static const char *update(struct router *router, const struct request *request)
         return "the routing options have changed";
     if (!survey_cables(routes, subnet))
         return "a switch or cable is new";
-    enum role_change roles = survey_roles(routes, subnet);
+    uint32_t first_new = (uint32_t)routes->targets.n;
+    enum role_change roles = survey_targets(routes, subnet, router->lids.of);
 
-    if (roles == ROLES_MORE_HOSTS)
+    if (roles & ROLES_MORE_HOSTS)
         return "a host has the place of a switch's own adapter";
-    if (roles == ROLES_FEWER_HOSTS) {
+    if (!survey_reach(routes, subnet, request->plan))
+        return "a cable is back that the routes were planned without";
+    if (routes->targets.n > first_new && !extend(router, request, first_new))
+        return "a new host does not fit the routes";
+    if (roles & ROLES_FEWER_HOSTS) {
         /* A new plan rewrites every table under running jobs, so the operator picks the moment. */
         routes->replan_advised = routes->n_switches > 1 && routes->engine != ENGINE_FILE;
         router->verified_switches = router->verified_cables = 0;
         encode_nominal(router);
     }
-    uint32_t first_new = (uint32_t)routes->targets.n;
-
-    survey_targets(routes, subnet, router->lids.of);
-    if (!survey_reach(routes, subnet, request->plan))
-        return "a cable is back that the routes were planned without";
-    if (routes->targets.n > first_new && !extend(router, request, first_new))
-        return "a new host does not fit the routes";
     routes_view(routes, VIEW_LIVE);
     uint64_t switches, cables = digest_view(routes, &switches);
 

@@ -181,13 +181,13 @@ struct routes *survey_graph(const struct subnet *subnet);
 /* Lets new switches take the places of missing ones, and reads the state of every cable. False if
  * the fabric has a switch or cable that the graph lacks. */
 bool survey_cables(struct routes *routes, const struct subnet *subnet);
-/* Adds a target for each place that lacks one, and fills in the column of each LID in use. */
-void survey_targets(struct routes *routes, const struct subnet *subnet, uint32_t *column_of_lid);
-/* After survey_cables: gives each target the role of what is plugged in there now. Routes for a
- * host will do for a service, but not the other way round. */
-enum role_change { ROLES_SAME, ROLES_FEWER_HOSTS, ROLES_MORE_HOSTS };
-enum role_change survey_roles(struct routes *routes, const struct subnet *subnet);
-/* After cables and targets: finds what can be reached, and opens what is avoided where a host has
+/* Adds a target for each place that lacks one, and fills in the column of each LID in use. A host's
+ * routes will do for a service in its place, so that target becomes one. After ROLES_MORE_HOSTS,
+ * the routes are of no use. */
+enum role_change { ROLES_SAME = 0, ROLES_FEWER_HOSTS = 1, ROLES_MORE_HOSTS = 2 }; /* Bits. */
+enum role_change survey_targets(struct routes *routes, const struct subnet *subnet,
+                                uint32_t *column_of_lid);
+/* After both of those: finds what can be reached, and opens what is avoided where a host has
  * no other way. False if a cable is open that the engine was not given. */
 bool survey_reach(struct routes *routes, const struct subnet *subnet, struct route_plan *plan);
 /* The end port that is plugged in at the target, or was last; node 0 for none. */

@@ -313,27 +313,6 @@ struct port_ref survey_occupant(const struct routes *routes, const struct subnet
     return occupant(subnet, node_of(routes, subnet, target.at), target.port);
 }
 
-enum role_change survey_roles(struct routes *routes, const struct subnet *subnet)
-{
-    enum role_change change = ROLES_SAME;
-
-    for_each_item (target, &routes->targets) {
-        if (target->at == NO_SWITCH || target->port == 0)
-            continue;
-        const struct node *node =
-            subnet_node(subnet, survey_occupant(routes, subnet, *target).node);
-
-        if (!node || node_is_host(subnet, node) == target->host)
-            continue;
-        if (!target->host)
-            return ROLES_MORE_HOSTS;
-        target->host = false;
-        routes->switches[target->at].hosts -= target->offset == 0;
-        change = ROLES_FEWER_HOSTS;
-    }
-    return change;
-}
-
 /* The columns of one place are chained in order of offset. */
 struct places {
     uint32_t *first, *next; /* By channel, and by column. */
@@ -356,21 +335,32 @@ static void chain_places(const struct routes *routes, struct places *places)
     }
 }
 
-/* Does nothing unless the occupant has the target's role. */
-static void survey_place(struct routes *routes, const struct subnet *subnet,
-                         const struct places *places, struct target target, uint32_t *column_of_lid)
+static enum role_change give_role(struct routes *routes, struct target *target, bool host)
+{
+    if (target->host == host)
+        return ROLES_SAME;
+    if (host)
+        return ROLES_MORE_HOSTS;
+    target->host = false;
+    routes->switches[target->at].hosts -= target->offset == 0;
+    return ROLES_FEWER_HOSTS;
+}
+
+static enum role_change survey_place(struct routes *routes, const struct subnet *subnet,
+                                     const struct places *places, struct target target,
+                                     uint32_t *column_of_lid)
 {
     const struct node *node = node_of(routes, subnet, target.at);
     struct port_ref ref = occupant(subnet, node, target.port);
     const struct node *owner = subnet_node(subnet, ref.node);
-
-    if (!owner || node_is_host(subnet, owner) != target.host)
-        return;
     const struct port *port = &owner->ports[ref.port];
     bool here = port->lid && node_port_present(owner, ref.port) &&
                 (target.port == 0 || node->ports[target.port].cable.live);
     uint32_t column = places->first[routes->switches[target.at].first + target.port];
+    enum role_change change = ROLES_SAME;
 
+    for (uint32_t old = column; old != NO_COLUMN; old = places->next[old])
+        change |= give_role(routes, &routes->targets.items[old], target.host);
     for (unsigned offset = 0; offset < 1u << port->lmc; offset++) {
         if (here && port->lid + offset <= IB_LID_UNICAST_LAST)
             column_of_lid[port->lid + offset] =
@@ -383,32 +373,40 @@ static void survey_place(struct routes *routes, const struct subnet *subnet,
         array_push(&routes->targets, target);
         routes->switches[target.at].hosts += target.host && offset == 0;
     }
-}
-
-static void survey_adapters(struct routes *routes, const struct subnet *subnet,
-                            const struct places *places, bool hosts, uint32_t *column_of_lid)
-{
-    for (uint32_t at = 0; at < routes->n_switches; at++)
-        for_each_channel (channel, routes, at)
-            survey_place(routes, subnet, places,
-                         (struct target){.at = (uint16_t)at, .port = channel->port, .host = hosts},
-                         column_of_lid);
+    return change;
 }
 
 /* Built-in adapters come last, so that the other columns, whose numbers break ties, are the same
  * with them as without. */
-void survey_targets(struct routes *routes, const struct subnet *subnet, uint32_t *column_of_lid)
+enum role_change survey_targets(struct routes *routes, const struct subnet *subnet,
+                                uint32_t *column_of_lid)
 {
     struct places places = {0};
+    ARRAY(struct target) built_in = {0};
+    enum role_change change = ROLES_SAME;
 
     memset(column_of_lid, 0xff, (IB_LID_UNICAST_LAST + 1) * sizeof(*column_of_lid));
     chain_places(routes, &places);
-    survey_adapters(routes, subnet, &places, true, column_of_lid);
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        for_each_channel (channel, routes, at) {
+            struct target target = {.at = (uint16_t)at, .port = channel->port};
+            const struct node *node =
+                subnet_node(subnet, survey_occupant(routes, subnet, target).node);
+
+            target.host = node_is_host(subnet, node);
+            if (target.host)
+                change |= survey_place(routes, subnet, &places, target, column_of_lid);
+            else if (node)
+                array_push(&built_in, target);
+        }
     for (uint32_t at = 0; at < routes->n_switches; at++)
         if (routes->switches[at].node)
             survey_place(routes, subnet, &places, (struct target){.at = (uint16_t)at},
                          column_of_lid);
-    survey_adapters(routes, subnet, &places, false, column_of_lid);
+    for_each_item (target, &built_in)
+        change |= survey_place(routes, subnet, &places, *target, column_of_lid);
+    array_free(&built_in);
     free(places.first);
     free(places.next);
+    return change;
 }
