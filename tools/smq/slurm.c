@@ -4,8 +4,11 @@
 #include "tiers.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
+
+enum { LONGEST_NAME = 64 }; /* Of a switch, by topology.conf(5); no host name is longer either. */
 
 static const char name_characters[] =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
@@ -75,8 +78,7 @@ static void write_ranges(FILE *file, const struct label *names, size_t n)
 }
 
 /* Writes a line such as `SwitchName=leaf1 Nodes=login,node[01-18]`, and empties `names`. */
-static void write_switch(FILE *file, const char *name, const char *suffix, const char *kind,
-                         struct names *names)
+static void write_switch(FILE *file, const char *name, const char *kind, struct names *names)
 {
     struct label *items = names->list.items;
     size_t n = 0;
@@ -87,7 +89,7 @@ static void write_switch(FILE *file, const char *name, const char *suffix, const
     for (size_t i = 0; i < names->list.n; i++)
         if (n == 0 || by_version(&items[n - 1], &items[i]) != 0)
             items[n++] = items[i];
-    fprintf(file, "SwitchName=%s%s %s=", name, suffix, kind);
+    fprintf(file, "SwitchName=%s %s=", name, kind);
     for (size_t first = 0, end = 1; first < n; first = end++) {
         while (end < n && same_stem(items[first].text, items[end].text))
             end++;
@@ -110,7 +112,7 @@ static void settle_names(struct tiers *tiers)
     for_each_item (at, &tiers->switches) {
         for (char *c = at->name.text; *c; c++)
             *c = strchr(name_characters, *c) ? *c : '_';
-        at->name.text[IB_SMP_DATA_SIZE] = '\0';
+        at->name.text[LONGEST_NAME] = '\0';
         array_push(&sorted, &at->name);
     }
     if (sorted.n)
@@ -128,15 +130,41 @@ static void settle_names(struct tiers *tiers)
     array_free(&shared);
 }
 
-/* Linux describes an adapter as "HOST DEVICE". */
+static bool matches_any(const char *text, const char *const *patterns)
+{
+    while (*patterns && fnmatch(*patterns, text, FNM_CASEFOLD) != 0)
+        patterns++;
+    return *patterns != NULL;
+}
+
+/* Linux describes an adapter as "HOST DEVICE". Until the host has its name, the description is the
+ * maker's, or has a placeholder or nothing for HOST. */
 static bool host_name(const struct node *host, struct label *out)
 {
+    static const char *const from_factory[] = {"* infiniband hca*", "* channel adapter*",
+                                               "mt[0-9]* connectx*", "mt[0-9]* bluefield*", NULL};
+    static const char *const no_host[] = {"localhost", "localhost[46]", "mlx[45]_[0-9]*",
+                                          "hca-[0-9]*", NULL};
+
     *out = node_label(host);
+    if (!node_is_named(host) || (!host->name && matches_any(out->text, from_factory)))
+        return false;
     size_t length = strspn(out->text, name_characters);
     bool whole_word = length && strchr(". ", out->text[length]);
+    bool is_address = out->text[length] == '.' && strspn(out->text, "0123456789") == length;
 
     out->text[length] = '\0';
-    return whole_word && node_is_named(host);
+    return whole_word && length <= LONGEST_NAME && !is_address && !matches_any(out->text, no_host);
+}
+
+/* For the hosts of a switch that has switches below it too. No real switch's name keeps a dot. */
+static struct label name_for_own_hosts(const struct tiered_switch *at)
+{
+    struct label name;
+
+    if (snprintf(name.text, sizeof(name.text), "%s.hosts", at->name.text) > LONGEST_NAME)
+        snprintf(name.text, sizeof(name.text), "sw-%" PRIx64 ".hosts", at->node->guid);
+    return name;
 }
 
 static void list_switch(struct tree *tree, size_t index)
@@ -162,14 +190,12 @@ static void list_switch(struct tree *tree, size_t index)
     tree->has_hosts[index] = hosts.list.n;
     tree->n_with_hosts += tree->has_hosts[index];
     tree->listed[index] = hosts.list.n || below.list.n;
-    if (hosts.list.n && below.list.n) {
-        struct label own;
+    struct label own = below.list.n ? name_for_own_hosts(at) : at->name;
 
-        snprintf(own.text, sizeof(own.text), "%s.hosts", at->name.text);
+    if (hosts.list.n && below.list.n)
         array_push(&below.list, own);
-    }
-    write_switch(tree->file, at->name.text, below.list.n ? ".hosts" : "", "Nodes", &hosts);
-    write_switch(tree->file, at->name.text, "", "Switches", &below);
+    write_switch(tree->file, own.text, "Nodes", &hosts);
+    write_switch(tree->file, at->name.text, "Switches", &below);
 }
 
 static size_t count_with_hosts_below(struct tree *tree, size_t index, size_t mark)
@@ -204,7 +230,7 @@ static void add_root_if_needed(struct tree *tree)
     }
     if (tops.list.n)
         fputs("# No real switch is above every host. This one lets a job span them.\n", tree->file);
-    write_switch(tree->file, "whole.fabric", "", "Switches", &tops);
+    write_switch(tree->file, "whole.fabric", "Switches", &tops);
 }
 
 void export_slurm(const struct subnet *subnet, FILE *file)
