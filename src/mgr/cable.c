@@ -209,6 +209,19 @@ static void note_objections(struct subnet *subnet, const char *objections, int64
         log_warn("lines of the drain file have no effect: %s", objections);
 }
 
+/* A built-in adapter goes with its switch. Left behind, it would pass for a missing host. */
+static void retire_built_in(struct subnet *subnet, node_id id,
+                            void (*retire)(void *context, node_id node), void *context)
+{
+    for (unsigned port = 1; port <= subnet_node(subnet, id)->n_ports; port++) {
+        const struct node *peer =
+            subnet_node(subnet, subnet_node(subnet, id)->ports[port].cable.peer.node);
+
+        if (peer && !peer->present && node_is_built_in(subnet, peer))
+            retire(context, peer->id);
+    }
+}
+
 void cable_apply_drain(struct subnet *subnet, const struct config *config, int64_t now_at_ms,
                        void (*retire)(void *context, node_id node), void *context)
 {
@@ -233,6 +246,7 @@ void cable_apply_drain(struct subnet *subnet, const struct config *config, int64
         if (entry->kind == DRAIN_RETIRE_NODE) {
             log_info("%s is retired, and its LIDs are free",
                      node_label(subnet_node(subnet, ref.node)).text);
+            retire_built_in(subnet, ref.node, retire, context);
             retire(context, ref.node);
         } else if (entry->kind == DRAIN_RETIRE_CABLE) {
             subnet_forget_cable(subnet, ref);

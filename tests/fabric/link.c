@@ -1,4 +1,5 @@
 /* Links: training, speeds, and what a change of state sets off. */
+#include "fabric/built_in.h"
 #include "fabric/model.h"
 
 enum { WIDTH_1X = 1, WIDTH_4X = 2, WIDTH_8X = 4, WIDTH_12X = 8, WIDTH_2X = 16 };
@@ -175,6 +176,8 @@ void fabric_power_off(struct fabric *fabric, const char *name)
 
     switch_power(device, true);
     device_forget(device);
+    if (device_built_in(device))
+        fabric_power_off(fabric, device_built_in(device)->name);
 }
 
 void fabric_power_on(struct fabric *fabric, const char *name)
@@ -183,6 +186,8 @@ void fabric_power_on(struct fabric *fabric, const char *name)
 
     if (device->off)
         switch_power(device, false);
+    if (device_built_in(device))
+        fabric_power_on(fabric, device_built_in(device)->name);
 }
 
 void fabric_reboot(struct fabric *fabric, const char *name)

@@ -1,5 +1,6 @@
 /* Forwarding loops and credit loops. A channel is a switch's output port; one waits for another if
  * some route leaves by the first and then by the second. */
+#include "fabric/built_in.h"
 #include "fabric/model.h"
 
 enum mark { UNSEEN, ON_PATH, DONE };
@@ -70,13 +71,15 @@ static void trace_all(const struct graph *graph, const struct fabric *fabric,
     for (size_t i = 0; i < n; i++) {
         const struct device_port *facing = port_is_active(ends[i]) ? ends[i]->peer : NULL;
 
-        if (facing && !port_is_end(facing) && !is_source[facing->device->index]) {
+        if (facing && !device_is_built_in(ends[i]->device) && !port_is_end(facing) &&
+            !is_source[facing->device->index]) {
             is_source[facing->device->index] = true;
             array_push(&sources, facing->device);
         }
     }
     for (size_t i = 0; i < n; i++) {
-        unsigned base = ends[i]->number ? (unsigned)port_get(ends[i], PI_LID) : 0;
+        bool is_host = ends[i]->number && !device_is_built_in(ends[i]->device);
+        unsigned base = is_host ? (unsigned)port_get(ends[i], PI_LID) : 0;
 
         for (unsigned lid = base; port_has_lid(ends[i], lid); lid++)
             for_each_item (source, &sources)

@@ -1,6 +1,8 @@
 /* What can happen in a storm. */
 #include "storm/world.h"
 
+#include "fabric/built_in.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -61,6 +63,8 @@ static struct device_port *switch_port(struct storm *storm, bool cabled)
         struct device_port *port = &device->ports[1 + roll(storm, device->n_ports)];
         bool awaited = false;
 
+        if (port->peer && device_is_built_in(port->peer->device))
+            continue;
         for_each_item (cable, &storm->loose)
             awaited |= cable->one == port || cable->other == port;
         if (!awaited && cabled == (port->peer != NULL))

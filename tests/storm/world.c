@@ -1,6 +1,7 @@
 /* The fabric that a storm falls on, and its operator's files. */
 #include "storm/world.h"
 
+#include "fabric/built_in.h"
 #include "sqlsm/base/text.h"
 
 #include <inttypes.h>
@@ -137,6 +138,8 @@ void world_build(struct storm *storm)
         array_push(&storm->switches, *device);
         vary_switch(storm, *device);
     }
+    if (storm->sim->seed % 4 == 3)
+        fabric_add_all_built_in(storm->fabric);
     choose_policy(storm);
     add_pair(storm);
     sim_remark(storm->sim, "%zu switches, %zu hosts, troubles 0x%x, LMC %u, M_Key 0x%" PRIx64,

@@ -15,11 +15,8 @@ struct tiered_switch *tiers_behind(const struct tiers *tiers, const struct node 
 const struct node *host_behind(const struct subnet *subnet, const struct node *node, unsigned port)
 {
     const struct node *peer = subnet_node(subnet, node->ports[port].cable.peer.node);
-    uint64_t system = ib_get(node->info, NI_SYSTEM_GUID);
 
-    if (!peer || peer->type != IB_CA || (system && ib_get(peer->info, NI_SYSTEM_GUID) == system))
-        return NULL;
-    return peer;
+    return node_is_host(subnet, peer) && peer->type == IB_CA ? peer : NULL;
 }
 
 /* A managed switch calls itself "MF0;HOST:MODEL/U1", or "MF0;HOST:MODEL/L07/U1" in a chassis. */

@@ -54,7 +54,7 @@ static void follow_cables(struct walk *walk)
             uint32_t behind = walk->hop_of_node[live_peer(walk->subnet, ref).node];
 
             walk->hop_behind_port[walk->traffic->first_port[node->id] + number] = behind;
-            if (node->type != IB_SWITCH && node_port_present(node, number) &&
+            if (node_is_host(walk->subnet, node) && node_port_present(node, number) &&
                 node->ports[number].lid) {
                 array_push(&walk->traffic->hosts, ref);
                 walk->hops.items[behind].n_hosts++;
@@ -159,7 +159,7 @@ void traffic_measure(const struct subnet *subnet, const struct traffic_watch *wa
         struct port_ref target = subnet_find_lid(subnet, lid);
         const struct node *node = subnet_node(subnet, target.node);
 
-        if (!node || node->type == IB_SWITCH || !node_port_present(node, target.port))
+        if (!node_is_host(subnet, node) || !node_port_present(node, target.port))
             continue;
         uint32_t arrived = count_routes(&walk, target, lid);
 

@@ -1,5 +1,6 @@
 /* Where the installed forwarding tables send host-to-host routes. A host is a present adapter or
- * router port with a LID, and a route is one host's way to one LID of another. */
+ * router port with a LID, unless it is built into a switch. A route is one host's way to one LID of
+ * another. */
 #pragma once
 
 #include "sqlsm/subnet/subnet.h"

@@ -8,7 +8,7 @@ families (name, type, help) AS (VALUES
     ('disk_failing', 'gauge', 'Whether its commits are failing.'),
     ('standby_in_step', 'gauge', 'Whether the standby of a pair has every commit.'),
     ('standby_lag_commits', 'gauge', 'Commits that the standby lacks.'),
-    ('nodes', 'gauge', 'Nodes in the fabric.'),
+    ('nodes', 'gauge', 'Nodes in the fabric. A service is an adapter built into a switch.'),
     ('missing_nodes', 'gauge', 'Nodes that are remembered but cannot be reached.'),
     ('ports', 'gauge', 'Ports by state.'),
     ('cables', 'gauge', 'Cables by state.'),
@@ -22,7 +22,9 @@ families (name, type, help) AS (VALUES
     ('last_change_timestamp_seconds', 'gauge', 'When the last change was made.')
 ),
 node_counts AS MATERIALIZED (
-    SELECT type, sum(present) AS present, sum(NOT present) AS missing FROM known_nodes GROUP BY type
+    SELECT iif(built_into IS NULL, type, 'service') AS type,
+           sum(present) AS present, sum(NOT present) AS missing
+    FROM known_nodes GROUP BY 1
 ),
 cable_counts AS MATERIALIZED (
     SELECT state, count(*) AS n, sum(losses) AS losses FROM cables GROUP BY state

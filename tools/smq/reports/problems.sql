@@ -9,6 +9,8 @@ troubled AS MATERIALIZED (
         (SELECT name FROM known_nodes WHERE guid = b_guid) || '/' || b_port AS ends,
         (SELECT type FROM known_nodes WHERE guid = a_guid) = 'switch' AND
         (SELECT type FROM known_nodes WHERE guid = b_guid) = 'switch' AS trunk,
+        coalesce((SELECT built_into FROM known_nodes WHERE guid = a_guid),
+                 (SELECT built_into FROM known_nodes WHERE guid = b_guid)) IS NOT NULL AS internal,
         drained OR (SELECT drained FROM known_nodes WHERE guid = a_guid)
                 OR (SELECT drained FROM known_nodes WHERE guid = b_guid) AS planned
     FROM cables WHERE troubled
@@ -36,13 +38,14 @@ rates AS (
            count(*) OVER peers AS n_peers,
            rank() OVER (peers ORDER BY mbps DESC) - 1 AS n_faster,
            max(mbps) OVER peers AS best
-    FROM (SELECT *, (SELECT type FROM known_nodes WHERE guid = peer_guid) AS peer_type
+    FROM (SELECT *, (SELECT iif(built_into IS NULL, type, 'service') FROM known_nodes
+                     WHERE guid = peer_guid) AS peer_type
           FROM ports WHERE type = 'switch' AND peer_guid IS NOT NULL)
     WINDOW peers AS (PARTITION BY node_guid, peer_type)
 ),
 found (level, kind, subject, detail) AS (
     SELECT iif(trunk AND NOT planned, 'warning', 'notice'),
-           iif(trunk, 'missing_cable', 'missing_host_cable'), ends,
+           iif(trunk, 'missing_cable', iif(internal, 'missing_service', 'missing_host_cable')), ends,
            'down' || ifnull(' since ' || last_lost_at, '')
     FROM troubled WHERE NOT live
     UNION ALL
@@ -91,8 +94,8 @@ found (level, kind, subject, detail) AS (
     FROM policy_loads WHERE until IS NULL AND NOT accepted
     UNION ALL
     -- Twin GUIDs, silent nodes, full P_Key tables, refused joins, drift and the like.
-    SELECT CASE WHEN kind IN ('routing', 'no_lid') THEN 'critical'
-                WHEN kind = 'drift' THEN 'notice' ELSE 'warning' END,
+    SELECT CASE WHEN kind IN ('routing', 'no_lid', 'policy_held', 'keys_held') THEN 'critical'
+                WHEN kind IN ('drift', 'replan_advised') THEN 'notice' ELSE 'warning' END,
            kind, ifnull((SELECT name FROM known_nodes WHERE guid = node_guid) || '/' || port, 'subnet'),
            text || ' (' || at || ')'
     FROM notes

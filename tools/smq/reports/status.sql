@@ -43,8 +43,10 @@ FROM daemon WHERE alive AND policy_differs <> '';
 SELECT 'nodes' AS item, 'ok' AS level,
        printf('switches %d, adapters %d, routers %d, missing %d',
               sum(present AND type = 'switch'), sum(present AND type = 'ca'),
-              sum(present AND type = 'router'), sum(NOT present)) AS value
-FROM known_nodes
+              sum(present AND type = 'router'), sum(NOT present))
+       || ifnull(', built-in adapters '
+                 || nullif((SELECT count(*) FROM nodes WHERE built_into IS NOT NULL), 0), '') AS value
+FROM known_nodes WHERE built_into IS NULL
 UNION ALL
 SELECT 'links', 'ok', count(*) || ' live' FROM links
 UNION ALL
