@@ -143,6 +143,9 @@ static void begin_survey(struct sm *sm)
     if (!doubt)
         journal_add_cause(sm, ours ? "restart" : "takeover from 0x%016" PRIx64, rows->master_guid);
     role_enter(sm, ROLE_SURVEYING, sm->state);
+    /* A run that is to end soon, or to renumber, cannot leave anything to the scrub. */
+    if ((role->saw_master && !role->in_step) || sm->reassign_lids || sm->own_config->options.once)
+        survey_ask_all(sm, SURVEY_WALK);
     round_resume(sm);
     if (doubt) {
         survey_distrust(sm, doubt);
@@ -300,7 +303,8 @@ void role_take_order(struct sm *sm, const struct mad *mad)
 void role_subnet_up(struct sm *sm)
 {
     sm->role->subnet_up = true;
-    sm->env.reached(sm->env.context, SM_SUBNET_UP);
+    if (!sm->unrouted)
+        sm->env.reached(sm->env.context, SM_SUBNET_UP);
     if (sm->own_config->options.once)
         role_stop(sm);
 }
@@ -322,7 +326,7 @@ static void report_status(struct sm *sm)
                                    .master_guid = sm->state == IB_SM_MASTER     ? sm->env.port_guid
                                                   : role->phase == ROLE_STANDBY ? role->watched
                                                                                 : 0,
-                                   .subnet_up = role->subnet_up,
+                                   .subnet_up = role->subnet_up && !sm->unrouted,
                                    .own_link_down = role->own_link_down,
                                    .disk_failing = journal_failing(sm),
                                    .yielding = role->phase == ROLE_YIELDING};

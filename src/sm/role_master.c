@@ -17,6 +17,7 @@
 /* A stopping master waits for its standby to catch up, until only this much time is left. */
 #define HANDOVER_US (5 * US_PER_S)
 #define REPOLL_US (500 * US_PER_MS)
+#define OFFER_INTERVAL_US (10 * US_PER_S)
 #define SEARCH_INTERVAL_US (10 * US_PER_S)
 /* How long a higher SM has to show, on the replication link, that it is our partner. */
 #define PARTNER_PATIENCE_US (10 * US_PER_S)
@@ -30,6 +31,7 @@ void role_become_master(struct sm *sm)
     sm_tell_keeper(sm,
                    (struct keeper_request){.verb = KEEPER_LEAD, .master_guid = sm->env.port_guid});
     sm->role->next_poll_us = sm->now_us + REPOLL_US;
+    sm->role->saw_master = false;
     role_enter(sm, ROLE_LEADING, IB_SM_MASTER);
     sm->env.reached(sm->env.context, SM_BECAME_MASTER);
     /* Rows that are trusted can be served while the rest is brought up to date. */
@@ -64,7 +66,8 @@ static bool can_take_over(const struct sm *sm, const struct contender *candidate
 {
     const struct options *options = &sm->own_config->options;
 
-    if (candidate->state != IB_SM_STANDBY)
+    if (candidate->state != IB_SM_STANDBY ||
+        (candidate->guid == sm->role->successor && sm->now_us < sm->role->next_offer_us))
         return false;
     if (candidate->guid == sm->pair.partner_guid)
         return sm->pair.ready_for_handover;
@@ -99,7 +102,12 @@ static void judge_others(struct sm *sm)
 {
     const struct contender *rival = election_highest(sm, MASTERS, true);
     const struct contender *candidate = election_highest(sm, CANDIDATES, true);
+    /* One with another SM_Key neither yields nor is yielded to, and works beside us. */
+    bool stranger_leads = !rival && election_highest(sm, MASTERS, false);
 
+    if (sm->role->saw_master && !stranger_leads)
+        survey_ask_all(sm, SURVEY_TABLES);
+    sm->role->saw_master = stranger_leads;
     if (rival && election_outranks_us(sm, rival)) {
         yield(sm, rival->guid);
     } else if (rival) {
@@ -223,8 +231,10 @@ static void handed_over(void *context, const struct mad_request *request,
 {
     struct sm *sm = context;
 
-    if (result->error)
+    if (result->error) {
         log_warn("0x%016" PRIx64 " has not confirmed the handover", request->tag);
+        sm->role->next_offer_us = sm->now_us + OFFER_INTERVAL_US;
+    }
     if (sm->role->stopping)
         role_halt(sm, SM_STOPPED);
     else if (result->error)
@@ -274,6 +284,7 @@ static void step_yielding(struct sm *sm)
         return;
     }
     log_milestone("handing the subnet over to 0x%016" PRIx64, successor->guid);
+    role->saw_master = true;
     role_drop_subnet(sm);
     role_enter(sm, ROLE_HANDING_OVER, role->stopping ? IB_SM_NOT_ACTIVE : IB_SM_STANDBY);
     election_order(sm, role->successor, IB_HANDOVER, handed_over);

@@ -34,6 +34,7 @@ struct role {
     bool after_silence, handed_over;
     int64_t silent_since_us;
     bool in_step;
+    bool saw_master; /* Another one, which may have cleared PortStateChange. */
 
     /* Master. */
     bool subnet_up, rechecking, own_port_rechecked, long_pause;
@@ -42,6 +43,7 @@ struct role {
     unsigned divergences_read;
     int64_t next_search_us; /* For a master that polls us, and that we cannot find. */
     uint64_t successor;
+    int64_t next_offer_us; /* To a successor that has not confirmed a handover. */
     bool synced, sync_asked;
     bool stopping;
     int64_t stop_by_us;

@@ -20,6 +20,7 @@ void role_stand_by(struct sm *sm, uint64_t guid)
     role_drop_subnet(sm);
     sm->reassign_lids = false;
     role->watched = guid;
+    role->saw_master = true;
     /* It may have handed over since we asked: OpenSM does so even to an SM that is discovering. */
     role->watched_was_master = watched && watched->state == IB_SM_MASTER;
     role->by_lid = false;

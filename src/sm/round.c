@@ -7,6 +7,7 @@
 #include "round_parts.h"
 #include "scrub.h"
 #include "serve.h"
+#include "sqlsm/base/log.h"
 #include "survey.h"
 #include "sweep.h"
 
@@ -322,7 +323,8 @@ static bool step_stages(struct sm *sm)
         try_again(sm);
     } else if (round->stage == STAGE_ARM_HOSTS && is_checking_hosts(sm)) {
         return false;
-    } else if (round->stage == STAGE_ROUTES && !round->routing.has_plan) {
+    } else if (round->stage >= STAGE_ARM_TRUNKS && round->stage <= STAGE_ROUTES &&
+               !round->routing.has_plan) {
         round_charge(sm, CLOCK_PLAN);
         round_start_routing(sm);
         return false;
@@ -347,7 +349,7 @@ static void conclude(struct sm *sm)
     bool announce = round->announced || round->has_sent || *journal_cause(sm);
 
     round_drop_routing(round);
-    cow_replace(&round->converged, subnet_snapshot(sm->subnet));
+    cow_replace(&round->converged, sm->unrouted ? NULL : subnet_snapshot(sm->subnet));
     round->announced = false;
     if (!round->unmarked && !journal_failing(sm))
         round->n_unmarkings = 0;
@@ -357,7 +359,10 @@ static void conclude(struct sm *sm)
         sm->env.reached(sm->env.context, SM_M_KEY_SETTLED);
     }
     if (announce) {
-        round_log_subnet_up(sm);
+        if (sm->unrouted)
+            log_error("the subnet is not up: no engine could route it, so no link is made Active");
+        else
+            round_log_subnet_up(sm);
         role_subnet_up(sm);
     }
     sweep_round_ended(sm);

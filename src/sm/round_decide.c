@@ -134,6 +134,31 @@ static void make_promises(struct sm *sm)
     round->decided = true;
 }
 
+static uint16_t lid_of(const struct subnet *subnet, uint64_t port_guid)
+{
+    return own_lid(subnet, subnet_find_port(subnet, port_guid));
+}
+
+/* A stranger's SA began with nothing, so what a port of its subnet had with us ended there. Our
+ * partner carried on from our rows, and says itself what has ended. */
+static void end_registrations_with_strangers(struct sm *sm)
+{
+    const struct subnet *subnet = sm->subnet;
+    uint16_t last_master = lid_of(subnet, subnet->master_guid);
+    uint16_t partner = lid_of(subnet, sm->pair.partner_guid), own = own_lid(subnet, sm->self);
+
+    for_each_node (node, subnet) {
+        for_each_port (number, node) {
+            const struct port *port = &node->ports[number];
+            uint64_t sm_lid = ib_get(port->info, PI_SM_LID);
+
+            if (port->lid && node_port_present(node, number) && sm_lid && sm_lid != last_master &&
+                sm_lid != partner && sm_lid != own)
+                serve_port_gone(sm, (struct port_ref){node->id, (uint8_t)number});
+        }
+    }
+}
+
 /* Every host is owed a ClientReregister by a new master. The SM LID that it holds is no guide: it
  * may be ours from a time that these rows know nothing of. */
 static void take_office(struct sm *sm)
@@ -156,6 +181,8 @@ void round_decide(struct sm *sm)
     if (nodes != sm->subnet->nodes)
         journal_add_cause(sm, "a cable that was flapping is used again");
     cow_release(nodes);
+    if (sm->subnet->distrusted)
+        end_registrations_with_strangers(sm);
     take_office(sm);
     election_record(sm);
     round->replan_all |= round->put_off_by_disk && !journal_failing(sm);

@@ -4,6 +4,7 @@
 #include "round_parts.h"
 #include "sqlsm/base/log.h"
 #include "survey.h"
+#include "sweep.h"
 
 #include <inttypes.h>
 
@@ -139,6 +140,36 @@ static void clear_notes_of_recovered(struct sm *sm)
     cow_release(notes);
 }
 
+static bool has_excuse(const struct subnet *subnet, struct port_ref ref)
+{
+    return subnet_find_note(subnet, NOTE_REFUSES_SETS, (struct port_ref){ref.node, 0}) ||
+           subnet_find_note(subnet, NOTE_NO_LID, ref);
+}
+
+/* Whatever the reason, the subnet is not called up over a link that is not, unless it is named. */
+static void note_inactive_ports(struct sm *sm)
+{
+    for_each_item (id, &sm->round->dirty) {
+        const struct node *node = subnet_node(sm->subnet, *id);
+
+        for (unsigned number = 1; node && number <= node->n_ports; number++) {
+            const struct port *port = &node->ports[number];
+            struct port_ref ref = {*id, (uint8_t)number}, peer = port->cable.peer;
+
+            if (!port->cable.live || !node_port_present(node, number) ||
+                port_state(port) == IB_ACTIVE || port->cable.damped ||
+                has_excuse(sm->subnet, ref) || has_excuse(sm->subnet, peer) ||
+                subnet_find_note(sm->subnet, NOTE_PORT_STUCK, peer))
+                continue;
+            sweep_retry(sm, RETRY_PORT, ref);
+            if (!subnet_find_note(sm->subnet, NOTE_PORT_STUCK, ref))
+                subnet_note(sm->subnet, NOTE_PORT_STUCK, ref, sm->now_at_ms,
+                            "its link to %s is not Active yet, and is tried again",
+                            port_label(sm->subnet, peer).text);
+        }
+    }
+}
+
 void round_judge_failures(struct sm *sm)
 {
     struct round *round = sm->round;
@@ -155,4 +186,6 @@ void round_judge_failures(struct sm *sm)
     round->retry_at_us = retry_at_us;
     round->retrying = false;
     clear_notes_of_recovered(sm);
+    if (!sm->unrouted)
+        note_inactive_ports(sm);
 }

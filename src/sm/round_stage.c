@@ -128,6 +128,8 @@ static void plan_states(const struct sm *sm, bool trunks, enum ib_port_state sta
 {
     uint8_t set[IB_SMP_DATA_SIZE];
 
+    if (trunks ? sm->round->routing.result != 0 : sm->unrouted)
+        return;
     for_each_item (id, &sm->round->dirty) {
         const struct node *node = trunks ? subnet_node(sm->subnet, *id) : node_to_plan(sm, *id);
 

@@ -194,6 +194,7 @@ void sm_reload(struct sm *sm, const struct config *config, const struct m_key_ri
     policy_reloaded(sm, error, uid);
     if (sm->subnet) {
         survey_ask_all(sm, SURVEY_END_PORTS);
+        sweep_retry_soon(sm);
         round_want_replan(sm, true);
     }
 }

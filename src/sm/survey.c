@@ -5,6 +5,7 @@
 #include "sqlsm/base/log.h"
 #include "sqlsm/subnet/reach.h"
 #include "survey_parts.h"
+#include "sweep.h"
 
 #include <infiniband/umad_sm.h>
 #include <string.h>
@@ -198,6 +199,11 @@ static void want_every_switch(struct sm *sm, unsigned flags)
     survey_want_port(sm, sm->self);
 }
 
+void survey_walk_now(struct sm *sm)
+{
+    want_every_switch(sm, VISIT_PORTS | VISIT_PROBE_ALL);
+}
+
 void survey_read_everything(struct sm *sm)
 {
     if (sm->survey->read_everything)
@@ -206,7 +212,7 @@ void survey_read_everything(struct sm *sm)
     for_each_node (node, sm->subnet)
         survey_doubt_node(sm, node->id);
     if (sm->survey->before)
-        want_every_switch(sm, VISIT_PORTS | VISIT_PROBE_ALL);
+        survey_walk_now(sm);
     else
         survey_ask_all(sm, SURVEY_WALK);
 }
@@ -244,8 +250,10 @@ static void description_read(void *context, const struct mad_request *request,
     const uint8_t *description = smp_answer(sm, request, result);
     const struct node *node = subnet_node(sm->subnet, smp_port(request).node);
 
-    /* A node can be managed without its name, and the scrub asks again. */
+    /* A node can be managed without its name. */
     sm->survey->n_reads--;
+    if (!description)
+        sweep_retry(sm, RETRY_DESCRIPTION, smp_port(request));
     if (node && description && memcmp(description, node->description, IB_SMP_DATA_SIZE) != 0)
         memcpy(subnet_edit_node(sm->subnet, node->id)->description, description, IB_SMP_DATA_SIZE);
 }
@@ -402,7 +410,8 @@ void survey_begin(struct sm *sm)
     if (survey->is_first)
         survey_read_description(sm, sm->self);
     if (depths & 1u << SURVEY_WALK)
-        want_every_switch(sm, VISIT_PORTS | VISIT_PROBE_ALL);
+        want_every_switch(sm,
+                          VISIT_PORTS | VISIT_PROBE_ALL | (survey->is_first ? VISIT_SAMPLE : 0));
     else if (depths)
         want_every_switch(sm, survey->is_first ? VISIT_SAMPLE : 0);
     survey->end_ports_wanted = depths & 1u << SURVEY_END_PORTS && !(depths & 1u << SURVEY_WALK);

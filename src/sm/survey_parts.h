@@ -82,6 +82,7 @@ unsigned survey_count(struct sm *sm, enum tally tally, struct port_ref ref); /* 
 const uint8_t *survey_answer(struct sm *sm, const struct mad_request *request,
                              const struct mad_result *result);
 void survey_failed(struct sm *sm, struct port_ref ref);
+void survey_walk_now(struct sm *sm); /* Every port and cable, within this survey. */
 void survey_read_everything(struct sm *sm);
 void survey_read_description(struct sm *sm, struct port_ref ref);
 

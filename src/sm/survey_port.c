@@ -4,6 +4,7 @@
 #include "sqlsm/base/log.h"
 #include "sqlsm/mgr/link.h"
 #include "survey_parts.h"
+#include "sweep.h"
 
 #include <errno.h>
 #include <infiniband/umad_types.h>
@@ -91,6 +92,9 @@ static void take_own_port(struct sm *sm, const uint8_t *info)
         state <= IB_DOWN || (!sm->survey->is_first && state == IB_INIT && port_state(port) > state);
     if (names_another_master(sm, port, info))
         survey_distrust(sm, "another manager has been at work");
+    /* Whatever happened while we were cut off, no trap has told us, and no bit need show it. */
+    if (sm->survey->is_first && state == IB_INIT && port_state(port) > state)
+        survey_walk_now(sm);
 }
 
 void survey_take_port(struct sm *sm, struct port_ref ref, const uint8_t *info, enum port_read how)
@@ -146,6 +150,7 @@ static bool take_refusal(struct sm *sm, struct port_ref ref, const struct mad_re
         link_read_port(sm->subnet, ref, down);
     }
     subnet_edit_port(sm->subnet, ref)->read_in_round = sm->round_number;
+    sweep_retry(sm, RETRY_PORT, ref);
     sm->survey->n_reads--;
     return true;
 }

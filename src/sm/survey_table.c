@@ -1,6 +1,7 @@
 /* Reading tables back: samples that test our memory, and the blocks that are in doubt. */
 #include "sqlsm/mgr/share.h"
 #include "survey_parts.h"
+#include "sweep.h"
 
 #include <errno.h>
 #include <string.h>
@@ -180,6 +181,8 @@ static void block_read(void *context, const struct mad_request *request,
         sm->survey->n_reads--;
         survey_count(sm, TALLY_BLOCK_ERRORS, (struct port_ref){ref.node, 0});
         forget_block(sm, ref, place);
+        if (place.kind == TABLE_PKEY)
+            sweep_retry(sm, RETRY_PORT, ref);
     } else {
         const uint8_t *data = survey_answer(sm, request, result);
 

@@ -13,7 +13,7 @@
 #include <infiniband/umad_sm.h>
 
 /* A node that answers a probe and then nothing else would cost a slow survey at every sweep. */
-#define SECOND_CHANCE_US (300 * US_PER_S)
+enum { MOST_DOUBLINGS = 5 };
 #define EXPIRY_INTERVAL_US (10 * US_PER_S)
 
 struct sweep {
@@ -22,7 +22,14 @@ struct sweep {
     bool knock, found_change;
     uint64_t stamp;
     int64_t expired_to_at_ms;      /* Ports that left before this have lost their joins. */
-    const struct cow_map *chances; /* By port: when what lay behind it was last surveyed. */
+    uint64_t number;               /* Of the latest sweep. */
+    const struct cow_map *retries; /* By kind and port. */
+};
+
+struct retry {
+    struct cow cow;
+    unsigned n_failures;
+    uint64_t due_sweep;
 };
 
 struct sweep *sweep_new(void)
@@ -32,7 +39,7 @@ struct sweep *sweep_new(void)
 
 void sweep_free(struct sweep *sweep)
 {
-    cow_release(sweep->chances);
+    cow_release(sweep->retries);
     free(sweep);
 }
 
@@ -99,31 +106,73 @@ bool sweep_is_reading(const struct sm *sm)
     return sm->sweep->n_reads > 0;
 }
 
+void sweep_retry(struct sm *sm, enum retry_kind kind, struct port_ref ref)
+{
+    struct sweep *sweep = sm->sweep;
+    struct cow_entry *entry =
+        cow_map_put(&sweep->retries, (struct cow_key){kind, port_ref_pack(ref)});
+
+    if (!entry->object)
+        entry->object = cow_new(sizeof(struct retry), NULL);
+    struct retry *retry = cow_edit(&entry->object);
+
+    if (retry->due_sweep <= sweep->number)
+        retry->due_sweep = sweep->number + (1u << MIN(retry->n_failures++, MOST_DOUBLINGS));
+}
+
+void sweep_retry_soon(struct sm *sm)
+{
+    const struct cow_map *retries = cow_retain(sm->sweep->retries);
+
+    cow_replace(&sm->sweep->retries, NULL);
+    for_each_entry (entry, retries)
+        if (entry->key.high != RETRY_SET_ASIDE)
+            sweep_retry(sm, (enum retry_kind)entry->key.high, port_ref_unpack(entry->key.low));
+    cow_release(retries);
+}
+
+/* What was tried at the last sweep, and has not failed since, has worked. */
+static void ask_for_retries(struct sm *sm)
+{
+    struct sweep *sweep = sm->sweep;
+    const struct cow_map *retries = cow_retain(sweep->retries);
+
+    for_each_entry (entry, retries) {
+        uint64_t due_sweep = ((const struct retry *)entry->object)->due_sweep;
+        struct port_ref ref = port_ref_unpack(entry->key.low);
+        const struct node *node = subnet_node(sm->subnet, ref.node);
+
+        if (!node || !node->present ||
+            (entry->key.high == RETRY_SET_ASIDE ? !survey_is_set_aside(sm->subnet, ref)
+                                                : due_sweep < sweep->number))
+            cow_map_remove(&sweep->retries, entry->key);
+        else if (due_sweep == sweep->number && entry->key.high == RETRY_PORT)
+            survey_ask_port(sm, ref);
+        else if (due_sweep == sweep->number && entry->key.high == RETRY_DESCRIPTION)
+            survey_ask_description(sm, ref);
+    }
+    cow_release(retries);
+}
+
 static void knocked(void *context, const struct mad_request *request,
                     const struct mad_result *result)
 {
     struct sm *sm = context;
     const uint8_t *info = smp_answer(sm, request, result);
-    struct cow_key key = {0, port_ref_pack(smp_port(request))};
-    const struct cow_entry *chance = cow_map_find(sm->sweep->chances, key);
+    struct cow_key key = {RETRY_SET_ASIDE, port_ref_pack(smp_port(request))};
+    const struct retry *retry = cow_map_get(sm->sweep->retries, key);
 
     if (!info || survey_meets_twin(sm, info)) {
-        cow_map_remove(&sm->sweep->chances, key);
-    } else if (!chance || sm->now_us - (int64_t)chance->value >= SECOND_CHANCE_US) {
-        cow_map_put(&sm->sweep->chances, key)->value = (uint64_t)sm->now_us;
+        cow_map_remove(&sm->sweep->retries, key);
+    } else if (!retry || retry->due_sweep <= sm->sweep->number) {
+        sweep_retry(sm, RETRY_SET_ASIDE, smp_port(request));
         survey_ask_port(sm, smp_port(request));
     }
 }
 
 static void knock(struct sm *sm)
 {
-    const struct cow_map *chances = cow_retain(sm->sweep->chances);
-
     sm->sweep->knock = false;
-    for_each_entry (entry, chances)
-        if (!survey_is_set_aside(sm->subnet, port_ref_unpack(entry->key.low)))
-            cow_map_remove(&sm->sweep->chances, entry->key);
-    cow_release(chances);
     for_each_entry (entry, sm->subnet->notes) {
         const struct note *note = entry->object;
 
@@ -138,10 +187,12 @@ static void start(struct sm *sm)
     struct sweep *sweep = sm->sweep;
 
     sweep->last_us = sm->now_us;
+    sweep->number++;
     sweep->found_change = false;
     sweep->stamp = programmer_stamp(sm);
     if (!election_is_polling(sm))
         election_poll(sm, true);
+    ask_for_retries(sm);
     if (sm->own_config->options.force_heavy_sweep) {
         survey_ask_all(sm, SURVEY_WALK);
         return;
