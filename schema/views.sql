@@ -29,7 +29,7 @@ SELECT
     drained, -- 1 if the drain file lists it.
     drain_reason, -- The reason that the drain file gives.
     present, -- 1 if it is reachable now.
-    iif(type = 'ca' AND n_ports = 1, (
+    iif(type = 'ca' AND n_ports = 1 AND system_guid <> guid, (
         SELECT (SELECT s.guid FROM node s
                 WHERE s.node = p.raw_peer_node AND s.type = 'switch' AND s.system_guid = n.system_guid
                     AND (p.raw_peer_port = s.n_ports OR n.device_id = 0xcf09))

@@ -12,15 +12,14 @@
 bool node_is_built_in(const struct subnet *subnet, const struct node *node)
 {
     enum { AGGREGATION_NODE = 0xcf09 };
+    uint64_t system = ib_get(node->info, NI_SYSTEM_GUID);
 
-    if (node->type != IB_CA || node->n_ports != 1)
+    if (node->type != IB_CA || node->n_ports != 1 || !system || system == node->guid)
         return false;
     struct port_ref place = node->ports[1].cable.peer;
     const struct node *owner = subnet_node(subnet, place.node);
-    uint64_t system = ib_get(node->info, NI_SYSTEM_GUID);
 
-    return owner && owner->type == IB_SWITCH && system &&
-           system == ib_get(owner->info, NI_SYSTEM_GUID) &&
+    return owner && owner->type == IB_SWITCH && system == ib_get(owner->info, NI_SYSTEM_GUID) &&
            (place.port == owner->n_ports || ib_get(node->info, NI_DEVICE_ID) == AGGREGATION_NODE);
 }
 

@@ -136,6 +136,40 @@ static void slower_hosts_are_not_compared_with_it(void **state)
     assert_lacks(smq_ok(sim_bring_up(sim, "host1", NULL)->db_path, "smq problems"), "slower");
 }
 
+/* The first cables lie on the way between spines, where the adapters' own routes crowd. */
+static void a_repair_is_at_most_half_as_large_again(void **state)
+{
+    static const struct {
+        const char *name;
+        unsigned port;
+    } cuts[] = {{"spine1", 1}, {"leaf1", 5}, {"spine7", 4}, {"leaf19", 8}};
+    unsigned long blocks[2][COUNT_OF(cuts)];
+
+    (void)state;
+    for (unsigned built_in = 0; built_in < 2; built_in++) {
+        struct sim *sim = sim_new(1);
+
+        fabric_tree3(sim->fabric, 8);
+        if (built_in)
+            fabric_add_all_built_in(sim->fabric);
+        sim_bring_up(sim, "host50", NULL);
+        for (size_t i = 0; i < COUNT_OF(cuts); i++) {
+            const struct device_port *far =
+                fabric_port(sim->fabric, cuts[i].name, cuts[i].port)->peer;
+
+            sim_mark(sim);
+            fabric_unlink(sim->fabric, cuts[i].name, cuts[i].port);
+            sim_settle(sim);
+            blocks[built_in][i] = sim->fabric->counters.sets[UMAD_SM_ATTR_LINEAR_FT];
+            fabric_link(sim->fabric, cuts[i].name, cuts[i].port, far->device->name, far->number);
+            sim_settle(sim);
+        }
+        sim_free(sim);
+    }
+    for (size_t i = 0; i < COUNT_OF(cuts); i++)
+        assert_in_range(blocks[1][i], 1, blocks[0][i] * 3 / 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -144,6 +178,7 @@ int main(void)
         sim_test(a_spine_is_drained_switched_off_and_retired_with_its_adapter),
         sim_test(an_adapter_that_fails_alone_moves_no_other_route),
         sim_test(slower_hosts_are_not_compared_with_it),
+        cmocka_unit_test(a_repair_is_at_most_half_as_large_again),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
