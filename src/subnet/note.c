@@ -60,6 +60,7 @@ const char *note_kind_name(enum note_kind kind)
         [NOTE_DRAIN_UNMET] = "drain_unmet",
         [NOTE_ROOT_FILE] = "root_guid_file",
         [NOTE_REPLAN_ADVISED] = "replan_advised",
+        [NOTE_RETIREMENT] = "retirement",
     };
 
     return names[kind];

@@ -118,6 +118,7 @@ enum note_kind {
     NOTE_DRAIN_UNMET,    /* Draining it would strand a host. */
     NOTE_ROOT_FILE,      /* On no node: root_guid_file does not fit the tree. */
     NOTE_REPLAN_ADVISED, /* On no node: the routes were planned with a service taken for a host. */
+    NOTE_RETIREMENT, /* On what a `retire` line has chosen; on no node, the lines that failed. */
     NOTE_KINDS
 };
 
