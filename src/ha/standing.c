@@ -8,6 +8,7 @@
 #include <string.h>
 
 enum { LAG_REFRESH_US = 1000000, LONGEST_HANDOVER_US = 1000000 };
+enum { RELOAD_GAP_US = 30 * 1000000 }; /* The two SMs are never reloaded at one instant. */
 
 static uint64_t digest(const struct document *document)
 {
@@ -80,19 +81,33 @@ static void name_kinds(unsigned kinds, char *out, size_t size)
             text_append(out, size, "%s%s", out[0] ? "," : "", document_kind_name(kind));
 }
 
-static void tell_differences(unsigned *told, unsigned kinds, uint64_t standby_guid)
+/* Whether the log is to say `kinds` now: a new difference once it has lasted, and its end at once.
+ */
+static bool is_news(struct keeper *keeper, struct difference *difference, unsigned kinds)
+{
+    if (kinds != difference->seen)
+        difference->due_us = keeper_now(keeper) + RELOAD_GAP_US;
+    difference->seen = kinds;
+    if (kinds == difference->told || (kinds && !keeper_due(keeper, difference->due_us)))
+        return false;
+    difference->told = kinds;
+    return true;
+}
+
+static void tell_differences(struct keeper *keeper, unsigned kinds, uint64_t standby_guid)
 {
     char names[sizeof(((struct status_file *)0)->policy_differs)];
 
+    if (!is_news(keeper, &keeper->standing.policy, kinds))
+        return;
     name_kinds(kinds, names, sizeof(names));
-    if (kinds && kinds != *told)
+    if (kinds)
         log_warn("the policy in the files of standby 0x%016" PRIx64 " differs from that in force "
                  "(%s); a takeover keeps what is in force until the next SIGHUP; make both SMs' "
                  "files the same, and reload",
                  standby_guid, names);
-    else if (!kinds && *told)
+    else
         log_info("the files of standby 0x%016" PRIx64 " match the policy in force", standby_guid);
-    *told = kinds;
 }
 
 static void compare_policy(struct keeper *keeper)
@@ -105,19 +120,16 @@ static void compare_policy(struct keeper *keeper)
     if (keeper->role == ROLE_LEADING && standing->knows_in_force) {
         standing->own_differences = differences(standing->own_digests, standing->in_force_digests);
         if (heard && partner->role == ROLE_FOLLOWING)
-            tell_differences(&standing->partner_differences,
-                             differences(partner->policy, standing->in_force_digests),
+            tell_differences(keeper, differences(partner->policy, standing->in_force_digests),
                              partner->guid);
     } else if (keeper->role == ROLE_FOLLOWING && heard && partner->role == ROLE_LEADING) {
-        tell_differences(&standing->own_differences,
-                         differences(standing->own_digests, partner->policy),
-                         keeper->env.port_guid);
+        standing->own_differences = differences(standing->own_digests, partner->policy);
+        tell_differences(keeper, standing->own_differences, keeper->env.port_guid);
     }
-    if (keys_differ && !standing->keys_differ)
+    if (is_news(keeper, &standing->keys, keys_differ) && keys_differ)
         log_warn("m_key, sm_key, sa_key or cc_key differs from that of partner 0x%016" PRIx64
                  "; keys are never replicated, and a takeover needs the same ones on both SMs",
                  partner->guid);
-    standing->keys_differ = keys_differ;
 }
 
 static void watch_for_two_masters(struct keeper *keeper)

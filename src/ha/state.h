@@ -49,6 +49,12 @@ struct intake {
     int64_t progress_us, retry_us, pause_us;
 };
 
+/* Between the two SMs of a pair. */
+struct difference {
+    unsigned seen, told;
+    int64_t due_us;
+};
+
 struct standing {
     struct keeper_status status;
     struct status_file written;
@@ -57,8 +63,8 @@ struct standing {
     const struct document *in_force[DOCUMENT_KINDS];
     uint64_t in_force_digests[DOCUMENT_KINDS], own_digests[DOCUMENT_KINDS];
     bool knows_in_force;
-    unsigned own_differences, partner_differences; /* As last logged; a bit for each kind. */
-    bool keys_differ;
+    unsigned own_differences; /* A bit for each kind of file that is not in force. */
+    struct difference policy, keys;
     int64_t two_masters_us; /* Since when; 0 if there are not. */
     bool two_masters;       /* For longer than a handover takes. */
 };

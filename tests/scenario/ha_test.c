@@ -261,7 +261,8 @@ static void a_takeover_keeps_the_replicated_policy_until_a_reload(void **state)
     sim_set_partitions(s.a, "Default=0x7fff, ipoib: ALL=full;\nred=0x10: ALL_CAS=full;");
     sim_reload(s.a);
     sim_settle(s.sim);
-    assert_true(sim_logged(s.sim, "differs from that in force") > 0);
+    sim_run(s.sim, SECONDS(30));
+    assert_int_equal(sim_logged(s.sim, "differs from that in force"), 2);
     sim_reload(s.b); /* On a standby it is not a wish to change the subnet later. */
     sim_settle(s.sim);
 
@@ -417,6 +418,24 @@ static void fifty_failovers_leave_the_two_databases_equal(void **state)
     assert_true(s.b->pair.in_step);
 }
 
+static void reloading_one_side_after_the_other_warns_of_nothing(void **state)
+{
+    struct scene s = scene_up(*state, NULL);
+
+    for (unsigned key = 1; key <= 2; key++) {
+        struct sim_sm *order[] = {key == 1 ? s.a : s.b, key == 1 ? s.b : s.a};
+        char *text = xasprintf("Default=0x7fff, ipoib: ALL=full;\nred=%u: ALL_CAS=full;", key);
+
+        for (size_t i = 0; i < COUNT_OF(order); i++) {
+            sim_set_partitions(order[i], text);
+            sim_reload(order[i]);
+            sim_run(s.sim, SECONDS(i ? 40 : 10));
+        }
+        free(text);
+    }
+    assert_int_equal(sim_logged(s.sim, "in force"), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -440,6 +459,7 @@ int main(void)
         sim_test(a_change_that_only_the_diverged_partner_knew_of_is_found),
         sim_test(a_rolling_upgrade_to_a_new_schema_reprograms_nothing),
         sim_test(fifty_failovers_leave_the_two_databases_equal),
+        sim_test(reloading_one_side_after_the_other_warns_of_nothing),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

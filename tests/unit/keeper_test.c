@@ -549,6 +549,8 @@ static void differing_policy_and_keys_are_reported_before_they_matter(void **sta
     assert_string_equal(side_status(&pair->b).policy_differs,
                         document_kind_name(DOCUMENT_PARTITIONS));
     assert_string_equal(side_status(&pair->a).policy_differs, "");
+    assert_false(pair_logged("differs"));
+    pair_run(pair, 30 * 1000000);
     assert_true(pair_logged("differs from that in force") && pair_logged("m_key"));
     assert_false(pair_logged("1234"));
 
