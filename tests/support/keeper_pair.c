@@ -366,3 +366,16 @@ int pair_teardown(void **state)
     free(pair);
     return 0;
 }
+
+struct pair *pair_in_step(void **state)
+{
+    struct pair *pair = *state;
+
+    side_lead(&pair->a);
+    side_commit(&pair->a);
+    side_follow(&pair->b);
+    pair_settle(pair);
+    assert_true(pair->a.state.in_step && pair->b.state.in_step);
+    pair->sent[FRAME_SEED] = 0;
+    return pair;
+}

@@ -49,6 +49,7 @@ int pair_setup(void **state);
 int pair_teardown(void **state);
 #define pair_test(test) cmocka_unit_test_setup_teardown(test, pair_setup, pair_teardown)
 
+struct pair *pair_in_step(void **state); /* With a as master, and b in step. */
 void pair_run(struct pair *pair, int64_t duration_us);
 void pair_settle(struct pair *pair);
 void pair_cut(struct pair *pair, bool cut);

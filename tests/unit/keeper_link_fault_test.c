@@ -5,18 +5,6 @@
 #define SECOND_US INT64_C(1000000)
 #define ONE_WAIT_US (PAIR_TIMEOUT_US + PAIR_GRACE_US + 10000)
 
-static struct pair *in_step(void **state)
-{
-    struct pair *pair = *state;
-
-    side_lead(&pair->a);
-    side_commit(&pair->a);
-    side_follow(&pair->b);
-    pair_settle(pair);
-    assert_true(pair->a.state.in_step);
-    return pair;
-}
-
 static int64_t commit_little(struct side *side)
 {
     int64_t began_us = side->pair->now_us;
@@ -32,7 +20,7 @@ static int64_t commit_little(struct side *side)
 
 static void a_link_that_carries_only_the_standbys_words_costs_one_wait(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
 
     pair->b.deaf = true;
     commit_little(&pair->a);
@@ -81,7 +69,7 @@ static void each_fault_of_any_kind_doubles_the_time_out_of_step(void **state)
 {
     void (*const faults[])(struct pair *, bool) = {close_the_link, crash_the_standby,
                                                    freeze_the_standby};
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
 
     assert_true(fail_once(pair, close_the_link) < SECOND_US / 10);
     for (size_t i = 0; i < 2 * COUNT_OF(faults); i++)
@@ -93,7 +81,7 @@ static void each_fault_of_any_kind_doubles_the_time_out_of_step(void **state)
 
 static void faults_that_hold_up_no_commit_are_not_held_against_the_standby(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
 
     for (int i = 0; i < 8; i++) {
         pair_cut(pair, true);
@@ -132,7 +120,7 @@ static void seeds_that_never_finish_come_ever_more_seldom(void **state)
 
 static void a_frame_may_take_any_time_while_its_bytes_arrive(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
 
     pair->b.deaf = true;
     for (int i = 0; i < 30; i++) {

@@ -9,20 +9,6 @@
 static const struct embedded_file next_schema[] = {
     {"test", "CREATE TABLE novelty(id INTEGER PRIMARY KEY) STRICT;"}, {NULL, NULL}};
 
-/* With a as master, and b in step. */
-static struct pair *in_step(void **state)
-{
-    struct pair *pair = *state;
-
-    side_lead(&pair->a);
-    side_commit(&pair->a);
-    side_follow(&pair->b);
-    pair_settle(pair);
-    assert_true(pair->a.state.in_step && pair->b.state.in_step);
-    pair->sent[FRAME_SEED] = 0;
-    return pair;
-}
-
 static void assert_recovers(struct pair *pair)
 {
     pair_settle(pair);
@@ -60,7 +46,7 @@ static void alone_it_commits_at_once_and_only_while_it_leads(void **state)
 
 static void a_commit_is_answered_only_when_both_disks_hold_it(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
 
     pair->latency_us = 50000;
     assert_true(side_commit(&pair->a) >= 2 * pair->latency_us);
@@ -74,7 +60,7 @@ static void a_commit_is_answered_only_when_both_disks_hold_it(void **state)
 
 static void a_settled_pair_writes_nothing(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
     char *path = xasprintf("%s.status", pair->a.path);
     struct stat before, after;
 
@@ -94,7 +80,7 @@ static void a_settled_pair_writes_nothing(void **state)
 
 static void a_killed_standby_costs_one_grace_and_returns_without_a_seed(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
 
     side_kill(&pair->b);
     assert_in_range(side_commit(&pair->a), PAIR_GRACE_US, PAIR_GRACE_US + PROMPT_US);
@@ -113,7 +99,7 @@ static void a_killed_standby_costs_one_grace_and_returns_without_a_seed(void **s
 
 static void a_standby_that_says_goodbye_costs_no_grace(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
 
     side_stop(&pair->b);
     assert_true(side_commit(&pair->a) < PROMPT_US);
@@ -122,7 +108,7 @@ static void a_standby_that_says_goodbye_costs_no_grace(void **state)
 
 static void a_new_master_whose_partner_is_gone_waits_for_nobody(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
     int64_t death_us = pair->now_us;
 
     side_kill(&pair->a);
@@ -137,7 +123,7 @@ static void a_new_master_whose_partner_is_gone_waits_for_nobody(void **state)
 
 static void a_frozen_standby_is_dropped_in_bounded_time_and_told_so(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
 
     pair->b.frozen = true;
     assert_in_range(side_commit(&pair->a), PAIR_TIMEOUT_US,
@@ -153,7 +139,7 @@ static void a_frozen_standby_is_dropped_in_bounded_time_and_told_so(void **state
 
 static void a_standby_that_is_always_slow_seldom_stalls_the_master(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
     int64_t stalled_us = 0;
 
     pair->latency_us = PAIR_TIMEOUT_US * 3 / 4;
@@ -167,7 +153,7 @@ static void a_standby_that_is_always_slow_seldom_stalls_the_master(void **state)
 /* Whatever befalls the link, the standby never counts on a commit that it lacks. */
 static void the_lease_never_covers_a_commit_answered_alone(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
     struct side *a = &pair->a, *b = &pair->b;
     unsigned alone = 0;
 
@@ -219,7 +205,7 @@ static void a_standby_is_seeded_and_closes_in_under_steady_load(void **state)
 
 static void a_changeset_larger_than_the_window_arrives_whole(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
 
     add_ballast(&pair->a, 5 << 20);
     assert_recovers(pair);
@@ -228,7 +214,7 @@ static void a_changeset_larger_than_the_window_arrives_whole(void **state)
 
 static void a_standby_too_far_behind_is_seeded_again(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
 
     side_stop(&pair->b);
     for (int i = 0; i < 5; i++)
@@ -243,7 +229,7 @@ static void a_standby_too_far_behind_is_seeded_again(void **state)
 
 static void handovers_lose_nothing_and_need_no_seed(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
     struct side *master = &pair->a, *standby = &pair->b;
 
     for (int round = 0; round < 10; round++) {
@@ -267,7 +253,7 @@ static void handovers_lose_nothing_and_need_no_seed(void **state)
 
 static void a_commit_fails_if_we_stop_leading_before_it_is_safe(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
 
     pair->stalled = true;
     side_edit(&pair->a);
@@ -291,7 +277,7 @@ static void split(struct pair *pair)
 
 static void a_deposed_master_is_fenced_and_its_rows_are_kept_aside(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
 
     split(pair);
     side_commit(&pair->a);
@@ -304,7 +290,7 @@ static void a_deposed_master_is_fenced_and_its_rows_are_kept_aside(void **state)
 
 static void the_fabric_may_choose_the_master_of_the_earlier_term(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
 
     split(pair);
     side_follow(&pair->b);
@@ -321,7 +307,7 @@ static void send_to(struct side *side, const struct frame *frame)
 
 static void a_changeset_from_an_older_term_is_refused(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
     struct frame beat;
 
     while (pair->a.inbox.n == 0)
@@ -343,7 +329,7 @@ static void a_changeset_from_an_older_term_is_refused(void **state)
 
 static void a_malformed_frame_closes_the_link_and_an_unknown_one_does_not(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
 
     array_push(&pair->b.inbox, (struct in_transit){0, blob_new("\x7f later", 7)});
     pair_run(pair, PROMPT_US);
@@ -356,7 +342,7 @@ static void a_malformed_frame_closes_the_link_and_an_unknown_one_does_not(void *
 
 static void a_standby_whose_disk_fails_steps_aside_until_it_is_mended(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
 
     fault_vfs_set(pair->b.disk, DISK_FAILING);
     for (int i = 0; i < 20; i++) {
@@ -370,7 +356,7 @@ static void a_standby_whose_disk_fails_steps_aside_until_it_is_mended(void **sta
 
 static void the_standby_catches_up_with_a_master_whose_disk_failed(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
 
     fault_vfs_set(pair->a.disk, DISK_FAILING);
     side_commit(&pair->a);
@@ -384,7 +370,7 @@ static void the_standby_catches_up_with_a_master_whose_disk_failed(void **state)
 
 static void an_sm_that_lost_its_database_starts_from_the_standbys_copy(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
     uint64_t prefix = pair->a.live->prefix;
 
     side_kill(&pair->a);
@@ -461,7 +447,7 @@ static void a_seed_that_is_damaged_on_its_way_costs_the_master_no_history(void *
 
 static void a_diverged_database_too_damaged_to_copy_is_renamed(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
 
     split(pair);
     pair_run(pair, 3000000); /* Until its log has been moved into the file. */
@@ -508,7 +494,7 @@ static uint64_t upgrade_the_standby_and_hand_over(struct pair *pair)
 
 static void a_pair_is_upgraded_one_at_a_time(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
 
     upgrade_the_standby_and_hand_over(pair);
     restart_with(&pair->a, next_schema);
@@ -518,7 +504,7 @@ static void a_pair_is_upgraded_one_at_a_time(void **state)
 
 static void an_upgrade_is_rolled_back_from_the_copy_made_before_it(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
     uint64_t prefix = upgrade_the_standby_and_hand_over(pair);
 
     side_stop(&pair->b);
@@ -536,7 +522,7 @@ static void an_upgrade_is_rolled_back_from_the_copy_made_before_it(void **state)
 
 static void differing_policy_and_keys_are_reported_before_they_matter(void **state)
 {
-    struct pair *pair = in_step(state);
+    struct pair *pair = pair_in_step(state);
 
     for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++)
         cow_replace(&pair->a.live->policy[kind], cow_retain(pair->config->documents[kind]));
