@@ -1,5 +1,6 @@
 #include "support/keeper_pair.h"
 
+#include "../../src/ha/frame.h"
 #include "sqlsm/store/replica.h"
 #include "support/config_files.h"
 #include "support/random_subnet.h"
