@@ -6,6 +6,7 @@
 #include "round_parts.h"
 #include "serve.h"
 #include "sqlsm/mgr/cable.h"
+#include "sqlsm/mgr/drain.h"
 #include "sqlsm/mgr/lid.h"
 #include "sqlsm/mgr/pkey.h"
 #include "survey.h"
@@ -112,6 +113,8 @@ static void make_promises(struct sm *sm)
 {
     struct round *round = sm->round;
     struct subnet *subnet = sm->subnet;
+    const struct config *before = cow_retain(sm->config);
+    bool has_stored_drain = subnet->policy[DOCUMENT_DRAIN] != NULL;
 
     if (policy_apply(sm)) {
         round->replan_all = true;
@@ -120,7 +123,14 @@ static void make_promises(struct sm *sm)
     round_find_dirty(sm);
     for_each_item (id, &round->dirty)
         apply_name(sm, subnet_node(subnet, *id));
-    cable_apply_drain(subnet, sm->config, sm->now_at_ms, retire, sm);
+    drain_apply(subnet, &(struct drain_request){
+                            .config = sm->config,
+                            .before = has_stored_drain || before == sm->config ? before : NULL,
+                            .now_at_ms = sm->now_at_ms,
+                            .retire = retire,
+                            .context = sm,
+                        });
+    cow_release(before);
     lid_plan(subnet, sm->config, sm->self, sm->suggested_lids, sm->reassign_lids, sm->now_at_ms);
     sm->reassign_lids = false;
     round->replan_all |= own_lid(round->converged, sm->self) != own_lid(subnet, sm->self);

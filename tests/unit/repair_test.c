@@ -1,6 +1,7 @@
 /* What becomes of the routes as the fabric changes. */
 #include "sqlsm/base/log.h"
 #include "sqlsm/mgr/cable.h"
+#include "sqlsm/mgr/drain.h"
 #include "support/network.h"
 
 #include <inttypes.h>
@@ -208,8 +209,11 @@ PRINTF_LIKE(2, 3) static long drain(struct network *net, const char *format, ...
     va_start(arguments, format);
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
+    const struct config *before = cow_retain(net->config);
+
     network_configure(net, "drain_file file", text);
-    cable_apply_drain(net->subnet, net->config, 1, retire, net->subnet);
+    drain_apply(net->subnet, &(struct drain_request){net->config, before, 1, retire, net->subnet});
+    cow_release(before);
     return network_route(net);
 }
 

@@ -1,0 +1,229 @@
+#include "drain_private.h"
+
+#include "sqlsm/base/log.h"
+#include "sqlsm/base/naming.h"
+#include "sqlsm/base/text.h"
+
+#include <string.h>
+
+struct candidate {
+    node_id node;
+    unsigned rank; /* The lowest is the best. */
+    size_t next;   /* 1 more than the index of another entry with the same key, or 0. */
+};
+
+struct search {
+    const struct drain_list *drain;
+    const struct cow_map *by_key; /* 1 more than the index of an entry. */
+    struct candidate *candidates; /* One for each entry. */
+    const struct node *node;
+    const char *name;
+};
+
+/* A replacement often has its predecessor's name: draining means the one that is here, and
+ * retiring the one that is not. */
+static void consider(void *context, uint64_t key)
+{
+    struct search *search = context;
+    const struct cow_entry *first = cow_map_find(search->by_key, (struct cow_key){0, key});
+
+    for (size_t at = first ? first->value : 0; at; at = search->candidates[at - 1].next) {
+        const struct drain_entry *entry = &search->drain->entries[at - 1];
+        struct candidate *best = &search->candidates[at - 1];
+        enum name_match match = naming_match(entry->name, search->name);
+        unsigned rank = 2 * match + (search->node->present == (entry->kind == DRAIN_RETIRE_NODE));
+
+        if (match == NAME_UNLIKE || (best->node && rank > best->rank))
+            continue;
+        bool tied = best->node && rank == best->rank && best->node != search->node->id;
+
+        best->node = tied ? DRAIN_AMBIGUOUS : search->node->id;
+        best->rank = rank;
+    }
+}
+
+static void consider_node(struct search *search, const struct node *node)
+{
+    char description[sizeof(node->description) + 1] = "";
+    size_t length = strnlen((const char *)node->description, sizeof(node->description));
+
+    while (length > 0 && node->description[length - 1] == ' ')
+        length--;
+    memcpy(description, node->description, length);
+    search->node = node;
+    naming_visit_keys(search->name = description, consider, search);
+    if (node->name)
+        naming_visit_keys(search->name = (const char *)node->name->bytes, consider, search);
+    search->name = NULL;
+}
+
+static node_id node_of_guid(const struct subnet *subnet, uint64_t guid)
+{
+    node_id id = subnet_find_node(subnet, guid);
+
+    return id ? id : subnet_find_port(subnet, guid).node;
+}
+
+/* A port for each entry, for the caller to free. */
+static struct port_ref *find_targets(const struct subnet *subnet, const struct drain_list *drain)
+{
+    struct search search = {drain, .candidates = xcalloc(drain->n + 1, sizeof(struct candidate))};
+    struct port_ref *targets = xcalloc(drain->n + 1, sizeof(*targets));
+
+    for (size_t i = 0; i < drain->n; i++) {
+        if (!drain->entries[i].name)
+            continue;
+        struct cow_entry *first =
+            cow_map_put(&search.by_key, (struct cow_key){0, naming_key(drain->entries[i].name)});
+
+        search.candidates[i].next = first->value;
+        first->value = i + 1;
+    }
+    if (search.by_key)
+        for_each_node (node, subnet)
+            consider_node(&search, node);
+    for (size_t i = 0; i < drain->n; i++) {
+        const struct drain_entry *entry = &drain->entries[i];
+
+        targets[i].node =
+            entry->name ? search.candidates[i].node : node_of_guid(subnet, entry->guid);
+        targets[i].port = (uint8_t)entry->port;
+    }
+    cow_release(search.by_key);
+    free(search.candidates);
+    return targets;
+}
+
+const char *drain_target_fault(const struct subnet *subnet, struct port_ref target)
+{
+    const struct port *port = subnet_port(subnet, target);
+
+    if (target.node == DRAIN_AMBIGUOUS)
+        return "several nodes have that name; give it in full, or use a GUID";
+    if (!subnet_node(subnet, target.node))
+        return "no such node is known";
+    if (!port)
+        return "the node has no such port";
+    return target.port && !port->cable.peer.node ? "no cable is known at that port" : NULL;
+}
+
+void drain_object(const struct drain_request *request, const struct drain_entry *entry,
+                  const char *why, char objections[DRAIN_OBJECTIONS_SIZE])
+{
+    const struct blob *blob = request->config->documents[DOCUMENT_DRAIN]->path;
+    const char *path = blob ? (const char *)blob->bytes : "";
+
+    if (request->before != request->config)
+        log_warn("%s:%u: %s; the line has no effect", path, entry->line, why);
+    text_append(objections, DRAIN_OBJECTIONS_SIZE, "%s%s:%u: %s", objections[0] ? "; " : "", path,
+                entry->line, why);
+}
+
+static const char *why_not_drained(const struct subnet *subnet, struct port_ref target)
+{
+    const char *fault = drain_target_fault(subnet, target);
+
+    if (fault)
+        return fault;
+    bool is_switch = subnet_node(subnet, target.node)->type == IB_SWITCH;
+
+    if (!target.port)
+        return is_switch ? NULL : "the node is not a switch";
+    node_id peer = subnet_port(subnet, target)->cable.peer.node;
+
+    return is_switch && subnet_node(subnet, peer)->type == IB_SWITCH
+               ? NULL
+               : "the cable stays in use, as draining it would strand a host";
+}
+
+/* `marks` maps a packed port to the reason for draining it; port 0 is a whole switch. */
+static void mark(const struct cow_map **marks, struct port_ref ref, const char *reason)
+{
+    cow_replace(&cow_map_put(marks, (struct cow_key){0, port_ref_pack(ref)})->object,
+                blob_new(reason, strlen(reason)));
+}
+
+static void follow_marks(struct subnet *subnet, node_id id, const struct cow_map *marks)
+{
+    for (unsigned number = 0; number <= subnet_node(subnet, id)->n_ports; number++) {
+        struct port_ref ref = {id, (uint8_t)number};
+        const struct blob *reason = cow_map_get(marks, (struct cow_key){0, port_ref_pack(ref)});
+        const struct node *node = subnet_node(subnet, id);
+        const struct port *port = &node->ports[number];
+
+        if (number == 0 &&
+            (node->drained != (reason != NULL) || !blob_equal(node->drain_reason, reason))) {
+            struct node *edited = subnet_edit_node(subnet, id);
+
+            edited->drained = reason != NULL;
+            cow_replace(&edited->drain_reason, cow_retain(reason));
+        } else if (number != 0 && (port->cable.drained != (reason != NULL) ||
+                                   !blob_equal(port->drain_reason, reason))) {
+            struct port *edited = subnet_edit_port(subnet, ref);
+
+            edited->cable.drained = reason != NULL;
+            cow_replace(&edited->drain_reason, cow_retain(reason));
+        }
+    }
+}
+
+/* The router speaks only of what is new, so a second try at the same drain would pass in silence.
+ * After a change of the file, it is left to say afresh what still holds. */
+static void repeat_unmet_drains(struct subnet *subnet, const struct drain_request *request)
+{
+    const struct cow_map *notes = cow_retain(subnet->notes);
+    bool same_file = blob_equal(request->before->documents[DOCUMENT_DRAIN]->text,
+                                request->config->documents[DOCUMENT_DRAIN]->text);
+
+    for_each_entry (entry, notes) {
+        const struct note *note = entry->object;
+
+        if (note->kind != NOTE_DRAIN_UNMET || !note->port.node)
+            continue;
+        if (same_file)
+            log_warn("%s is %s",
+                     note->port.port ? port_label(subnet, note->port).text
+                                     : node_label(subnet_node(subnet, note->port.node)).text,
+                     note->text);
+        else
+            subnet_clear_note(subnet, NOTE_DRAIN_UNMET, note->port);
+    }
+    cow_release(notes);
+}
+
+void drain_apply(struct subnet *subnet, const struct drain_request *request)
+{
+    const struct drain_list *drain = request->config->drain;
+    struct port_ref *targets = find_targets(subnet, drain), nowhere = {0};
+    const struct cow_map *marks = NULL;
+    char objections[DRAIN_OBJECTIONS_SIZE] = "";
+    bool loaded = request->before != request->config;
+
+    if (loaded && request->before)
+        repeat_unmet_drains(subnet, request);
+    retirement_apply(subnet, request, targets, objections);
+    for (size_t i = 0; i < drain->n; i++) {
+        const struct drain_entry *entry = &drain->entries[i];
+
+        if (entry->kind != DRAIN_CABLE && entry->kind != DRAIN_SWITCH)
+            continue;
+        const char *why = why_not_drained(subnet, targets[i]);
+
+        if (why) {
+            drain_object(request, entry, why, objections);
+            continue;
+        }
+        mark(&marks, targets[i], entry->reason);
+        if (entry->kind == DRAIN_CABLE)
+            mark(&marks, subnet_port(subnet, targets[i])->cable.peer, entry->reason);
+    }
+    for_each_node (node, subnet)
+        follow_marks(subnet, node->id, marks);
+    if (!objections[0])
+        subnet_clear_note(subnet, NOTE_DRAIN_UNMET, nowhere);
+    else if (subnet_note(subnet, NOTE_DRAIN_UNMET, nowhere, request->now_at_ms, "%s", objections) &&
+             !loaded)
+        log_warn("lines of the drain file have no effect: %s", objections);
+    cow_release(marks);
+    free(targets);
+}
