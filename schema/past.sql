@@ -37,14 +37,14 @@ UNION ALL
 -- Added, and still live.
 SELECT t.change, c.at, c.cause, t.node_guid, {key|l.$|, }, {rest|NULL, l.$|, }
 FROM touch t JOIN change c ON c.id = t.change
-CROSS JOIN {table} l ON l.since = t.change {node|AND l.$ = t.$|}
+CROSS JOIN {table} l ON likelihood(l.since = t.change, 0.000001) {node|AND l.$ = t.$|}
 WHERE t.source = '{table}' AND t.added AND NOT EXISTS
     (SELECT 1 FROM {table}_past p WHERE {key|p.$ = l.$| AND } AND p.until = t.change)
 UNION ALL
 -- Added, and superseded since.
 SELECT t.change, c.at, c.cause, t.node_guid, {key|l.$|, }, {rest|NULL, l.$|, }
 FROM touch t JOIN change c ON c.id = t.change
-CROSS JOIN {table}_past l ON l.since = t.change {node|AND l.$ = t.$|}
+CROSS JOIN {table}_past l ON likelihood(l.since = t.change, 0.000001) {node|AND l.$ = t.$|}
 WHERE t.source = '{table}' AND t.added AND NOT EXISTS
     (SELECT 1 FROM {table}_past p WHERE {key|p.$ = l.$| AND } AND p.until = t.change);
 

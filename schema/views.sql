@@ -451,9 +451,10 @@ SELECT
     until, -- The first change that is true again.
     (SELECT at FROM change WHERE id = since) AS from_at, -- When the record stops.
     (SELECT at FROM change WHERE id = until) AS until_at, -- When it goes on.
-    cause -- Why, in words.
+    cause, -- Why, in words.
+    change -- The change that tells of it.
 FROM (
-    SELECT id - 1 AS since, cause,
+    SELECT id AS change, id - 1 AS since, cause,
         id + EXISTS (SELECT 1 FROM change
                      WHERE id = c.id + 1 AND cause GLOB 'the database is an old copy*') AS until
     FROM change c

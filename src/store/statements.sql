@@ -149,10 +149,12 @@ DELETE FROM {table}_past WHERE ({key|$|, }, until) IN (
     SELECT {key|$|, }, until FROM {table}_past WHERE until <= ?1 LIMIT ?2);
 
 -- name: sweep_changes
--- A change stays while any of its history does, and so does the oldest that can be asked for.
+-- A change stays while any of its history does, and so does the oldest that can be asked for. Those
+-- around a gap stay for good, as the audit trail has the same gap.
 DELETE FROM change
 WHERE id >= ?1 AND id <= ?2 AND id < (SELECT pruned_to FROM horizon WHERE NOT audit)
-    AND NOT EXISTS (SELECT 1 FROM touch WHERE change = id);
+    AND NOT EXISTS (SELECT 1 FROM touch WHERE change = id)
+    AND NOT EXISTS (SELECT 1 FROM gaps WHERE change IN (id - 1, id, id + 1));
 
 -- name: sweep_texts
 DELETE FROM document_text WHERE sha256 NOT IN (

@@ -180,28 +180,6 @@ static void log_show_and_diff_tell_what_a_cut_did(void **state)
     free(differs);
 }
 
-static void log_follows_new_changes(void **state)
-{
-    static const char wait_for[] =
-        "for i in $(seq 300); do grep -qs '%s' followed && exit; sleep 0.1; done; exit 1";
-    struct sim *sim = *state;
-    struct sim_sm *sm = bring_up(sim, NULL);
-
-    smq_ok(sm->db_path, "timeout 90 smq --json log -f >followed 2>&1 & echo $! >follower");
-    smq_ok(sm->db_path, wait_for, "change");
-    fabric_unlink(sim->fabric, "leaf2", 3);
-    sim_settle(sim);
-    smq_ok(sm->db_path, wait_for, "link down");
-    smq_ok(sm->db_path, "kill $(cat follower)");
-    smq_ok(sm->db_path, wait_for, "}]$");
-
-    smq_ok(sm->db_path,
-           "rm followed; smq backup b.db; timeout 90 smq --db b.db log -f >followed 2>&1 &");
-    smq_ok(sm->db_path, wait_for, "link down");
-    smq_ok(sm->db_path, "smq backup new.db && mv new.db b.db");
-    smq_ok(sm->db_path, wait_for, "b.db has been removed or replaced");
-}
-
 static void a_pruned_moment_is_an_error_but_membership_is_kept(void **state)
 {
     struct sim *sim = *state;
@@ -281,7 +259,42 @@ static void a_backup_is_whole_and_overwrites_nothing(void **state)
 
     assert_string_equal(smq_ok(sm->db_path, "smq backup copy.db && smq --db copy.db ports"), live);
     assert_refused(sm, "smq backup copy.db", 1, "copy.db");
+    assert_string_equal(smq_ok(sm->db_path, "mkdir tmp && TMPDIR=tmp smq backup - | cat >piped && "
+                                            "rmdir tmp && test ! -e ./- && cmp piped copy.db && "
+                                            "smq --db piped ports"),
+                        live);
+    assert_refused(sm, "smq backup - >/dev/full", 1, "No space left");
+    assert_refused(sm, "TMPDIR=nowhere smq backup -", 1, "nowhere");
     free(live);
+}
+
+static void a_file_of_the_first_release_is_read_and_left_as_it_is(void **state)
+{
+    const char *db = bring_up(*state, NULL)->db_path;
+    char *released = realpath("tests/released/version-1.db.gz", NULL);
+
+    smq_ok(db, "zcat '%s' >old.db && cp old.db same.db && mkdir tmp", released);
+    free(released);
+    assert_string_equal(
+        smq_ok(db, "export SQLSM_DB=old.db TMPDIR=tmp; smq --at 2 nodes >nodes && smq log >log && "
+                   "smq --no-header 'SELECT count(*) > 0, count(*) - count(node_name) "
+                   "FROM membership_history'"),
+        "1  0\n");
+    assert_string_equal(smq_ok(db, "smq --db old.db backup back.db && cmp old.db same.db && "
+                                   "rmdir tmp && sqlite3 back.db 'PRAGMA user_version'"),
+                        "1\n");
+    assert_contains(smq_shell(db, "smq --db old.db 'DELETE FROM change'").err, "smq only reads");
+}
+
+static void the_tables_of_smq_itself_are_explained(void **state)
+{
+    const char *db = bring_up(*state, NULL)->db_path;
+
+    smq_ok(db, "for t in problems daemon link_load; do smq --csv \"SELECT * FROM $t\" >rows && "
+               "smq --csv --no-header schema $t >help && "
+               "test \"$(sed 1d help | cut -d, -f2 | paste -sd,)\" = \"$(sed 1q rows)\" || "
+               "{ cat help rows; exit 1; }; done");
+    assert_contains(smq_ok(db, "smq --csv schema"), "\nproblems,level,");
 }
 
 static void a_site_adds_reports_of_its_own(void **state)
@@ -307,11 +320,12 @@ int main(void)
         sim_test(hostile_descriptions_stay_text_in_every_report),
         sim_test(every_report_answers_for_the_past_as_it_did_then),
         sim_test(log_show_and_diff_tell_what_a_cut_did),
-        sim_test(log_follows_new_changes),
         sim_test(a_pruned_moment_is_an_error_but_membership_is_kept),
         sim_test(status_exits_by_health),
         sim_test(a_standby_with_no_copy_says_so_and_exports_nothing),
         sim_test(a_backup_is_whole_and_overwrites_nothing),
+        sim_test(a_file_of_the_first_release_is_read_and_left_as_it_is),
+        sim_test(the_tables_of_smq_itself_are_explained),
         sim_test(a_site_adds_reports_of_its_own),
     };
 

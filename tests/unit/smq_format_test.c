@@ -47,6 +47,25 @@ static void json_strings_are_valid_whatever_their_bytes(void **state)
     assert_as(FORMAT_JSON, "\xc3(\x9b", "[{\"text\":\"\\\\xc3(\\\\x9b\",\"n\":-1}]\n");
 }
 
+static void no_two_json_keys_are_alike(void **state)
+{
+    static const char *const columns[] = {"a", "a", "a:1", "a", "\xff", "\\xff"};
+    char *got = NULL;
+    size_t size = 0;
+    FILE *file = open_memstream(&got, &size);
+    struct output *out = output_new(file, FORMAT_JSON, true);
+
+    (void)state;
+    output_columns(out, columns, COUNT_OF(columns));
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        output_integer(out, (int64_t)i);
+    output_close(out);
+    fclose(file);
+    assert_string_equal(
+        got, "[{\"a\":0,\"a:2\":1,\"a:1\":2,\"a:3\":3,\"\\\\xff\":4,\"\\\\xff:1\":5}]\n");
+    free(got);
+}
+
 static void a_table_shows_controls_as_text(void **state)
 {
     (void)state;
@@ -145,6 +164,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(csv_fields_are_quoted_and_never_formulas),
         cmocka_unit_test(json_strings_are_valid_whatever_their_bytes),
+        cmocka_unit_test(no_two_json_keys_are_alike),
         cmocka_unit_test(a_table_shows_controls_as_text),
         cmocka_unit_test(a_table_aligns_wide_characters_and_numbers),
         cmocka_unit_test(moments_are_read_as_people_type_them),
