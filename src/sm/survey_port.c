@@ -93,7 +93,7 @@ static void take_own_port(struct sm *sm, const uint8_t *info)
     if (names_another_master(sm, port, info))
         survey_distrust(sm, "another manager has been at work");
     /* Whatever happened while we were cut off, no trap has told us, and no bit need show it. */
-    if (sm->survey->is_first && state == IB_INIT && port_state(port) > state)
+    if (sm->survey->is_first && state == IB_INIT && port->read_in_round == 0)
         survey_walk_now(sm);
 }
 

@@ -179,6 +179,8 @@ static void reached(void *context, enum sm_milestone milestone)
     sm->reached[milestone]++;
     if (milestone == SM_SUBNET_UP)
         sm->subnet_up_us = process->clock->now_us;
+    if (milestone == SM_SUBNET_UP && sm->sim->said_up)
+        sm->sim->said_up(sm->sim->said_up_context, sm);
     if (milestone == SM_M_KEY_SETTLED &&
         key_file_settle(sm->db_path, &sm->keys, sm->keys.keys[0], &error) != 0)
         log_failure(error);

@@ -85,6 +85,8 @@ struct sim {
     int64_t marked_us;
     /* If set, takes a failure in place of cmocka, and does not return. */
     void (*failed)(struct sim *sim, const char *fault);
+    void (*said_up)(void *context, struct sim_sm *sm); /* If set, at each SUBNET UP. */
+    void *said_up_context;
     int verbosity;   /* As SIM_LOG. */
     int64_t link_us; /* One way across the replication link. */
 

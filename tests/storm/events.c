@@ -3,6 +3,7 @@
 
 #include "fabric/built_in.h"
 
+#include <infiniband/umad_sm.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -377,6 +378,53 @@ static void run_another_manager(struct storm *storm)
     ledger_forget(storm);
 }
 
+static bool runs_an_sm(const struct storm *storm, const struct device *device)
+{
+    return storm->sms[0]->port->device == device || storm->sms[1]->port->device == device;
+}
+
+static void sicken_host(struct storm *storm)
+{
+    static const uint16_t attributes[] = {UMAD_SM_ATTR_NODE_INFO, UMAD_SM_ATTR_NODE_DESC,
+                                          UMAD_SM_ATTR_PORT_INFO, UMAD_SM_ATTR_PKEY_TABLE};
+    struct device *host = pick(storm, &storm->hosts);
+
+    if (runs_an_sm(storm, host))
+        return;
+    host->failing_attribute = attributes[roll(storm, COUNT_OF(attributes))];
+    host->failing = (enum support)roll(storm, IGNORED + 1);
+    remark(storm, "attribute 0x%x of %s is %s", host->failing_attribute, host->name,
+           host->failing == SUPPORTED ? "answered"
+           : host->failing == REFUSED ? "refused"
+                                      : "ignored");
+    port_retrain(&host->ports[1]);
+    if (!storm->sick_since_us)
+        storm->sick_since_us = sim_now_us(storm->sim);
+}
+
+/* With no scrub to hide it, only the SMs' own links say that something may have happened. */
+static void clash_while_cut_off(struct storm *storm)
+{
+    struct device_port *one = &pick(storm, &storm->hosts)->ports[1];
+    struct device_port *other = &pick(storm, &storm->hosts)->ports[1];
+
+    if (!storm->sms[0]->port->number || !storm->sms[1]->port->number || one == other ||
+        storm->clashing[0] || !port_get(other, PI_LID) || runs_an_sm(storm, one->device) ||
+        runs_an_sm(storm, other->device))
+        return;
+    end_both_daemons(storm);
+    sim_run(storm->sim, SECONDS(1));
+    remark(storm, "%s takes the LID of %s while both SMs are cut off", one->device->name,
+           other->device->name);
+    for (unsigned i = 0; i < PAIR; i++)
+        port_retrain(storm->sms[i]->port);
+    ib_put(one->info, PI_LID, port_get(other, PI_LID));
+    ib_put(one->info, PI_LMC, port_get(other, PI_LMC));
+    storm->clashing[0] = one;
+    storm->clashing[1] = other;
+    ledger_forget(storm);
+}
+
 static const struct event {
     enum trouble trouble;
     unsigned weight;
@@ -410,6 +458,9 @@ static const struct event {
     {TROUBLE_MEDDLING, 3, tamper},
     {TROUBLE_MEDDLING, 1, run_another_manager},
     {TROUBLE_MEDDLING, 2, revive_one},
+    {TROUBLE_SICK_HOSTS, 3, sicken_host},
+    {TROUBLE_CLASHES, 1, clash_while_cut_off},
+    {TROUBLE_CLASHES, 3, revive_one},
 };
 
 void events_strike(struct storm *storm)
@@ -460,6 +511,8 @@ void events_calm(struct storm *storm)
 {
     remark(storm, "the storm is over");
     storm->fabric->weather = (struct weather){0};
+    for_each_item (host, &storm->hosts)
+        (*host)->failing = SUPPORTED;
     sim_set_link(storm->sim, SIM_LINK_UP);
     power_on_all(storm);
     for (unsigned i = 0; i < PAIR; i++) {

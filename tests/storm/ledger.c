@@ -22,10 +22,11 @@ static struct promise *promise_to(struct storm *storm, const struct device *devi
     return &storm->promises.items[device->index];
 }
 
-/* After cables are moved without a trap, a Set can reach the wrong port. */
+/* After cables are moved without a trap, a Set can reach the wrong port; a clash is as if one had.
+ */
 static bool may_be_astray(const struct storm *storm)
 {
-    return storm->cables_moved && !storm->over;
+    return (storm->cables_moved || storm->clashing[0]) && !storm->over;
 }
 
 /* An SM that cannot trust its rows believes the ports, even what a stray Set has left there. */

@@ -17,6 +17,9 @@ static void begin(struct storm *storm)
     ledger_open(storm);
     sim->fabric->tap = witness;
     sim->fabric->tap_context = storm;
+    sim->said_up = up_check;
+    sim->said_up_context = storm;
+    sim->fabric->busy = one_in(storm, 2);
 }
 
 /* Pauses run from microseconds, to land in the middle of a sweep, to longer than any timer. */
@@ -50,7 +53,8 @@ static struct sim_sm *recover(struct storm *storm)
     struct sim *sim = storm->sim;
 
     events_calm(storm);
-    sim_run(sim, SWEEP_US);
+    /* A back-off grows no faster than the failure lasts. */
+    sim_run(sim, SWEEP_US + (storm->sick_since_us ? sim_now_us(sim) - storm->sick_since_us : 0));
     sim_settle(sim);
     while (sim_master(sim) && has_damped_cable(sim_master(sim)))
         sim_run(sim, SWEEP_US);
@@ -139,6 +143,7 @@ uint64_t storm_run(struct sim *sim)
     history_check(&storm, master);
     check_at_rest(&storm, master);
     sim->fabric->tap = NULL;
+    sim->said_up = NULL;
 
     array_free(&storm.hosts);
     array_free(&storm.switches);

@@ -23,6 +23,8 @@ enum trouble {
     TROUBLE_DISK,
     TROUBLE_OLD_COPIES,
     TROUBLE_MEDDLING,
+    TROUBLE_SICK_HOSTS,
+    TROUBLE_CLASHES,
     TROUBLES
 };
 
@@ -64,6 +66,8 @@ struct storm {
     ARRAY(struct device *) switches;
     ARRAY(struct loose_cable) loose;
     bool m_key_changed, cables_moved, meddled, over;
+    int64_t sick_since_us;           /* When a host first failed an attribute; 0 if none has. */
+    struct device_port *clashing[2]; /* Given one LID, until an SM has mended that. */
 
     /* The ledger. */
     ARRAY(struct promise) promises; /* By device. */
@@ -116,6 +120,9 @@ void ledger_check_paths(struct storm *storm);
 
 /* witness.c: the fabric's tap. */
 bool witness(void *storm, const struct device_port *from, const struct mad *mad);
+
+/* up.c: the sim's `said_up`. */
+void up_check(void *storm, struct sim_sm *sm);
 
 /* history.c */
 uint64_t history_digest(struct sim_sm *sm, int64_t as_of_change); /* 0 is the present. */
