@@ -233,6 +233,11 @@ static void *own(void *argument)
     return NULL;
 }
 
+static int64_t owner_alive_us(void *engine)
+{
+    return engine_last_step_us(engine);
+}
+
 int engine_open(const struct config *config, const struct local_port *port, struct engine **out,
                 char **error)
 {
@@ -241,8 +246,10 @@ int engine_open(const struct config *config, const struct local_port *port, stru
 
     engine->config = cow_retain(config);
     engine->port = *port;
+    engine->last_step_us = clock_now_us(NULL);
     mailbox_init(&engine->events, sizeof(struct event));
-    rc = keeper_thread_start(config, port->guid, from_keeper, engine, &engine->keeper, error);
+    rc = keeper_thread_start(config, port->guid, from_keeper, owner_alive_us, engine,
+                             &engine->keeper, error);
     if (rc != 0)
         engine_close(engine);
     *out = rc == 0 ? engine : NULL;

@@ -13,6 +13,7 @@ struct keeper_thread {
     struct keeper *keeper;
     struct link *link;
     keeper_reporter *report;
+    keeper_owner_clock *owner_alive_us;
     void *context;
     struct mailbox requests; /* A NULL one ends the thread. */
     int bell;
@@ -59,6 +60,8 @@ static void *run(void *argument)
     for (bool stopping = false; !stopping; wake_us = keeper_step(self->keeper)) {
         eventfd_t rings;
 
+        if (keeper_keep_up(self->keeper, self->owner_alive_us(self->context)))
+            wake_us = 0;
         if (link_wait(self->link, self->bell, wake_us))
             keeper_receiving(self->keeper);
         eventfd_read(self->bell, &rings);
@@ -83,7 +86,8 @@ static uint64_t boot_id(void)
 }
 
 int keeper_thread_start(const struct config *config, uint64_t port_guid, keeper_reporter *report,
-                        void *context, struct keeper_thread **out, char **error)
+                        keeper_owner_clock *owner_alive_us, void *context,
+                        struct keeper_thread **out, char **error)
 {
     struct keeper_thread *self = xcalloc(1, sizeof(*self));
     const struct link_handlers handlers = {self, clock_now_us, link_came_up, link_went_down,
@@ -108,6 +112,7 @@ int keeper_thread_start(const struct config *config, uint64_t port_guid, keeper_
         return rc;
     }
     self->report = report;
+    self->owner_alive_us = owner_alive_us;
     self->context = context;
     self->bell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     mailbox_init(&self->requests, sizeof(struct keeper_request *));

@@ -202,7 +202,8 @@ void standing_step(struct keeper *keeper)
         .lag = standing->written.lag,
         .subnet_up = status->subnet_up && !gone,
         .own_link_down = status->own_link_down,
-        .disk_failing = status->disk_failing,
+        .disk_failing = status->disk_failing || standing->rows_astray,
+        .log_held = store_log_is_held(keeper->store),
     };
 
     compare_policy(keeper);
@@ -221,7 +222,7 @@ void standing_step(struct keeper *keeper)
 
     int rc = status_file_write(keeper->env.db_file, &file);
     if (rc != 0 && !standing->write_failed)
-        log_warn("cannot write %s.status: %s; `smq status` will be out of date",
+        log_warn("cannot write %s.status: %s; `smq status` is critical until it can be",
                  keeper->env.db_file, strerror(-rc));
     standing->write_failed = rc != 0;
     standing->written = file;

@@ -59,6 +59,8 @@ struct standing {
     struct keeper_status status;
     struct status_file written;
     bool write_failed;
+    bool rows_astray; /* The database has gone, and could not be written out again. */
+    int64_t watch_us;
     int64_t lag_due_us;
     const struct document *in_force[DOCUMENT_KINDS];
     uint64_t in_force_digests[DOCUMENT_KINDS], own_digests[DOCUMENT_KINDS];

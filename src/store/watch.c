@@ -166,8 +166,6 @@ int store_watch(struct store *store)
     store_look_over(store);
     int result = db_finish(&store->db);
 
-    if (store->damaged && store->leading && store->stored)
-        return store_commit(store, NULL, 0);
     if (store->log_held_tries > 0)
         log_checkpoint(store); /* To see whether a reader still holds it. */
     return store->damaged ? -EBADMSG : result;

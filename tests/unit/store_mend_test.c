@@ -246,7 +246,8 @@ static void a_database_that_is_written_over_is_written_afresh_from_memory(void *
         commit_a_change(rig);
         rig_tidy(rig, (struct store_limits){0});
         assert_true(rig_shell(rig, "%s; touch -d yesterday db; cp db kept", deeds[i]));
-        assert_int_equal(store_watch(rig->store), 0);
+        assert_int_equal(store_watch(rig->store), -EBADMSG);
+        assert_int_equal(store_commit(rig->store, NULL, 0), 0);
         assert_whole(rig, 1);
         assert_true(rig_shell(rig, "cmp kept db.replaced-*Z && ! ls db.replaced*-wal 2>/dev/null"));
     }

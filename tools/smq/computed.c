@@ -4,9 +4,11 @@
 #include "traffic.h"
 
 #include "sqlsm/base/status.h"
+#include "sqlsm/store/pulse.h"
 
 #include <inttypes.h>
 #include <string.h>
+#include <time.h>
 
 struct computed {
     const char *name, *insert;
@@ -53,6 +55,38 @@ static int fill_daemon(struct session *session, sqlite3_stmt *insert)
     return add_row(session, insert);
 }
 
+static int add_file_trouble(struct session *session, sqlite3_stmt *insert, const char *kind,
+                            char *detail)
+{
+    sqlite3_bind_text(insert, 1, kind, -1, SQLITE_STATIC);
+    sqlite3_bind_text(insert, 2, detail, -1, free);
+    return add_row(session, insert);
+}
+
+static int fill_file_troubles(struct session *session, sqlite3_stmt *insert)
+{
+    struct status_file status;
+    struct timespec now;
+    int rc = SMQ_OK;
+
+    if (session->at)
+        return SMQ_OK;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    struct pulse pulse = store_take_pulse(session->db_file, now.tv_sec * INT64_C(1000000));
+    char **aside = store_files_set_aside(session->db_file);
+
+    if (pulse.state != PULSE_CURRENT)
+        rc = add_file_trouble(session, insert, pulse.state == PULSE_STALE ? "stale" : "unwritable",
+                              xasprintf("%" PRId64, pulse.age_s));
+    if (rc == SMQ_OK && status_file_read(session->db_file, &status) == 0 && status.log_held &&
+        store_daemon_alive(session->db_file))
+        rc = add_file_trouble(session, insert, "log held", xstrdup(session->db_file));
+    for (char **path = aside; *path; path++)
+        rc |= add_file_trouble(session, insert, "set aside", *path);
+    free((void *)aside);
+    return rc;
+}
+
 static int add_switch_load(struct session *session, sqlite3_stmt *insert,
                            const struct subnet *subnet, const struct traffic *traffic,
                            const struct node *node)
@@ -95,6 +129,7 @@ static int fill_link_load(struct session *session, sqlite3_stmt *insert)
 
 static const struct computed tables[] = {
     {"daemon", "INSERT INTO daemon VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", fill_daemon},
+    {"file_troubles", "INSERT INTO file_troubles VALUES (?, ?)", fill_file_troubles},
     {"link_load", "INSERT INTO link_load VALUES (?, ?, ?, ?, ?)", fill_link_load},
     {"own_tables", NULL, NULL},
     {"problems", NULL, NULL},

@@ -12,6 +12,7 @@ struct status_file {
     char replication[16];
     uint64_t lag; /* Commits that the standby lacks, as far as this side knows. */
     bool subnet_up, own_link_down, disk_failing;
+    bool log_held; /* A reader keeps <db>-wal from being moved into the database. */
     /* The kinds of policy in which our files differ from what is in force, with commas between. */
     char policy_differs[192];
     char clock_trouble[192]; /* What is wrong with the wall clock: "was stepped back by 5 s". */

@@ -48,5 +48,9 @@ void keeper_receiving(struct keeper *keeper); /* Part of a frame: the link is sl
 /* Does what is due, and returns the time by which it must be called again. */
 int64_t keeper_step(struct keeper *keeper);
 
+/* For the daemon, between steps and at least once a second: looks after the files, and shows smq
+ * that the status holds as of the owner's last step. Returns whether a step is due. */
+bool keeper_keep_up(struct keeper *keeper, int64_t owner_alive_us);
+
 /* For tests: no commit is waiting, nothing is being copied or caught up, and no grace runs. */
 bool keeper_settled(const struct keeper *keeper);

@@ -21,3 +21,7 @@ struct pulse {
 /* Times are CLOCK_MONOTONIC's. */
 void store_give_pulse(struct store *store, int64_t alive_us, bool status_written);
 struct pulse store_take_pulse(const char *path, int64_t now_us);
+
+/* The paths of the damaged and replaced files beside a database, and then NULL. The caller frees
+ * each, and the list. */
+NEVER_NULL char **store_files_set_aside(const char *path);

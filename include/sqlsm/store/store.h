@@ -56,7 +56,8 @@ int store_commit(struct store *store, const struct store_change *changes, size_t
 bool store_tidy(struct store *store, const struct store_limits *limits, int64_t now_at_ms);
 
 /* Writes the database out again if it has been deleted or replaced, as each commit does too. Call
- * it every second. It fails while the rows are not on the disk. */
+ * it every second. It fails while the rows are not on the disk: with -EBADMSG if only a commit or
+ * a seed can bring them back. */
 int store_watch(struct store *store);
 bool store_log_is_held(const struct store *store); /* By a reader, so that <db>-wal grows. */
 

@@ -6,6 +6,8 @@ families (name, type, help) AS (VALUES
     ('master', 'gauge', 'Whether that daemon is the master.'),
     ('subnet_up', 'gauge', 'Whether it has brought the subnet up.'),
     ('disk_failing', 'gauge', 'Whether its commits are failing.'),
+    ('status_current', 'gauge', 'Whether what it says of itself is up to date.'),
+    ('files_set_aside', 'gauge', 'Databases that were renamed as damaged or replaced, and are still there.'),
     ('standby_in_step', 'gauge', 'Whether the standby of a pair has every commit.'),
     ('standby_lag_commits', 'gauge', 'Commits that the standby lacks.'),
     ('nodes', 'gauge', 'Nodes in the fabric. A service is an adapter built into a switch.'),
@@ -34,7 +36,12 @@ samples (name, labels, value) AS MATERIALIZED (
     SELECT 'daemon_up', '', alive FROM daemon
     UNION ALL SELECT 'master', '', alive AND role IS 'master' FROM daemon
     UNION ALL SELECT 'subnet_up', '', alive AND subnet_up IS 1 FROM daemon
-    UNION ALL SELECT 'disk_failing', '', alive AND disk_failing IS 1 FROM daemon
+    UNION ALL SELECT 'disk_failing', '', alive AND disk_failing IS 1
+              OR EXISTS (SELECT 1 FROM file_troubles WHERE kind = 'unwritable') FROM daemon
+    UNION ALL SELECT 'status_current', '', alive AND NOT EXISTS
+              (SELECT 1 FROM file_troubles WHERE kind IN ('stale', 'unwritable')) FROM daemon
+    UNION ALL SELECT 'files_set_aside', '',
+              (SELECT count(*) FROM file_troubles WHERE kind = 'set aside') FROM daemon
     UNION ALL SELECT 'standby_in_step', '', replication = 'in step'
               FROM daemon WHERE alive AND replication <> 'off'
     UNION ALL SELECT 'standby_lag_commits', '', lag FROM daemon WHERE alive AND replication <> 'off'

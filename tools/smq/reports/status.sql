@@ -34,6 +34,19 @@ UNION ALL
 SELECT 'disk', 'critical', 'commits are failing: the database is behind the fabric'
 FROM daemon WHERE alive AND disk_failing
 UNION ALL
+SELECT 'status', 'critical',
+       iif(kind = 'stale', printf('stale for %d s: the daemon is stuck, or its disk is', detail),
+           'the daemon cannot write it: is its disk full?') || '; the lines above may be out of date'
+FROM file_troubles WHERE kind IN ('stale', 'unwritable')
+UNION ALL
+SELECT 'reader', 'warning',
+       printf('an open transaction makes %s-wal grow; find it with `fuser %s`', detail, detail)
+FROM file_troubles WHERE kind = 'log held'
+UNION ALL
+SELECT 'set aside', 'warning',
+       detail || ' was renamed, and may hold history that is not here; move or remove it'
+FROM file_troubles WHERE kind = 'set aside'
+UNION ALL
 SELECT 'clock', 'warning', 'this host''s clock ' || clock_trouble
 FROM daemon WHERE alive AND clock_trouble <> ''
 UNION ALL
