@@ -236,7 +236,10 @@ static enum sa_status fit_to_port(const struct join *join, struct mcast_group *m
         return refuse(join, SA_INVALID, "port runs at %g Gb/s, and asks for %s %g", gbps(port.rate),
                       selector_words(rate), gbps(rate.code));
     model->mtu = (uint8_t)mtu_code;
-    model->rate = (uint8_t)rate_code;
+    model->rate = (uint8_t)options_cap_rate(&join->query->config->options, rate_code);
+    if (!demand_is_met(MEASURE_RATE, rate, model->rate))
+        return refuse(join, SA_INVALID, "it asks for %s %g Gb/s, and max_rate_enum allows %g",
+                      selector_words(rate), gbps(rate.code), gbps(model->rate));
     return SA_OK;
 }
 

@@ -408,6 +408,10 @@ static void max_rate_enum_caps_the_rate_of_a_path(void **state)
     struct sim_sm *sm = small_cluster(sim, "max_rate_enum 7", NULL);
 
     assert_int_equal(answer(sim_path(sim, "host4", "host9", 0), PR_RATE), EXACTLY | RATE_40);
+    struct record group = with(join_of(sim, "host5", "::", 1), MC_PKEY, 0xffff);
+
+    assert_int_equal(answer(ask(sim, "host5", SET, MEMBER, MC_TO_CREATE, group), MC_RATE),
+                     EXACTLY | RATE_40);
     sim_set_options(sm, "max_rate_enum 16");
     sim_reload(sm);
     sim_settle(sim);
