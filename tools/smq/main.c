@@ -1,5 +1,6 @@
 /* smq: the command line. */
 #include "commands.h"
+#include "naming.h"
 
 #include "sqlsm/base/log.h"
 
@@ -167,6 +168,7 @@ static int run_sql(struct session *session)
 
     if (!sql)
         return fail(SMQ_USAGE, "standard input: %s", strerror(errno));
+    naming_lower_guids(sql);
     if (!sql[strspn(sql, " \t\r\n")])
         rc = fail(SMQ_USAGE, "give SQL or a report; see smq --help");
     else if ((rc = session_open(session)) == SMQ_OK)

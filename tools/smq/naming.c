@@ -1,7 +1,9 @@
 #include "naming.h"
 
 #include "query.h"
+#include "sqlsm/base/naming.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -50,21 +52,32 @@ static void list_matches(const struct matches *matches)
         fprintf(stderr, "  and %zu more\n", matches->n - matches->lines.n);
 }
 
-/* With or without 0x, and as ibnetdiscover ("S-0002c9...") and sysfs ("0002:c903:...") show it. */
-static bool parse_guid(const char *text, uint64_t *guid)
+static void name_match(sqlite3_context *call, int n_values, sqlite3_value **values)
 {
-    bool prefixed = strncasecmp(text, "0x", 2) == 0 || (strchr("SHR", *text) && text[1] == '-');
-    char digits[17] = "";
-    size_t n = 0;
+    const char *typed = (const char *)sqlite3_value_text(values[0]);
+    const char *name = (const char *)sqlite3_value_text(values[1]);
+    enum name_match match = typed && name ? naming_match(typed, name) : NAME_UNLIKE;
 
-    for (const char *at = text + (prefixed ? 2 : 0); *at; at++) {
-        if (n == 16 || !strchr("0123456789abcdefABCDEF:", *at))
-            return false;
-        if (*at != ':')
-            digits[n++] = *at;
-    }
-    *guid = strtoull(digits, NULL, 16);
-    return prefixed ? n > 0 : n == 16;
+    (void)n_values;
+    if (match != NAME_UNLIKE)
+        sqlite3_result_int(call, (int)match);
+}
+
+void naming_add_function(struct session *session)
+{
+    sqlite3_create_function(session->db, "name_match", 2, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL,
+                            name_match, NULL, NULL);
+}
+
+void naming_lower_guids(char *sql)
+{
+    enum { QUOTED_GUID_LENGTH = sizeof("'0x0002c90300a1b2c3'") - 1, DIGITS = 16 };
+
+    for (char *at = sql; (at = strcasestr(at, "'0x")); at++)
+        if (strspn(at + 3, "0123456789abcdefABCDEF") == DIGITS &&
+            at[QUOTED_GUID_LENGTH - 1] == '\'')
+            for (size_t i = 0; i < QUOTED_GUID_LENGTH; i++)
+                at[i] = (char)tolower((unsigned char)at[i]);
 }
 
 static int search(struct session *session, const char *query, const char *name,
@@ -75,7 +88,7 @@ static int search(struct session *session, const char *query, const char *name,
     uint64_t guid;
     int64_t lid;
 
-    if (*name && parse_guid(name, &guid))
+    if (naming_parse_guid(name, &guid))
         guid_text = xasprintf("0x%016" PRIx64, guid);
     parameters_text(&parameters, "name", name);
     parameters_text(&parameters, "guid", guid_text);

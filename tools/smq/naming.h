@@ -26,3 +26,8 @@ int naming_find_port(struct session *session, const char *name, const char *port
 /* The named port, which must have a live cable. */
 int naming_live_cable(const struct subnet *subnet, const struct named_node *node,
                       struct port_ref *out);
+
+/* SQL's name_match(TYPED, NAME): the enum name_match, or NULL if they are unlike. */
+void naming_add_function(struct session *session);
+/* The views hold GUIDs in lower case, so a literal pasted in upper case would match no row. */
+void naming_lower_guids(char *sql);

@@ -2,6 +2,7 @@
 
 #include "functions.h"
 #include "moment.h"
+#include "naming.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -63,6 +64,7 @@ char *session_connect(struct session *session)
     session->db = store_reader_db(session->reader);
     session->change = session->span.last_change;
     grants_add_functions(session);
+    naming_add_function(session);
     path_level_add_function(session);
     return NULL;
 }

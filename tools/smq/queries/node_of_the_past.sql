@@ -1,9 +1,7 @@
 -- A node that has been retired, or a name that has been given up: its latest bearer counts.
 WITH found AS (
     SELECT node_guid, NULL AS port, until FROM name_history
-    WHERE node_guid = :guid OR lower(:name) = lower(name)
-        OR instr(lower(name), lower(:name) || ' ') = 1 OR instr(lower(name), lower(:name) || '.') = 1
-        OR instr(lower(name), 'mf0;' || lower(:name) || ':') = 1
+    WHERE node_guid = :guid OR name_match(:name, name) IS NOT NULL
     UNION ALL
     SELECT node_guid, nullif(port, 0), 0 FROM membership_history WHERE port_guid = :guid
 )

@@ -14,8 +14,7 @@ own AS MATERIALIZED (
                revoking_load(type, port_guid, pkey, membership, load_in_force, until), NULL) AS revoked
     FROM in_period
     WHERE port IN (0, ifnull(:node_port, port))
-        AND (node_guid = :node OR instr(lower(node) || ' ', lower(:node_name) || ' ') = 1
-             OR instr(lower(node), lower(:node_name) || '.') = 1)
+        AND (node_guid = :node OR name_match(:node_name, node) IS NOT NULL)
 ),
 others AS MATERIALIZED (
     SELECT *, granting_load(type, port_guid, pkey, membership, load_in_force) AS granted,
