@@ -17,6 +17,20 @@ enum { MESSAGE_SIZE = 1024, MAX_WARNINGS = 64, CURLY_QUOTE_SIZE = 3 };
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
+/* Text pasted from a web page brings these along. Each stands for one space, as in a name. */
+static void plain_spaces(char *text)
+{
+    char *out = text;
+
+    while (*text) {
+        bool unbreakable = strncmp(text, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0;
+
+        *out++ = (char)(unbreakable ? ' ' : *text);
+        text += unbreakable ? strlen(NO_BREAK_SPACE) : 1;
+    }
+    *out = '\0';
+}
+
 struct reader reader_open(const char *path, const struct blob *text)
 {
     struct reader reader = {.path = path, .text = xstrdup(text ? (const char *)text->bytes : "")};
@@ -24,9 +38,7 @@ struct reader reader_open(const char *path, const struct blob *text)
     reader.next = reader.text;
     if (text && strlen(reader.text) != text->size)
         reader_fail(&reader, "holds a NUL byte, so it is damaged or UTF-16; save it as UTF-8");
-    /* Text pasted from a web page brings these along. */
-    for (char *at = reader.text; (at = strstr(at, NO_BREAK_SPACE));)
-        memset(at, ' ', strlen(NO_BREAK_SPACE));
+    plain_spaces(reader.text);
     return reader;
 }
 

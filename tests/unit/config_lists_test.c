@@ -196,6 +196,16 @@ static void a_guid_may_be_pasted_from_any_tool(void **state)
     cow_release(config);
 }
 
+static void a_no_break_space_is_one_space(void **state)
+{
+    const struct config *config =
+        load_with_file("drain_file f", "retire\u00a0\"node17\u00a0HCA-1\"");
+
+    (void)state;
+    assert_string_equal(config->drain->entries[0].name, "node17 HCA-1");
+    cow_release(config);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -209,6 +219,7 @@ int main(void)
         cmocka_unit_test(a_bad_line_of_labels_or_hints_is_skipped_with_a_warning),
         cmocka_unit_test(curly_quotes_are_quotes),
         cmocka_unit_test(a_guid_may_be_pasted_from_any_tool),
+        cmocka_unit_test(a_no_break_space_is_one_space),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
