@@ -48,3 +48,10 @@ INSERT INTO node_name_past SELECT * FROM name_run WHERE until IS NOT NULL;
 INSERT INTO touch
 SELECT until, 'node_name', node, guid, 0 FROM name_run WHERE until IN (SELECT id FROM change);
 DROP TABLE name_run;
+
+-- The order in which a port's P_Key indices became free. A claim's last change tells it.
+ALTER TABLE pkey_claim ADD COLUMN raw_freed INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE pkey_claim_past ADD COLUMN raw_freed INTEGER DEFAULT 0;
+UPDATE pkey_claim SET raw_freed =
+    iif(membership = 'none' OR both_idx >= 0 AND membership <> 'both', since, 0);
+UPDATE pkey_claim_past SET raw_freed = raw_freed;

@@ -11,5 +11,5 @@ $(BUILD)/tests/unit/smq_format_test: $(BUILD)/obj/tests/unit/smq_format_test.o \
 	$(LINK) -lcmocka
 
 $(filter $(BUILD)/tests/scenario/smq_%,$(TESTS:%=%.run)): $(BUILD)/smq
-$(BUILD)/tests/scenario/ha_split_test.run: $(BUILD)/smq
+$(BUILD)/tests/scenario/ha_split_test.run $(BUILD)/tests/scenario/hold_test.run: $(BUILD)/smq
 $(BUILD)/tests/bench/smq_bench: | $(BUILD)/smq

@@ -282,6 +282,8 @@ CREATE TABLE pkey_claim (
     membership TEXT,
     port_guid TEXT,
     since INTEGER NOT NULL,
+    -- Among a port's claims, higher if it left an index later; 0 if it has not.
+    raw_freed INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (node, port, pkey)
 ) STRICT, WITHOUT ROWID;
 

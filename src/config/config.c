@@ -5,6 +5,7 @@
 #include "parsers.h"
 #include "settings.h"
 #include "sqlsm/base/log.h"
+#include "sqlsm/config/written.h"
 
 #include <string.h>
 
@@ -24,6 +25,11 @@ static const char *const path_options[DOCUMENT_KINDS] = {
     [DOCUMENT_LFT_DUMP] = "lfts_file",
     [DOCUMENT_NODE_NAMES] = "node_name_map_name",
 };
+
+const char *config_path_option(enum document_kind kind)
+{
+    return path_options[kind];
+}
 
 static const char *text_of(const struct blob *blob)
 {

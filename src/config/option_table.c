@@ -214,7 +214,7 @@ const struct option_row option_rows[] = {
     ROW(OPTION(ipoib_mcgroup_creation_validation), SCOPE_POLICY, TYPE_BOOL, 0, 0, "TRUE",
         "Refuse a new IPoIB group whose parameters differ from its broadcast group's."),
     ROW(OPTION(mcgroup_join_validation), SCOPE_POLICY, TYPE_BOOL, 0, 0, "TRUE",
-        "Refuse a join whose parameters differ from the group's."),
+        "Refuse a join whose Q_Key, P_Key, SL, TClass, FlowLabel or HopLimit is not the group's."),
     ROW(OPTION(mlid_reserve), SCOPE_POLICY, TYPE_NUMBER, -1, 16383, "-1",
         "How many MLIDs to keep free for partitions that hold none. -1 is 1/64 of the table."),
     ROW(OPTION(max_groups_per_port), SCOPE_POLICY, TYPE_NUMBER, 1, 1000000, "16384",
@@ -288,3 +288,4 @@ const struct option_row option_rows[] = {
         "The adapters' table of delays between packets."),
 };
 const size_t n_option_rows = COUNT_OF(option_rows);
+_Static_assert(COUNT_OF(option_rows) <= MOST_OPTIONS, "raise MOST_OPTIONS");

@@ -7,7 +7,7 @@
 #define DEFAULT_GUID2LID_FILE "/var/cache/opensm/guid2lid"
 #define UNSET "(null)"
 
-enum { OPTION_LINE_SIZE = 8192, N_SLS = 16 };
+enum { OPTION_LINE_SIZE = 8192, N_SLS = 16, MOST_OPTIONS = 256 };
 
 /* `A,A,...` or `A:B,A:B,...` */
 struct number_list {
@@ -30,7 +30,8 @@ struct settings {
     struct cow cow;
     struct options options;
     bool no_partition_enforcement, use_original_extended_sa_rates_only;
-    uint64_t unmet_requests; /* See lost_features.c. */
+    uint64_t unmet_requests;    /* See lost_features.c. */
+    bool written[MOST_OPTIONS]; /* By row: in the file, or by a flag. */
     struct qos_settings qos, qos_for[QOS_PORT_KINDS];
     struct number_list cc_return_delay, cct;
     unsigned ccti_timer[N_SLS], ccti_increase[N_SLS], trigger_threshold[N_SLS], ccti_min[N_SLS];

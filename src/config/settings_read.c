@@ -118,6 +118,7 @@ static void take_known(struct reading *reading, const struct option_row *row, co
     if (*line && row->type != TYPE_PER_SL && strcmp(before, after) != 0)
         reader_warn(reading->reader, "%s is set again, so line %u has no effect", row->name, *line);
     *line = reading->reader->line;
+    reading->settings->written[row - option_rows] = true;
 }
 
 static int take_option(void *context, const char *section, const char *name, const char *quoted)
@@ -192,7 +193,7 @@ char *settings_override(struct settings *settings, const struct config_override 
     struct reader reader = {.path = override->flag ? override->flag : override->name};
 
     if (row)
-        option_set(settings, row, override->value, &reader);
+        settings->written[row - option_rows] = option_set(settings, row, override->value, &reader);
     else if (!idle)
         reader_fail(&reader, "unknown option '%s'", override->name);
     else if (!lost_features_see_option(settings, idle->name, override->value, &reader))

@@ -41,7 +41,13 @@ struct daemon {
     struct mailbox milestones;
     int signals, bell;
     bool has_pid_file;
+    bool had_options_file; /* The files thread's. */
 };
+
+static bool has_options_file(const struct config *config)
+{
+    return config->documents[DOCUMENT_OPTIONS]->owner_uid >= 0;
+}
 
 static void reload(struct daemon *daemon, int64_t uid)
 {
@@ -49,6 +55,13 @@ static void reload(struct daemon *daemon, int64_t uid)
     char *error = NULL;
     const struct config *config = flags_load_config(daemon->flags, uid, &error);
 
+    daemon->had_options_file |=
+        has_options_file(daemon->config) || (config && has_options_file(config));
+    if (config && daemon->had_options_file && !has_options_file(config)) {
+        error = xasprintf("%s is missing; put it back, or create it empty to run on the defaults",
+                          daemon->flags->config_file);
+        cow_replace(&config, NULL);
+    }
     if (config && key_file_use(first->db_file, &daemon->keys, config->options.m_key, &error) != 0)
         cow_replace(&config, NULL);
     if (config) {

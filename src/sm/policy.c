@@ -4,6 +4,8 @@
 #include "journal.h"
 #include "sqlsm/base/log.h"
 #include "sqlsm/config/partitions.h"
+#include "sqlsm/config/written.h"
+#include "sqlsm/mgr/hold.h"
 #include "sqlsm/mgr/pkey.h"
 #include "sqlsm/mgr/unknown_guids.h"
 
@@ -11,7 +13,8 @@
 #include <string.h>
 
 struct policy {
-    bool files_waiting; /* sm->own_config has yet to be put in force. */
+    bool files_waiting;          /* sm->own_config has yet to be put in force. */
+    enum hold_occasion occasion; /* HOLD_RELOAD once this term's first round has decided. */
     bool signalled;
     int64_t signalled_by_uid;
     char *options_error;
@@ -78,16 +81,50 @@ static bool has_something_to_run_on(const struct sm *sm)
     return has;
 }
 
-bool policy_resume(struct sm *sm)
+static struct hold_case present_case(const struct sm *sm)
 {
+    const struct policy *policy = sm->policy;
+    bool overtaken = policy->occasion == HOLD_TAKEOVER && policy->files_waiting;
+
+    return (struct hold_case){.occasion = overtaken ? HOLD_START : policy->occasion,
+                              .own = sm->own_config,
+                              .in_force = sm->config,
+                              .sm_guids = {sm->env.port_guid, sm->pair.partner_guid},
+                              .drops_m_key = sm->keys.changing && !sm->own_config->options.m_key};
+}
+
+static bool may_start(const struct sm *sm, hold_judgement *judge)
+{
+    struct hold_case what = present_case(sm);
+    struct hold_verdict verdict = judge(sm->subnet, &what);
+    bool may = !hold_refuses(&verdict);
+
+    for_each_item (finding, &verdict.findings)
+        if (finding->refuses)
+            log_error("sqlsmd will not start: %s", finding->text);
+    hold_verdict_free(&verdict);
+    return may;
+}
+
+bool policy_resume(struct sm *sm, bool old_copy)
+{
+    struct policy *policy = sm->policy;
     const struct options *own = &sm->own_config->options;
     uint64_t last_master = sm->subnet->master_guid;
 
-    if (!sm->subnet->policy[DOCUMENT_OPTIONS])
-        sm->policy->files_waiting = true;
+    if (!sm->subnet->policy[DOCUMENT_OPTIONS] || old_copy)
+        policy->files_waiting = true;
     else if (last_master != sm->env.port_guid && (own->ha_listen || own->ha_peer))
-        sm->policy->files_waiting = sm->policy->signalled;
-    return has_something_to_run_on(sm) && use(sm, sm->subnet->policy);
+        policy->files_waiting = policy->signalled;
+    policy->occasion = old_copy ? HOLD_RESTORE : policy->files_waiting ? HOLD_START : HOLD_TAKEOVER;
+    /* The files are judged now, as the first commit makes an old copy look like any other. */
+    return has_something_to_run_on(sm) && use(sm, sm->subnet->policy) &&
+           may_start(sm, hold_judge_files);
+}
+
+bool policy_suits_fabric(const struct sm *sm)
+{
+    return sm->policy->occasion == HOLD_RELOAD || may_start(sm, hold_judge);
 }
 
 static struct document *refused(const struct document *file, const char *error)
@@ -96,23 +133,6 @@ static struct document *refused(const struct document *file, const char *error)
 
     cow_replace(&copy->error, blob_new(error, strlen(error)));
     return copy;
-}
-
-/* Falling back to the default partition would put every tenant in it. */
-static const struct document *judge(const struct sm *sm, enum document_kind kind)
-{
-    const struct document *file = sm->own_config->documents[kind];
-
-    if (kind != DOCUMENT_PARTITIONS || file->error || sm->own_config->partitions->from_file ||
-        !sm->subnet->policy[kind] || !sm->config->partitions->from_file)
-        return cow_retain(file);
-    char *error = xasprintf("%s is %s, but partitions from a file are in force; to drop them, "
-                            "write `Default=0x7fff, ipoib: ALL=full;` in it",
-                            text_of(file->path), file->text ? "empty" : "missing");
-    const struct document *load = refused(file, error);
-
-    free(error);
-    return load;
 }
 
 static void record_load(struct sm *sm, enum document_kind kind, const struct document *load)
@@ -157,12 +177,45 @@ static bool congestion_options_differ(const struct options *a, const struct opti
            memcmp(&a->cc, &b->cc, sizeof(a->cc)) != 0; /* NOLINT: it has no padding. */
 }
 
-static void put_files_in_force(struct sm *sm)
+static void log_verdict(const struct sm *sm, const struct hold_verdict *verdict)
+{
+    const struct document *partitions = verdict->loads[DOCUMENT_PARTITIONS];
+
+    for_each_item (finding, &verdict->findings)
+        log_write(LEVEL_ERROR, false, "%s", finding->text);
+    if (verdict->key_ports.n)
+        log_error("%zu ports keep P_Keys that differ from the stored partitions, which may be out "
+                  "of date; see `smq problems`",
+                  verdict->key_ports.n);
+    if (partitions && !partitions->text && !partitions->error &&
+        !sm->subnet->policy[DOCUMENT_PARTITIONS] &&
+        config_is_written(sm->own_config, config_path_option(DOCUMENT_PARTITIONS)))
+        log_warn("%s is missing, so every port is a full member of the default partition",
+                 text_of(partitions->path));
+}
+
+/* Returns whether anything was loaded. */
+static bool record_loads(struct sm *sm)
+{
+    struct hold_case what = present_case(sm);
+    struct hold_verdict verdict = hold_judge(sm->subnet, &what);
+    bool loaded = false;
+
+    log_verdict(sm, &verdict);
+    hold_adopt(sm->subnet, &what, &verdict, sm->now_at_ms);
+    for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++) {
+        if (verdict.loads[kind])
+            record_load(sm, kind, cow_retain(verdict.loads[kind]));
+        loaded |= verdict.loads[kind] != NULL;
+    }
+    hold_verdict_free(&verdict);
+    return loaded;
+}
+
+static void put_loads_in_force(struct sm *sm)
 {
     const struct config *old = cow_retain(sm->config);
 
-    for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++)
-        record_load(sm, kind, judge(sm, kind));
     use(sm, sm->subnet->policy);
     pkey_check_guids(sm->subnet, sm->config);
     unknown_guids_warn(sm->subnet, sm->config, sm->suggested_lids);
@@ -178,8 +231,11 @@ bool policy_apply(struct sm *sm)
 
     if (policy->signalled)
         journal_add_cause(sm, "SIGHUP from uid %" PRId64, policy->signalled_by_uid);
-    if (policy->files_waiting)
-        put_files_in_force(sm);
+    if ((policy->files_waiting || policy->occasion != HOLD_RELOAD) && record_loads(sm)) {
+        put_loads_in_force(sm);
+        waiting = true;
+    }
+    policy->occasion = HOLD_RELOAD;
     if (policy->options_error)
         record_refused_options(sm);
     policy->files_waiting = policy->signalled = false;

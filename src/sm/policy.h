@@ -11,7 +11,10 @@ void policy_free(struct policy *policy);
 void policy_reloaded(struct sm *sm, const char *error, int64_t uid);
 
 /* Puts the rows' policy into sm->config. False, and logged, if we have nothing to run on. */
-bool policy_resume(struct sm *sm);
+bool policy_resume(struct sm *sm, bool old_copy);
+/* Before a round decides. False, and logged, if we must stop, as a missing file would change what
+ * the survey has found live. */
+bool policy_suits_fabric(const struct sm *sm);
 
 /* Records the load that is waiting, if any, and puts what is good in it in force. Returns whether
  * there was one. */

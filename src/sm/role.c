@@ -172,7 +172,7 @@ void role_loaded(struct sm *sm, const struct keeper_event *event)
         journal_reset(sm, event->subnet);
         cow_release(event->subnet);
     }
-    if (!sm->subnet || !policy_resume(sm)) {
+    if (!sm->subnet || !policy_resume(sm, event->old_copy)) {
         role_halt(sm, SM_FAILED);
         return;
     }

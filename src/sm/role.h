@@ -25,6 +25,8 @@ void role_pair_changed(struct sm *sm, const struct pair_state *pair);
 void role_take_order(struct sm *sm, const struct mad *mad); /* A Set of SMInfo. */
 void role_subnet_up(struct sm *sm);
 void role_stop(struct sm *sm);
+/* Stops at once, with no handover. */
+void role_halt(struct sm *sm, enum sm_milestone milestone);
 int64_t role_step(struct sm *sm);
 bool role_is_settled(const struct sm *sm);
 bool role_is_leading(const struct sm *sm); /* Master, elected, and not about to hand over. */

@@ -58,7 +58,6 @@ struct role {
 /* role.c */
 void role_enter(struct sm *sm, enum role_phase phase, enum ib_sm_state state);
 void role_drop_subnet(struct sm *sm);
-void role_halt(struct sm *sm, enum sm_milestone milestone);
 
 /* role_master.c */
 void role_become_master(struct sm *sm);

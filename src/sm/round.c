@@ -2,6 +2,7 @@
 #include "intent.h"
 #include "journal.h"
 #include "paths.h"
+#include "policy.h"
 #include "programmer.h"
 #include "role.h"
 #include "round_parts.h"
@@ -217,6 +218,10 @@ static bool step_survey(struct sm *sm)
     if (read_tables(sm))
         return true;
     round_charge(sm, CLOCK_PLAN);
+    if (!policy_suits_fabric(sm)) {
+        role_halt(sm, SM_FAILED);
+        return false;
+    }
     round_decide(sm);
     if (round_refresh_ports(sm))
         return true;

@@ -252,6 +252,7 @@ static void claim_columns(struct row *row, void *object)
     row_int(row, "raw_membership", claim->membership);
     row_int(row, "idx", claim->index);
     row_int(row, "both_idx", claim->both_index);
+    row_int(row, "raw_freed", claim->freed);
 }
 
 static void claim_derived(struct row *row, const struct place *place)

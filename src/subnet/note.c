@@ -61,6 +61,8 @@ const char *note_kind_name(enum note_kind kind)
         [NOTE_ROOT_FILE] = "root_guid_file",
         [NOTE_REPLAN_ADVISED] = "replan_advised",
         [NOTE_RETIREMENT] = "retirement",
+        [NOTE_POLICY_HELD] = "policy_held",
+        [NOTE_KEYS_HELD] = "keys_held",
     };
 
     return names[kind];

@@ -212,6 +212,7 @@ static void another_managers_work_on_two_hosts_without_a_switch_is_put_right(voi
 
     sim_kill(sm);
     port_block(far, TABLE_PKEY, 0)[3] = 0x55;
+    sim_set_partitions(sm, "Default=0x7fff, ipoib: ALL=full;");
     sim_mark(sim);
     sim_start(sm);
     sim_run_until(sim, sm->reached[SM_SUBNET_UP]);

@@ -189,6 +189,7 @@ static void edit_claims(struct subnet *live, uint64_t *seed, struct port_ref ref
         claim->membership = random_below(seed, 4);
         claim->index = (int32_t)random_below(seed, 3) - 1;
         claim->both_index = (int32_t)random_below(seed, 2) - 1;
+        claim->freed = claim->membership ? 0 : key;
     }
     ref.port = subnet_node(live, ref.node)->type == IB_SWITCH ? 0 : ref.port;
     cow_replace(&subnet_edit_port(live, ref)->pkeys, claims);

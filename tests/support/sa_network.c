@@ -19,7 +19,7 @@ void sa_network_equip(struct network *net, unsigned mlids)
 
     for (; claims->n < COUNT_OF(keys); claims->n++)
         claims->items[claims->n] =
-            (struct pkey_claim){keys[claims->n], MEMBER_FULL, (int32_t)claims->n, PKEY_NO_INDEX};
+            (struct pkey_claim){keys[claims->n], MEMBER_FULL, (int32_t)claims->n, PKEY_NO_INDEX, 0};
     net->subnet->prefix = LINK_LOCAL;
     for (node_id id = 1; id < net->subnet->node_limit; id++) {
         struct node *node = subnet_edit_node(net->subnet, id);

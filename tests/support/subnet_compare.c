@@ -31,7 +31,8 @@ static bool same_claims(const struct pkey_claims *a, const struct pkey_claims *b
         if (a->items[i].key != b->items[i].key ||
             a->items[i].membership != b->items[i].membership ||
             a->items[i].index != b->items[i].index ||
-            a->items[i].both_index != b->items[i].both_index)
+            a->items[i].both_index != b->items[i].both_index ||
+            a->items[i].freed != b->items[i].freed)
             return false;
     return true;
 }

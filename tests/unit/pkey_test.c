@@ -118,9 +118,9 @@ static void a_removed_key_leaves_a_hole_and_returns_to_it(void **state)
 static void keys_found_on_a_port_stay_and_foreign_ones_keep_their_index_unused(void **state)
 {
     (void)state;
-    host_holds("0 8002 0 ffff 8009");
-    assert_loads(EVERYONE "a=1: ALL; b=2: ALL;", "0 2 0 ffff 0 1");
-    assert_loads(EVERYONE "z=9: ALL;", "0 0 0 ffff 9");
+    host_holds("8002 0 0 ffff 8009");
+    assert_loads(EVERYONE "a=1: ALL; b=2: ALL;", "2 0 0 ffff 0 1");
+    assert_loads(EVERYONE "b=2: ALL; z=9: ALL;", "2 0 0 ffff 9");
 }
 
 static void a_rebooted_host_gets_the_remembered_indices(void **state)
@@ -129,7 +129,7 @@ static void a_rebooted_host_gets_the_remembered_indices(void **state)
     host_holds("8001 ffff");
     load(EVERYONE "a=1: ALL=full; b=2: ALL;");
     host_holds("ffff");
-    assert_loads(EVERYONE "b=2: ALL;", "0 ffff 2");
+    assert_loads(EVERYONE "a=1: ALL=full; b=2: ALL;", "8001 ffff 2");
 }
 
 static void after_another_manager_the_live_indices_win(void **state)
@@ -167,6 +167,28 @@ static void indx0_displaces_a_key_to_an_index_never_used(void **state)
     assert_int_equal(pkey_default_index(subnet_port(subnet, host)), 2);
 }
 
+static void the_default_key_returns_to_index_0_when_a_tenant_leaves_it(void **state)
+{
+    (void)state;
+    for (unsigned tenancy = 0; tenancy < 3; tenancy++) {
+        assert_loads(EVERYONE "a=1, indx0: ALL;", "1 ffff");
+        assert_loads(EVERYONE, "ffff");
+        assert_logged("the default P_Key moves from index 1 to index 0");
+        assert_true(subnet_port(subnet, host)->reregister);
+    }
+    assert_loads(EVERYONE "b=2: ALL;", "ffff 0 2");
+}
+
+static void an_index_0_that_is_found_empty_or_foreign_gets_the_default_key(void **state)
+{
+    (void)state;
+    host_holds("0 8002 ffff");
+    assert_loads(EVERYONE "b=2: ALL=full;", "ffff 8002");
+    host_holds("8009 8002 ffff");
+    subnet->distrusted = true;
+    assert_loads(EVERYONE "b=2: ALL=full;", "ffff 8002");
+}
+
 static void the_index_that_an_indx0_key_left_is_not_given_away(void **state)
 {
     (void)state;
@@ -194,8 +216,21 @@ static void an_index_is_reused_only_when_unused_ones_run_out(void **state)
     assert_loads(EVERYONE "c=3: ALL; d=4: ALL;", "ffff 4 0 3");
     assert_logged("node 0x0000000000000100 port 1 (node17, port GUID 0x0000000000000101): "
                   "reusing P_Key block 0 index 1 for key 0x0004");
-    assert_loads(EVERYONE "a=1: ALL; c=3: ALL;", "ffff 1 0 3");
+    assert_loads(EVERYONE "a=1: ALL; c=3: ALL;", "ffff 0 1 3");
     assert_logged("reusing");
+}
+
+static void the_index_that_has_been_free_longest_is_reused_first(void **state)
+{
+    (void)state;
+    set_capacity(4);
+    load(EVERYONE "a=1: ALL; b=2: ALL; c=3: ALL;");
+    load(EVERYONE "a=1: ALL; c=3: ALL;");
+    load(EVERYONE "a=1: ALL;");
+    assert_loads(EVERYONE "d=4: ALL;", "ffff 0 4");
+    assert_loads(EVERYONE "e=5: ALL;", "ffff 0 0 5");
+    assert_loads(EVERYONE "f=6: ALL;", "ffff 6");
+    assert_loads(EVERYONE "g=7: ALL; h=8: ALL;", "ffff 0 7 8");
 }
 
 static void a_full_table_is_reported_once_and_harms_no_other_key(void **state)
@@ -276,7 +311,8 @@ static int index_of(unsigned key, unsigned capacity)
 }
 
 /* The rules, said as plainly as can be: `owners` is the key that each index belongs to. */
-static int expected_index(unsigned *owners, unsigned capacity, const bool *granted, unsigned key)
+static int expected_index(unsigned *owners, unsigned capacity, const bool *granted,
+                          const int *last_granted_in, unsigned key)
 {
     unsigned next = 1;
 
@@ -285,9 +321,12 @@ static int expected_index(unsigned *owners, unsigned capacity, const bool *grant
             return (int)index;
         next = owners[index] ? index + 1 : next;
     }
-    if (next == capacity)
-        for (next = 1; next < capacity && granted[owners[next]];)
-            next++;
+    bool none_unused = next == capacity;
+
+    for (unsigned index = 1; none_unused && index < capacity; index++)
+        if (!granted[owners[index]] &&
+            (next == capacity || last_granted_in[owners[index]] < last_granted_in[owners[next]]))
+            next = index;
     if (next == capacity)
         return PKEY_NO_INDEX;
     owners[next] = key;
@@ -300,6 +339,7 @@ static void random_policies_follow_the_index_rules_and_settle(void **state)
     for (uint64_t seed = 1; seed <= 20; seed++) {
         uint64_t random = seed;
         unsigned capacity = 2 + random_below(&random, 14), owners[16] = {0};
+        int last_granted_in[N_KEYS + 1] = {0};
 
         tear_down(NULL);
         set_up(NULL);
@@ -310,6 +350,7 @@ static void random_policies_follow_the_index_rules_and_settle(void **state)
 
             for (unsigned key = 1; key <= N_KEYS; key++) {
                 granted[key] = random_below(&random, 3) == 0;
+                last_granted_in[key] = granted[key] ? step : last_granted_in[key];
                 if (granted[key])
                     text_append(policy, sizeof(policy), "p%u=%u: ALL=%s;", key, key,
                                 random_below(&random, 2) ? "full" : "limited");
@@ -318,9 +359,10 @@ static void random_policies_follow_the_index_rules_and_settle(void **state)
                 host_holds("ffff");
             load(policy);
             for (unsigned key = 1; key <= N_KEYS; key++)
-                assert_int_equal(index_of(key, capacity),
-                                 granted[key] ? expected_index(owners, capacity, granted, key)
-                                              : PKEY_NO_INDEX);
+                assert_int_equal(
+                    index_of(key, capacity),
+                    granted[key] ? expected_index(owners, capacity, granted, last_granted_in, key)
+                                 : PKEY_NO_INDEX);
             cow_release(subnet_snapshot(subnet));
             assert_int_equal(load(policy), 0);
             assert_false(subnet_edited(subnet));
@@ -384,6 +426,9 @@ int main(void)
         test(the_index_that_an_indx0_key_left_is_not_given_away),
         test(indx0_does_not_push_a_key_out_of_a_full_table),
         test(an_index_is_reused_only_when_unused_ones_run_out),
+        test(the_default_key_returns_to_index_0_when_a_tenant_leaves_it),
+        test(an_index_0_that_is_found_empty_or_foreign_gets_the_default_key),
+        test(the_index_that_has_been_free_longest_is_reused_first),
         test(a_full_table_is_reported_once_and_harms_no_other_key),
         test(a_chosen_key_stays_with_its_name_and_is_not_inherited),
         test(a_node_guid_in_the_file_is_pointed_out),

@@ -61,7 +61,7 @@ static void claim(struct rig *rig, struct port_ref ref, enum membership membersh
 {
     struct pkey_claims *claims = cow_new(sizeof(*claims) + sizeof(claims->items[0]), NULL);
 
-    claims->items[claims->n++] = (struct pkey_claim){0x42, membership, 33, PKEY_NO_INDEX};
+    claims->items[claims->n++] = (struct pkey_claim){0x42, membership, 33, PKEY_NO_INDEX, 0};
     cow_replace(&subnet_edit_port(rig->live, ref)->pkeys, claims);
 }
 

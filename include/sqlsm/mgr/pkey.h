@@ -18,9 +18,14 @@ void pkey_check_guids(const struct subnet *subnet, const struct config *config);
 
 /* Updates the claims of one present end port, whose table has been read. Where the port and our
  * memory disagree, memory wins, unless subnet->distrusted. The port counts as SELF if it is `self`.
- */
+ * One with a NOTE_KEYS_HELD keeps the claims that it has. */
 void pkey_decide(struct subnet *subnet, const struct config *config, struct port_ref end_port,
                  struct port_ref self, int64_t now_at_ms);
+
+/* The keys in an end port's table as new claims; NULL if not all of it has been read. */
+const struct pkey_claims *pkey_installed(const struct node *node, unsigned port);
+/* Makes the port's claims what its table holds, whatever the policy grants. */
+void pkey_keep_installed(struct subnet *subnet, struct port_ref end_port);
 
 /* Adds the blocks that differ, for the node's present end ports and for its switch ports that
  * face one. A port with no claims yet is left alone. */

@@ -37,6 +37,7 @@ struct pkey_claim {
     uint8_t membership; /* What the policy grants now; MEMBER_NONE if only remembered. */
     int32_t index;      /* PKEY_NO_INDEX if the table was full. */
     int32_t both_index; /* The second slot, which `both` needs; else PKEY_NO_INDEX. */
+    uint32_t freed; /* Among a port's claims, higher if it left an index later; 0 if it has not. */
 };
 struct pkey_claims { /* Sorted by key. */
     struct cow cow;
@@ -118,7 +119,9 @@ enum note_kind {
     NOTE_DRAIN_UNMET,    /* Draining it would strand a host. */
     NOTE_ROOT_FILE,      /* On no node: root_guid_file does not fit the tree. */
     NOTE_REPLAN_ADVISED, /* On no node: the routes were planned with a service taken for a host. */
-    NOTE_RETIREMENT, /* On what a `retire` line has chosen; on no node, the lines that failed. */
+    NOTE_RETIREMENT,  /* On what a `retire` line has chosen; on no node, the lines that failed. */
+    NOTE_POLICY_HELD, /* On no node: what is kept for want of a file or a line. See mgr/hold.h. */
+    NOTE_KEYS_HELD,   /* On an end port that keeps its live P_Keys, whatever the policy grants. */
     NOTE_KINDS
 };
 

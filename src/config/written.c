@@ -1,0 +1,39 @@
+#include "sqlsm/config/written.h"
+
+#include "settings.h"
+
+#include <string.h>
+
+bool config_is_written(const struct config *config, const char *name)
+{
+    return config->settings->written[option_find(name) - option_rows];
+}
+
+const char *config_policy_option(size_t index)
+{
+    for (size_t i = 0; i < n_option_rows; i++)
+        if (option_rows[i].scope == SCOPE_POLICY && index-- == 0)
+            return option_rows[i].name;
+    return NULL;
+}
+
+char *config_option_line(const struct config *config, const char *name)
+{
+    char line[OPTION_LINE_SIZE];
+
+    option_format(config->settings, option_find(name), line);
+    return xstrdup(line);
+}
+
+struct document *config_options_with(const struct config *config, const char *lines)
+{
+    struct document *document = cow_clone(config->documents[DOCUMENT_OPTIONS]);
+    struct settings *settings = settings_copy(config->settings);
+    const struct blob *text = blob_new(lines, strlen(lines));
+
+    settings_read_policy(settings, text);
+    cow_replace(&document->text, settings_policy_text(settings));
+    cow_release(text);
+    cow_release(settings);
+    return document;
+}

@@ -1,0 +1,11 @@
+/* What the live ports hold, whoever gave it to them. */
+#pragma once
+
+#include "sqlsm/mgr/hold.h"
+
+/* The value of a PortInfo field on most live adapters' ports. False if none is live. */
+bool live_port_value(const struct subnet *subnet, ib_field field, uint64_t *value);
+
+/* Fills in the verdict's key_ports and counts: where what->in_force differs from the live keys. */
+void live_compare_keys(const struct subnet *subnet, const struct hold_case *what,
+                       struct hold_verdict *verdict);
