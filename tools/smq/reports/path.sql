@@ -19,7 +19,7 @@ shared AS MATERIALIZED (
            path_level(a.pkey, (SELECT master_guid FROM subnet),
                       s.port_guid, s.type, s.description, s.port,
                       t.port_guid, t.type, t.description, t.port) AS level
-    FROM source s, target t, pkey_claims a, pkey_claims b
+    FROM source s CROSS JOIN target t CROSS JOIN pkey_claims a CROSS JOIN pkey_claims b
     WHERE a.port_guid = s.port_guid AND a.membership <> 'none' AND a.idx IS NOT NULL
         AND b.port_guid = t.port_guid AND b.membership <> 'none' AND b.idx IS NOT NULL
         AND b.pkey = a.pkey
