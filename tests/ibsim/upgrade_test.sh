@@ -134,6 +134,16 @@ test_the_master_is_upgraded_first() {
     takes_over host1 kill_daemon host8
 }
 
+test_a_master_that_stops_straight_after_joins_loses_none() {
+    start_released_pair 5 1 host1 host8
+    upgrade_the_standby
+    expect grep -q 'schema differs, lag 0' <(as host8 smq status)
+    member host3 < <(printf 'join ff12:1ab0:8002::1:%x 8002\n' $(seq 60))
+    converge host8 stop host1
+    eventually as host8 holds_every_join
+    expect answers host8 'SELECT count(*) FROM mcast_members' $((60 + 2 * joins))
+}
+
 test_an_upgraded_standby_goes_back() {
     start_released_pair 5 1 host1 host8
     upgrade_the_standby

@@ -131,6 +131,38 @@ static void a_page_that_is_read_wrong_once_is_read_again(void **state)
     assert_whole(rig, 2);
 }
 
+static void a_new_connection_may_find_a_commit_whose_sync_failed(void **state)
+{
+    struct rig *rig = *state;
+
+    rig_commit_edits(rig, 100);
+    rig_reopen(rig);
+    uint64_t before = fault_vfs_writes(rig->disk);
+
+    rig->live->prefix++;
+    rig_commit(rig, "counts its writes");
+    unsigned n_writes = fault_vfs_writes(rig->disk) - before, found = 0;
+
+    for (unsigned nth = n_writes - 4; nth <= n_writes; nth++) {
+        rig_reopen(rig);
+        uint64_t sequence = store_position(rig->store).sequence;
+
+        rig->live->prefix++;
+        fault_vfs_plan(rig->disk, DISK_HICCUP, nth);
+        bool failed = rig_try_commit(rig, "unlucky") != 0;
+
+        fault_vfs_set(rig->disk, DISK_SOUND);
+        reads.good = 0;
+        reads.bad = 1;
+        assert_int_equal(store_check_and_mend(rig->store), 0);
+        found += failed && store_position(rig->store).sequence > sequence;
+        assert_int_equal(store_commit(rig->store, NULL, 0), 0);
+        rig_assert_holds(rig, rig->live);
+    }
+    assert_true(found > 0);
+    assert_whole(rig, 7);
+}
+
 static void commits_wait_out_failing_reads_but_not_a_bad_sector(void **state)
 {
     struct rig *rig = *state;
@@ -383,6 +415,7 @@ int main(void)
         rig_test(no_failed_read_in_a_commit_costs_history),
         rig_test(no_failed_read_in_a_start_or_a_check_costs_history),
         rig_test(a_page_that_is_read_wrong_once_is_read_again),
+        rig_test(a_new_connection_may_find_a_commit_whose_sync_failed),
         rig_test(commits_wait_out_failing_reads_but_not_a_bad_sector),
         rig_test(a_database_that_is_deleted_or_swapped_is_written_out_whole),
         rig_test(a_stop_straight_after_a_deletion_loses_nothing),
