@@ -143,7 +143,8 @@ const struct option_row option_rows[] = {
         "The same, for switch ports that face an adapter or a router."),
     ROW(OPTION(max_op_vls), SCOPE_POLICY, TYPE_NUMBER, 1, 255, "5",
         "The most data VLs on a link: 1 is one, 2 is two, 3 is four, 4 is eight, 5 and above is"
-        " fifteen."),
+        " fifteen. With 5, a link in use keeps what it has; any other value restarts the hosts'"
+        " links that differ."),
     ROW(OPTION(force_link_speed), SCOPE_POLICY, TYPE_NUMBER, 0, 15, "15",
         "The speeds to enable, as a sum: 1 SDR, 2 DDR, 4 QDR. 15 is all that are supported, and"
         " 0 leaves ports alone."),
@@ -152,7 +153,8 @@ const struct option_row option_rows[] = {
         " all that are supported, and 0 leaves ports alone."),
     ROW(OPTION(force_link_width), SCOPE_POLICY, TYPE_NUMBER, 0, 255, "255",
         "The widths to enable, as a sum: 1 1x, 2 4x, 4 8x, 8 12x, 16 2x. 255 is all that are "
-        "supported, and 0 leaves ports alone."),
+        "supported, and 0 leaves ports alone. A link that would fall below both the widest of "
+        "these and its own best is left alone; so it is with the speeds."),
     ROW(OPTION(local_phy_errors_threshold), SCOPE_POLICY, TYPE_HEX, 0, 15, "0x08",
         "The level of physical errors at which a port sends a trap."),
     ROW(OPTION(overrun_errors_threshold), SCOPE_POLICY, TYPE_HEX, 0, 15, "0x08",

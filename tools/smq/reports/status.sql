@@ -16,7 +16,8 @@ SELECT 'master', iif(master_guid IS NULL, 'warning', 'ok'),
 FROM (SELECT coalesce((SELECT master_guid FROM daemon WHERE alive),
                       (SELECT master_guid FROM subnet)) AS master_guid)
 UNION ALL
-SELECT 'subnet', iif(subnet_up, 'ok', 'warning'), iif(subnet_up, 'up', 'being brought up')
+SELECT 'subnet', iif(subnet_up, 'ok', 'warning'), iif(subnet_up, 'up', iif(EXISTS (SELECT 1 FROM notes WHERE kind = 'routing'),
+                                'not up: it has no routes', 'being brought up'))
 FROM daemon WHERE alive AND role = 'master'
 UNION ALL
 SELECT 'standby', iif(replication IN ('off', 'in step'), 'ok', 'warning'),
