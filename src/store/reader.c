@@ -51,9 +51,8 @@ static void hold(struct db *db)
     }
 }
 
-static void open_and_hold(struct store_reader *reader, const char *name, int flags)
+static void hold_and_inspect(struct store_reader *reader)
 {
-    db_open(&reader->db, name, SQLITE_OPEN_READONLY | flags, NULL);
     hold(&reader->db);
     reader->version = schema_version_of(&reader->db);
 }
@@ -64,16 +63,10 @@ static void open_without_log(struct store_reader *reader, const char *path)
     char *real = file_real_path(path), *log = xasprintf("%s-wal", real);
 
     if (access(path, R_OK) == 0 && access(log, F_OK) != 0) {
-        sqlite3_str *uri = sqlite3_str_new(NULL);
-
-        sqlite3_str_appendall(uri, "file:");
-        for (const char *at = real; *at; at++)
-            sqlite3_str_appendf(uri, "%%%02x", (unsigned char)*at);
-        sqlite3_str_appendall(uri, "?immutable=1");
         db_close(&reader->db);
         db_finish(&reader->db);
-        open_and_hold(reader, sqlite3_str_value(uri), SQLITE_OPEN_URI);
-        sqlite3_free(sqlite3_str_finish(uri));
+        file_open_without_log(&reader->db, real, NULL);
+        hold_and_inspect(reader);
         reader->frozen = true;
     }
     free(log);
@@ -88,7 +81,8 @@ int store_reader_open(const char *path, struct store_reader **out, char **error)
     reader->opened = stamps_of(path);
     if (access(path, R_OK) != 0)
         db_fail(&reader->db, -errno, "%m");
-    open_and_hold(reader, path, 0);
+    db_open(&reader->db, path, SQLITE_OPEN_READONLY, NULL);
+    hold_and_inspect(reader);
     if (reader->db.result)
         open_without_log(reader, path);
     else if (!reader->opened.log.st_ino)
