@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum { MOST_WIRE_SMPS = 4096, DATA_VLS = 15, ALL_VLS_CODE = 5, USUAL_WEIGHT = 4 };
-enum { LAST_EDR_RATE_CODE = 18 };
+enum { LAST_EDR_RATE_CODE = 18, LAST_LIFETIME_CODE = 31 };
 
 static struct qos_settings default_qos(void)
 {
@@ -80,6 +80,10 @@ void settings_resolve(const struct settings *settings, struct options *options)
     if (options->max_wire_smps == 0 || options->max_wire_smps > MOST_WIRE_SMPS)
         options->max_wire_smps = MOST_WIRE_SMPS;
     options->max_op_vls = MIN(options->max_op_vls, ALL_VLS_CODE);
+    options->packet_life_time = MIN(options->packet_life_time, LAST_LIFETIME_CODE);
+    options->head_of_queue_lifetime = MIN(options->head_of_queue_lifetime, LAST_LIFETIME_CODE);
+    options->leaf_head_of_queue_lifetime =
+        MIN(options->leaf_head_of_queue_lifetime, LAST_LIFETIME_CODE);
     if (settings->use_original_extended_sa_rates_only)
         options->max_rate_enum = MIN(options->max_rate_enum, LAST_EDR_RATE_CODE);
     if (settings->no_partition_enforcement)

@@ -495,9 +495,12 @@ static void quotes_protect_what_would_start_a_comment(void **state)
 
 static void a_limit_above_the_highest_value_limits_nothing(void **state)
 {
-    const struct config *config = load("max_op_vls 16\nqos_max_vls 16\nqos_ca_max_vls 255");
+    const struct config *config = load("max_op_vls 16\nqos_max_vls 16\nqos_ca_max_vls 255\n"
+                                       "packet_life_time 0xff\nhead_of_queue_lifetime 32");
 
     (void)state;
+    assert_int_equal(config->options.packet_life_time, 31);
+    assert_int_equal(config->options.head_of_queue_lifetime, 31);
     assert_int_equal(config->options.max_op_vls, 5);
     assert_int_equal(config->options.qos_for[QOS_CA].max_vls, 15);
     assert_int_equal(config->options.qos_for[QOS_ROUTER].max_vls, 15);
