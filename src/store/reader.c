@@ -161,7 +161,8 @@ int store_reader_migrate(struct store_reader *reader)
     }
     if (!db->result) {
         db_close(db);
-        open_and_hold(reader, copy, 0);
+        db_open(&reader->db, copy, SQLITE_OPEN_READONLY, NULL);
+        hold_and_inspect(reader);
         reader->frozen = true;
     }
     remove_copy(copy);
