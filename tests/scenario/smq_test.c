@@ -37,6 +37,8 @@ static void sql_comes_from_an_argument_or_input_with_bound_values(void **state)
     assert_string_equal(
         smq_ok(db, "printf '\\357\\273\\277SELECT 1 AS a;\\r\\nSELECT 2.5 AS b' | smq --json"),
         "[{\"a\":1},\n{\"b\":2.5}]\n");
+    assert_string_equal(smq_ok(db, "printf '%%s\\r' '-- Old.' 'SELECT 1 AS a' | smq --json"),
+                        "[{\"a\":1}]\n");
     assert_string_equal(smq_ok(db, "smq --json '-- None.\nSELECT 1 WHERE 0'"), "[]\n");
     assert_string_equal(
         smq_ok(db,

@@ -40,6 +40,9 @@ char *read_text(FILE *file)
         errno = cause;
         return NULL;
     }
+    /* SQLite ends a comment only at a line feed, so with bare CRs it would swallow the query. */
+    for (char *at = strchr(text, '\n') ? NULL : text; at && (at = strchr(at, '\r'));)
+        *at = '\n';
     char *exact = xstrdup(text + (strncmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0));
 
     free(text);
