@@ -106,6 +106,19 @@ static bool may_start(const struct sm *sm, hold_judgement *judge)
     return may;
 }
 
+/* Said before any election: beside another master, the takeover may be months away. */
+static void warn_of_missing_partitions(const struct sm *sm)
+{
+    const struct document *file = sm->own_config->documents[DOCUMENT_PARTITIONS];
+
+    if (!file->text && !file->error && *text_of(file->path) &&
+        !sm->subnet->policy[DOCUMENT_PARTITIONS] &&
+        config_is_written(sm->own_config, config_path_option(DOCUMENT_PARTITIONS)))
+        log_warn("%s is missing: every port will be a full member of the default partition, and "
+                 "sqlsmd will not manage a subnet that has others",
+                 text_of(file->path));
+}
+
 bool policy_resume(struct sm *sm, bool old_copy)
 {
     struct policy *policy = sm->policy;
@@ -117,6 +130,7 @@ bool policy_resume(struct sm *sm, bool old_copy)
     else if (last_master != sm->env.port_guid && (own->ha_listen || own->ha_peer))
         policy->files_waiting = policy->signalled;
     policy->occasion = old_copy ? HOLD_RESTORE : policy->files_waiting ? HOLD_START : HOLD_TAKEOVER;
+    warn_of_missing_partitions(sm);
     /* The files are judged now, as the first commit makes an old copy look like any other. */
     return has_something_to_run_on(sm) && use(sm, sm->subnet->policy) &&
            may_start(sm, hold_judge_files);
@@ -177,21 +191,14 @@ static bool congestion_options_differ(const struct options *a, const struct opti
            memcmp(&a->cc, &b->cc, sizeof(a->cc)) != 0; /* NOLINT: it has no padding. */
 }
 
-static void log_verdict(const struct sm *sm, const struct hold_verdict *verdict)
+static void log_verdict(const struct hold_verdict *verdict)
 {
-    const struct document *partitions = verdict->loads[DOCUMENT_PARTITIONS];
-
     for_each_item (finding, &verdict->findings)
         log_write(LEVEL_ERROR, false, "%s", finding->text);
     if (verdict->key_ports.n)
         log_error("%zu ports keep P_Keys that differ from the stored partitions, which may be out "
                   "of date; see `smq problems`",
                   verdict->key_ports.n);
-    if (partitions && !partitions->text && !partitions->error &&
-        !sm->subnet->policy[DOCUMENT_PARTITIONS] &&
-        config_is_written(sm->own_config, config_path_option(DOCUMENT_PARTITIONS)))
-        log_warn("%s is missing, so every port is a full member of the default partition",
-                 text_of(partitions->path));
 }
 
 /* Returns whether anything was loaded. */
@@ -201,7 +208,7 @@ static bool record_loads(struct sm *sm)
     struct hold_verdict verdict = hold_judge(sm->subnet, &what);
     bool loaded = false;
 
-    log_verdict(sm, &verdict);
+    log_verdict(&verdict);
     hold_adopt(sm->subnet, &what, &verdict, sm->now_at_ms);
     for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++) {
         if (verdict.loads[kind])

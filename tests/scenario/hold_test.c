@@ -88,6 +88,7 @@ static void a_first_start_without_the_partitions_refuses_until_they_are_written(
     sim_set_partitions(sm, NULL);
     start_afresh(sm);
     assert_refuses(sm, SIM_PARTITIONS " is missing, but the subnet has partitions: 8 of");
+    assert_int_equal(sim_logged(sim, SIM_PARTITIONS " is missing: every port will be"), 1);
     assert_int_equal(sim_logged(sim, "would lose 1 P_Keys and gain 8"), 1);
     assert_keys(sim, 0x7fff, 0x8010);
     sim_set_partitions(sm, "# to do\n");
