@@ -7,6 +7,10 @@
 
 /* Each spell of damping is twice as long as the last, until a quiet hour wipes the slate. */
 enum { FLAP_WINDOW_MS = 60000, FIRST_SPELL_MS = 60000, MOST_DOUBLINGS = 6, QUIET_MS = 3600000 };
+/* A host's link drops several times in one boot: at the shutdown, and as firmware and then the
+ * driver take the adapter. So a slow flap is ten losses in a row, of which every three fall within
+ * STEADY_MS. A note about flapping ends after that long without a loss. */
+enum { STEADY_MS = 15 * 60000, SLOW_FLAP_LEVEL = 8 };
 
 static bool has_other_switch_cable(const struct subnet *subnet, struct port_ref end)
 {
@@ -22,6 +26,33 @@ static bool has_other_switch_cable(const struct subnet *subnet, struct port_ref 
     return false;
 }
 
+static bool is_at_switch(const struct subnet *subnet, struct port_ref end)
+{
+    return subnet_node(subnet, end.node)->type == IB_SWITCH;
+}
+
+static bool lost_thrice_within(const struct cable *cable, int64_t window_ms)
+{
+    return cable->lost_at_ms[2] && cable->lost_at_ms[0] - cable->lost_at_ms[2] <= window_ms;
+}
+
+/* No route can avoid such a cable, so all that is left is to say so: on the host's port, if any. */
+static void note_flapping(struct subnet *subnet, struct port_ref end, struct port_ref peer,
+                          const char *how_often, int64_t now_at_ms)
+{
+    bool on_peer = is_at_switch(subnet, end) && !is_at_switch(subnet, peer);
+    struct port_ref near = on_peer ? peer : end, far = on_peer ? end : peer;
+
+    if (subnet_find_note(subnet, NOTE_FLAPPING_CABLE, near) ||
+        subnet_find_note(subnet, NOTE_FLAPPING_CABLE, far))
+        return;
+    subnet_note(subnet, NOTE_FLAPPING_CABLE, near, now_at_ms,
+                "the cable to %s was lost %s; reseat or replace it", port_label(subnet, far).text,
+                how_often);
+    log_warn("cable %s - %s was lost %s, and there is no way around it; reseat or replace it",
+             port_label(subnet, far).text, port_label(subnet, near).text, how_often);
+}
+
 void cable_lost(struct subnet *subnet, struct port_ref end, int64_t now_at_ms)
 {
     struct cable cable = subnet_port(subnet, end)->cable;
@@ -34,8 +65,13 @@ void cable_lost(struct subnet *subnet, struct port_ref end, int64_t now_at_ms)
     cable.lost_at_ms[0] = now_at_ms;
     cable.live = false;
     cable.losses++;
-    bool flaps = cable.lost_at_ms[2] && now_at_ms - cable.lost_at_ms[2] <= FLAP_WINDOW_MS;
+    bool flaps = lost_thrice_within(&cable, FLAP_WINDOW_MS);
+    bool to_host = !is_at_switch(subnet, end) || !is_at_switch(subnet, cable.peer);
 
+    if (to_host)
+        cable.damp_level = lost_thrice_within(&cable, STEADY_MS)
+                               ? (uint8_t)MIN(cable.damp_level + 1, SLOW_FLAP_LEVEL)
+                               : 0;
     if ((flaps || cable.damped) && has_other_switch_cable(subnet, end) &&
         has_other_switch_cable(subnet, cable.peer)) {
         cable.damp_level = (uint8_t)MIN(cable.damp_level + !cable.damped, MOST_DOUBLINGS + 1);
@@ -48,13 +84,38 @@ void cable_lost(struct subnet *subnet, struct port_ref end, int64_t now_at_ms)
                      spell_ms / 1000);
         cable.damped = true;
         cable.damped_until_at_ms = now_at_ms + spell_ms;
+    } else if (!cable.damped && (flaps || (to_host && cable.damp_level == SLOW_FLAP_LEVEL))) {
+        note_flapping(subnet, end, cable.peer,
+                      flaps ? "three times in a minute" : "ten times, minutes apart", now_at_ms);
     }
     subnet_set_cable(subnet, end, cable);
 }
 
+/* Returns when the next note will end, or 0. */
+static int64_t end_notes_of_steady_cables(struct subnet *subnet, int64_t now_at_ms)
+{
+    const struct cow_map *notes = cow_retain(subnet->notes);
+    int64_t next_at_ms = 0;
+
+    for_each_entry (entry, notes) {
+        const struct note *note = entry->object;
+
+        if (note->kind != NOTE_FLAPPING_CABLE)
+            continue;
+        int64_t end_at_ms = subnet_port(subnet, note->port)->cable.lost_at_ms[0] + STEADY_MS;
+
+        if (end_at_ms <= now_at_ms)
+            subnet_clear_note(subnet, NOTE_FLAPPING_CABLE, note->port);
+        else if (!next_at_ms || end_at_ms < next_at_ms)
+            next_at_ms = end_at_ms;
+    }
+    cow_release(notes);
+    return next_at_ms;
+}
+
 int64_t cable_undamp(struct subnet *subnet, int64_t now_at_ms)
 {
-    int64_t next_at_ms = 0;
+    int64_t next_at_ms = end_notes_of_steady_cables(subnet, now_at_ms);
 
     for_each_switch (node, subnet)
         for_each_port (port, node) {

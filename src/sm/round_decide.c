@@ -186,11 +186,15 @@ void round_decide(struct sm *sm)
 {
     struct round *round = sm->round;
     const struct cow_vec *nodes = cow_retain(sm->subnet->nodes);
+    const struct cow_map *notes = cow_retain(sm->subnet->notes);
 
     round->undamp_at_ms = cable_undamp(sm->subnet, sm->now_at_ms);
     if (nodes != sm->subnet->nodes)
         journal_add_cause(sm, "a cable that was flapping is used again");
+    else if (notes != sm->subnet->notes)
+        journal_add_cause(sm, "a cable has stopped flapping");
     cow_release(nodes);
+    cow_release(notes);
     if (sm->subnet->distrusted)
         end_registrations_with_strangers(sm);
     take_office(sm);

@@ -63,6 +63,7 @@ const char *note_kind_name(enum note_kind kind)
         [NOTE_RETIREMENT] = "retirement",
         [NOTE_POLICY_HELD] = "policy_held",
         [NOTE_KEYS_HELD] = "keys_held",
+        [NOTE_FLAPPING_CABLE] = "flapping_cable",
     };
 
     return names[kind];

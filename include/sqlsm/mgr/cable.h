@@ -3,8 +3,10 @@
 
 #include "sqlsm/subnet/subnet.h"
 
-/* Marks a live cable dead, counts the loss, and damps it if it flaps. */
+/* Marks a live cable dead, counts the loss, and damps it if it flaps. One that cannot be damped,
+ * such as a host's, gets a note instead; for a host's, damp_level counts losses in close
+ * succession. */
 void cable_lost(struct subnet *subnet, struct port_ref end, int64_t now_at_ms);
 
-/* Ends the damping that has run out. Returns when the next will, or 0. */
+/* Ends the damping and the notes that have run out. Returns when the next will, or 0. */
 int64_t cable_undamp(struct subnet *subnet, int64_t now_at_ms);

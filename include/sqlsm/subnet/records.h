@@ -122,6 +122,7 @@ enum note_kind {
     NOTE_RETIREMENT,  /* On what a `retire` line has chosen; on no node, the lines that failed. */
     NOTE_POLICY_HELD, /* On no node: what is kept for want of a file or a line. See mgr/hold.h. */
     NOTE_KEYS_HELD,   /* On an end port that keeps its live P_Keys, whatever the policy grants. */
+    NOTE_FLAPPING_CABLE, /* One that cannot be damped; on the host's port, or else on either end. */
     NOTE_KINDS
 };
 
