@@ -112,13 +112,21 @@ static void run_keeper(void *context)
     thread_wake(process, KEEPER, *queue ? now_us : MAX(next_us, now_us + 1));
 }
 
+static bool is_deaf(const struct sim_sm *sm)
+{
+    const struct sim *sim = sm->sim;
+
+    return sim->link == SIM_LINK_STALLED ||
+           sim->link == (sm == sim->sms.items[0] ? SIM_LINK_FIRST_DEAF : SIM_LINK_SECOND_DEAF);
+}
+
 /* The kernel's part: it goes on while the process is frozen. */
 static void run_socket(void *context)
 {
     struct process *process = context;
     struct message *message;
 
-    while (process->sm->sim->link != SIM_LINK_STALLED && (message = thread_take(process, SOCKET)))
+    while (!is_deaf(process->sm) && (message = thread_take(process, SOCKET)))
         thread_post(process, KEEPER, message, 0);
 }
 
@@ -204,7 +212,8 @@ void sim_set_clock(struct sim_sm *sm, int64_t error_ms)
 
 void sim_set_link(struct sim *sim, enum sim_link_state state)
 {
-    static const char *const names[] = {"up", "closed", "stalled"};
+    static const char *const names[] = {"up", "closed", "stalled", "stalled towards the first SM",
+                                        "stalled towards the second SM"};
 
     sim_remark(sim, "the replication link is %s", names[state]);
     sim->link = state;

@@ -33,6 +33,8 @@ enum sim_link_state {
     SIM_LINK_UP,
     SIM_LINK_CLOSED,  /* Both ends see it close, and cannot connect again. */
     SIM_LINK_STALLED, /* Nothing arrives, and nobody is told; it all arrives when the link is up. */
+    SIM_LINK_FIRST_DEAF,  /* Stalled only towards the first SM, */
+    SIM_LINK_SECOND_DEAF, /* or the second. */
 };
 
 struct sim_file {

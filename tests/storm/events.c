@@ -327,7 +327,18 @@ static void freeze(struct storm *storm)
 
 static void change_link(struct storm *storm)
 {
-    sim_set_link(storm->sim, (enum sim_link_state)roll(storm, SIM_LINK_STALLED + 1));
+    sim_set_link(storm->sim, (enum sim_link_state)roll(storm, SIM_LINK_SECOND_DEAF + 1));
+}
+
+/* From a second to more than a year, either way; or back to the true time. */
+static void step_clock(struct storm *storm)
+{
+    struct sim_sm *sm = any_sm(storm);
+    int64_t error_ms = INT64_C(1000) << roll(storm, 26);
+
+    if (one_in(storm, 2))
+        error_ms = -error_ms;
+    sim_set_clock(sm, sm->clock_error_ms && one_in(storm, 2) ? 0 : error_ms);
 }
 
 static void change_disk(struct storm *storm)
@@ -452,6 +463,7 @@ static const struct event {
     {TROUBLE_FREEZES, 2, freeze},
     {TROUBLE_FREEZES, 4, revive_one},
     {TROUBLE_LINK, 4, change_link},
+    {TROUBLE_CLOCKS, 5, step_clock},
     {TROUBLE_DISK, 4, change_disk},
     {TROUBLE_DISK, 1, slow_disk},
     {TROUBLE_OLD_COPIES, 1, restore_backup},

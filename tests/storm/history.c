@@ -29,6 +29,10 @@ static const char replay[] =
     "replayed) "
     "LIMIT 1";
 
+static const char out_of_order[] =
+    "SELECT id, before, began_at, at FROM (SELECT *, lag(at) OVER (ORDER BY id) AS before "
+    "FROM change) WHERE began_at < before OR at < began_at LIMIT 1";
+
 static int add_row(void *context, int n, char **values, char **names)
 {
     uint64_t *digest = context, row = 0;
@@ -62,6 +66,11 @@ void history_check(struct storm *storm, struct sim_sm *sm)
 
     if (*fault)
         sim_fail(storm->sim, "history does not replay to the present: %s", fault);
+    fault = sim_sql(sm, "%s", out_of_order);
+    if (*fault)
+        sim_fail(storm->sim, "the times of changes run backwards: %s", fault);
+    if (sim_sql_int(sm, "SELECT max(pruned_to) FROM horizon"))
+        sim_fail(storm->sim, "history that is minutes old has been pruned");
     if (history_digest(sm, storm->founding_change) != storm->founding_digest)
         sim_fail(storm->sim, "history does not give back the subnet from before the storm");
 }
