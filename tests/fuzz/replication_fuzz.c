@@ -109,7 +109,7 @@ static void end_pair(void)
     shared_pair = NULL;
 }
 
-static struct pair *pair_in_step(void)
+static struct pair *pair_for_next_input(void)
 {
     static unsigned inputs;
 
@@ -129,7 +129,7 @@ static struct pair *pair_in_step(void)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct pair *pair = pair_in_step();
+    struct pair *pair = pair_for_next_input();
 
     pair->meddle = hash_bytes(0, data, size) % INPUTS_PER_SEED ? ask_for_changesets : ask_for_seed;
     for (size_t at = 0; at + ORDER_SIZE <= size && at < MOST_ORDERS * ORDER_SIZE; at += ORDER_SIZE)

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { TICK_US = 500, LIMIT_US = 120000000 };
+enum { TICK_US = 500, LIMIT_US = 700000000 }; /* Above the longest back-offs. */
 
 #define run_until(pair, condition)                                                                 \
     for (int64_t limit_us = (pair)->now_us + LIMIT_US; !(condition); pair_run(pair, TICK_US))      \
