@@ -128,12 +128,36 @@ static void make_explained_views(struct db *db, const char *file)
     free(text);
 }
 
+static char *expand_section(struct db *db, const char *text, const char *name, const char *table,
+                            int64_t change)
+{
+    char *template = sql_section(text, name);
+    char *sql = schema_expand(db, template, table, change);
+
+    free(template);
+    return sql;
+}
+
+/* ALTER TABLE puts a new column after `until`. Such a twin is made again, so that it is the same as
+ * in a fresh database: views match it to its table by position. */
+static void make_past(struct db *db, const char *table)
+{
+    const char *statements = sql_file(embedded_statements, "statements");
+    bool has_grown = db_number(db, "past_has_grown", CELLS(cell_text(table)));
+
+    if (has_grown)
+        exec_and_free(db, expand_section(db, statements, "put_past_by", table, 0));
+    exec_and_free(db, schema_expand(db, sql_file(embedded_schema, "past"), table, 0));
+    if (has_grown)
+        exec_and_free(db, expand_section(db, statements, "put_past_back", table, 0));
+}
+
 static void make_history_and_views(struct db *db)
 {
     text_list tables = texts_of(db, "tables_with_history");
 
     for_each_item (table, &tables)
-        exec_and_free(db, schema_expand(db, sql_file(embedded_schema, "past"), *table, 0));
+        make_past(db, *table);
     free_texts(&tables);
     db_exec(db, sql_file(embedded_schema, "indexes"));
     make_explained_views(db, "views");
@@ -167,16 +191,6 @@ void schema_upgrade(struct db *db, unsigned from_version, const struct embedded_
     exec_and_free(db, xasprintf("PRAGMA application_id = %d; PRAGMA user_version = %u; COMMIT",
                                 SCHEMA_APPLICATION_ID, last));
     db_rollback(db);
-}
-
-static char *expand_section(struct db *db, const char *text, const char *name, const char *table,
-                            int64_t change)
-{
-    char *template = sql_section(text, name);
-    char *sql = schema_expand(db, template, table, change);
-
-    free(template);
-    return sql;
 }
 
 static bool has_later_past(struct db *db, const char *table, int64_t change)

@@ -70,6 +70,17 @@ SELECT name, type, pk FROM pragma_table_info(?, 'main') ORDER BY pk = 0, pk, cid
 SELECT printf('DROP %s "%w"', type, name) FROM sqlite_schema WHERE type IN ('view', 'trigger')
 UNION ALL SELECT 'DELETE FROM explanation';
 
+-- name: past_has_grown
+SELECT name <> 'until' FROM pragma_table_info(? || '_past', 'main') ORDER BY cid DESC LIMIT 1;
+
+-- name: put_past_by
+CREATE TABLE past_put_by AS SELECT * FROM {table}_past;
+DROP TABLE {table}_past;
+
+-- name: put_past_back
+INSERT INTO {table}_past ({all|$|, }, until) SELECT {all|$|, }, until FROM past_put_by;
+DROP TABLE past_put_by;
+
 -- name: drop_stand_ins
 SELECT printf('DROP VIEW temp."%w"', name) FROM sqlite_temp_schema
 WHERE type = 'view' AND name IN (SELECT name FROM main.sqlite_schema);

@@ -4,8 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define OF(schema) " FROM " schema ".sqlite_schema s "
-
 /* `db` is migrated, `released` is as it was, and `fresh` is new from this build. */
 static int migrate_version_1(void **state)
 {
@@ -72,11 +70,12 @@ static void every_row_of_every_table_and_view_is_still_there(void **state)
     unsigned compared = assert_none_finds_rows(
         db, "SELECT printf('SELECT %s FROM other.%s EXCEPT SELECT %s FROM main.%s',"
             "              list, name, list, name) "
-            "FROM (SELECT s.name, group_concat(printf('\"%w\"', c.name)) AS list" OF(
-                "other") "      JOIN pragma_table_info(s.name, 'other') c"
-                         "      WHERE s.name NOT IN ('explanation', 'schema_help')"
-                         "          AND s.name NOT GLOB '*_edit' AND s.name NOT GLOB '*_diff' "
-                         "GROUP BY s.name)");
+            "FROM (SELECT s.name, group_concat(printf('\"%w\"', c.name)) AS list FROM "
+            "other.sqlite_schema s "
+            "      JOIN pragma_table_info(s.name, 'other') c"
+            "      WHERE s.name NOT IN ('explanation', 'schema_help')"
+            "          AND s.name NOT GLOB '*_edit' AND s.name NOT GLOB '*_diff' "
+            "GROUP BY s.name)");
 
     assert_true(compared > 80);
     sqlite3_close(db);
@@ -126,17 +125,13 @@ static void the_migrated_schema_equals_a_fresh_one(void **state)
     sqlite3 *db = open_with_other(*state, "fresh");
 
     /* ALTER TABLE leaves its own spacing, so tables are compared by their parts. */
-    assert_same_in_both(db, "SELECT type, name, tbl_name, iif(type = 'table', NULL, sql)" OF("%s"));
+    assert_same_in_both(
+        db, "SELECT type, name, tbl_name, iif(type = 'table', NULL, sql) FROM %s.sqlite_schema s");
     assert_same_in_both(db, "SELECT name, wr, strict FROM pragma_table_list WHERE schema = '%s'");
-    assert_same_in_both(
-        db, "SELECT s.name, c.*" OF("%1$s") "JOIN pragma_table_xinfo(s.name, '%1$s') c "
-                                            "WHERE s.type = 'table' AND s.name NOT GLOB '*_past'");
-    /* A twin's new columns come after `until`, with a default for its old rows. */
-    assert_same_in_both(
-        db, "SELECT s.name, c.name, c.type, c.pk" OF(
-                "%1$s") "JOIN pragma_table_xinfo(s.name, '%1$s') c WHERE s.name GLOB '*_past'");
-    assert_same_in_both(
-        db, "SELECT s.name, k.*" OF("%1$s") "JOIN pragma_foreign_key_list(s.name, '%1$s') k");
+    assert_same_in_both(db, "SELECT s.name, c.* FROM %1$s.sqlite_schema s "
+                            "JOIN pragma_table_xinfo(s.name, '%1$s') c WHERE s.type = 'table'");
+    assert_same_in_both(db, "SELECT s.name, k.* FROM %1$s.sqlite_schema s "
+                            "JOIN pragma_foreign_key_list(s.name, '%1$s') k");
     assert_same_in_both(db, "SELECT * FROM %s.wire_field");
     assert_same_in_both(db, "SELECT * FROM %s.explanation");
     sqlite3_close(db);
@@ -167,15 +162,16 @@ static void a_changeset_applies_to_every_migrated_row(void **state)
     sqlite3_db_config(standby, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     assert_int_equal(sqlite3session_create(master, "main", &session), SQLITE_OK);
     assert_int_equal(sqlite3session_attach(session, NULL), SQLITE_OK);
-    char *deletes = query_text(
-        master, "SELECT 'DELETE FROM ' || name || ';'" OF("main") "WHERE type = 'table'");
+    char *deletes =
+        query_text(master, "SELECT 'DELETE FROM ' || name || ';' FROM main.sqlite_schema s "
+                           "WHERE type = 'table'");
 
     free(query_text(master, deletes));
     assert_int_equal(sqlite3session_changeset(session, &size, &changes), SQLITE_OK);
     assert_int_equal(sqlite3changeset_apply(standby, size, changes, NULL, abort_on_conflict, NULL),
                      SQLITE_OK);
-    assert_none_finds_rows(standby,
-                           "SELECT 'SELECT * FROM ' || name" OF("main") "WHERE type = 'table'");
+    assert_none_finds_rows(standby, "SELECT 'SELECT * FROM ' || name FROM main.sqlite_schema s "
+                                    "WHERE type = 'table'");
     free(deletes);
     sqlite3_free(changes);
     sqlite3session_delete(session);
