@@ -95,6 +95,7 @@ static void a_master_writes_no_table_before_the_switches_name_it(void **state)
                              port_get(second->port, PI_LID));
     sim_run_until(sim, port_pkey(host, 1) != 0);
     sim_kill(second);
+    sim_set_partitions(first, "Default=0x7fff, ipoib: ALL=full;");
     sim_start(first);
     scene_assert_led_by(first);
     assert_int_equal(port_pkey(host, 1), 0);
