@@ -122,6 +122,14 @@ static size_t write_run(FILE *file, const char *text, size_t size, const char *s
 {
     size_t length = 0;
 
+    /* Most text needs no copy. */
+    while (length < size && text[length] >= ' ' && text[length] <= '~' && text[length] != '"' &&
+           text[length] != '\\')
+        length++;
+    if (length == size) {
+        fwrite(text, 1, size, file);
+        return size;
+    }
     while (length < size && (uint8_t)text[length] >= ' ')
         length++;
     char *safe = printable(text, length);
