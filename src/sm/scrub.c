@@ -126,6 +126,11 @@ static void advance(const struct subnet *subnet, struct item *item)
         *item = (struct item){.ref = {item->ref.node + LANES, 0}};
 }
 
+void scrub_expire_notes(struct sm *sm)
+{
+    sm->scrub->expiry_at_ms = MIN(sm->scrub->expiry_at_ms, sm->now_at_ms + NOTICE_LIFE_MS);
+}
+
 static void note_drift(struct sm *sm, struct item item, const char *what)
 {
     struct label port = port_label(sm->subnet, item.ref);
@@ -135,7 +140,7 @@ static void note_drift(struct sm *sm, struct item item, const char *what)
     subnet_clear_note(sm->subnet, NOTE_DRIFT, item.ref);
     subnet_note(sm->subnet, NOTE_DRIFT, item.ref, sm->now_at_ms, "%s was changed, and repaired",
                 what);
-    sm->scrub->expiry_at_ms = MIN(sm->scrub->expiry_at_ms, sm->now_at_ms + NOTICE_LIFE_MS);
+    scrub_expire_notes(sm);
 }
 
 static void note_uncured(struct sm *sm, struct item item, const char *what)
@@ -328,25 +333,26 @@ static void start_burst(struct sm *sm, unsigned rate)
 
 static void expire_notices(struct sm *sm)
 {
-    ARRAY(struct port_ref) expired = {0};
+    ARRAY(struct cow_key) expired = {0};
 
     sm->scrub->expiry_at_ms = NEVER;
     for_each_entry (entry, sm->subnet->notes) {
         const struct note *note = entry->object;
         int64_t expiry_at_ms = note->noted_at_ms + NOTICE_LIFE_MS;
 
-        if (note->kind != NOTE_DRIFT)
+        if (note->kind != NOTE_DRIFT &&
+            (note->kind < NOTE_LINK_INTEGRITY || note->kind > NOTE_FLOW_CONTROL))
             continue;
         if (expiry_at_ms <= sm->now_at_ms)
-            array_push(&expired, note->port);
+            array_push(&expired, entry->key);
         else
             sm->scrub->expiry_at_ms = MIN(sm->scrub->expiry_at_ms, expiry_at_ms);
     }
     if (expired.n) {
         journal_aside_begin(sm);
-        for_each_item (ref, &expired)
-            subnet_clear_note(sm->subnet, NOTE_DRIFT, *ref);
-        journal_aside_end(sm, "day-old drift notices expired");
+        for_each_item (key, &expired)
+            cow_map_remove(&sm->subnet->notes, *key);
+        journal_aside_end(sm, "day-old notices expired");
         journal_sync(sm, NULL);
     }
     array_free(&expired);

@@ -12,5 +12,6 @@ void scrub_interrupt(struct sm *sm); /* Its reads have been cancelled. */
 /* A node announces a new description only by a trap, and one that was sent while we were not master
  * is lost. This has them all read as soon as the subnet is up. Call it before a round begins. */
 void scrub_want_names(struct sm *sm);
+void scrub_expire_notes(struct sm *sm); /* One that lasts a day has just been made. */
 void scrub_round_ended(struct sm *sm);
 int64_t scrub_step(struct sm *sm);

@@ -1,6 +1,9 @@
 #include "traps.h"
 
 #include "election.h"
+#include "journal.h"
+#include "round.h"
+#include "scrub.h"
 #include "serve.h"
 #include "smp.h"
 #include "sqlsm/base/log.h"
@@ -13,11 +16,14 @@
 enum { FLOOD_TRAPS = 32 };
 #define PERIOD_US US_PER_S
 enum { CHANGED_DESCRIPTION = 1 };
+/* A port that keeps complaining is recorded again no sooner, so that it cannot fill the history. */
+enum { RECORD_AGAIN_MS = 10 * 60 * 1000 };
 
 struct traps {
     const struct cow_map *counts; /* By LID, in this period. */
     ARRAY(uint16_t) flooding;
     int64_t period_end_us;
+    const struct cow_map *link_faults; /* By note kind and port: yet to be recorded. */
 };
 
 struct traps *traps_new(void)
@@ -28,6 +34,7 @@ struct traps *traps_new(void)
 void traps_free(struct traps *traps)
 {
     cow_release(traps->counts);
+    cow_release(traps->link_faults);
     array_free(&traps->flooding);
     free(traps);
 }
@@ -68,19 +75,61 @@ static bool is_flood(struct sm *sm, uint16_t lid, struct port_ref source)
     return count > FLOOD_TRAPS;
 }
 
-static void log_trouble(struct sm *sm, unsigned number, struct port_ref source,
+static void take_link_fault(struct sm *sm, unsigned number, struct port_ref source,
+                            const uint8_t *notice)
+{
+    if (number < UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP ||
+        number > UMAD_SM_WATCHDOG_TIMER_EXPIRED_TRAP || !ib_get(notice, NOTICE_IS_GENERIC))
+        return;
+    struct port_ref named = {source.node, (uint8_t)ib_get(notice, NOTICE_PORT)};
+
+    if (source.port == 0 && subnet_port(sm->subnet, named))
+        source = named;
+    cow_map_put(&sm->traps->link_faults, (struct cow_key){NOTE_LINK_INTEGRITY + number -
+                                                              UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP,
+                                                          port_ref_pack(source)});
+}
+
+static void record_link_fault(struct sm *sm, enum note_kind kind, struct port_ref ref)
+{
+    static const char *const faults[] = {"too many link errors", "buffer overruns",
+                                         "no flow-control updates"};
+    const struct note *old = subnet_find_note(sm->subnet, kind, ref);
+    const struct port *port = subnet_port(sm->subnet, ref);
+    unsigned index = kind - NOTE_LINK_INTEGRITY;
+
+    if (!port || (old && sm->now_at_ms - old->noted_at_ms < RECORD_AGAIN_MS))
+        return;
+    subnet_clear_note(sm->subnet, kind, ref);
+    subnet_note(sm->subnet, kind, ref, sm->now_at_ms, "reports %s (trap %u); check its cable%s%s",
+                faults[index], UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP + index,
+                port->cable.peer.node ? " to " : "",
+                port->cable.peer.node ? port_label(sm->subnet, port->cable.peer).text : "");
+    log_warn("%s %s", port_label(sm->subnet, ref).text,
+             subnet_find_note(sm->subnet, kind, ref)->text);
+    scrub_expire_notes(sm);
+}
+
+static void record_link_faults(struct sm *sm)
+{
+    const struct cow_map *faults = sm->traps->link_faults;
+
+    if (!faults || !sm->may_write || !round_quiet(sm))
+        return;
+    journal_aside_begin(sm);
+    for_each_entry (entry, faults)
+        record_link_fault(sm, (enum note_kind)entry->key.high, port_ref_unpack(entry->key.low));
+    journal_aside_end(sm, "ports report faults of their links");
+    journal_sync(sm, NULL);
+    cow_replace(&sm->traps->link_faults, NULL);
+}
+
+static void log_bad_key(struct sm *sm, unsigned number, struct port_ref source,
                         const uint8_t *notice)
 {
-    static const char *const link_troubles[] = {"too many link errors", "buffer overruns",
-                                                "no flow-control updates"};
     unsigned other_lid = (unsigned)ib_get(notice, NOTICE_LID);
 
-    if (number >= UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP &&
-        number <= UMAD_SM_WATCHDOG_TIMER_EXPIRED_TRAP) {
-        source.port = (uint8_t)ib_get(notice, NOTICE_PORT);
-        log_warn("%s reports %s (trap %u); check its cable", port_label(sm->subnet, source).text,
-                 link_troubles[number - UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP], number);
-    } else if (number >= UMAD_SM_BAD_MKEY_TRAP && number <= UMAD_SM_BAD_SWITCH_PKEY_TRAP) {
+    if (number >= UMAD_SM_BAD_MKEY_TRAP && number <= UMAD_SM_BAD_SWITCH_PKEY_TRAP) {
         log_warn("%s saw a packet with a bad %s from LID %u (trap %u)",
                  port_label(sm->subnet, source).text,
                  number == UMAD_SM_BAD_MKEY_TRAP   ? "M_Key"
@@ -125,11 +174,14 @@ void traps_receive(struct sm *sm, const struct mad *mad)
     struct port_ref source = mad->address.lid ? subnet_find_lid(sm->subnet, lid) : sm->self;
 
     repress(sm, mad, lid, source);
-    if (!source.node || is_flood(sm, lid, source))
+    if (!source.node)
+        return;
+    take_link_fault(sm, number, source, notice);
+    if (is_flood(sm, lid, source))
         return;
     log_verbose("trap %u from %s", number, port_label(sm->subnet, source).text);
     if (ib_get(notice, NOTICE_IS_GENERIC)) {
-        log_trouble(sm, number, source, notice);
+        log_bad_key(sm, number, source, notice);
         if (sm->own_config->options.sweep_on_trap)
             act_on(sm, number, source, notice);
     }
@@ -141,6 +193,7 @@ int64_t traps_step(struct sm *sm)
 {
     struct traps *traps = sm->traps;
 
+    record_link_faults(sm);
     if (sm->now_us < traps->period_end_us)
         return traps->flooding.n ? traps->period_end_us : NEVER;
     for_each_item (lid, &traps->flooding)

@@ -64,6 +64,9 @@ const char *note_kind_name(enum note_kind kind)
         [NOTE_POLICY_HELD] = "policy_held",
         [NOTE_KEYS_HELD] = "keys_held",
         [NOTE_FLAPPING_CABLE] = "flapping_cable",
+        [NOTE_LINK_INTEGRITY] = "link_integrity",
+        [NOTE_BUFFER_OVERRUN] = "buffer_overrun",
+        [NOTE_FLOW_CONTROL] = "flow_control",
     };
 
     return names[kind];

@@ -199,6 +199,41 @@ static void without_routes_nothing_is_made_active_or_called_up(void **state)
     assert_int_equal(sim_logged(sim, "SUBNET UP"), 1);
 }
 
+static void raise_link_trap(struct sim *sim, const char *name, unsigned number, unsigned port)
+{
+    uint8_t notice[IB_SMP_DATA_SIZE] = {0};
+
+    ib_put(notice, NOTICE_LID, fabric_lid(sim->fabric, name));
+    ib_put(notice, NOTICE_PORT, port);
+    port_raise_trap(fabric_end_port(sim->fabric, name), number, notice + 10);
+    sim_run(sim, SECONDS(1));
+}
+
+static void traps_about_a_link_are_recorded_for_its_port_for_a_day(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 1, 2);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", NO_SCRUB "sweep_interval 0");
+
+    raise_link_trap(sim, "leaf2", 129, 3);
+    raise_link_trap(sim, "leaf2", 130, 200);
+    raise_link_trap(sim, "host3", 131, 1);
+    assert_string_equal(sim_sql(sm, "SELECT kind, port FROM notes ORDER BY kind"),
+                        "buffer_overrun|0\nflow_control|1\nlink_integrity|3");
+    assert_int_equal(sim_logged(sim, "leaf2/3 reports too many link errors (trap 129); check its "
+                                     "cable to spine1/2"),
+                     1);
+    sim_mark(sim);
+    for (unsigned i = 0; i < 20; i++)
+        raise_link_trap(sim, "leaf2", 129, 3);
+    assert_int_equal(sm->commits, 0);
+    sim_run(sim, SECONDS(3600));
+    raise_link_trap(sim, "leaf2", 129, 3);
+    sim_run(sim, SECONDS(23 * 3600 + 60));
+    assert_string_equal(sim_sql(sm, "SELECT kind FROM notes"), "link_integrity");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -211,6 +246,7 @@ int main(void)
         sim_test(reassigning_lids_reaches_ports_that_changed_while_we_were_stopped),
         sim_test(joins_do_not_come_back_after_a_strangers_term),
         sim_test(without_routes_nothing_is_made_active_or_called_up),
+        sim_test(traps_about_a_link_are_recorded_for_its_port_for_a_day),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

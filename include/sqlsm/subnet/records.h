@@ -123,6 +123,9 @@ enum note_kind {
     NOTE_POLICY_HELD, /* On no node: what is kept for want of a file or a line. See mgr/hold.h. */
     NOTE_KEYS_HELD,   /* On an end port that keeps its live P_Keys, whatever the policy grants. */
     NOTE_FLAPPING_CABLE, /* One that cannot be damped; on the host's port, or else on either end. */
+    NOTE_LINK_INTEGRITY, /* Traps 129 to 131, in that order, on the port that they name. */
+    NOTE_BUFFER_OVERRUN,
+    NOTE_FLOW_CONTROL,
     NOTE_KINDS
 };
 
