@@ -30,7 +30,7 @@ $(eval $(call embed,embedded_migrations,migrations/*.sql))
 $(eval $(call embed,embedded_statements,src/store/*.sql))
 $(eval $(call embed,embedded_reports,tools/smq/reports/*.sql))
 
-$(BUILD)/libsqlsm.a: $(call objects,src/*/*.c) \
+$(BUILD)/libsqlsm.a: $(call objects,src/*/*.c src/*/*/*.c) \
 		$(patsubst %,$(BUILD)/gen/embedded_%.o,schema migrations statements)
 	@rm -f $@
 	@$(AR) qcsT $@ $^
@@ -52,4 +52,4 @@ clean:
 	rm -rf $(BUILD)
 
 include $(wildcard mk/*.mk)
--include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)

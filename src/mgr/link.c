@@ -417,6 +417,17 @@ uint32_t link_modifier(const struct node *node, unsigned port)
     return port | (node_cap_mask(node, port) & IB_CAP_EXTENDED_SPEEDS ? LINK_EXTENDED_SPEEDS : 0);
 }
 
+void link_expect_reply(const struct port *port, const uint8_t *set, uint8_t *reply)
+{
+    memcpy(reply, set, IB_SMP_DATA_SIZE);
+    for (size_t i = 0; i < COUNT_OF(command_fields); i++)
+        if (!ib_get(set, command_fields[i]))
+            ib_put(reply, command_fields[i], ib_get(port->info, command_fields[i]));
+    if (!ib_get(set, PI_OPERATIONAL_VLS))
+        ib_put(reply, PI_OPERATIONAL_VLS, ib_get(port->info, PI_OPERATIONAL_VLS));
+    link_rate_decode(reply);
+}
+
 static void make_storable(const struct port *old, const uint8_t *port_info, uint8_t *info)
 {
     static const ib_field never_kept[] = {PI_M_KEY, PI_VIOLATIONS, PI_CLIENT_REREGISTER};

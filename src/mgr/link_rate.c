@@ -14,6 +14,8 @@ static const struct dimension width = {PI_WIDTH_SUPPORTED, PI_WIDTH_ENABLED, PI_
                               speed_ext2 = {PI_SPEED_EXT2_SUPPORTED, PI_SPEED_EXT2_ENABLED,
                                             PI_SPEED_EXT2_ACTIVE};
 
+static const struct dimension *const dimensions[] = {&width, &speed, &speed_ext, &speed_ext2};
+
 static unsigned all_of(const struct dimension *dimension)
 {
     return (1u << IB_FIELD_WIDTH(dimension->enabled)) - 1;
@@ -80,6 +82,15 @@ void link_rate_encode(const struct options *options, const struct port *port, co
         ib_put(set, PI_SPEED_EXT_ENABLED, NO_EXTENDED_SPEEDS);
 }
 
+void link_rate_decode(uint8_t *set)
+{
+    if (ib_get(set, PI_SPEED_EXT_ENABLED) == NO_EXTENDED_SPEEDS)
+        ib_put(set, PI_SPEED_EXT_ENABLED, 0);
+    for (size_t i = 0; i < COUNT_OF(dimensions); i++)
+        if (ib_get(set, dimensions[i]->enabled) == all_of(dimensions[i]))
+            ib_put(set, dimensions[i]->enabled, ib_get(set, dimensions[i]->supported));
+}
+
 static uint64_t common(const struct port *a, const struct port *b, ib_field field)
 {
     return ib_get(a->info, field) & ib_get(b->info, field);
@@ -88,7 +99,6 @@ static uint64_t common(const struct port *a, const struct port *b, ib_field fiel
 /* It runs as fast as its ports are allowed to, and they could do more. */
 static bool is_held_back(const struct port *port, const struct port *peer)
 {
-    static const struct dimension *const dimensions[] = {&width, &speed, &speed_ext, &speed_ext2};
     bool restricted = false;
 
     for (size_t i = 0; i < COUNT_OF(dimensions); i++) {

@@ -10,3 +10,4 @@ bool link_rate_wish(const struct subnet *subnet, const struct options *options,
 /* Turns the values in a Set into the special codes for "all" and "none" where those apply. */
 void link_rate_encode(const struct options *options, const struct port *port, const uint8_t *wish,
                       uint8_t *set);
+void link_rate_decode(uint8_t *set); /* The reverse, as a port does it. */

@@ -4,6 +4,20 @@
 
 enum { COPY_AREA_SIZE = 32768 };
 
+size_t write_size(unsigned kind)
+{
+    return kind == WRITE_PORT_INFO     ? IB_SMP_DATA_SIZE
+           : kind == WRITE_SWITCH_INFO ? IB_SWITCH_INFO_SIZE
+                                       : table_block_size(kind);
+}
+
+const char *write_name(unsigned kind)
+{
+    return kind == WRITE_PORT_INFO     ? "PortInfo"
+           : kind == WRITE_SWITCH_INFO ? "SwitchInfo"
+                                       : table_descriptors[kind].name;
+}
+
 static struct write *add(struct outbox *out, struct port_ref ref, unsigned kind, uint32_t block,
                          const uint8_t *data)
 {
@@ -19,9 +33,7 @@ static struct write *add(struct outbox *out, struct port_ref ref, unsigned kind,
 struct write *outbox_add(struct outbox *out, struct port_ref ref, unsigned kind, uint32_t block,
                          const void *data)
 {
-    size_t size = kind == WRITE_PORT_INFO     ? IB_SMP_DATA_SIZE
-                  : kind == WRITE_SWITCH_INFO ? IB_SWITCH_INFO_SIZE
-                                              : table_block_size(kind);
+    size_t size = write_size(kind);
 
     if (out->spare_size < size) {
         struct blob *area = blob_new(NULL, COPY_AREA_SIZE);
@@ -46,17 +58,6 @@ void outbox_add_block(struct outbox *out, struct port_ref ref, const struct tabl
         array_push(&out->held, (struct outbox_data){.object = cow_retain(table)});
     out->held.items[out->held.n - 1].end = out->writes.n + 1;
     add(out, ref, table->kind, block, table_block(table, block));
-}
-
-size_t outbox_add_difference(struct outbox *out, struct port_ref ref, const struct table *have,
-                             const struct table *want)
-{
-    size_t before = out->writes.n;
-
-    for (uint32_t block = 0; block < want->n_blocks; block++)
-        if (!table_holds(have, block, table_block(want, block)))
-            outbox_add_block(out, ref, want, block);
-    return out->writes.n - before;
 }
 
 void outbox_next_wave(struct outbox *out)

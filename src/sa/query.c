@@ -272,7 +272,7 @@ static void finish_reply(const struct query *query, enum sa_status status)
         memcpy(reply->table, packet, SA_HEADER_SIZE);
 }
 
-void query_run(struct query *query, const struct sa_request *request, struct sa_reply *reply)
+void query_answer(struct query *query, const struct sa_request *request, struct sa_reply *reply)
 {
     *reply = (struct sa_reply){0};
     query->request = request;
@@ -300,5 +300,5 @@ void sa_read(const struct sa_view *view, const struct sa_request *request, int64
                           .now_at_ms = now_at_ms,
                           .pause = pause};
 
-    query_run(&query, request, reply);
+    query_answer(&query, request, reply);
 }

@@ -68,7 +68,7 @@ struct query {
 };
 
 /* Fills in the rest of a query whose first five fields and `pause` are set, and answers it. */
-void query_run(struct query *query, const struct sa_request *request, struct sa_reply *reply);
+void query_answer(struct query *query, const struct sa_request *request, struct sa_reply *reply);
 
 static inline bool query_has(const struct query *query, uint64_t components)
 {

@@ -76,7 +76,7 @@ static void write_to(struct sa_writer *writer, const struct subnet *subnet, bool
                           .frozen = frozen,
                           .now_at_ms = writer->now_at_ms};
 
-    query_run(&query, request, reply);
+    query_answer(&query, request, reply);
 }
 
 void sa_write(struct sa_writer *writer, const struct sa_request *request, struct sa_reply *reply)

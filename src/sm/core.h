@@ -1,5 +1,8 @@
-/* What the parts of the core share. Each part keeps its own state behind a pointer, and has a
- * header of its own. Everything here belongs to the owner thread. */
+/* What the layers of the core share. Each part keeps the rest of its state behind a pointer.
+ *   (1) The layers are, from the bottom: io, elect, serve, program, discover, round, watch, role.
+ *       One includes only those below it, and reports upward by result or callback.
+ *   (2) Everything belongs to the owner thread, unless its comment names another.
+ *   (3) Each field below has one writer, under whose name it stands. */
 #pragma once
 
 #include "sqlsm/mad/scheduler.h"
@@ -9,48 +12,73 @@
 #define NEVER INT64_MAX
 #define US_PER_MS INT64_C(1000)
 #define US_PER_S INT64_C(1000000)
+/* Well below the time in which a standby can give up on us and write. */
+#define LEASE_US (450 * US_PER_MS)
 
 enum { SCHEDULER_SMPS = 1, SCHEDULER_POLLS, SCHEDULER_CONGESTION, SCHEDULER_REPORTS };
 
 struct sm {
+    /* sm.c */
     struct sm_env env;
     const struct config *own_config; /* As last read from our files. */
-    const struct config *config;     /* With the policy in force. */
-    struct m_key_ring keys;
-    unsigned likely_m_key; /* Which of them to try first on a port that we do not know. */
-    enum ib_sm_state state;
-    struct subnet *subnet; /* NULL until loaded, and on a standby. */
-    struct port_ref self;  /* Node 0 until our own port has been read. */
-    struct pair_state pair;
+    const struct cow_map *suggested_lids;
     int64_t now_us, now_at_ms; /* Monotonic, and steady (store/clock.h). Read once for each step. */
     _Atomic int64_t epoch_ms;  /* The second less the first. The SA's thread reads it too. */
-    /* Master, and sure of it. While this is false no Set may leave, and no promise be made. */
-    bool may_write;
-    bool serving;    /* The SA answers. */
-    bool step_again; /* One part may have given another something to do. */
-    uint32_t round_number;
-    const struct cow_map *suggested_lids;
-    bool unrouted;      /* No engine could make the last plan. */
-    bool reassign_lids; /* Asked for, and neither done yet nor overtaken by a time on standby. */
+
+    /* io/smp.c */
+    struct m_key_ring keys;
+    unsigned likely_m_key;    /* Which of them to try first on a port that we do not know. */
     uint64_t n_reads, n_sets; /* SMPs sent, retries included. */
 
+    /* discover */
+    struct port_ref self; /* Node 0 until our own port has been read. */
+
+    /* round */
+    const struct config *config; /* With the policy in force. */
+    uint32_t round_number;
+    bool unrouted; /* No engine could make the last plan. */
+
+    /* role */
+    struct subnet *subnet; /* NULL until loaded, and on a standby. Any layer may edit it. */
+    enum ib_sm_state state;
+    struct pair_state pair;
+    /* Master, and sure of it. While this is false no Set may leave, and no promise be made. */
+    bool may_write;
+    int64_t awake_us; /* When the owner last ran. */
+
+    bool step_again; /* Raised by any part that may have given another something to do. */
+
+    const struct smp_hooks *smp_hooks;
     struct scheduler *smps;
     struct paths *paths;
-    struct role *role;
-    struct sweep *sweep;
-    struct policy *policy;
     struct journal *journal;
-    struct survey *survey;
-    struct election *election;
     struct sminfo *sminfo;
-    struct programmer *programmer;
-    struct round *round;
-    struct traps *traps;
-    struct scrub *scrub;
-    struct congestion *congestion;
+    struct election *election;
     struct serve *serve;
     struct split *split;
+    struct programmer *programmer;
+    struct congestion *congestion;
+    struct survey *survey;
+    struct policy *policy;
+    struct round *round;
+    struct traps *traps;
+    struct sweep *sweep;
+    struct scrub *scrub;
+    struct notes *notes;
+    struct role *role;
 };
 
+/* Check it as a Set leaves: after a longer pause, a standby may have taken over. */
+static inline bool sm_lease_is_fresh(const struct sm *sm)
+{
+    return sm->may_write && sm->env.now_us(sm->env.context) - sm->awake_us <= LEASE_US;
+}
+
 /* Sends the keeper a request made from `request`. */
-void sm_tell_keeper(struct sm *sm, struct keeper_request request);
+static inline void sm_tell_keeper(struct sm *sm, struct keeper_request request)
+{
+    struct keeper_request *copy = xcalloc(1, sizeof(*copy));
+
+    *copy = request;
+    sm->env.to_keeper(sm->env.context, copy);
+}

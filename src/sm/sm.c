@@ -1,20 +1,22 @@
 /* The core's front door: hands each event to its part, and steps the parts in turn. */
-#include "congestion.h"
-#include "election.h"
-#include "journal.h"
-#include "policy.h"
-#include "programmer.h"
-#include "role.h"
-#include "round.h"
-#include "scrub.h"
-#include "serve.h"
-#include "sminfo.h"
-#include "smp.h"
-#include "split.h"
+#include "discover/retry.h"
+#include "discover/survey.h"
+#include "elect/election.h"
+#include "io/journal.h"
+#include "io/sminfo.h"
+#include "io/smp.h"
+#include "program/congestion.h"
+#include "program/programmer.h"
+#include "role/role.h"
+#include "round/policy.h"
+#include "round/round.h"
+#include "serve/serve.h"
+#include "serve/split.h"
 #include "sqlsm/base/log.h"
-#include "survey.h"
-#include "sweep.h"
-#include "traps.h"
+#include "watch/notes.h"
+#include "watch/scrub.h"
+#include "watch/sweep.h"
+#include "watch/traps.h"
 
 #include <endian.h>
 #include <infiniband/umad_sm.h>
@@ -51,22 +53,23 @@ struct sm *sm_new(const struct sm_env *env, const struct config *config,
     sm->own_config = cow_retain(config);
     sm->config = cow_retain(config);
     sm->state = config->options.sm_inactive ? IB_SM_NOT_ACTIVE : IB_SM_DISCOVERING;
-    sm->reassign_lids = config->options.reassign_lids;
     read_clocks(sm);
     smp_change_keys(sm, keys);
+    sm->smp_hooks = &survey_smp_hooks;
     sm->smps = smp_scheduler_new(sm);
     sm->paths = paths_new();
     sm->role = role_new();
     sm->sweep = sweep_new();
     sm->policy = policy_new();
-    sm->journal = journal_new();
+    sm->journal = journal_new(serve_publish);
     sm->survey = survey_new();
     sm->election = election_new(sm);
     sm->sminfo = sminfo_new();
     sm->programmer = programmer_new();
-    sm->round = round_new();
+    sm->round = round_new(config);
     sm->traps = traps_new();
     sm->scrub = scrub_new();
+    sm->notes = notes_new();
     sm->congestion = congestion_new(sm);
     sm->serve = serve_new(sm);
     sm->split = split_new();
@@ -82,6 +85,7 @@ void sm_free(struct sm *sm)
     split_free(sm->split);
     serve_free(sm->serve);
     congestion_free(sm->congestion);
+    notes_free(sm->notes);
     scrub_free(sm->scrub);
     traps_free(sm->traps);
     round_free(sm->round);
@@ -105,14 +109,6 @@ void sm_free(struct sm *sm)
 void sm_suggest_lid(struct sm *sm, uint64_t port_guid, unsigned lid)
 {
     cow_map_put(&sm->suggested_lids, (struct cow_key){0, port_guid})->value = lid;
-}
-
-void sm_tell_keeper(struct sm *sm, struct keeper_request request)
-{
-    struct keeper_request *copy = xcalloc(1, sizeof(*copy));
-
-    *copy = request;
-    sm->env.to_keeper(sm->env.context, copy);
 }
 
 static bool is_smp(const struct umad_hdr *header)
@@ -163,6 +159,10 @@ void sm_keeper_event(struct sm *sm, const struct keeper_event *event)
 {
     wake(sm);
     role_pair_changed(sm, &event->pair);
+    if (event->news == KEEPER_LOADED && role_awaits_rows(sm)) {
+        sm->epoch_ms = event->epoch_ms;
+        sm->now_at_ms = sm->now_us / US_PER_MS + event->epoch_ms;
+    }
     if (event->news == KEEPER_LOADED)
         role_loaded(sm, event);
     else if (event->news == KEEPER_COMMITTED)
@@ -194,8 +194,8 @@ void sm_reload(struct sm *sm, const struct config *config, const struct m_key_ri
     policy_reloaded(sm, error, uid);
     if (sm->subnet) {
         survey_ask_all(sm, SURVEY_END_PORTS);
-        sweep_retry_soon(sm);
-        round_want_replan(sm, true);
+        retry_soon(sm);
+        round_want_replan(sm);
     }
 }
 
@@ -205,11 +205,16 @@ void sm_stop(struct sm *sm)
     role_stop(sm);
 }
 
+static int64_t step_sa(struct sm *sm)
+{
+    return serve_step(sm, round_accepts_promises(sm));
+}
+
 static int64_t step_parts(struct sm *sm)
 {
-    static int64_t (*const steps[])(struct sm *) = {traps_step,   serve_step, congestion_step,
-                                                    sweep_step,   scrub_step, round_step,
-                                                    journal_step, split_step};
+    static int64_t (*const steps[])(struct sm *) = {notes_step,      traps_step,   step_sa,
+                                                    congestion_step, sweep_step,   scrub_step,
+                                                    role_step_round, journal_step, split_step};
     int64_t due_us = role_step(sm);
 
     for (size_t i = 0; i < COUNT_OF(steps) && sm->subnet; i++) {
@@ -224,7 +229,7 @@ static int64_t step_wire(struct sm *sm)
 {
     size_t load = scheduler_load(sm->smps);
     int64_t polls_us = election_step(sm);
-    int64_t smps_us = role_is_paused(sm) ? NEVER : scheduler_step(sm->smps, sm->now_us);
+    int64_t smps_us = role_is_rechecking(sm) ? NEVER : scheduler_step(sm->smps, sm->now_us);
 
     sm->step_again |= load > 0 && scheduler_load(sm->smps) == 0;
     return MIN(polls_us, smps_us);

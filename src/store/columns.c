@@ -467,14 +467,9 @@ static void note_derived(struct row *row, const struct place *place)
 #define IN_MAP(map, type) .map_at = offsetof(struct subnet, map), .record_size = sizeof(type)
 #define AT_PORT(type) .port_at = offsetof(type, port)
 
-const struct sheet sheets[SHEETS] = {
-    [TABLE_LFT] = {"lft_block", 2, true, .derived = put_lft_block},
-    [TABLE_MFT] = {"mft_block", 2, true, .derived = put_mft_block},
-    [TABLE_PKEY] = {"pkey_table", 2, true, .key = port_key, .derived = put_table},
-    [TABLE_SL2VL] = {"sl2vl_table", 2, true, .key = port_key, .derived = put_table},
-    [TABLE_VLARB] = {"vlarb_table", 2, true, .key = port_key, .derived = put_table},
-    [TABLE_GUIDS] = {"guid_table", 2, true, .key = port_key, .derived = put_table},
-    [TABLE_CC] = {"cc_table", 2, true, .key = port_key, .derived = put_table},
+struct sheet sheets[SHEETS] = {
+    [TABLE_LFT] = {.derived = put_lft_block},
+    [TABLE_MFT] = {.derived = put_mft_block},
     [SHEET_FABRIC] = {"fabric", 1, false, KEEP_HISTORY, fabric_columns, .key = only_key},
     [SHEET_NODE] = {"node", 1, true, KEEP_HISTORY, node_columns, .derived = node_derived},
     [SHEET_NODE_NAME] = {"node_name", 1, true, KEEP_AUDIT, .derived = node_name_derived},
@@ -507,6 +502,20 @@ const struct sheet sheets[SHEETS] = {
     [SHEET_INTENT] = {"intent", 1, true, KEEP_LATEST, intent_columns, .derived = put_block_flags},
     [SHEET_PORT_MEMO] = {"port_memo", 2, true, KEEP_LATEST, port_memo_columns, .key = port_key},
 };
+
+/* A device's table has a row for each port, unless it says otherwise above. */
+__attribute__((constructor)) static void describe_device_tables(void)
+{
+    for (enum table_kind kind = 0; kind < TABLE_KINDS; kind++) {
+        struct sheet *sheet = &sheets[kind];
+
+        if (!sheet->derived)
+            *sheet = (struct sheet){.key = port_key, .derived = put_table};
+        sheet->name = table_descriptors[kind].sql_table;
+        sheet->n_keys = 2;
+        sheet->by_node = true;
+    }
+}
 
 void sheet_fill(const struct sheet *sheet, const struct place *place, struct row *row)
 {

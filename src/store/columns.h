@@ -60,7 +60,7 @@ struct sheet {
     /* Records in a map: where it is in the subnet, their size, and where they name their port. */
     size_t map_at, record_size, port_at;
 };
-extern const struct sheet sheets[SHEETS];
+extern struct sheet sheets[SHEETS]; /* Constant once main has begun. */
 
 static inline const struct cow_map **sheet_map(const struct sheet *sheet,
                                                const struct subnet *subnet)

@@ -274,3 +274,11 @@ void subnet_connect(struct subnet *subnet, struct port_ref a, struct port_ref b)
     cable.live = true;
     subnet_set_cable(subnet, a, cable);
 }
+
+void subnet_owe_reregistration(struct subnet *subnet)
+{
+    for_each_node (node, subnet)
+        for_each_port (port, node)
+            if (node->ports[port].guid && !node->ports[port].reregister)
+                subnet_edit_node(subnet, node->id)->ports[port].reregister = true;
+}

@@ -159,12 +159,12 @@ unsigned serve_table(struct device_port *entry, struct umad_smp *smp)
         return UNSUPPORTED;
     if (!at.port)
         return violation(entry, VIOLATION_CAPACITY, "no %s block has modifier 0x%x",
-                         table_kind_name(at.kind), be32toh(smp->attr_mod));
+                         table_descriptors[at.kind].name, be32toh(smp->attr_mod));
     if (smp->method == UMAD_METHOD_SET) {
         if (names_missing_port(&at, smp->data))
             return violation(entry, VIOLATION_CAPACITY,
-                             "%s block %u names a port that is not there", table_kind_name(at.kind),
-                             at.block);
+                             "%s block %u names a port that is not there",
+                             table_descriptors[at.kind].name, at.block);
         write_block(&at, smp->data);
     } else {
         memset(smp->data, 0, sizeof(smp->data));

@@ -192,7 +192,7 @@ static void without_routes_nothing_is_made_active_or_called_up(void **state)
     assert_int_equal(sim_logged(sim, "the subnet is not up"), 1);
     assert_int_equal(sim_sql_int(sm, "SELECT count(*) FROM ports WHERE port AND state = 'active'"),
                      0);
-    sim_set_options(sm, NO_SCRUB);
+    sim_set_options(sm, NO_SCRUB "routing_engine auto");
     sim_reload(sm);
     sim_settle(sim);
     sim_assert_healthy(sim);

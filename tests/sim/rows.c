@@ -235,7 +235,8 @@ static const char *check_blocks(struct sim *sim, const struct port *stored,
                 memcmp(table_block(table, block), port_block(port, kind, block),
                        table->block_size) != 0)
                 return fault_in(sim, "%s/%u does not hold %s block %u as it is stored",
-                                port->device->name, port->number, table_kind_name(kind), block);
+                                port->device->name, port->number, table_descriptors[kind].name,
+                                block);
     }
     return NULL;
 }

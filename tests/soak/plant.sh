@@ -35,30 +35,30 @@ plant() {
     missed=1
 }
 
-plant "a join is answered before its commit" src/sm/serve.c \
+plant "a join is answered before its commit" src/sm/serve/serve.c \
     'journal_sync(sm, batch_committed);' 'batch_committed(sm, true); journal_sync(sm, NULL);'
 plant "commits do not wait for the standby" src/ha/feed.c \
     'return partner_holds(keeper, sequence)' 'return true'
 plant "commits are not synced" src/store/store.c \
     'PRAGMA synchronous = FULL' 'PRAGMA synchronous = OFF'
-plant "a block is sent with no intent recorded" src/sm/intent.c \
+plant "a block is sent with no intent recorded" src/sm/program/intent.c \
     'return table_certain(port->tables[write->kind], write->block);' 'return false;'
-plant "a rebooted host is trusted to hold its P_Keys" src/sm/survey_port.c \
-    'survey_doubt_table(sm, end_port, TABLE_PKEY);' ''
-plant "a sweep ignores PortStateChange" src/sm/sweep.c \
+plant "a rebooted host is trusted to hold its P_Keys" src/sm/discover/port.c \
+    'survey_doubt_table(sm, end_port, kind);' ';'
+plant "a sweep ignores PortStateChange" src/sm/discover/poll.c \
     'ib_get(info, SI_PORT_STATE_CHANGE)' 'false'
-plant "every sweep does it all again" src/sm/sweep.c \
-    'sweep->found_change = false;' 'sweep->found_change = false; survey_distrust(sm, "a sweep");'
+plant "every sweep does it all again" src/sm/watch/sweep.c \
+    'retry_at_sweep(sm);' 'retry_at_sweep(sm); survey_distrust(sm, "a sweep");'
 plant "P_Key indices are forgotten" src/mgr/pkey_index.c \
     'recall(&layout, port->pkeys);' ''
 plant "a port that is away loses its LID" src/mgr/lid.c \
     'array_push(&a->absentees, (struct absentee){ref, port->away_since_at_ms});' \
     'subnet_set_lid(a->subnet, ref, 0, 0);'
-plant "hosts are not told to reregister" src/sm/round_decide.c \
+plant "hosts are not told to reregister" src/plan/decide.c \
     '& IB_CAP_CLIENT_REREGISTER' '& 0'
-plant "a master that wakes carries on" src/sm/role_master.c \
+plant "a master that wakes carries on" src/sm/core.h \
     '#define LEASE_US (' '#define LEASE_US (1000 * '
-plant "two masters ignore each other" src/sm/role_master.c \
+plant "two masters ignore each other" src/sm/role/master.c \
     '*rival = election_highest(sm, MASTERS, true)' '*rival = NULL'
 plant "routes may take any turn" src/route/engine.c \
     '(uint8_t)engines[routes->engine].rule' 'RULE_NONE'

@@ -53,7 +53,7 @@ static const char *port_difference(const struct port *a, const struct port *b)
         return "a port's keys or aliases";
     for (enum table_kind kind = 0; kind < TABLE_KINDS; kind++)
         if (!same_table(a->tables[kind], b->tables[kind]))
-            return table_kind_name(kind);
+            return table_descriptors[kind].name;
     return NULL;
 }
 

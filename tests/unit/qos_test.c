@@ -47,8 +47,9 @@ static size_t program(const char *options, node_id id, enum table_kind counted)
     qos_plan(config, node, &out);
     for_each_item (write, &out.writes)
         if (write->kind == TABLE_SL2VL && n < COUNT_OF(modifiers))
-            modifiers[n++] = node_block_modifier(node, write->port, TABLE_SL2VL, write->block) |
-                             write->wildcard << 16;
+            modifiers[n++] =
+                table_descriptors[TABLE_SL2VL].modifier(node, write->port, write->block) |
+                write->wildcard << 16;
     cow_release(config);
     return planning_confirm(subnet, &out, counted);
 }

@@ -6,8 +6,8 @@
 #include "sqlsm/base/status.h"
 #include "sqlsm/base/text.h"
 #include "sqlsm/mgr/cable.h"
-#include "sqlsm/mgr/lft.h"
 #include "sqlsm/mgr/pkey.h"
+#include "sqlsm/plan/plan.h"
 #include "sqlsm/subnet/reach.h"
 
 #include <string.h>
@@ -18,7 +18,7 @@ struct trial {
     struct subnet *after;
     const struct config *in_force;
     struct port_ref master;
-    size_t lft_blocks, lft_switches, lft_entries, pkey_blocks;
+    size_t lft_switches, lft_entries, blocks[TABLE_KINDS];
     struct output *out;
 };
 
@@ -160,14 +160,6 @@ static int damage(struct trial *trial)
     return rc;
 }
 
-static void install(struct trial *trial, const struct write *write)
-{
-    struct table *lft = subnet_edit_table(trial->after, (struct port_ref){write->node, 0},
-                                          TABLE_LFT, write->block + 1);
-
-    table_put(lft, write->block, write->data, BLOCK_KNOWN);
-}
-
 static void count_route_changes(struct trial *trial)
 {
     for_each_switch (node, trial->after) {
@@ -180,25 +172,6 @@ static void count_route_changes(struct trial *trial)
         for (unsigned lid = 0; lid < new->n_blocks *IB_LFT_BLOCK; lid++)
             trial->lft_entries += table_lft_port(old, lid) != table_lft_port(new, lid);
     }
-}
-
-static int plan_routes(struct trial *trial, const struct config *config)
-{
-    struct lft_planner *planner = lft_planner_new();
-    const struct subnet *snapshot = subnet_snapshot(trial->after);
-    struct lft_plan plan = {0};
-    int rc = lft_plan(planner, snapshot, config, &plan);
-
-    if (rc == 0) {
-        lft_adopt(trial->after, &plan, trial->session->now_at_ms);
-        for_each_item (write, &plan.outbox.writes)
-            install(trial, write);
-        trial->lft_blocks = plan.outbox.writes.n;
-    }
-    lft_plan_free(&plan);
-    lft_planner_free(planner);
-    cow_release(snapshot);
-    return rc == 0 ? SMQ_OK : fail(SMQ_FAILED, "no safe routes: the daemon would keep its tables");
 }
 
 static bool holds_keys_of_self(struct trial *trial, struct subnet *scratch, struct port_ref ref)
@@ -233,38 +206,45 @@ static struct port_ref find_partner(struct trial *trial)
     return partner;
 }
 
-static void plan_keys(struct trial *trial, const struct config *config)
+static void count_blocks(void *context, const struct outbox *out)
 {
-    struct port_ref partner = find_partner(trial);
-    struct outbox outbox = {0};
+    struct trial *trial = context;
 
-    pkey_check_guids(trial->after, config);
-    pkey_sync_partitions(trial->after, config);
-    for_each_node (node, trial->before)
-        for_each_port (number, node) {
-            struct port_ref ref = {node->id, (uint8_t)number};
+    for_each_item (write, &out->writes)
+        if (write->kind < TABLE_KINDS)
+            trial->blocks[write->kind]++;
+}
 
-            if (node_is_end_port(node, number) &&
-                node_port_present(subnet_node(trial->after, node->id), number))
-                pkey_decide(trial->after, config, ref,
-                            port_ref_equal(ref, partner) ? ref : trial->master,
-                            trial->session->now_at_ms);
-        }
-    for_each_node (node, trial->after)
-        if (node->present)
-            pkey_plan(trial->after, config, node, &outbox);
-    trial->pkey_blocks = outbox.writes.n;
-    outbox_free(&outbox);
+/* Only the tables of these stages have been loaded. */
+static int rehearse(struct trial *trial, const struct config *config, unsigned stages)
+{
+    const struct port *partner =
+        stages & 1 << STAGE_DECIDE ? subnet_port(trial->before, find_partner(trial)) : NULL;
+    struct plan_scope scope = {0};
+    struct plan plan = {.subnet = trial->after,
+                        .config = config,
+                        .config_before = config,
+                        .scope = &scope,
+                        .self = trial->master,
+                        .partner_guid = partner ? partner->guid : 0,
+                        .now_at_ms = trial->session->now_at_ms,
+                        .observer = {trial, .sets_planned = count_blocks}};
+
+    memset(trial->blocks, 0, sizeof(trial->blocks));
+    int rc = plan_rehearse(plan, stages);
+
+    plan_scope_free(&scope);
+    return rc == 0 ? SMQ_OK : fail(SMQ_FAILED, "no safe routes: the daemon would keep its tables");
 }
 
 /* The router's memory has no history, so a past subnet is first given routes of its own. */
 static int rebuild_router_memory(struct trial *trial)
 {
-    int rc = plan_routes(trial, trial->in_force);
+    int rc = rehearse(trial, trial->in_force, 1 << STAGE_ROUTES);
 
-    if (trial->lft_blocks)
+    if (trial->blocks[TABLE_LFT])
         fail(SMQ_OK, "the routes of that moment were planned again, and differ in %zu blocks",
-             trial->lft_blocks);
+             trial->blocks[TABLE_LFT]);
     cow_replace(&trial->before, subnet_snapshot(trial->after));
     return rc;
 }
@@ -360,12 +340,12 @@ static void print_verdict(struct trial *trial)
     print_figure(trial, "lost_hosts", old.hosts.n - new.hosts.n, NULL);
     print_figure(trial, "lost_pairs",
                  old.pairs_connected - MIN(old.pairs_connected, new.pairs_connected), NULL);
-    print_figure(trial, "lft_blocks_to_write", trial->lft_blocks, NULL);
+    print_figure(trial, "lft_blocks_to_write", trial->blocks[TABLE_LFT], NULL);
     print_figure(trial, "lft_entries_changed", trial->lft_entries, NULL);
     print_figure(trial, "switches_rerouted", trial->lft_switches, NULL);
     print_busiest(trial, "busiest_link_before", &old);
     print_busiest(trial, "busiest_link_after", &new);
-    print_figure(trial, "pkey_blocks_to_write", trial->pkey_blocks, NULL);
+    print_figure(trial, "pkey_blocks_to_write", trial->blocks[TABLE_PKEY], NULL);
     print_figure(trial, "keys_gained", compare_all_keys(trial, after, before, NULL), NULL);
     print_figure(trial, "keys_lost", compare_all_keys(trial, before, after, NULL), NULL);
     print_fact(trial, "engine", after->routing_engine);
@@ -384,11 +364,14 @@ static int run_trial(struct trial *trial)
     const struct config *config = trial_config(trial, session_setting(trial->session, "engine"),
                                                session_setting(trial->session, "partitions"));
     int rc = config ? damage(trial) : SMQ_FAILED;
+    unsigned stages = 1 << STAGE_ROUTES;
 
-    if (rc == SMQ_OK && (rc = plan_routes(trial, config)) == SMQ_OK) {
+    if (rc == SMQ_OK && session_setting(trial->session, "partitions")) {
+        pkey_check_guids(trial->after, config);
+        stages |= 1 << STAGE_DECIDE | 1 << STAGE_SETUP;
+    }
+    if (rc == SMQ_OK && (rc = rehearse(trial, config, stages)) == SMQ_OK) {
         count_route_changes(trial);
-        if (session_setting(trial->session, "partitions"))
-            plan_keys(trial, config);
         print_verdict(trial);
     }
     cow_release(config);

@@ -25,8 +25,11 @@ struct mad_request {
      * as soon as it is much later than replies have been. Only for what can be repeated. */
     bool hasty;
     /* The rest means nothing to the scheduler. */
-    uint8_t port, exit_port;
+    uint8_t port;
+    uint8_t first_key, spent_keys; /* Of the M_Keys: a place, and a bit for each not to be tried. */
+    bool by_lid;
     const void *data;
+    mad_done *then; /* For a `done` that may ask again before it passes the result on. */
     uint64_t tag;
     mad_done *done; /* Called once, never from within scheduler_submit. It may submit more. */
 };

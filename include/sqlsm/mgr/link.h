@@ -32,6 +32,9 @@ bool link_was_restarted(const struct subnet *subnet, const struct config *config
 /* Logs how many links are not given what the options ask for, and why. */
 void link_warn_of_unmet_options(const struct subnet *subnet, const struct config *config);
 
+/* What a port that takes the whole of a Set would answer. */
+void link_expect_reply(const struct port *port, const uint8_t *set, uint8_t *reply);
+
 /* Take in what a device has said, editing only what differs. */
 void link_read_switch(struct subnet *subnet, node_id id, const uint8_t *switch_info);
 void link_read_port(struct subnet *subnet, struct port_ref ref, const uint8_t *port_info);

@@ -8,6 +8,9 @@
  * send but for the M_Key. */
 enum { WRITE_PORT_INFO = TABLE_KINDS, WRITE_SWITCH_INFO };
 
+size_t write_size(unsigned kind); /* Of its data. */
+const char *write_name(unsigned kind);
+
 /* SL2VL wildcards, as the bits of the modifier's upper half. */
 enum { WRITE_ALL_OUTPUTS = 1, WRITE_ALL_INPUTS = 2 };
 
@@ -42,9 +45,6 @@ struct write *outbox_add(struct outbox *out, struct port_ref ref, unsigned kind,
 /* Points into `table` and keeps it alive: it must not change afterwards. */
 void outbox_add_block(struct outbox *out, struct port_ref ref, const struct table *table,
                       uint32_t block);
-/* Adds each block of `want` that the device is not certain to hold; returns how many. */
-size_t outbox_add_difference(struct outbox *out, struct port_ref ref, const struct table *have,
-                             const struct table *want);
 void outbox_next_wave(struct outbox *out);
 /* Frees what it can of the first `n_writes` writes' data. Nothing may be added afterwards. */
 void outbox_release_data(struct outbox *out, size_t n_writes);

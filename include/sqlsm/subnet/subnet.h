@@ -146,6 +146,8 @@ void subnet_forget_cable(struct subnet *subnet, struct port_ref end);
 /* Writes `cable`, whose peer is the other end, to both ends. */
 void subnet_set_cable(struct subnet *subnet, struct port_ref end, struct cable cable);
 
+void subnet_owe_reregistration(struct subnet *subnet); /* To every end port. */
+
 /* Returns whether the note is new, or says something new: the moment to log it. */
 PRINTF_LIKE(5, 6)
 bool subnet_note(struct subnet *subnet, enum note_kind kind, struct port_ref ref, int64_t at_ms,
@@ -208,10 +210,6 @@ uint32_t node_cap_mask(const struct node *node, unsigned port);
 struct ib_link_rate node_link_rate(const struct node *node, unsigned port);
 bool node_has_enhanced_port0(const struct node *node);
 unsigned node_pkey_capacity(const struct node *node, unsigned port); /* In keys. */
-/* The attribute modifier that addresses a block, and the attribute (not for TABLE_CC). */
-uint32_t node_block_modifier(const struct node *node, unsigned port, enum table_kind kind,
-                             uint32_t block);
-uint16_t table_attribute(enum table_kind kind);
 
 /* False while all that it has is the description from the factory, which its whole model shares. */
 bool node_is_named(const struct node *node);

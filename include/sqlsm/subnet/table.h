@@ -16,6 +16,29 @@ enum table_kind {
     TABLE_KINDS
 };
 
+struct node;
+
+/* All that the core and the store know of a kind of table. What it should hold is its manager's. */
+struct table_descriptor {
+    const char *name;
+    const char *sql_table;
+    uint16_t attribute; /* 0 if it does not travel in SMPs, and so is never read. */
+    uint16_t block_size;
+    uint32_t (*modifier)(const struct node *node, unsigned port, uint32_t block);
+    /* Set if the manager builds on what an end port holds: how many blocks to read first. */
+    uint32_t (*read_before_planning)(const struct node *node, unsigned port);
+    uint8_t blank;            /* Each byte of a block that is unknown. */
+    bool read_back;           /* A block in doubt is read; otherwise it is just written again. */
+    bool lost_with_link;      /* An end port whose link has dropped may have rebooted. */
+    bool written_in_steps;    /* One outbox may hold several Sets of a block, to keep loops out. */
+    bool ends_at_lft_top;     /* Its blocks go by LID, and mean nothing above LinearFDBTop. */
+    bool follows_hosts;       /* It changes outside a whole round. */
+    bool mostly_alike;        /* Among ports, which then share one copy. */
+    bool has_wildcards;       /* One Set can cover many ports. */
+    bool shows_other_padding; /* Past its capacity, so a reply that differs is no fault. */
+};
+extern const struct table_descriptor table_descriptors[TABLE_KINDS];
+
 enum { /* A block's flags. With none set, we know nothing about it and it has no row. */
        BLOCK_KNOWN = 1, /* The device confirmed these bytes. */
        BLOCK_DOUBT = 2, /* A Set may have changed it since: this is the stored intent. */
@@ -37,7 +60,6 @@ NEVER_NULL struct table *table_new(enum table_kind kind, uint32_t n_blocks);
 NEVER_NULL struct table *table_edit(const struct table **slot, enum table_kind kind,
                                     uint32_t n_blocks);
 unsigned table_block_size(enum table_kind kind);
-const char *table_kind_name(enum table_kind kind);
 
 static inline unsigned table_flags(const struct table *table, uint32_t block)
 {

@@ -1,0 +1,162 @@
+/* From reading our own port to the first survey: loading the rows, and how far to trust them. */
+#include "../discover/survey.h"
+#include "../io/journal.h"
+#include "../round/policy.h"
+#include "../round/round.h"
+#include "../serve/serve.h"
+#include "../watch/scrub.h"
+#include "parts.h"
+#include "sqlsm/base/log.h"
+
+#include <infiniband/umad_sm.h>
+#include <inttypes.h>
+#include <string.h>
+
+#define LINK_POLL_US (250 * US_PER_MS)
+
+static void own_port_unusable(struct sm *sm, const char *why)
+{
+    struct role *role = sm->role;
+
+    if (role->state != ROLE_LINK_DOWN)
+        log_warn("our own port %s: nothing is changed or recorded until it is back", why);
+    if (role->cause == CAUSE_HANDOVER)
+        role->cause = CAUSE_START;
+    /* The silence of a master that we could not have heard proves nothing. */
+    role->silent_since_us = NEVER;
+    role_enter(sm, ROLE_LINK_DOWN, IB_SM_DISCOVERING);
+    role->polling = false;
+    role->due_us = sm->now_us + LINK_POLL_US;
+}
+
+static bool has_our_port(const struct sm *sm, const uint8_t *node_info)
+{
+    uint64_t type = ib_get(node_info, NI_TYPE), n_ports = ib_get(node_info, NI_N_PORTS);
+
+    return type >= IB_CA && type <= IB_ROUTER && (type == IB_SWITCH) == (sm->env.port == 0) &&
+           n_ports >= MAX(sm->env.port, 1u) && n_ports <= IB_MAX_PORTS &&
+           ib_get(node_info, NI_NODE_GUID);
+}
+
+static void own_port_read(void *context, const struct mad_request *request,
+                          const struct mad_result *result)
+{
+    struct sm *sm = context;
+    struct role *role = sm->role;
+    const uint8_t *data = result->error ? NULL : ((const struct umad_smp *)result->reply)->data;
+
+    if (!data) {
+        own_port_unusable(sm, "does not answer (is the m_key right?)");
+    } else if (request->attribute == UMAD_SM_ATTR_NODE_INFO && !has_our_port(sm, data)) {
+        own_port_unusable(sm, "gives a NodeInfo that cannot be its own");
+    } else if (request->attribute == UMAD_SM_ATTR_NODE_INFO) {
+        memcpy(role->node_info, data, sizeof(role->node_info));
+        election_read_self(sm, UMAD_SM_ATTR_PORT_INFO, own_port_read);
+    } else if (sm->env.port && ib_get(data, PI_STATE) <= IB_DOWN) {
+        own_port_unusable(sm, "has no link");
+    } else {
+        if (role->state == ROLE_LINK_DOWN)
+            log_info("our own port is back");
+        role->polling = false;
+        role->own_lid = (uint16_t)ib_get(data, PI_LID);
+        role->named_master_lid = (uint16_t)ib_get(data, PI_SM_LID);
+        role_enter(sm, ROLE_LOADING, sm->state);
+        role->n_loads++;
+        sm_tell_keeper(sm, (struct keeper_request){.verb = KEEPER_LOAD});
+    }
+}
+
+int64_t role_step_own_port(struct sm *sm)
+{
+    struct role *role = sm->role;
+
+    if (!role->polling && sm->now_us >= role->due_us) {
+        role->polling = true;
+        election_read_self(sm, UMAD_SM_ATTR_NODE_INFO, own_port_read);
+    }
+    return role->polling ? NEVER : role->due_us;
+}
+
+static void begin_survey(struct sm *sm)
+{
+    struct role *role = sm->role;
+    const struct subnet *rows = journal_durable(sm);
+    const struct port *own = subnet_port(rows, sm->self);
+    bool ours = rows->master_guid == sm->env.port_guid;
+    const char *doubt = !rows->master_guid            ? "cold start"
+                        : role->rows == ROWS_OLD_COPY ? "the database is an old copy"
+                        : rows->distrusted            ? "the last start did not finish"
+                        : !ours && role->rows != ROWS_IN_STEP
+                            ? "the last master may have done more than we know"
+                            : NULL;
+
+    if (!doubt)
+        journal_add_cause(sm, ours ? "restart" : "takeover from 0x%016" PRIx64, rows->master_guid);
+    role_enter(sm, ROLE_SURVEYING, sm->state);
+    /* A run that is to end soon, or to renumber, cannot leave anything to the scrub. */
+    if ((role->last_seen_master && role->rows != ROWS_IN_STEP) || round_reassigns_lids(sm) ||
+        sm->own_config->options.once)
+        survey_ask_all(sm, SURVEY_WALK);
+    if (rows->master_guid)
+        scrub_want_names(sm);
+    round_resume(sm);
+    if (doubt) {
+        survey_distrust(sm, doubt);
+    } else if (role->cause == CAUSE_HANDOVER ||
+               (ours && own && role->named_master_lid == own->lid)) {
+        /* Any other master would have put its own LID in our port. */
+        role_enter(sm, ROLE_SURVEYING, IB_SM_MASTER);
+        serve_start(sm, rows);
+    }
+}
+
+bool role_awaits_rows(const struct sm *sm)
+{
+    return sm->role->n_loads == 1 && sm->role->state == ROLE_LOADING;
+}
+
+void role_loaded(struct sm *sm, const struct keeper_event *event)
+{
+    struct role *role = sm->role;
+    bool awaited = role_awaits_rows(sm);
+
+    role->n_loads--;
+    if (!awaited) {
+        cow_release(event->subnet);
+        return;
+    }
+    if (event->subnet) {
+        sm->subnet = subnet_fork(event->subnet);
+        journal_reset(sm, event->subnet);
+        cow_release(event->subnet);
+    }
+    if (!sm->subnet || !policy_resume(sm, event->old_copy)) {
+        role_halt(sm, SM_FAILED);
+        return;
+    }
+    /* Only now: what a keeper said before it waited for its disk may be out of date. */
+    bool in_step = event->pair.in_step || (role->cause != CAUSE_START &&
+                                           role->silent_since_us < event->pair.safe_until_us);
+
+    role->rows = event->old_copy ? ROWS_OLD_COPY : in_step ? ROWS_IN_STEP : ROWS_MAY_LAG;
+    survey_find_self(sm, role->node_info);
+    election_forget(sm);
+    if (role->cause != CAUSE_START) {
+        begin_survey(sm);
+    } else {
+        role_enter(sm, ROLE_ASKING, sm->state);
+        election_poll(sm, true);
+    }
+}
+
+void role_hear_remembered_sms(struct sm *sm)
+{
+    const struct contender *master = election_highest(sm, 1u << IB_SM_MASTER, false);
+
+    if (master) {
+        role_stand_by(sm, master->guid);
+        return;
+    }
+    election_forget(sm);
+    begin_survey(sm);
+}

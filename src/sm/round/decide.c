@@ -1,0 +1,130 @@
+/* Gives the planner what it needs from the daemon, and has it decide. */
+#include "../discover/survey.h"
+#include "../elect/election.h"
+#include "../io/journal.h"
+#include "../serve/serve.h"
+#include "../serve/split.h"
+#include "parts.h"
+#include "policy.h"
+#include "sqlsm/mgr/lid.h"
+
+/* The rows may have caught up with the last such top, so each spell of failure has another. */
+uint16_t round_unmarked_top(const struct sm *sm)
+{
+    unsigned highest = lid_highest(sm->subnet), mark = sm->subnet->lft_top;
+
+    if (mark <= highest)
+        return (uint16_t)highest;
+    return (uint16_t)(highest + (sm->round->disk.n_unmarkings - 1) % (mark - highest));
+}
+
+static void add_cause(void *sm, const char *text)
+{
+    journal_add_cause(sm, "%s", text);
+}
+
+static void registrations_ended(void *sm, struct port_ref end_port)
+{
+    serve_announce_again(sm, end_port);
+}
+
+struct plan round_plan(struct sm *sm)
+{
+    struct round *round = sm->round;
+
+    return (struct plan){.subnet = sm->subnet,
+                         .config = sm->config,
+                         .sa = serve_writer(sm),
+                         .scope = &round->scope,
+                         .self = sm->self,
+                         .partner_guid = sm->pair.partner_guid,
+                         .now_at_ms = sm->now_at_ms,
+                         .observer = {sm, add_cause, registrations_ended, NULL},
+                         .undamp_at_ms = &round->undamp_at_ms,
+                         .suggested_lids = sm->suggested_lids,
+                         .reassign_lids = round->wanted.new_lids,
+                         .durable = journal_durable(sm),
+                         .lft_top = round->disk.marks_off ? round_unmarked_top(sm) : 0,
+                         .sa_serves = serve_is_serving(sm) && policy_is_applied(sm),
+                         .unrouted = sm->unrouted,
+                         .routes = &round->routing.plan};
+}
+
+struct link_goal round_link_goal(struct sm *sm)
+{
+    struct plan plan = round_plan(sm);
+
+    return plan_link_goal(&plan);
+}
+
+void round_find_changed(struct sm *sm)
+{
+    struct round *round = sm->round;
+
+    if (round->wanted.replan)
+        cow_replace(&round->scope.converged, NULL);
+    round->wanted.replan = false;
+    if (sm->now_us >= round->failures.retry_at_us)
+        round->failures.retry_at_us = 0;
+    round->scope.retried = round->failures.retry_at_us ? NULL : round->failures.strikes;
+    plan_scope_find(&round->scope, sm->subnet);
+}
+
+static void make_promises(struct sm *sm)
+{
+    const struct config *before = cow_retain(sm->config);
+    bool has_stored_drain = sm->subnet->policy[DOCUMENT_DRAIN] != NULL;
+
+    if (policy_apply(sm)) {
+        cow_replace(&sm->round->scope.converged, NULL);
+        link_warn_of_unmet_options(sm->subnet, sm->config);
+    }
+    struct plan plan = round_plan(sm);
+
+    plan.config_before = has_stored_drain || before == sm->config ? before : NULL;
+    plan_stage(&plan, STAGE_DECIDE, NULL);
+    cow_release(before);
+    round_keep_lids(sm);
+    split_follow_partner(sm);
+}
+
+void round_decide(struct sm *sm)
+{
+    struct round *round = sm->round;
+    struct plan plan = round_plan(sm);
+
+    plan_stage(&plan, STAGE_TAKE_OFFICE, NULL);
+    election_record(sm);
+    if (round->disk.delays_decisions && !journal_failing(sm))
+        cow_replace(&round->scope.converged, NULL);
+    round->disk.delays_decisions = journal_failing(sm);
+    if (!journal_failing(sm))
+        make_promises(sm);
+    round_find_changed(sm);
+}
+
+/* A Set of PortInfo writes every field, so it must start from what the port says now. */
+bool round_refresh_ports(struct sm *sm)
+{
+    struct link_goal goal = round_link_goal(sm);
+    uint8_t set[IB_SMP_DATA_SIZE];
+    bool reading = false;
+
+    goal.sa_serves = true;
+    for_each_item (id, &sm->round->scope.nodes) {
+        const struct node *node = subnet_node(sm->subnet, *id);
+
+        for_each_port (number, node) {
+            const struct port *port = &node->ports[number];
+
+            if (!node_port_present(node, number) ||
+                (port->read_in_round == sm->round_number && !port->info_doubt))
+                continue;
+            if (port->info_doubt || (port->cable.live && port_state(port) != IB_ACTIVE) ||
+                (number == 0 && node_has_enhanced_port0(node) && port_state(port) != IB_ACTIVE) ||
+                link_plan_port(&goal, node, number, set))
+                reading |= survey_refresh(sm, (struct port_ref){*id, (uint8_t)number});
+        }
+    }
+    return reading;
+}

@@ -1,0 +1,255 @@
+#include "policy.h"
+
+#include "../io/journal.h"
+#include "../program/congestion.h"
+#include "sqlsm/base/log.h"
+#include "sqlsm/config/partitions.h"
+#include "sqlsm/config/written.h"
+#include "sqlsm/mgr/hold.h"
+#include "sqlsm/mgr/pkey.h"
+#include "sqlsm/mgr/unknown_guids.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct policy {
+    bool files_waiting;          /* sm->own_config has yet to be put in force. */
+    enum hold_occasion occasion; /* HOLD_RELOAD once this term's first round has decided. */
+    bool signalled;
+    int64_t signalled_by_uid;
+    char *options_error;
+};
+
+struct policy *policy_new(void)
+{
+    struct policy *policy = xcalloc(1, sizeof(*policy));
+
+    policy->files_waiting = true;
+    return policy;
+}
+
+void policy_free(struct policy *policy)
+{
+    free(policy->options_error);
+    free(policy);
+}
+
+void policy_reloaded(struct sm *sm, const char *error, int64_t uid)
+{
+    struct policy *policy = sm->policy;
+
+    free(policy->options_error);
+    policy->options_error = error ? xstrdup(error) : NULL;
+    policy->files_waiting |= !error;
+    policy->signalled = sm->state == IB_SM_MASTER;
+    policy->signalled_by_uid = uid;
+}
+
+static const char *text_of(const struct blob *blob)
+{
+    return blob ? (const char *)blob->bytes : "";
+}
+
+static bool use(struct sm *sm, const struct document *const documents[DOCUMENT_KINDS])
+{
+    char *error = NULL;
+    const struct config *config = config_with_policy(sm->own_config, documents, &error);
+
+    if (config)
+        cow_replace(&sm->config, config);
+    else
+        log_error("the stored policy cannot be used: %s", error);
+    free(error);
+    return config != NULL;
+}
+
+/* A file that is merely missing, or only advises, does not stop a start, as with OpenSM. */
+static bool has_something_to_run_on(const struct sm *sm)
+{
+    bool has = true;
+
+    for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++) {
+        const struct document *file = sm->own_config->documents[kind];
+
+        if (file->error && (file->text || kind == DOCUMENT_PARTITIONS) &&
+            !config_file_only_advises(kind) && !sm->subnet->policy[kind]) {
+            log_error("%s; no earlier %s policy is stored, so sqlsmd will not start",
+                      text_of(file->error), document_kind_name(kind));
+            has = false;
+        }
+    }
+    return has;
+}
+
+static struct hold_case present_case(const struct sm *sm)
+{
+    const struct policy *policy = sm->policy;
+    bool overtaken = policy->occasion == HOLD_TAKEOVER && policy->files_waiting;
+
+    return (struct hold_case){.occasion = overtaken ? HOLD_START : policy->occasion,
+                              .own = sm->own_config,
+                              .in_force = sm->config,
+                              .sm_guids = {sm->env.port_guid, sm->pair.partner_guid},
+                              .drops_m_key = sm->keys.changing && !sm->own_config->options.m_key};
+}
+
+static bool may_start(const struct sm *sm, hold_judgement *judge)
+{
+    struct hold_case what = present_case(sm);
+    struct hold_verdict verdict = judge(sm->subnet, &what);
+    bool may = !hold_refuses(&verdict);
+
+    for_each_item (finding, &verdict.findings)
+        if (finding->refuses)
+            log_error("sqlsmd will not start: %s", finding->text);
+    hold_verdict_free(&verdict);
+    return may;
+}
+
+/* Said before any election: beside another master, the takeover may be months away. */
+static void warn_of_missing_partitions(const struct sm *sm)
+{
+    const struct document *file = sm->own_config->documents[DOCUMENT_PARTITIONS];
+
+    if (!file->text && !file->error && *text_of(file->path) &&
+        !sm->subnet->policy[DOCUMENT_PARTITIONS] &&
+        config_is_written(sm->own_config, config_path_option(DOCUMENT_PARTITIONS)))
+        log_warn("%s is missing: every port will be a full member of the default partition, and "
+                 "sqlsmd will not manage a subnet that has others",
+                 text_of(file->path));
+}
+
+bool policy_resume(struct sm *sm, bool old_copy)
+{
+    struct policy *policy = sm->policy;
+    const struct options *own = &sm->own_config->options;
+    uint64_t last_master = sm->subnet->master_guid;
+
+    if (!sm->subnet->policy[DOCUMENT_OPTIONS] || old_copy)
+        policy->files_waiting = true;
+    else if (last_master != sm->env.port_guid && (own->ha_listen || own->ha_peer))
+        policy->files_waiting = policy->signalled;
+    policy->occasion = old_copy ? HOLD_RESTORE : policy->files_waiting ? HOLD_START : HOLD_TAKEOVER;
+    warn_of_missing_partitions(sm);
+    /* The files are judged now, as the first commit makes an old copy look like any other. */
+    return has_something_to_run_on(sm) && use(sm, sm->subnet->policy) &&
+           may_start(sm, hold_judge_files);
+}
+
+bool policy_is_applied(const struct sm *sm)
+{
+    return sm->policy->occasion == HOLD_RELOAD;
+}
+
+bool policy_suits_fabric(const struct sm *sm)
+{
+    return policy_is_applied(sm) || may_start(sm, hold_judge);
+}
+
+static struct document *refused(const struct document *file, const char *error)
+{
+    struct document *copy = cow_clone(file);
+
+    cow_replace(&copy->error, blob_new(error, strlen(error)));
+    return copy;
+}
+
+static void record_load(struct sm *sm, enum document_kind kind, const struct document *load)
+{
+    struct subnet *subnet = sm->subnet;
+    const struct document *old = subnet->policy[kind];
+    bool differs = !old || !blob_equal(old->text, load->text);
+
+    if (load->error) {
+        log_error("%s; the %s policy in force stays as it is", text_of(load->error),
+                  document_kind_name(kind));
+        journal_add_cause(sm, "refused %s", text_of(load->path));
+    } else if (differs) {
+        if (old && kind == DOCUMENT_OPTIONS)
+            journal_add_cause(sm, "options changed");
+        else if (kind != DOCUMENT_OPTIONS && (old || load->text))
+            journal_add_cause(sm, "loaded %s", text_of(load->path));
+        cow_replace(&subnet->policy[kind], cow_retain(load));
+    }
+    if (load->text || load->error || (old && old->text) || kind == DOCUMENT_PARTITIONS)
+        cow_replace(&subnet->last_load[kind], cow_retain(load));
+    cow_release(load);
+}
+
+static void record_refused_options(struct sm *sm)
+{
+    struct policy *policy = sm->policy;
+    struct document *load =
+        refused(sm->own_config->documents[DOCUMENT_OPTIONS], policy->options_error);
+
+    cow_replace(&load->text, NULL); /* The file may hold keys. */
+    load->loaded_at_ms = sm->env.now_at_ms(sm->env.context);
+    load->loaded_by_uid = policy->signalled_by_uid;
+    record_load(sm, DOCUMENT_OPTIONS, load);
+    free(policy->options_error);
+    policy->options_error = NULL;
+}
+
+static bool congestion_options_differ(const struct options *a, const struct options *b)
+{
+    return a->congestion_control != b->congestion_control || a->cc_key != b->cc_key ||
+           memcmp(&a->cc, &b->cc, sizeof(a->cc)) != 0; /* NOLINT: it has no padding. */
+}
+
+static void log_verdict(const struct hold_verdict *verdict)
+{
+    for_each_item (finding, &verdict->findings)
+        log_write(LEVEL_ERROR, false, "%s", finding->text);
+    if (verdict->key_ports.n)
+        log_error("%zu ports keep P_Keys that differ from the stored partitions, which may be out "
+                  "of date; see `smq problems`",
+                  verdict->key_ports.n);
+}
+
+/* Returns whether anything was loaded. */
+static bool record_loads(struct sm *sm)
+{
+    struct hold_case what = present_case(sm);
+    struct hold_verdict verdict = hold_judge(sm->subnet, &what);
+    bool loaded = false;
+
+    log_verdict(&verdict);
+    hold_adopt(sm->subnet, &what, &verdict, sm->now_at_ms);
+    for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++) {
+        if (verdict.loads[kind])
+            record_load(sm, kind, cow_retain(verdict.loads[kind]));
+        loaded |= verdict.loads[kind] != NULL;
+    }
+    hold_verdict_free(&verdict);
+    return loaded;
+}
+
+static void put_loads_in_force(struct sm *sm)
+{
+    const struct config *old = cow_retain(sm->config);
+
+    use(sm, sm->subnet->policy);
+    pkey_check_guids(sm->subnet, sm->config);
+    unknown_guids_warn(sm->subnet, sm->config, sm->suggested_lids);
+    if (congestion_options_differ(&old->options, &sm->config->options))
+        congestion_options_changed(sm);
+    cow_release(old);
+}
+
+bool policy_apply(struct sm *sm)
+{
+    struct policy *policy = sm->policy;
+    bool waiting = policy->files_waiting || policy->options_error;
+
+    if (policy->signalled)
+        journal_add_cause(sm, "SIGHUP from uid %" PRId64, policy->signalled_by_uid);
+    if ((policy->files_waiting || policy->occasion != HOLD_RELOAD) && record_loads(sm)) {
+        put_loads_in_force(sm);
+        waiting = true;
+    }
+    policy->occasion = HOLD_RELOAD;
+    if (policy->options_error)
+        record_refused_options(sm);
+    policy->files_waiting = policy->signalled = false;
+    return waiting;
+}

@@ -1,0 +1,16 @@
+/* The scrub reads everything back at a gentle pace. What differs from the rows is recorded as
+ * drift, and the next round repairs it like any other difference. Its notice lasts a day. */
+#pragma once
+
+#include "../core.h"
+
+NEVER_NULL struct scrub *scrub_new(void);
+void scrub_free(struct scrub *scrub);
+void scrub_reset(struct sm *sm);
+
+void scrub_interrupt(struct sm *sm); /* Its reads have been cancelled. */
+/* A node announces a new description only by a trap, and one that was sent while we were not master
+ * is lost. This has them all read as soon as the subnet is up. Call it before a round begins. */
+void scrub_want_names(struct sm *sm);
+void scrub_round_ended(struct sm *sm);
+int64_t scrub_step(struct sm *sm);
