@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <uthash.h>
 
-enum { SA_HEADER_SIZE = 56 };
+enum { SA_HEADER_SIZE = 56, RMPP_ACK_MS = 2000, RMPP_RESENDS = 3 };
 
-/* A request that waits for its response. */
+/* A request that waits for its response, or an RMPP reply for its acknowledgement. */
 struct pending {
     uint64_t key;
     struct agent *agent;
@@ -14,6 +14,8 @@ struct pending {
     struct ib_address address;
     uint32_t qpn; /* That it left from. */
     struct umad_hdr header;
+    struct mad table; /* Our copy of an RMPP reply. */
+    unsigned resends_left;
     UT_hash_handle hh;
 };
 
@@ -34,13 +36,31 @@ static void end_pending(struct pending *pending)
 {
     timer_stop(clock_of(pending->agent->port), &pending->timer);
     HASH_DEL(pending->agent->pending, pending);
+    free((void *)pending->table.data);
     free(pending);
+}
+
+static void resend_table(struct pending *pending)
+{
+    struct device_port *port = pending->agent->port;
+    struct packet *packet = packet_new(port->device->fabric, &pending->table);
+
+    packet->awaits_ack = port;
+    packet->ack_key = pending->key;
+    pending->resends_left--;
+    timer_start(clock_of(port), &pending->timer, MILLISECONDS(RMPP_ACK_MS));
+    wire_send(port, packet);
 }
 
 static void time_out(void *context)
 {
     struct pending *pending = context;
     struct agent *agent = pending->agent;
+
+    if (pending->resends_left) {
+        resend_table(pending);
+        return;
+    }
     struct umad_packet data = {.mad_hdr = pending->header};
     struct mad mad = {pending->address, &data, sizeof(data.mad_hdr), .timed_out = true};
 
@@ -200,11 +220,12 @@ static void count(struct fabric_counters *counters, const struct umad_hdr *heade
     }
 }
 
-static void await_response(struct agent *agent, const struct packet *packet, int timeout_ms)
+static struct pending *await(struct agent *agent, const struct packet *packet, uint64_t key,
+                             int timeout_ms)
 {
     struct pending *pending = xcalloc(1, sizeof(*pending));
 
-    pending->key = key_of(packet->header.mgmt_class, be64toh(packet->header.tid));
+    pending->key = key;
     pending->agent = agent;
     pending->timer = (struct timer){.fire = time_out, .context = pending};
     pending->address = packet->mad.address;
@@ -212,6 +233,25 @@ static void await_response(struct agent *agent, const struct packet *packet, int
     pending->qpn = packet->source_qpn;
     HASH_ADD(hh, agent->pending, key, sizeof(pending->key), pending);
     timer_start(clock_of(agent->port), &pending->timer, MILLISECONDS(timeout_ms));
+    return pending;
+}
+
+/* False if the same reply is still on its way, as when a client has asked again meanwhile. */
+static bool await_ack(struct agent *agent, struct packet *packet)
+{
+    size_t length = packet->mad.length;
+
+    packet->awaits_ack = agent->port;
+    packet->ack_key = hash_bytes(packet->mad.address.lid, &packet->header.tid, 8) | UINT64_C(1)
+                                                                                        << 63;
+    if (find_pending(agent, packet->ack_key))
+        return false;
+    struct pending *pending = await(agent, packet, packet->ack_key, RMPP_ACK_MS);
+
+    pending->table = packet->mad;
+    pending->table.data = memcpy(xcalloc(1, length), packet->mad.data, length);
+    pending->resends_left = RMPP_RESENDS;
+    return true;
 }
 
 int agent_send(struct agent *agent, struct packet *packet, int timeout_ms)
@@ -231,16 +271,19 @@ int agent_send(struct agent *agent, struct packet *packet, int timeout_ms)
     if (!mad_is_response(header)) {
         header->tid = htobe64((uint64_t)agent->id << 32 | (uint32_t)be64toh(header->tid));
         if (timeout_ms > 0)
-            await_response(agent, packet, timeout_ms);
+            await(agent, packet, key_of(header->mgmt_class, be64toh(header->tid)), timeout_ms);
     }
     if (agent->watched)
         count(&fabric->counters, header);
-    if (agent->watched && fabric->tap &&
-        !fabric->tap(fabric->tap_context, agent->port, &packet->mad))
+    bool lost = agent->watched && fabric->tap &&
+                !fabric->tap(fabric->tap_context, agent->port, &packet->mad);
+    bool refused = !lost && is_rmpp(packet) && !await_ack(agent, packet);
+
+    if (lost || refused)
         packet_free(fabric, packet);
     else
         wire_send(agent->port, packet);
-    return 0;
+    return refused ? -EINVAL : 0;
 }
 
 static int send_mad(void *context, const struct mad *mad, int timeout_ms)
@@ -253,6 +296,16 @@ static int send_mad(void *context, const struct mad *mad, int timeout_ms)
 struct transport agent_transport(struct agent *agent)
 {
     return (struct transport){send_mad, agent};
+}
+
+static void acknowledge(const struct packet *table)
+{
+    for (struct agent *sender = table->awaits_ack->agents; sender; sender = sender->next) {
+        struct pending *pending = find_pending(sender, table->ack_key);
+
+        if (pending)
+            end_pending(pending);
+    }
 }
 
 /* The agent that waits for this response, and then waits no more. */
@@ -271,14 +324,29 @@ static struct agent *match_response(const struct device_port *end, const struct 
          (pending->address.lid != from->lid || pending->qpn != packet->destination_qpn)))
         return NULL;
     end_pending(pending);
+    if (packet->awaits_ack)
+        acknowledge(packet);
     return agent;
+}
+
+/* As src/mad/umad.c registers. */
+static bool sm_claims(const struct umad_hdr *header)
+{
+    unsigned method = header->method;
+
+    if (header->class_version != (mad_is_smp(header) ? 1 : 2))
+        return false;
+    return method == UMAD_METHOD_GET || method == UMAD_METHOD_SET ||
+           (mad_is_smp(header)
+                ? method == UMAD_METHOD_TRAP
+                : method >= UMAD_SA_METHOD_GET_TABLE && method <= UMAD_SA_METHOD_DELETE);
 }
 
 static struct agent *match_request(const struct device_port *end, const struct umad_hdr *header)
 {
     if (header->method == UMAD_METHOD_REPORT)
         return end->host ? end->host->agent : NULL;
-    return header->class_version == (mad_is_smp(header) ? 1 : 2) ? sm_on(end) : NULL;
+    return sm_claims(header) ? sm_on(end) : NULL;
 }
 
 void kernel_receive(struct packet *packet)

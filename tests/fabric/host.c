@@ -4,7 +4,7 @@
 #include <infiniband/umad_sa_mcm.h>
 #include <stdio.h>
 
-enum { SA_DATA = offsetof(struct umad_sa_packet, data), LEAVE_ATTEMPTS = 4 };
+enum { SA_DATA = offsetof(struct umad_sa_packet, data), LEAVE_ATTEMPTS = 4, REPEATS = 10 };
 enum { MASK_LEAVE = 0x10003, MASK_BROADCAST = 0x10083, MASK_CREATE = 0x173f7 };
 enum { MASK_PATH = 0x140c, MASK_PATH_PKEY = 0x2000, PATH_SIZE = 64 };
 enum { PATH_DGID = 8, PATH_SGID = 24, PATH_COUNT = 49, PATH_PKEY = IB_FIELD(400, 16) };
@@ -99,7 +99,9 @@ const struct host_reply *host_ask_path(struct host *host, const struct device_po
                                                  .attribute = UMAD_SA_ATTR_PATH_REC,
                                                  .mask = MASK_PATH | (pkey ? MASK_PATH_PKEY : 0),
                                                  .record = record,
-                                                 .size = sizeof(record)});
+                                                 .size = sizeof(record),
+                                                 .timeout_ms = 1000 / REPEATS,
+                                                 .retries = REPEATS});
 }
 
 static void fill_reply(struct host_reply *reply, const struct mad *mad)
@@ -172,7 +174,8 @@ static void advance(void *context)
                                       .mask = leaving ? MASK_LEAVE : mask,
                                       .record = &record,
                                       .size = sizeof(record),
-                                      .timeout_ms = 3000})
+                                      .timeout_ms = 3000 / REPEATS,
+                                      .retries = REPEATS})
         ->group = group;
 }
 

@@ -3,7 +3,8 @@
  *       reregister. A new SM LID alone goes unnoticed.
  *   (2) On ClientReregister or a new LID, every group is forgotten without a leave, and those
  *       that are still wanted are joined again.
- *   (3) A join that fails is tried again, with growing pauses, for as long as it is wanted. */
+ *   (3) A join that fails is tried again, with growing pauses, for as long as it is wanted.
+ *   (4) A join, leave or path query is repeated ten times within its timeout, under one TID. */
 #pragma once
 
 #include "fabric/fabric.h"

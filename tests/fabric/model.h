@@ -26,6 +26,8 @@ struct packet {
     bool crossed;              /* A cable, rather than staying within one port. */
     unsigned trainings, boots; /* The entry's and its device's, when it left. */
     uint32_t source_qpn, destination_qpn;
+    struct device_port *awaits_ack; /* The sender of an RMPP reply, which knows it by `ack_key`. */
+    uint64_t ack_key;
     union {
         struct umad_hdr header;
         struct umad_smp smp;
