@@ -149,8 +149,22 @@ void mcast_end(struct mcast *mcast)
     mcast->config = NULL;
 }
 
+static bool have_same_settings(const struct mcast_group *a, const struct mcast_group *b)
+{
+    return a->pkey == b->pkey && a->qkey == b->qkey && a->flow_label == b->flow_label &&
+           a->mtu == b->mtu && a->rate == b->rate && a->packet_life == b->packet_life &&
+           a->sl == b->sl && a->traffic_class == b->traffic_class && a->hop_limit == b->hop_limit;
+}
+
 int mcast_create(struct mcast *mcast, const struct mcast_group *model)
 {
+    const struct mcast_group *lingering =
+        cow_map_get(mcast->subnet->groups, mcast_key(model->mgid));
+
+    if (lingering && have_same_settings(lingering, model))
+        return 0;
+    if (lingering)
+        mcast_delete(mcast, mcast_key(model->mgid));
     int index = mlid_choose(mcast, model);
 
     if (index < 0)
@@ -187,6 +201,14 @@ bool mcast_group_alive(const struct mcast_group *group)
             group->members[i].linger_until_at_ms)
             return true;
     return group->configured;
+}
+
+bool mcast_only_lingers(const struct mcast_group *group)
+{
+    for (size_t i = 0; !group->configured && i < group->n_members; i++)
+        if (group->members[i].join_state & MCAST_FULL_STATES)
+            return false;
+    return !group->configured;
 }
 
 void mcast_put_member(struct mcast *mcast, struct cow_key key, struct mcast_member member)

@@ -65,6 +65,14 @@ static void forget_refusal(const struct join *join)
         subnet_clear_note(query->writer->subnet, NOTE_JOIN_REFUSED, query->requester);
 }
 
+static void find_membership(struct join *join, const uint8_t *mgid)
+{
+    join->group = cow_map_get(join->query->subnet->groups, mcast_key(mgid));
+    join->held = join->group ? mcast_find_member(join->group, join->asked.guid) : NULL;
+    if (join->held && !join->held->join_state)
+        join->held = NULL;
+}
+
 static enum sa_status parse(struct query *query, struct join *join)
 {
     const uint8_t *gid = query->record + MEMBER_PORT_GID_AT;
@@ -78,10 +86,7 @@ static enum sa_status parse(struct query *query, struct join *join)
     join->asked.port = sa_port_at_gid(query->subnet, gid);
     join->asked.join_state = (uint8_t)ib_get(query->record, MEMBER_JOIN_STATE);
     join->asked.proxy = !port_ref_equal(join->asked.port, query->requester);
-    join->group = cow_map_get(query->subnet->groups, mcast_key(join->mgid));
-    join->held = join->group ? mcast_find_member(join->group, join->asked.guid) : NULL;
-    if (join->held && !join->held->join_state)
-        join->held = NULL;
+    find_membership(join, join->mgid);
     return join->asked.port.node && join->asked.join_state ? SA_OK : SA_INVALID;
 }
 
@@ -319,7 +324,7 @@ static enum sa_status create_group(struct join *join)
     if (mcast_create(query->writer->mcast, &model) != 0)
         return refuse(join, SA_NO_RESOURCES,
                       "other partitions hold every MLID; raise mlid_reserve");
-    join->group = cow_map_get(query->subnet->groups, mcast_key(model.mgid));
+    find_membership(join, model.mgid);
     return SA_OK;
 }
 
@@ -375,7 +380,9 @@ enum sa_status member_join(struct query *query)
 
     if (query->config->options.disable_multicast)
         return SA_DENIED;
-    if (status || (status = join.group ? check_join(&join) : create_group(&join)))
+    bool exists = join.group && !mcast_only_lingers(join.group);
+
+    if (status || (status = exists ? check_join(&join) : create_group(&join)))
         return status;
     struct mcast_member member = join.asked;
 

@@ -29,7 +29,7 @@ void member_record(uint8_t record[MEMBER_RECORD_SIZE], const struct subnet *subn
 
 static bool group_suits(const struct query *query, const struct mcast_group *group)
 {
-    return query_holds_pkey(query, group->pkey) &&
+    return query_holds_pkey(query, group->pkey) && !mcast_only_lingers(group) &&
            !(query_has(query, UMAD_SA_MCM_COMP_MASK_PKEY) &&
              (ib_get(query->record, MEMBER_PKEY) ^ group->pkey) & IB_PKEY_BASE) &&
            demand_is_met(MEASURE_MTU, query_demand(query, MEMBER_MTU_COMPONENT, MEMBER_MTU_AT),

@@ -356,7 +356,7 @@ static enum sa_status get_group_path(struct path_terms *terms)
     if (has_source)
         find_ends(query, HAS_SGID, query->record + PATH_SGID_AT, HAS_SLID, PATH_SLID, &sources);
     terms->source = sources.items;
-    if (group && has_source == (sources.n > 0))
+    if (group && !mcast_only_lingers(group) && has_source == (sources.n > 0))
         add_group_path(terms, group);
     terms->source = NULL;
     return SA_OK;

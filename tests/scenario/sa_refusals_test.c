@@ -44,11 +44,42 @@ static void a_multipath_query_takes_only_ports_that_its_sender_sees(void **state
                      INSUFFICIENT_COMPONENTS);
 }
 
+static void a_group_that_only_lingers_is_gone_for_clients(void **state)
+{
+    static const char mgid[] = "ff12:a01c:ffff::1";
+    struct sim *sim = *state;
+
+    small_cluster(sim, NULL, NULL); /* Which has just told every port to reregister. */
+    struct record join = join_of(sim, "host5", mgid, 1), path = {0};
+    uint64_t mlid = answer(ask(sim, "host5", SET, MEMBER, MC_TO_CREATE, join), MC_MLID);
+
+    assert_int_equal(ask(sim, "host5", DELETE, MEMBER, MC_TO_JOIN, join)->status, 0);
+    assert_int_equal(ask(sim, "host5", SET, MEMBER, MC_TO_CREATE, with(join, MC_STATE, 2))->status,
+                     INVALID);
+    assert_int_equal(ask(sim, "host5", SET, MEMBER, MC_TO_JOIN, join)->status,
+                     INSUFFICIENT_COMPONENTS);
+    assert_int_equal(count(ask(sim, "host5", GET_TABLE, MEMBER, 1, join)), 0);
+    inet_pton(AF_INET6, mgid, path.bytes + 8);
+    assert_int_equal(ask(sim, "host5", GET, PATH, 4, path)->status, NO_RECORDS);
+
+    assert_int_not_equal(answer(ask(sim, "host6", SET, MEMBER, MC_TO_CREATE,
+                                    join_of(sim, "host6", "ff12:a01c:ffff::2", 1)),
+                                MC_MLID),
+                         mlid);
+    assert_int_equal(answer(ask(sim, "host5", SET, MEMBER, MC_TO_CREATE, join), MC_MLID), mlid);
+    assert_int_equal(ask(sim, "host5", DELETE, MEMBER, MC_TO_JOIN, join)->status, 0);
+    assert_int_equal(
+        answer(ask(sim, "host5", SET, MEMBER, MC_TO_CREATE, with(join, MC_QKEY, 7)), MC_QKEY), 7);
+    sim_settle(sim);
+    sim_assert_healthy(sim);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         sim_test(only_an_ip_group_may_have_reserved_flags),
         sim_test(a_multipath_query_takes_only_ports_that_its_sender_sees),
+        sim_test(a_group_that_only_lingers_is_gone_for_clients),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
