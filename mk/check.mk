@@ -22,6 +22,7 @@ check:
 	$(MAKE) -j$(JOBS) test
 	$(MAKE) -j$(JOBS) --output-sync test-ibsim
 	$(MAKE) -j$(JOBS) --output-sync test-threads
+	$(if $(KERNEL_CAN_RUN),$(MAKE) check-kernel,@echo "Left out: check-kernel, which needs amd64")
 	$(MAKE) -j$(JOBS) test-corpus
 	$(MAKE) -j$(JOBS) test-install
 	$(MAKE) -j$(JOBS) lint
@@ -48,7 +49,8 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/libtests.a $(BUILD)/libsqlsm.a
 
 $(BUILD)/tests/unit/layout_test: LIBS += -libmad
 
-lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+# check-kernel lints the module, having the kernel's headers.
+lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter-out tests/kernel/module/%,$(filter %.c,$(C_FILES))))
 	@clang-format --dry-run -Werror $(C_FILES)
 	@shellcheck -x $(SHELL_FILES)
 	scripts/check-layers.sh

@@ -10,6 +10,7 @@ build=$(realpath "${SQLSM_BUILD:-build}")
 umad2sim=$(echo /usr/lib/*/umad2sim/libumad2sim.so)
 work=$(mktemp -d -t sqlsm.XXXXXX)
 patience=${PATIENCE:-60} # Seconds. Only a failure takes that long.
+between_tries=0.05
 daemon_preload=     # Libraries to load before the simulator's.
 simulator_flags=()
 simulator=
@@ -45,7 +46,7 @@ eventually() {
     local deadline=$((SECONDS + patience))
     until "$@" >"$work/attempt" 2>&1; do
         ((SECONDS < deadline)) || fail "never happened: $*"$'\n'"$(head -n 20 "$work/attempt")"
-        sleep 0.05
+        sleep "$between_tries"
     done
 }
 
