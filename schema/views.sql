@@ -442,7 +442,7 @@ SELECT
     began_at -- When it began: a bring-up takes many commits.
 FROM change;
 
--- The causes are those of record_gap and survey_distrust, matched from the start, as a node's own
+-- The causes are those of record_gap and discovery_distrust, matched from the start, as a node's own
 -- text may follow. The change that marks an old copy still holds the old rows: the next one has
 -- what was then read from the fabric.
 CREATE VIEW gaps AS -- The times of which this database has no record, such as before a restore.

@@ -15,7 +15,7 @@ static bool confirm_port(const struct link_goal *goal, struct subnet *subnet,
 
     if (asked == IB_DOWN)
         link_confirm_restart(goal, subnet, ref, write->data, reply);
-    /* The survey must see a link's fall for itself, so the stored state stays as it was. */
+    /* The discovery must see a link's fall for itself, so the stored state stays as it was. */
     if (write->port && (state < was || asked == IB_DOWN))
         return false;
     /* The reading that ended its joins was another host's, over a moved cable. */

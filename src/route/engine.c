@@ -83,7 +83,7 @@ static bool file_route(struct job *job)
     for (uint32_t i = 0; i < job->n_columns; i++) {
         struct target target = routes->targets.items[job->columns[i]];
         const struct port *port =
-            subnet_port(job->subnet, survey_occupant(routes, job->subnet, target));
+            subnet_port(job->subnet, topology_occupant(routes, job->subnet, target));
 
         lids[i] = port && port->lid ? MIN(port->lid + target.offset, IB_LID_UNICAST_LAST) : 0;
     }
@@ -157,7 +157,7 @@ static void order_columns(struct job *job)
 
     for (uint32_t i = 0; i < job->n_columns; i++) {
         struct target target = routes->targets.items[job->first + i];
-        struct cow_key key = {0, port_ref_pack(survey_occupant(routes, job->subnet, target))};
+        struct cow_key key = {0, port_ref_pack(topology_occupant(routes, job->subnet, target))};
         const struct cow_entry *listed = cow_map_find(order, key);
         uint64_t rank = !target.host                             ? plain
                         : listed                                 ? listed->value

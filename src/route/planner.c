@@ -127,15 +127,15 @@ static bool leave_out(struct routes *routes, enum pruning pruning)
     return any;
 }
 
-static struct routes *survey(const struct request *request)
+static struct routes *discovery(const struct request *request)
 {
-    struct routes *routes = survey_graph(request->subnet);
+    struct routes *routes = topology_graph(request->subnet);
 
     if (routes) {
         routes->count_switch_routes = request->options->count_switch_routes;
-        survey_cables(routes, request->subnet);
-        survey_targets(routes, request->subnet, request->lids->of);
-        survey_reach(routes, request->subnet, request->plan);
+        topology_cables(routes, request->subnet);
+        topology_targets(routes, request->subnet, request->lids->of);
+        topology_reach(routes, request->subnet, request->plan);
     }
     return routes;
 }
@@ -202,7 +202,7 @@ struct routes *planner_better(const struct request *request, const struct routes
     char why[FAULT_SIZE];
 
     trial.lids = xcalloc(1, sizeof(*trial.lids));
-    struct routes *routes = survey(&trial);
+    struct routes *routes = discovery(&trial);
 
     routes->engine = patched->engine;
     routes->makeshift = patched->makeshift;
@@ -228,7 +228,7 @@ struct routes *planner_better(const struct request *request, const struct routes
 static struct routes *try_engine(const struct request *request, enum engine_id engine,
                                  bool *makeshift, char story[STORY_SIZE])
 {
-    struct routes *routes = survey(request);
+    struct routes *routes = discovery(request);
     char why[FAULT_SIZE], better_story[STORY_SIZE];
 
     routes->engine = (uint8_t)engine;

@@ -164,14 +164,14 @@ static const char *update(struct router *router, const struct request *request)
         return subnet->router_memory ? "the stored routes cannot be read" : "none was planned yet";
     if (routes->options_digest != digest_options(request->options))
         return "the routing options have changed";
-    if (!survey_cables(routes, subnet))
+    if (!topology_cables(routes, subnet))
         return "a switch or cable is new";
     uint32_t first_new = (uint32_t)routes->targets.n;
-    enum role_change roles = survey_targets(routes, subnet, router->lids.of);
+    enum role_change roles = topology_targets(routes, subnet, router->lids.of);
 
     if (roles & ROLES_MORE_HOSTS)
         return "a host has the place of a switch's own adapter";
-    if (!survey_reach(routes, subnet, request->plan))
+    if (!topology_reach(routes, subnet, request->plan))
         return "a cable is back that the routes were planned without";
     if (routes->targets.n > first_new && !extend(router, request, first_new))
         return "a new host does not fit the routes";

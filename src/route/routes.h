@@ -174,25 +174,25 @@ void routes_view(struct routes *routes, enum view view);
 uint32_t routes_distances(const struct routes *routes, uint16_t *queue, uint32_t n,
                           uint16_t *distance);
 
-/* survey.c: between the subnet and the graph. */
+/* topology.c: between the subnet and the graph. */
 
 /* The remembered graph around the present switches, with no columns; NULL if none is present. */
-struct routes *survey_graph(const struct subnet *subnet);
+struct routes *topology_graph(const struct subnet *subnet);
 /* Lets new switches take the places of missing ones, and reads the state of every cable. False if
  * the fabric has a switch or cable that the graph lacks. */
-bool survey_cables(struct routes *routes, const struct subnet *subnet);
+bool topology_cables(struct routes *routes, const struct subnet *subnet);
 /* Adds a target for each place that lacks one, and fills in the column of each LID in use. A host's
  * routes will do for a service in its place, so that target becomes one. After ROLES_MORE_HOSTS,
  * the routes are of no use. */
 enum role_change { ROLES_SAME = 0, ROLES_FEWER_HOSTS = 1, ROLES_MORE_HOSTS = 2 }; /* Bits. */
-enum role_change survey_targets(struct routes *routes, const struct subnet *subnet,
-                                uint32_t *column_of_lid);
+enum role_change topology_targets(struct routes *routes, const struct subnet *subnet,
+                                  uint32_t *column_of_lid);
 /* After both of those: finds what can be reached, and opens what is avoided where a host has
  * no other way. False if a cable is open that the engine was not given. */
-bool survey_reach(struct routes *routes, const struct subnet *subnet, struct route_plan *plan);
+bool topology_reach(struct routes *routes, const struct subnet *subnet, struct route_plan *plan);
 /* The end port that is plugged in at the target, or was last; node 0 for none. */
-struct port_ref survey_occupant(const struct routes *routes, const struct subnet *subnet,
-                                struct target target);
+struct port_ref topology_occupant(const struct routes *routes, const struct subnet *subnet,
+                                  struct target target);
 
 /* memory.c */
 

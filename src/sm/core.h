@@ -58,7 +58,7 @@ struct sm {
     struct split *split;
     struct programmer *programmer;
     struct congestion *congestion;
-    struct survey *survey;
+    struct discovery *discovery;
     struct policy *policy;
     struct round *round;
     struct traps *traps;

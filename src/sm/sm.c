@@ -1,6 +1,6 @@
 /* The core's front door: hands each event to its part, and steps the parts in turn. */
+#include "discover/discovery.h"
 #include "discover/retry.h"
-#include "discover/survey.h"
 #include "elect/election.h"
 #include "io/journal.h"
 #include "io/sminfo.h"
@@ -55,14 +55,14 @@ struct sm *sm_new(const struct sm_env *env, const struct config *config,
     sm->state = config->options.sm_inactive ? IB_SM_NOT_ACTIVE : IB_SM_DISCOVERING;
     read_clocks(sm);
     smp_change_keys(sm, keys);
-    sm->smp_hooks = &survey_smp_hooks;
+    sm->smp_hooks = &discovery_smp_hooks;
     sm->smps = smp_scheduler_new(sm);
     sm->paths = paths_new();
     sm->role = role_new();
     sm->sweep = sweep_new();
     sm->policy = policy_new();
     sm->journal = journal_new(serve_publish);
-    sm->survey = survey_new();
+    sm->discovery = discovery_new();
     sm->election = election_new(sm);
     sm->sminfo = sminfo_new();
     sm->programmer = programmer_new();
@@ -92,7 +92,7 @@ void sm_free(struct sm *sm)
     programmer_free(sm->programmer);
     sminfo_free(sm->sminfo);
     election_free(sm->election);
-    survey_free(sm->survey);
+    discovery_free(sm->discovery);
     journal_free(sm->journal);
     policy_free(sm->policy);
     sweep_free(sm->sweep);
@@ -193,7 +193,7 @@ void sm_reload(struct sm *sm, const struct config *config, const struct m_key_ri
     }
     policy_reloaded(sm, error, uid);
     if (sm->subnet) {
-        survey_ask_all(sm, SURVEY_END_PORTS);
+        discovery_ask_all(sm, DISCOVERY_END_PORTS);
         retry_soon(sm);
         round_want_replan(sm);
     }

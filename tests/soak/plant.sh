@@ -44,11 +44,11 @@ plant "commits are not synced" src/store/store.c \
 plant "a block is sent with no intent recorded" src/sm/program/intent.c \
     'return table_certain(port->tables[write->kind], write->block);' 'return false;'
 plant "a rebooted host is trusted to hold its P_Keys" src/sm/discover/port.c \
-    'survey_doubt_table(sm, end_port, kind);' ';'
+    'discovery_doubt_table(sm, end_port, kind);' ';'
 plant "a sweep ignores PortStateChange" src/sm/discover/poll.c \
     'ib_get(info, SI_PORT_STATE_CHANGE)' 'false'
 plant "every sweep does it all again" src/sm/watch/sweep.c \
-    'retry_at_sweep(sm);' 'retry_at_sweep(sm); survey_distrust(sm, "a sweep");'
+    'retry_at_sweep(sm);' 'retry_at_sweep(sm); discovery_distrust(sm, "a sweep");'
 plant "P_Key indices are forgotten" src/mgr/pkey_index.c \
     'recall(&layout, port->pkeys);' ''
 plant "a port that is away loses its LID" src/mgr/lid.c \

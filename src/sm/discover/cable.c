@@ -14,7 +14,7 @@
 static const enum note_kind reasons_to_set_aside[] = {NOTE_TWIN_GUID, NOTE_SILENT_NODE,
                                                       NOTE_TOO_FAR};
 
-bool survey_is_set_aside(const struct subnet *subnet, struct port_ref exit)
+bool discovery_is_set_aside(const struct subnet *subnet, struct port_ref exit)
 {
     for (size_t i = 0; i < COUNT_OF(reasons_to_set_aside); i++)
         if (subnet_find_note(subnet, reasons_to_set_aside[i], exit))
@@ -22,13 +22,13 @@ bool survey_is_set_aside(const struct subnet *subnet, struct port_ref exit)
     return false;
 }
 
-void survey_take_back(struct sm *sm, struct port_ref exit)
+void discovery_take_back(struct sm *sm, struct port_ref exit)
 {
     for (size_t i = 0; i < COUNT_OF(reasons_to_set_aside); i++)
         subnet_clear_note(sm->subnet, reasons_to_set_aside[i], exit);
 }
 
-void survey_remove_node(struct sm *sm, node_id id)
+void discovery_remove_node(struct sm *sm, node_id id)
 {
     const struct node *node = subnet_node(sm->subnet, id);
 
@@ -43,10 +43,10 @@ static bool is_switch(const struct sm *sm, struct port_ref ref)
     return subnet_node(sm->subnet, ref.node)->type == IB_SWITCH;
 }
 
-/* The same cable as the survey found it, or NULL if it is new. */
+/* The same cable as the discovery found it, or NULL if it is new. */
 static const struct cable *cable_before(const struct sm *sm, struct port_ref end)
 {
-    const struct port *old = subnet_port(sm->survey->before, end);
+    const struct port *old = subnet_port(sm->discovery->before, end);
     struct port_ref peer = subnet_port(sm->subnet, end)->cable.peer;
 
     return old && port_ref_equal(old->cable.peer, peer) ? &old->cable : NULL;
@@ -57,7 +57,7 @@ static bool loss_is_news(const struct sm *sm, struct port_ref end)
     const struct cable *old = cable_before(sm, end);
 
     return old && old->live && old->losses == subnet_port(sm->subnet, end)->cable.losses &&
-           !link_was_restarted(sm->survey->before, sm->config, end);
+           !link_was_restarted(sm->discovery->before, sm->config, end);
 }
 
 static void disconnect(struct sm *sm, struct port_ref end, bool is_loss)
@@ -77,13 +77,13 @@ static void disconnect(struct sm *sm, struct port_ref end, bool is_loss)
 /* The other end of a link that has changed has changed too, whether or not its trap arrives. */
 static void look_at_far_end(struct sm *sm, struct port_ref far)
 {
-    if (is_switch(sm, far) && !(survey_visit(sm, far.node)->begun & VISIT_PORTS))
-        survey_want_warily(sm, far.node);
+    if (is_switch(sm, far) && !(discovery_visit(sm, far.node)->begun & VISIT_PORTS))
+        discovery_want_warily(sm, far.node);
     else if (paths_can_exit(sm, far) && port_state(subnet_port(sm->subnet, far)) > IB_DOWN)
-        array_push(&sm->survey->disputed, far);
+        array_push(&sm->discovery->disputed, far);
 }
 
-void survey_lose_cable(struct sm *sm, struct port_ref end)
+void discovery_lose_cable(struct sm *sm, struct port_ref end)
 {
     struct cable cable = subnet_port(sm->subnet, end)->cable;
 
@@ -92,11 +92,11 @@ void survey_lose_cable(struct sm *sm, struct port_ref end)
     disconnect(sm, end, true);
     look_at_far_end(sm, cable.peer);
     if (is_switch(sm, cable.peer))
-        port_set_put(&survey_visit(sm, cable.peer.node)->probed, cable.peer.port, false);
+        port_set_put(&discovery_visit(sm, cable.peer.node)->probed, cable.peer.port, false);
 }
 
 /* It stays live until the probe says otherwise, which keeps the routes that cross it. */
-void survey_cable_bounced(struct sm *sm, struct port_ref end)
+void discovery_cable_bounced(struct sm *sm, struct port_ref end)
 {
     struct cable cable = subnet_port(sm->subnet, end)->cable;
 
@@ -111,7 +111,7 @@ void survey_cable_bounced(struct sm *sm, struct port_ref end)
 
 static void set_aside(struct sm *sm, struct port_ref exit, enum note_kind kind, const char *what)
 {
-    const struct note *old = subnet_find_note(sm->survey->before, kind, exit);
+    const struct note *old = subnet_find_note(sm->discovery->before, kind, exit);
     struct dr_path path = {0};
 
     paths_through(sm, exit, &path);
@@ -124,7 +124,7 @@ static void set_aside(struct sm *sm, struct port_ref exit, enum note_kind kind, 
                     path_label(&path).text, what);
 }
 
-void survey_set_aside_silent(struct sm *sm, struct port_ref exit)
+void discovery_set_aside_silent(struct sm *sm, struct port_ref exit)
 {
     set_aside(sm, exit, NOTE_SILENT_NODE, "does not answer; check it and its M_Key");
 }
@@ -147,7 +147,7 @@ static void set_aside_twin(struct sm *sm, struct port_ref exit, struct port_ref 
  * the inside. */
 static void untangle(struct sm *sm, node_id id)
 {
-    struct visit *visit = survey_visit(sm, id);
+    struct visit *visit = discovery_visit(sm, id);
     struct port_ref entry = paths_last_exit(sm, (struct port_ref){id, 0});
 
     visit->untangled = true;
@@ -160,27 +160,27 @@ static void untangle(struct sm *sm, node_id id)
             continue;
         disconnect(sm, ref, false);
         if (is_switch(sm, cable.peer))
-            array_push(&sm->survey->disputed, cable.peer);
+            array_push(&sm->discovery->disputed, cable.peer);
     }
-    survey_want(sm, id, VISIT_PORTS | VISIT_PROBE_ALL);
+    discovery_want(sm, id, VISIT_PORTS | VISIT_PROBE_ALL);
 }
 
 static void dispute(struct sm *sm, struct port_ref exit, struct port_ref far)
 {
     const struct node *node = subnet_node(sm->subnet, far.node);
-    bool first = survey_count(sm, TALLY_DISPUTES, exit) == 1;
+    bool first = discovery_count(sm, TALLY_DISPUTES, exit) == 1;
 
     if (first) {
-        survey_want_port(sm, far);
+        discovery_want_port(sm, far);
         if (node->ports[far.port].cable.live)
-            survey_want_port(sm, node->ports[far.port].cable.peer);
-    } else if (node->type == IB_SWITCH && !survey_visit(sm, far.node)->untangled) {
+            discovery_want_port(sm, node->ports[far.port].cable.peer);
+    } else if (node->type == IB_SWITCH && !discovery_visit(sm, far.node)->untangled) {
         untangle(sm, far.node);
     } else {
         set_aside_twin(sm, exit, far, node->guid);
         return;
     }
-    array_push(&sm->survey->disputed, exit);
+    array_push(&sm->discovery->disputed, exit);
 }
 
 static bool is_in_use(struct sm *sm, struct port_ref ref)
@@ -199,7 +199,7 @@ static bool is_taken(struct sm *sm, struct port_ref far)
            (is_switch(sm, far) && port->has_info && port_state(port) <= IB_DOWN);
 }
 
-bool survey_meets_twin(struct sm *sm, const uint8_t *node_info)
+bool discovery_meets_twin(struct sm *sm, const uint8_t *node_info)
 {
     struct port_ref far = {subnet_find_node(sm->subnet, ib_get(node_info, NI_NODE_GUID)),
                            (uint8_t)ib_get(node_info, NI_LOCAL_PORT)};
@@ -228,7 +228,7 @@ static struct port_ref find_namesake(struct sm *sm, const uint8_t *info, struct 
         for_each_port (port, node)
             if (is_in_use(sm, (struct port_ref){node->id, (uint8_t)port}))
                 return (struct port_ref){node->id, (uint8_t)port};
-        survey_remove_node(sm, node->id);
+        discovery_remove_node(sm, node->id);
     }
     struct port_ref holder = subnet_find_port(sm->subnet, port_guid);
 
@@ -244,7 +244,7 @@ static struct port_ref find_namesake(struct sm *sm, const uint8_t *info, struct 
 }
 
 /* New firmware keeps a node's GUID, but may change the rest of its NodeInfo. */
-void survey_take_node_info(struct sm *sm, node_id id, const uint8_t *info)
+void discovery_take_node_info(struct sm *sm, node_id id, const uint8_t *info)
 {
     static const ib_field fields[] = {NI_SYSTEM_GUID, NI_PARTITION_CAP, NI_DEVICE_ID, NI_REVISION};
 
@@ -265,13 +265,13 @@ static void meet_end_port(struct sm *sm, struct port_ref ref, const uint8_t *inf
     const struct port *port = subnet_port(sm->subnet, ref);
     uint64_t guid = ib_get(info, NI_PORT_GUID);
 
-    survey_take_node_info(sm, ref.node, info);
+    discovery_take_node_info(sm, ref.node, info);
     if (port->guid == guid) {
         if (port->away_since_at_ms)
-            survey_doubt_table(sm, ref, TABLE_PKEY);
+            discovery_doubt_table(sm, ref, TABLE_PKEY);
         return;
     }
-    survey_port_restarted(sm, ref);
+    discovery_port_restarted(sm, ref);
     subnet_set_port_guid(sm->subnet, ref, guid);
     subnet_edit_port(sm->subnet, ref)->reregister = true;
 }
@@ -282,13 +282,13 @@ static void lay_cable(struct sm *sm, struct port_ref exit, struct port_ref far, 
     bool was_present = subnet_node(sm->subnet, far.node)->present;
 
     if (is_new) {
-        survey_lose_cable(sm, far);
+        discovery_lose_cable(sm, far);
         subnet_connect(sm->subnet, exit, far);
         paths_cable_found(sm, exit, far);
-        survey_take_back(sm, exit);
-        survey_take_back(sm, far);
+        discovery_take_back(sm, exit);
+        discovery_take_back(sm, far);
     }
-    port_set_put(&survey_visit(sm, exit.node)->probed, exit.port, true);
+    port_set_put(&discovery_visit(sm, exit.node)->probed, exit.port, true);
     if (port_ref_equal(far, sm->self))
         return;
     meet_end_port(sm, (struct port_ref){far.node, is_switch(sm, far) ? 0 : far.port}, info);
@@ -297,34 +297,34 @@ static void lay_cable(struct sm *sm, struct port_ref exit, struct port_ref far, 
         bool restarted = port_state(subnet_port(sm->subnet, exit)) == IB_INIT &&
                          port_state(subnet_port(sm->subnet, far)) > IB_INIT;
 
-        survey_read_port(sm, far, READ_AFTER_CHANGE);
-        if (is_new || restarted || sm->survey->read_everything)
-            survey_read_description(sm, far);
+        discovery_read_port(sm, far, READ_AFTER_CHANGE);
+        if (is_new || restarted || sm->discovery->read_everything)
+            discovery_read_description(sm, far);
         return;
     }
-    struct visit *visit = survey_visit(sm, far.node);
+    struct visit *visit = discovery_visit(sm, far.node);
 
     port_set_put(&visit->probed, far.port, true);
     if (!is_new || (was_in_use && (visit->begun & VISIT_PORTS)))
         return;
-    survey_want(sm, far.node, VISIT_PORTS | (was_present ? 0 : VISIT_SAMPLE));
+    discovery_want(sm, far.node, VISIT_PORTS | (was_present ? 0 : VISIT_SAMPLE));
     if (!was_present)
-        survey_read_description(sm, far);
-    if (!was_in_use && visit->pass != sm->survey->pass)
-        survey_start_visit(sm, far.node, true);
+        discovery_read_description(sm, far);
+    if (!was_in_use && visit->pass != sm->discovery->pass)
+        discovery_start_visit(sm, far.node, true);
 }
 
 static void lose_moved_cable(struct sm *sm, struct port_ref exit)
 {
-    if (sm->survey->has_read_tables) /* Some may have been another node's. */
-        survey_ask_all(sm, SURVEY_TABLES);
-    if (paths_carried_sets(sm) && cable_before(sm, exit) && !sm->survey->read_everything) {
+    if (sm->discovery->has_read_tables) /* Some may have been another node's. */
+        discovery_ask_all(sm, DISCOVERY_TABLES);
+    if (paths_carried_sets(sm) && cable_before(sm, exit) && !sm->discovery->read_everything) {
         log_warn("the cable at %s was moved without a trap, so Sets may have gone astray: "
                  "reading the whole subnet",
                  port_label(sm->subnet, exit).text);
-        survey_read_everything(sm);
+        discovery_read_everything(sm);
     }
-    survey_lose_cable(sm, exit);
+    discovery_lose_cable(sm, exit);
 }
 
 static void take_probe(struct sm *sm, struct port_ref exit, const uint8_t *info)
@@ -346,10 +346,10 @@ static void take_probe(struct sm *sm, struct port_ref exit, const uint8_t *info)
     }
     if (!subnet_node(sm->subnet, far.node))
         far.node = subnet_add_node(sm->subnet, 0, info)->id;
-    const struct visit *visit = to_switch ? survey_visit(sm, far.node) : NULL;
+    const struct visit *visit = to_switch ? discovery_visit(sm, far.node) : NULL;
 
     if (visit && visit->mute)
-        survey_set_aside_silent(sm, exit);
+        discovery_set_aside_silent(sm, exit);
     else if (known || !(is_taken(sm, far) ||
                         (visit && visit->untangled && exit.node != far.node && is_in_use(sm, far))))
         lay_cable(sm, exit, far, info);
@@ -362,13 +362,13 @@ static void probe_failed(struct sm *sm, struct port_ref exit, int error)
 {
     struct dr_path path;
 
-    if (!paths_can_exit(sm, exit) ||
-        (survey_count(sm, TALLY_SILENCES, exit) == 1 && !survey_is_set_aside(sm->subnet, exit))) {
-        survey_want_port(sm, exit);
+    if (!paths_can_exit(sm, exit) || (discovery_count(sm, TALLY_SILENCES, exit) == 1 &&
+                                      !discovery_is_set_aside(sm->subnet, exit))) {
+        discovery_want_port(sm, exit);
     } else if (error == -EHOSTUNREACH && !paths_through(sm, exit, &path)) {
         set_aside(sm, exit, NOTE_TOO_FAR, "is more than 63 hops away, beyond any directed route");
     } else {
-        survey_set_aside_silent(sm, exit);
+        discovery_set_aside_silent(sm, exit);
     }
 }
 
@@ -379,8 +379,8 @@ static void probed(void *context, const struct mad_request *request,
     const uint8_t *info = smp_answer(sm, request, result);
     struct port_ref exit = smp_port(request);
 
-    sm->survey->n_reads--;
-    if (!subnet_port(sm->subnet, exit) || survey_has_probed(sm, exit))
+    sm->discovery->n_reads--;
+    if (!subnet_port(sm->subnet, exit) || discovery_has_probed(sm, exit))
         return;
     if (!info || !makes_sense(info) || !paths_can_exit(sm, exit))
         probe_failed(sm, exit, result->error);
@@ -388,12 +388,12 @@ static void probed(void *context, const struct mad_request *request,
         take_probe(sm, exit, info);
 }
 
-void survey_probe(struct sm *sm, struct port_ref exit)
+void discovery_probe(struct sm *sm, struct port_ref exit)
 {
     if (!subnet_port(sm->subnet, exit)->cable.live)
-        port_set_put(&survey_visit(sm, exit.node)->probed, exit.port, false);
-    if (survey_has_probed(sm, exit))
+        port_set_put(&discovery_visit(sm, exit.node)->probed, exit.port, false);
+    if (discovery_has_probed(sm, exit))
         return;
-    sm->survey->n_reads++;
+    sm->discovery->n_reads++;
     smp_probe(sm, exit, probed, 0);
 }

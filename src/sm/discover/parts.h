@@ -1,9 +1,9 @@
-/* Shared by the files of the survey. It works in passes: what a pass cannot settle, because a
+/* Shared by the files of the discovery. It works in passes: what a pass cannot settle, because a
  * route failed or two answers disagree, is read again in the next, over fresh routes. */
 #pragma once
 
 #include "../io/smp.h"
-#include "survey.h"
+#include "discovery.h"
 
 enum {
     VISIT_CHECK = 1,     /* Who it is, its SwitchInfo and port 0; its ports if one has changed. */
@@ -27,7 +27,7 @@ static inline void port_set_put(struct port_set *set, unsigned port, bool member
     set->words[port / 64] |= (uint64_t)member << port % 64;
 }
 
-/* What one survey wants of a switch, or of our own node, and has done there. */
+/* What one discovery wants of a switch, or of our own node, and has done there. */
 struct visit {
     uint8_t wanted, begun, current; /* VISIT_ flags: for a next visit, any so far, the latest. */
     uint8_t failures;
@@ -56,16 +56,16 @@ struct poll {
     void (*unchanged)(struct sm *sm); /* NULL once a switch has changed. */
 };
 
-struct survey {
+struct discovery {
     ARRAY(struct ask) asks;
-    unsigned asked_depths; /* A bit for each enum survey_depth. */
+    unsigned asked_depths; /* A bit for each enum discovery_depth. */
     bool has_read_tables;
     bool set_astray, merged;
     struct poll poll;
     uint64_t n_sweeps;
     const struct cow_map *retries; /* By kind and port. */
 
-    const struct subnet *before; /* NULL unless a survey is under way. */
+    const struct subnet *before; /* NULL unless a discovery is under way. */
     bool is_first, own_link_lost, read_everything, end_ports_wanted;
     uint32_t pass;
     size_t n_reads; /* Outstanding. */
@@ -78,51 +78,52 @@ struct survey {
 
 enum tally { TALLY_SILENCES, TALLY_DISPUTES, TALLY_BLOCK_ERRORS };
 
-/* survey.c */
-NEVER_NULL struct visit *survey_visit(struct sm *sm, node_id id);
-void survey_want(struct sm *sm, node_id id, unsigned flags); /* In the next pass. */
-void survey_want_now(struct sm *sm, node_id id, unsigned flags);
-void survey_want_port(struct sm *sm, struct port_ref ref);
+/* discovery.c */
+NEVER_NULL struct visit *discovery_visit(struct sm *sm, node_id id);
+void discovery_want(struct sm *sm, node_id id, unsigned flags); /* In the next pass. */
+void discovery_want_now(struct sm *sm, node_id id, unsigned flags);
+void discovery_want_port(struct sm *sm, struct port_ref ref);
 /* The switch has lost a cable and may be dead, so make sure of the way to it before visiting. */
-void survey_want_warily(struct sm *sm, node_id id);
-unsigned survey_count(struct sm *sm, enum tally tally, struct port_ref ref); /* Adds one. */
+void discovery_want_warily(struct sm *sm, node_id id);
+unsigned discovery_count(struct sm *sm, enum tally tally, struct port_ref ref); /* Adds one. */
 /* Call first in every callback. On failure it arranges what must be read instead. */
-const uint8_t *survey_answer(struct sm *sm, const struct mad_request *request,
-                             const struct mad_result *result);
-bool survey_has_probed(const struct sm *sm, struct port_ref exit);
-void survey_failed(struct sm *sm, struct port_ref ref);
-void survey_walk_now(struct sm *sm); /* Every port and cable, within this survey. */
-void survey_read_everything(struct sm *sm);
-void survey_read_description(struct sm *sm, struct port_ref ref);
+const uint8_t *discovery_answer(struct sm *sm, const struct mad_request *request,
+                                const struct mad_result *result);
+bool discovery_has_probed(const struct sm *sm, struct port_ref exit);
+void discovery_failed(struct sm *sm, struct port_ref ref);
+void discovery_walk_now(struct sm *sm); /* Every port and cable, within this discovery. */
+void discovery_read_everything(struct sm *sm);
+void discovery_read_description(struct sm *sm, struct port_ref ref);
 
 /* switch.c */
-void survey_start_visit(struct sm *sm, node_id id, bool identified);
-void survey_suspect(struct sm *sm, node_id id, const char *sign);
+void discovery_start_visit(struct sm *sm, node_id id, bool identified);
+void discovery_suspect(struct sm *sm, node_id id, const char *sign);
 
 /* port.c */
 enum port_read { READ_PLAIN, READ_AFTER_CHANGE, READ_AND_PROBE };
-void survey_read_port(struct sm *sm, struct port_ref ref, enum port_read how);
-void survey_take_port(struct sm *sm, struct port_ref ref, const uint8_t *info, enum port_read how);
-bool survey_has_active_port(const struct node *node);
-void survey_port_restarted(struct sm *sm, struct port_ref end_port);
+void discovery_read_port(struct sm *sm, struct port_ref ref, enum port_read how);
+void discovery_take_port(struct sm *sm, struct port_ref ref, const uint8_t *info,
+                         enum port_read how);
+bool discovery_has_active_port(const struct node *node);
+void discovery_port_restarted(struct sm *sm, struct port_ref end_port);
 
 /* cable.c */
-void survey_probe(struct sm *sm, struct port_ref exit);
-void survey_take_node_info(struct sm *sm, node_id id, const uint8_t *info);
-void survey_lose_cable(struct sm *sm, struct port_ref end);
-void survey_cable_bounced(struct sm *sm, struct port_ref end);
-void survey_set_aside_silent(struct sm *sm, struct port_ref exit);
-void survey_remove_node(struct sm *sm, node_id id); /* For good, with its joins and services. */
+void discovery_probe(struct sm *sm, struct port_ref exit);
+void discovery_take_node_info(struct sm *sm, node_id id, const uint8_t *info);
+void discovery_lose_cable(struct sm *sm, struct port_ref end);
+void discovery_cable_bounced(struct sm *sm, struct port_ref end);
+void discovery_set_aside_silent(struct sm *sm, struct port_ref exit);
+void discovery_remove_node(struct sm *sm, node_id id); /* For good, with its joins and services. */
 /* Whether the answer to a probe still comes from a twin of a node that we use. */
-bool survey_meets_twin(struct sm *sm, const uint8_t *node_info);
-bool survey_is_set_aside(const struct subnet *subnet, struct port_ref exit);
-void survey_take_back(struct sm *sm, struct port_ref exit);
+bool discovery_meets_twin(struct sm *sm, const uint8_t *node_info);
+bool discovery_is_set_aside(const struct subnet *subnet, struct port_ref exit);
+void discovery_take_back(struct sm *sm, struct port_ref exit);
 
 /* table.c */
-void survey_doubt_table(struct sm *sm, struct port_ref ref, enum table_kind kind);
-void survey_doubt_node(struct sm *sm, node_id id);
-void survey_sample(struct sm *sm, node_id id);
-void survey_sample_host(struct sm *sm, struct port_ref ref); /* Does nothing for a switch. */
+void discovery_doubt_table(struct sm *sm, struct port_ref ref, enum table_kind kind);
+void discovery_doubt_node(struct sm *sm, node_id id);
+void discovery_sample(struct sm *sm, node_id id);
+void discovery_sample_host(struct sm *sm, struct port_ref ref); /* Does nothing for a switch. */
 
 /* report.c */
-void survey_report(struct sm *sm);
+void discovery_report(struct sm *sm);

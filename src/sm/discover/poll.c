@@ -9,7 +9,7 @@ static void switch_read(void *context, const struct mad_request *request,
                         const struct mad_result *result)
 {
     struct sm *sm = context;
-    struct poll *poll = &sm->survey->poll;
+    struct poll *poll = &sm->discovery->poll;
     const uint8_t *info = smp_answer(sm, request, result);
     const struct node *node = subnet_node(sm->subnet, smp_port(request).node);
     /* We cannot clear the bit on a switch that refuses our Sets, and know so. */
@@ -20,7 +20,7 @@ static void switch_read(void *context, const struct mad_request *request,
     } else if (!info || (clearable && ib_get(info, SI_PORT_STATE_CHANGE)) || node->needs_read ||
                link_switch_drifted(node, info)) {
         poll->unchanged = NULL;
-        survey_ask_switch(sm, node->id);
+        discovery_ask_switch(sm, node->id);
     }
     if (--poll->n_reads == 0 && poll->unchanged)
         poll->unchanged(sm);
@@ -28,13 +28,13 @@ static void switch_read(void *context, const struct mad_request *request,
 
 static void poll_switch(struct sm *sm, node_id id)
 {
-    sm->survey->poll.n_reads++;
+    sm->discovery->poll.n_reads++;
     smp_get(sm, (struct port_ref){id, 0}, UMAD_SM_ATTR_SWITCH_INFO, 0, switch_read, 0);
 }
 
 bool poll_all_switches(struct sm *sm, void (*unchanged)(struct sm *sm))
 {
-    sm->survey->poll.unchanged = unchanged;
+    sm->discovery->poll.unchanged = unchanged;
     for_each_switch (node, sm->subnet)
         if (node->present)
             poll_switch(sm, node->id);
@@ -48,7 +48,8 @@ void poll_switch_with_unarmed_port(struct sm *sm, node_id id)
     for (unsigned port = 1; node && node->type == IB_SWITCH && port <= node->n_ports; port++) {
         if (port_state(&node->ports[port]) != IB_INIT || !node->ports[port].cable.live)
             continue;
-        sm->survey->poll.unchanged = NULL; /* This is no whole sweep, so it vouches for nothing. */
+        sm->discovery->poll.unchanged =
+            NULL; /* This is no whole sweep, so it vouches for nothing. */
         poll_switch(sm, id);
         return;
     }
@@ -56,10 +57,10 @@ void poll_switch_with_unarmed_port(struct sm *sm, node_id id)
 
 bool poll_is_running(const struct sm *sm)
 {
-    return sm->survey->poll.n_reads > 0;
+    return sm->discovery->poll.n_reads > 0;
 }
 
 void poll_forget(struct sm *sm)
 {
-    sm->survey->poll.n_reads = 0;
+    sm->discovery->poll.n_reads = 0;
 }

@@ -1,4 +1,4 @@
-/* The cheap look at a switch: one read of SwitchInfo, which asks for a survey if anything has
+/* The cheap look at a switch: one read of SwitchInfo, which asks for a discovery if anything has
  * changed there. The light sweep polls every switch, and a round those with hosts yet to be armed.
  */
 #pragma once

@@ -10,7 +10,7 @@
 #include <infiniband/umad_types.h>
 
 /* Linux rejoins when its link comes back, and a host that has rebooted has lost its tables. */
-void survey_port_restarted(struct sm *sm, struct port_ref end_port)
+void discovery_port_restarted(struct sm *sm, struct port_ref end_port)
 {
     if (!subnet_port(sm->subnet, end_port)->lid)
         return;
@@ -20,7 +20,7 @@ void survey_port_restarted(struct sm *sm, struct port_ref end_port)
     congestion_port_returned(sm, end_port);
     for (enum table_kind kind = 0; kind < TABLE_KINDS; kind++) {
         if (table_descriptors[kind].read_before_planning)
-            survey_doubt_table(sm, end_port, kind);
+            discovery_doubt_table(sm, end_port, kind);
         else if (table_descriptors[kind].lost_with_link &&
                  subnet_port(sm->subnet, end_port)->tables[kind])
             cow_replace(&subnet_edit_port(sm->subnet, end_port)->tables[kind], NULL);
@@ -32,10 +32,10 @@ static void restart_host_behind(struct sm *sm, struct port_ref ref)
     struct port_ref peer = subnet_port(sm->subnet, ref)->cable.peer;
 
     if (peer.node && subnet_node(sm->subnet, peer.node)->type != IB_SWITCH)
-        survey_port_restarted(sm, peer);
+        discovery_port_restarted(sm, peer);
 }
 
-bool survey_has_active_port(const struct node *node)
+bool discovery_has_active_port(const struct node *node)
 {
     for (unsigned port = 1; port <= node->n_ports; port++)
         if (port_state(&node->ports[port]) == IB_ACTIVE)
@@ -52,25 +52,25 @@ static void follow_link(struct sm *sm, struct port_ref ref, enum ib_port_state w
     bool live = port->cable.live, bounced = state == IB_INIT && was > IB_INIT;
     /* In Init there is no telling whether it has been down in between. */
     bool maybe_bounced = state == IB_INIT && was == IB_INIT && how == READ_AFTER_CHANGE &&
-                         !survey_has_probed(sm, ref);
+                         !discovery_has_probed(sm, ref);
 
     if ((state <= IB_DOWN && was > IB_DOWN) || bounced || maybe_bounced)
         restart_host_behind(sm, ref);
     if (state <= IB_DOWN) {
-        survey_take_back(sm, ref);
-        survey_lose_cable(sm, ref);
+        discovery_take_back(sm, ref);
+        discovery_lose_cable(sm, ref);
         return;
     }
     if (bounced)
-        survey_cable_bounced(sm, ref);
+        discovery_cable_bounced(sm, ref);
     /* The switch's change may be a host's reboot that the last Sets have covered up. */
-    if (live && state > IB_INIT && how != READ_PLAIN && survey_visit(sm, ref.node)->changed &&
-        (paths_carried_sets(sm) || sm->survey->is_first))
-        survey_sample_host(sm, subnet_port(sm->subnet, ref)->cable.peer);
+    if (live && state > IB_INIT && how != READ_PLAIN && discovery_visit(sm, ref.node)->changed &&
+        (paths_carried_sets(sm) || sm->discovery->is_first))
+        discovery_sample_host(sm, subnet_port(sm->subnet, ref)->cable.peer);
     if (how == READ_AND_PROBE || bounced ||
         (live ? maybe_bounced || (state > was && how == READ_AFTER_CHANGE)
-              : !survey_is_set_aside(sm->subnet, ref)))
-        survey_probe(sm, ref);
+              : !discovery_is_set_aside(sm->subnet, ref)))
+        discovery_probe(sm, ref);
 }
 
 static bool names_another_master(const struct sm *sm, const struct port *port, const uint8_t *info)
@@ -89,16 +89,18 @@ static void take_own_port(struct sm *sm, const uint8_t *info)
     enum ib_port_state state = (enum ib_port_state)ib_get(info, PI_STATE);
 
     /* While our link was down, however briefly, another SM may have taken over. */
-    sm->survey->own_link_lost |=
-        state <= IB_DOWN || (!sm->survey->is_first && state == IB_INIT && port_state(port) > state);
+    sm->discovery->own_link_lost |=
+        state <= IB_DOWN ||
+        (!sm->discovery->is_first && state == IB_INIT && port_state(port) > state);
     if (names_another_master(sm, port, info))
-        survey_distrust(sm, "another manager has been at work");
+        discovery_distrust(sm, "another manager has been at work");
     /* Whatever happened while we were cut off, no trap has told us, and no bit need show it. */
-    if (sm->survey->is_first && state == IB_INIT && port->read_in_round == 0)
-        survey_walk_now(sm);
+    if (sm->discovery->is_first && state == IB_INIT && port->read_in_round == 0)
+        discovery_walk_now(sm);
 }
 
-void survey_take_port(struct sm *sm, struct port_ref ref, const uint8_t *info, enum port_read how)
+void discovery_take_port(struct sm *sm, struct port_ref ref, const uint8_t *info,
+                         enum port_read how)
 {
     const struct node *node = subnet_node(sm->subnet, ref.node);
     enum ib_port_state was = port_state(&node->ports[ref.port]);
@@ -116,22 +118,22 @@ void survey_take_port(struct sm *sm, struct port_ref ref, const uint8_t *info, e
     if (ref.port == 0)
         return;
     /* A host that was left in Init may have rebooted since, and would look just the same. */
-    bool unwatched = how == READ_AFTER_CHANGE || sm->survey->is_first;
+    bool unwatched = how == READ_AFTER_CHANGE || sm->discovery->is_first;
 
     if (!is_switch && (state < was || (state == IB_INIT && was == IB_INIT && unwatched))) {
-        survey_port_restarted(sm, ref);
+        discovery_port_restarted(sm, ref);
         subnet_edit_port(sm->subnet, ref)->reregister = state > IB_INIT;
     }
     /* A reboot can hide behind a Set that has put our mark back; it cannot keep a link up. */
     if (is_switch && was == IB_ACTIVE && state < was &&
-        !survey_has_active_port(subnet_node(sm->subnet, ref.node))) {
-        survey_doubt_node(sm, ref.node);
-        survey_read_port(sm, (struct port_ref){ref.node, 0}, READ_PLAIN);
+        !discovery_has_active_port(subnet_node(sm->subnet, ref.node))) {
+        discovery_doubt_node(sm, ref.node);
+        discovery_read_port(sm, (struct port_ref){ref.node, 0}, READ_PLAIN);
     }
     if (is_switch || is_own)
         follow_link(sm, ref, was, how);
     else if (state < was && how == READ_PLAIN)
-        survey_want_port(sm, ref);
+        discovery_want_port(sm, ref);
 }
 
 /* A switch may count a port that it does not let us read, which is no reason to give up the rest.
@@ -152,7 +154,7 @@ static bool take_refusal(struct sm *sm, struct port_ref ref, const struct mad_re
     }
     subnet_edit_port(sm->subnet, ref)->read_in_round = sm->round_number;
     retry_later(sm, RETRY_PORT, ref);
-    sm->survey->n_reads--;
+    sm->discovery->n_reads--;
     return true;
 }
 
@@ -163,27 +165,27 @@ static void port_read(void *context, const struct mad_request *request,
 
     if (take_refusal(sm, smp_port(request), result))
         return;
-    const uint8_t *info = survey_answer(sm, request, result);
+    const uint8_t *info = discovery_answer(sm, request, result);
 
     if (info)
-        survey_take_port(sm, smp_port(request), info, (enum port_read)request->tag);
+        discovery_take_port(sm, smp_port(request), info, (enum port_read)request->tag);
 }
 
-void survey_read_port(struct sm *sm, struct port_ref ref, enum port_read how)
+void discovery_read_port(struct sm *sm, struct port_ref ref, enum port_read how)
 {
-    sm->survey->n_reads++;
+    sm->discovery->n_reads++;
     smp_get_port_info(sm, ref, port_read, how);
 }
 
-bool survey_refresh(struct sm *sm, struct port_ref ref)
+bool discovery_refresh(struct sm *sm, struct port_ref ref)
 {
     const struct port *port = subnet_port(sm->subnet, ref);
 
     if (port->read_in_round == sm->round_number && !port->info_doubt)
         return false;
     if (ref.port == 0)
-        survey_want(sm, ref.node, 0);
+        discovery_want(sm, ref.node, 0);
     else
-        survey_read_port(sm, ref, READ_PLAIN);
+        discovery_read_port(sm, ref, READ_PLAIN);
     return true;
 }

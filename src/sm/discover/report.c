@@ -1,4 +1,4 @@
-/* Says what a survey has found, by comparing the subnet with how it was before. */
+/* Says what a discovery has found, by comparing the subnet with how it was before. */
 #include "../io/journal.h"
 #include "parts.h"
 #include "sqlsm/base/log.h"
@@ -44,7 +44,7 @@ static void report_port(struct report *report, const struct node *old, const str
     if (is->live)
         link_record_rate(report->sm->subnet, ref);
     if (was->live && !(same && is->live) && is_first_end(ref, was->peer) &&
-        !(same && link_was_restarted(report->sm->survey->before, report->sm->config, ref)))
+        !(same && link_was_restarted(report->sm->discovery->before, report->sm->config, ref)))
         tell(report, lost || !same ? "link down" : "out of reach", ref, was->peer);
     if (is->live && is_first_end(ref, is->peer) && (!was->live || !same || lost))
         tell(report, was->live && same ? "link bounced" : "link up", ref, is->peer);
@@ -70,7 +70,7 @@ static void report_note(void *context, const struct cow_entry *old, const struct
     struct report *report = context;
     const struct note *note = new ? new->object : NULL;
 
-    if (old || !note || !survey_is_set_aside(report->sm->subnet, note->port))
+    if (old || !note || !discovery_is_set_aside(report->sm->subnet, note->port))
         return;
     struct label port = port_label(report->sm->subnet, note->port);
 
@@ -78,9 +78,9 @@ static void report_note(void *context, const struct cow_entry *old, const struct
     journal_add_cause(report->sm, "set aside: the node behind %s", port.text);
 }
 
-void survey_report(struct sm *sm)
+void discovery_report(struct sm *sm)
 {
-    const struct subnet *before = sm->survey->before, *now = subnet_snapshot(sm->subnet);
+    const struct subnet *before = sm->discovery->before, *now = subnet_snapshot(sm->subnet);
     struct report report = {sm, .quiet = before->master_guid == 0};
 
     cow_vec_diff(before->nodes, now->nodes, report_node, &report);

@@ -13,5 +13,6 @@ void retry_later(struct sm *sm, enum retry_kind kind, struct port_ref ref);
 void retry_soon(struct sm *sm); /* Starts every back-off afresh. */
 
 void retry_at_sweep(struct sm *sm); /* Counts a sweep, and asks for what is due. */
-/* Probes each node that was set aside, and asks for a survey of those that answer and are due. */
+/* Probes each node that was set aside, and asks for a discovery of those that answer and are due.
+ */
 void retry_set_aside(struct sm *sm);

@@ -55,32 +55,32 @@ static void rebooted(struct sm *sm, node_id id)
 
     log_info("switch %s has rebooted: its tables will be written again", name.text);
     journal_add_cause(sm, "switch rebooted: %s", name.text);
-    survey_port_restarted(sm, (struct port_ref){id, 0});
+    discovery_port_restarted(sm, (struct port_ref){id, 0});
     forget_tables(sm, id);
 }
 
 /* One switch may have been meddled with. Several mean that another manager has been at work. */
-void survey_suspect(struct sm *sm, node_id id, const char *sign)
+void discovery_suspect(struct sm *sm, node_id id, const char *sign)
 {
-    struct visit *visit = survey_visit(sm, id);
+    struct visit *visit = discovery_visit(sm, id);
     struct label name = node_label(subnet_node(sm->subnet, id));
 
-    if (visit->suspect || sm->survey->read_everything)
+    if (visit->suspect || sm->discovery->read_everything)
         return;
     visit->suspect = true;
     log_warn("switch %s: %s; reading it in full", name.text, sign);
-    if (++sm->survey->n_suspects > 1) {
-        survey_distrust(sm, "the switches do not hold what is stored");
+    if (++sm->discovery->n_suspects > 1) {
+        discovery_distrust(sm, "the switches do not hold what is stored");
         return;
     }
     journal_add_cause(sm, "drift: %s: %s", name.text, sign);
-    survey_doubt_node(sm, id);
-    survey_want(sm, id, VISIT_PORTS | VISIT_PROBE_ALL);
+    discovery_doubt_node(sm, id);
+    discovery_want(sm, id, VISIT_PORTS | VISIT_PROBE_ALL);
 }
 
 static void take_identity(struct sm *sm, node_id id, const uint8_t *port_info)
 {
-    struct visit *visit = survey_visit(sm, id);
+    struct visit *visit = discovery_visit(sm, id);
     enum memory memory =
         judge_switch(sm, subnet_node(sm->subnet, id), visit->switch_info, port_info);
 
@@ -90,10 +90,10 @@ static void take_identity(struct sm *sm, node_id id, const uint8_t *port_info)
     if (memory == REBOOTED) {
         rebooted(sm, id);
         visit->current |= VISIT_PORTS;
-    } else if (memory == TAMPERED && sm->survey->is_first) {
-        survey_distrust(sm, "another manager has been at work");
+    } else if (memory == TAMPERED && sm->discovery->is_first) {
+        discovery_distrust(sm, "another manager has been at work");
     } else if (memory == TAMPERED) {
-        survey_suspect(sm, id, "its LinearFDBTop, LID or SM LID has been changed");
+        discovery_suspect(sm, id, "its LinearFDBTop, LID or SM LID has been changed");
     }
     const struct node *node = subnet_node(sm->subnet, id);
 
@@ -108,12 +108,12 @@ static void take_identity(struct sm *sm, node_id id, const uint8_t *port_info)
         free(what);
     }
     link_read_switch(sm->subnet, id, visit->switch_info);
-    survey_take_port(sm, (struct port_ref){id, 0}, port_info, READ_PLAIN);
+    discovery_take_port(sm, (struct port_ref){id, 0}, port_info, READ_PLAIN);
 }
 
 static void read_ports(struct sm *sm, node_id id)
 {
-    struct visit *visit = survey_visit(sm, id);
+    struct visit *visit = discovery_visit(sm, id);
     const struct node *node = subnet_node(sm->subnet, id);
     enum port_read usual = visit->current & VISIT_PROBE_ALL ? READ_AND_PROBE
                            : visit->changed                 ? READ_AFTER_CHANGE
@@ -125,9 +125,9 @@ static void read_ports(struct sm *sm, node_id id)
         struct port_ref ref = {id, (uint8_t)((start + i) % node->n_ports + 1)};
 
         if (port_set_has(&visit->to_check, ref.port))
-            survey_read_port(sm, ref, READ_AND_PROBE);
+            discovery_read_port(sm, ref, READ_AND_PROBE);
         else if (visit->current & VISIT_PORTS)
-            survey_read_port(sm, ref, usual);
+            discovery_read_port(sm, ref, usual);
     }
     visit->to_check = (struct port_set){0};
 }
@@ -136,16 +136,16 @@ static void port0_read(void *context, const struct mad_request *request,
                        const struct mad_result *result)
 {
     struct sm *sm = context;
-    const uint8_t *info = survey_answer(sm, request, result);
+    const uint8_t *info = discovery_answer(sm, request, result);
     node_id id = smp_port(request).node;
-    struct visit *visit = survey_visit(sm, id);
+    struct visit *visit = discovery_visit(sm, id);
 
     if (!info)
         return;
     take_identity(sm, id, info);
     bool unread = subnet_node(sm->subnet, id)->needs_read;
 
-    /* A change after our own clearing has a trap and a survey of its own. */
+    /* A change after our own clearing has a trap and a discovery of its own. */
     if (!visit->cleared && (unread || ib_get(visit->switch_info, SI_PORT_STATE_CHANGE))) {
         visit->current |= visit->changed ? 0 : VISIT_PORTS;
         visit->changed = true;
@@ -155,26 +155,26 @@ static void port0_read(void *context, const struct mad_request *request,
     visit->begun |= visit->current;
     read_ports(sm, id);
     if (visit->current & VISIT_SAMPLE)
-        survey_sample(sm, id);
+        discovery_sample(sm, id);
 }
 
 static void switch_info_read(void *context, const struct mad_request *request,
                              const struct mad_result *result)
 {
     struct sm *sm = context;
-    const uint8_t *info = survey_answer(sm, request, result);
+    const uint8_t *info = discovery_answer(sm, request, result);
     struct port_ref ref = smp_port(request);
 
     if (!info)
         return;
-    memcpy(survey_visit(sm, ref.node)->switch_info, info, IB_SWITCH_INFO_SIZE);
-    sm->survey->n_reads++;
+    memcpy(discovery_visit(sm, ref.node)->switch_info, info, IB_SWITCH_INFO_SIZE);
+    sm->discovery->n_reads++;
     smp_get_port_info(sm, ref, port0_read, 0);
 }
 
 static void read_switch_info(struct sm *sm, node_id id)
 {
-    sm->survey->n_reads++;
+    sm->discovery->n_reads++;
     smp_get(sm, (struct port_ref){id, 0}, UMAD_SM_ATTR_SWITCH_INFO, 0, switch_info_read, 0);
 }
 
@@ -182,32 +182,32 @@ static void node_info_read(void *context, const struct mad_request *request,
                            const struct mad_result *result)
 {
     struct sm *sm = context;
-    const uint8_t *info = survey_answer(sm, request, result);
+    const uint8_t *info = discovery_answer(sm, request, result);
     struct port_ref ref = smp_port(request);
 
     if (info && ib_get(info, NI_NODE_GUID) == subnet_node(sm->subnet, ref.node)->guid) {
-        survey_take_node_info(sm, ref.node, info);
+        discovery_take_node_info(sm, ref.node, info);
         read_switch_info(sm, ref.node);
     } else if (info) {
-        survey_failed(sm, ref);
+        discovery_failed(sm, ref);
     }
 }
 
-void survey_start_visit(struct sm *sm, node_id id, bool identified)
+void discovery_start_visit(struct sm *sm, node_id id, bool identified)
 {
-    struct visit *visit = survey_visit(sm, id);
+    struct visit *visit = discovery_visit(sm, id);
     const struct node *node = subnet_node(sm->subnet, id);
 
     visit->current = visit->wanted | (node->has_switch_info ? 0 : VISIT_PORTS);
     visit->begun |= visit->current;
     visit->wanted = 0;
-    visit->pass = sm->survey->pass;
+    visit->pass = sm->discovery->pass;
     if (node->type != IB_SWITCH) {
-        survey_read_port(sm, sm->self, READ_AND_PROBE);
+        discovery_read_port(sm, sm->self, READ_AND_PROBE);
     } else if (identified) {
         read_switch_info(sm, id);
     } else {
-        sm->survey->n_reads++;
+        sm->discovery->n_reads++;
         smp_get(sm, (struct port_ref){id, 0}, UMAD_SM_ATTR_NODE_INFO, 0, node_info_read, 0);
     }
 }
@@ -215,12 +215,12 @@ void survey_start_visit(struct sm *sm, node_id id, bool identified)
 static bool has_to_clear(const struct sm *sm, const struct node *node)
 {
     const struct visit *visit =
-        node->id < sm->survey->visits.n ? sm->survey->visits.items[node->id] : NULL;
+        node->id < sm->discovery->visits.n ? sm->discovery->visits.items[node->id] : NULL;
 
     return node->present && node->needs_read && visit && visit->changed && !visit->cleared;
 }
 
-bool survey_has_to_clear(const struct sm *sm)
+bool discovery_has_to_clear(const struct sm *sm)
 {
     for_each_switch (node, sm->subnet)
         if (has_to_clear(sm, node))
@@ -228,10 +228,10 @@ bool survey_has_to_clear(const struct sm *sm)
     return false;
 }
 
-bool survey_clears_known_switch(const struct sm *sm)
+bool discovery_clears_known_switch(const struct sm *sm)
 {
     for_each_switch (node, sm->subnet)
-        if (has_to_clear(sm, node) && (subnet_node(sm->survey->before, node->id) ||
+        if (has_to_clear(sm, node) && (subnet_node(sm->discovery->before, node->id) ||
                                        subnet_node(journal_durable(sm), node->id)))
             return true;
     return false;
@@ -245,10 +245,10 @@ static void read_after_clearing(struct sm *sm, struct port_ref ref)
     const struct port *port = subnet_port(sm->subnet, ref);
 
     if (port_state(port) != IB_INIT || !port->cable.live) {
-        survey_read_port(sm, ref, READ_PLAIN);
-    } else if (subnet_node(sm->survey->before, ref.node)) {
-        port_set_put(&survey_visit(sm, ref.node)->probed, ref.port, false);
-        survey_read_port(sm, ref, READ_AND_PROBE);
+        discovery_read_port(sm, ref, READ_PLAIN);
+    } else if (subnet_node(sm->discovery->before, ref.node)) {
+        port_set_put(&discovery_visit(sm, ref.node)->probed, ref.port, false);
+        discovery_read_port(sm, ref, READ_AND_PROBE);
     }
 }
 
@@ -259,29 +259,29 @@ static void cleared(void *context, const struct mad_request *request,
     const uint8_t *info = smp_answer(sm, request, result);
     const struct node *node = subnet_node(sm->subnet, smp_port(request).node);
 
-    sm->survey->n_reads--;
+    sm->discovery->n_reads--;
     if (!node)
         return;
     if (!info) {
         /* It may refuse our key, and yet be read. The sweep comes back to it. */
-        survey_want(sm, node->id, VISIT_PORTS);
+        discovery_want(sm, node->id, VISIT_PORTS);
         return;
     }
     /* This Set has put the mark back, so with no link to lose only its LID can show a reboot. */
-    if (!survey_has_active_port(node) && ib_get(node->ports[0].info, PI_LID))
-        survey_want(sm, node->id, 0);
+    if (!discovery_has_active_port(node) && ib_get(node->ports[0].info, PI_LID))
+        discovery_want(sm, node->id, 0);
     link_read_switch(sm->subnet, node->id, info);
     node = subnet_node(sm->subnet, smp_port(request).node);
     for (unsigned port = 1; port <= node->n_ports; port++)
         read_after_clearing(sm, (struct port_ref){node->id, (uint8_t)port});
 }
 
-void survey_clear(struct sm *sm, uint16_t lft_top)
+void discovery_clear(struct sm *sm, uint16_t lft_top)
 {
     for_each_switch (node, sm->subnet) {
         if (!has_to_clear(sm, node))
             continue;
-        struct visit *visit = survey_visit(sm, node->id);
+        struct visit *visit = discovery_visit(sm, node->id);
 
         memcpy(visit->switch_info, node->switch_info, IB_SWITCH_INFO_SIZE);
         ib_put(visit->switch_info, SI_PORT_STATE_CHANGE, 1); /* The bit is cleared by writing 1. */
@@ -290,8 +290,8 @@ void survey_clear(struct sm *sm, uint16_t lft_top)
         visit->clearing =
             (struct write){.data = visit->switch_info, .node = node->id, .kind = WRITE_SWITCH_INFO};
         visit->cleared = true;
-        visit->pass = sm->survey->pass;
-        sm->survey->n_reads++;
+        visit->pass = sm->discovery->pass;
+        sm->discovery->n_reads++;
         paths_note_sets(sm, true);
         smp_set(sm, &visit->clearing, cleared, 0);
     }

@@ -24,12 +24,12 @@ static struct place place_of(const struct mad_request *request)
 
 static void read_block(struct sm *sm, node_id id, struct place place, mad_done *done)
 {
-    sm->survey->n_reads++;
+    sm->discovery->n_reads++;
     smp_get_block(sm, (struct port_ref){id, (uint8_t)place.port}, place.kind, place.block, done,
                   tag_of(place));
 }
 
-void survey_doubt_table(struct sm *sm, struct port_ref ref, enum table_kind kind)
+void discovery_doubt_table(struct sm *sm, struct port_ref ref, enum table_kind kind)
 {
     const struct table *old = subnet_port(sm->subnet, ref)->tables[kind];
     uint32_t n_blocks = old ? old->n_blocks : 0;
@@ -43,13 +43,13 @@ void survey_doubt_table(struct sm *sm, struct port_ref ref, enum table_kind kind
     }
 }
 
-void survey_doubt_node(struct sm *sm, node_id id)
+void discovery_doubt_node(struct sm *sm, node_id id)
 {
     const struct node *node = subnet_node(sm->subnet, id);
 
     for_each_port (port, node)
         for (unsigned kind = 0; kind < TABLE_KINDS; kind++)
-            survey_doubt_table(sm, (struct port_ref){id, (uint8_t)port}, kind);
+            discovery_doubt_table(sm, (struct port_ref){id, (uint8_t)port}, kind);
 }
 
 static void sample_read(void *context, const struct mad_request *request,
@@ -61,7 +61,7 @@ static void sample_read(void *context, const struct mad_request *request,
     struct place place = place_of(request);
 
     /* A sample that is lost says nothing; the scrub reads every block in time. */
-    sm->survey->n_reads--;
+    sm->discovery->n_reads--;
     if (!data)
         return;
     const struct node *node = subnet_node(sm->subnet, ref.node);
@@ -70,9 +70,9 @@ static void sample_read(void *context, const struct mad_request *request,
     if (table_flags(table, place.block) != BLOCK_KNOWN || table_holds(table, place.block, data))
         return;
     if (node->type == IB_SWITCH)
-        survey_suspect(sm, ref.node, "a sampled block is not the stored one");
+        discovery_suspect(sm, ref.node, "a sampled block is not the stored one");
     else
-        survey_port_restarted(sm, ref);
+        discovery_port_restarted(sm, ref);
 }
 
 static void sample(struct sm *sm, const struct node *node, struct place place)
@@ -82,7 +82,7 @@ static void sample(struct sm *sm, const struct node *node, struct place place)
 }
 
 /* New hosts and groups go at the ends of their tables, so that is where an old copy shows. */
-void survey_sample(struct sm *sm, node_id id)
+void discovery_sample(struct sm *sm, node_id id)
 {
     const struct node *node = subnet_node(sm->subnet, id);
     const struct table *mft = node->ports[0].tables[TABLE_MFT];
@@ -105,7 +105,7 @@ void survey_sample(struct sm *sm, node_id id)
 }
 
 /* Only a block that a reboot would change is worth reading. */
-void survey_sample_host(struct sm *sm, struct port_ref ref)
+void discovery_sample_host(struct sm *sm, struct port_ref ref)
 {
     static const uint8_t factory_pkeys[IB_SMP_DATA_SIZE] = {0xff, 0xff};
     const struct node *node = subnet_node(sm->subnet, ref.node);
@@ -155,7 +155,7 @@ static bool read_next(struct sm *sm, node_id id, struct place place)
         uint64_t top = ib_get(node->switch_info, SI_LFT_TOP);
 
         if (!table_descriptors[place.kind].ends_at_lft_top || place.block <= top / IB_LFT_BLOCK) {
-            sm->survey->has_read_tables = true;
+            sm->discovery->has_read_tables = true;
             read_block(sm, id, place, block_read);
             return true;
         }
@@ -173,13 +173,13 @@ static void block_read(void *context, const struct mad_request *request,
     struct place place = place_of(request);
 
     if (result->error == -EREMOTEIO && subnet_port(sm->subnet, ref)) {
-        sm->survey->n_reads--;
-        survey_count(sm, TALLY_BLOCK_ERRORS, (struct port_ref){ref.node, 0});
+        sm->discovery->n_reads--;
+        discovery_count(sm, TALLY_BLOCK_ERRORS, (struct port_ref){ref.node, 0});
         forget_block(sm, ref, place);
         if (table_descriptors[place.kind].read_before_planning)
             retry_later(sm, RETRY_PORT, ref);
     } else {
-        const uint8_t *data = survey_answer(sm, request, result);
+        const uint8_t *data = discovery_answer(sm, request, result);
 
         if (!data)
             return;
@@ -192,7 +192,7 @@ static void block_read(void *context, const struct mad_request *request,
     read_next(sm, ref.node, place);
 }
 
-bool survey_read_tables(struct sm *sm, node_id id)
+bool discovery_read_tables(struct sm *sm, node_id id)
 {
     struct cow_key refused = {TALLY_BLOCK_ERRORS, port_ref_pack((struct port_ref){id, 0})};
     const struct node *node = subnet_node(sm->subnet, id);
@@ -200,8 +200,8 @@ bool survey_read_tables(struct sm *sm, node_id id)
     if (!node || !node->present)
         return false;
     if (node->switch_info_doubt) {
-        survey_want(sm, id, 0);
+        discovery_want(sm, id, 0);
         return true;
     }
-    return !cow_map_find(sm->survey->tallies, refused) && read_next(sm, id, (struct place){0});
+    return !cow_map_find(sm->discovery->tallies, refused) && read_next(sm, id, (struct place){0});
 }

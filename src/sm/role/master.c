@@ -1,5 +1,5 @@
 /* Winning the election, making sure of still being master, and handing over. */
-#include "../discover/survey.h"
+#include "../discover/discovery.h"
 #include "../io/journal.h"
 #include "../io/sminfo.h"
 #include "../program/programmer.h"
@@ -102,7 +102,7 @@ static void judge_others(struct sm *sm)
     const struct contender *stranger = rival ? NULL : election_highest(sm, MASTERS, false);
 
     if (sm->role->stranger && !stranger)
-        survey_ask_all(sm, SURVEY_TABLES);
+        discovery_ask_all(sm, DISCOVERY_TABLES);
     sm->role->stranger = stranger ? stranger->guid : 0;
     if (rival && election_outranks_us(sm, rival)) {
         yield(sm, rival->guid);
@@ -110,7 +110,7 @@ static void judge_others(struct sm *sm)
         face_rival(sm, rival);
     } else if (sm->role->state == ROLE_RIVALLED) {
         role_enter(sm, ROLE_LEADING, IB_SM_MASTER);
-        survey_after_merge(sm);
+        discovery_after_merge(sm);
     } else if (candidate && election_outranks_us(sm, candidate) && can_take_over(sm, candidate)) {
         yield(sm, candidate->guid);
     } else {
@@ -125,12 +125,12 @@ bool role_elect(struct sm *sm)
 {
     enum role_state state = sm->role->state;
 
-    if (election_is_polling(sm) || (state != ROLE_SURVEYING && !sm->may_write))
+    if (election_is_polling(sm) || (state != ROLE_DISCOVERING && !sm->may_write))
         return false;
     election_poll(sm, false);
     if (election_is_polling(sm))
         return false;
-    if (state == ROLE_SURVEYING)
+    if (state == ROLE_DISCOVERING)
         hold_first_election(sm);
     else if (election_take_news(sm))
         judge_others(sm);
@@ -154,7 +154,7 @@ static void own_port_read(void *context, const struct mad_request *request,
     } else if (info && round_quiet(sm) &&
                (sm_lid != ib_get(own->info, PI_SM_LID) ||
                 (sm->self.port && ib_get(info, PI_STATE) != port_state(own)))) {
-        survey_ask_port(sm, sm->self);
+        discovery_ask_port(sm, sm->self);
     }
 }
 
@@ -199,7 +199,7 @@ void role_check_lease(struct sm *sm)
         role->last_pause_us = pause_us;
         journal_paused(sm, pause_us);
         role_recheck(sm);
-    } else if (pause_us > SMINFO_OWNER_PATIENCE_US && role->state == ROLE_SURVEYING) {
+    } else if (pause_us > SMINFO_OWNER_PATIENCE_US && role->state == ROLE_DISCOVERING) {
         /* What we have read may be stale, and so may the answers of the other SMs. */
         election_forget(sm);
     }
@@ -251,8 +251,8 @@ static void step_yielding(struct sm *sm)
     const struct contender *successor = election_find(sm, role->successor);
 
     if (role->state == ROLE_YIELDING && programmer_outcome(sm) != PROGRAMMER_BUSY) {
-        /* Half a survey is not worth keeping, and may have been of our own failing link. */
-        role_set_state(sm, survey_is_running(sm) ? ROLE_YIELDED : ROLE_COMMITTING_LAST);
+        /* Half a discovery is not worth keeping, and may have been of our own failing link. */
+        role_set_state(sm, discovery_is_running(sm) ? ROLE_YIELDED : ROLE_COMMITTING_LAST);
         if (role->state == ROLE_COMMITTING_LAST)
             journal_sync(sm, last_commit_done);
     }
@@ -292,7 +292,7 @@ static void read_after_divergence(struct sm *sm)
         return;
     sm->role->divergences_read = sm->pair.divergences;
     log_info("the pair's databases had diverged: reading the tables back");
-    survey_ask_all(sm, SURVEY_TABLES);
+    discovery_ask_all(sm, DISCOVERY_TABLES);
     sm->step_again = true;
 }
 
@@ -303,7 +303,7 @@ void role_look_for_sm(struct sm *sm, uint64_t guid)
     struct port_ref ref = subnet_find_port(sm->subnet, guid);
 
     if (!ref.node || !node_port_present(subnet_node(sm->subnet, ref.node), ref.port))
-        survey_ask_all(sm, SURVEY_WALK);
+        discovery_ask_all(sm, DISCOVERY_WALK);
 }
 
 /* A rival writes nothing until we have handed over, and may have cleared the PortStateChange that
@@ -316,7 +316,7 @@ static void look_for_calling_master(struct sm *sm)
     if (!guid || (known && known->answered) || sm->now_us < sm->role->next_search_us)
         return;
     sm->role->next_search_us = sm->now_us + SEARCH_INTERVAL_US;
-    survey_ask_all(sm, SURVEY_WALK);
+    discovery_ask_all(sm, DISCOVERY_WALK);
     sm->step_again = true;
 }
 

@@ -1,5 +1,5 @@
 /* The orders of other SMs: Sets of SMInfo. */
-#include "../discover/survey.h"
+#include "../discover/discovery.h"
 #include "../io/sminfo.h"
 #include "parts.h"
 #include "sqlsm/base/log.h"
@@ -30,7 +30,7 @@ static void accept_handover(struct sm *sm, uint64_t from)
         role->next_poll_us = role->due_us = sm->now_us;
         if (role->cause != CAUSE_HANDOVER ||
             sm->now_us - role->silent_since_us > HANDOVER_RETRIES_US)
-            survey_after_merge(sm);
+            discovery_after_merge(sm);
         else
             role_look_for_sm(sm, from);
     }

@@ -10,9 +10,9 @@ enum role_state {
     ROLE_READING_OWN_PORT,
     ROLE_LINK_DOWN, /* Reading it again and again. */
     ROLE_LOADING,
-    ROLE_ASKING,    /* The remembered SMs, before anything else is read. */
-    ROLE_SURVEYING, /* The first survey, which ends in an election. */
-    ROLE_LEADING,   /* The only state in which we may write. */
+    ROLE_ASKING,      /* The remembered SMs, before anything else is read. */
+    ROLE_DISCOVERING, /* The first discovery, which ends in an election. */
+    ROLE_LEADING,     /* The only state in which we may write. */
     ROLE_RECHECKING,
     ROLE_RIVALLED, /* A lower master has yet to hand its part of the subnet over. */
     ROLE_YIELDING, /* Waiting for the Sets in flight, in order to hand over or to stop. */
@@ -81,7 +81,7 @@ int64_t role_step_own_port(struct sm *sm);
 void role_hear_remembered_sms(struct sm *sm);
 
 /* master.c */
-/* Whenever a survey is complete: moves the election on, which may end the round. */
+/* Whenever a discovery is complete: moves the election on, which may end the round. */
 bool role_elect(struct sm *sm); /* Returns sm->may_write. */
 void role_recheck(struct sm *sm);
 void role_look_for_sm(struct sm *sm, uint64_t guid);

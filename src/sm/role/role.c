@@ -1,5 +1,5 @@
 /* The role's state, what ends a term, and the steps that belong to no one state. */
-#include "../discover/survey.h"
+#include "../discover/discovery.h"
 #include "../io/journal.h"
 #include "../io/sminfo.h"
 #include "../program/congestion.h"
@@ -99,7 +99,7 @@ void role_pair_changed(struct sm *sm, const struct pair_state *pair)
         struct port_ref partner = subnet_find_port(sm->subnet, pair->partner_guid);
 
         if (partner.node)
-            survey_ask_port(sm, partner);
+            discovery_ask_port(sm, partner);
     }
 }
 

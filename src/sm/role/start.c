@@ -1,5 +1,5 @@
-/* From reading our own port to the first survey: loading the rows, and how far to trust them. */
-#include "../discover/survey.h"
+/* From reading our own port to the first discovery: loading the rows, and how far to trust them. */
+#include "../discover/discovery.h"
 #include "../io/journal.h"
 #include "../round/policy.h"
 #include "../round/round.h"
@@ -77,7 +77,7 @@ int64_t role_step_own_port(struct sm *sm)
     return role->polling ? NEVER : role->due_us;
 }
 
-static void begin_survey(struct sm *sm)
+static void begin_discovery(struct sm *sm)
 {
     struct role *role = sm->role;
     const struct subnet *rows = journal_durable(sm);
@@ -92,20 +92,20 @@ static void begin_survey(struct sm *sm)
 
     if (!doubt)
         journal_add_cause(sm, ours ? "restart" : "takeover from 0x%016" PRIx64, rows->master_guid);
-    role_enter(sm, ROLE_SURVEYING, sm->state);
+    role_enter(sm, ROLE_DISCOVERING, sm->state);
     /* A run that is to end soon, or to renumber, cannot leave anything to the scrub. */
     if ((role->last_seen_master && role->rows != ROWS_IN_STEP) || round_reassigns_lids(sm) ||
         sm->own_config->options.once)
-        survey_ask_all(sm, SURVEY_WALK);
+        discovery_ask_all(sm, DISCOVERY_WALK);
     if (rows->master_guid)
         scrub_want_names(sm);
     round_resume(sm);
     if (doubt) {
-        survey_distrust(sm, doubt);
+        discovery_distrust(sm, doubt);
     } else if (role->cause == CAUSE_HANDOVER ||
                (ours && own && role->named_master_lid == own->lid)) {
         /* Any other master would have put its own LID in our port. */
-        role_enter(sm, ROLE_SURVEYING, IB_SM_MASTER);
+        role_enter(sm, ROLE_DISCOVERING, IB_SM_MASTER);
         serve_start(sm, rows);
     }
 }
@@ -139,10 +139,10 @@ void role_loaded(struct sm *sm, const struct keeper_event *event)
                                            role->silent_since_us < event->pair.safe_until_us);
 
     role->rows = event->old_copy ? ROWS_OLD_COPY : in_step ? ROWS_IN_STEP : ROWS_MAY_LAG;
-    survey_find_self(sm, role->node_info);
+    discovery_find_self(sm, role->node_info);
     election_forget(sm);
     if (role->cause != CAUSE_START) {
-        begin_survey(sm);
+        begin_discovery(sm);
     } else {
         role_enter(sm, ROLE_ASKING, sm->state);
         election_poll(sm, true);
@@ -158,5 +158,5 @@ void role_hear_remembered_sms(struct sm *sm)
         return;
     }
     election_forget(sm);
-    begin_survey(sm);
+    begin_discovery(sm);
 }

@@ -1,5 +1,5 @@
 /* Gives the planner what it needs from the daemon, and has it decide. */
-#include "../discover/survey.h"
+#include "../discover/discovery.h"
 #include "../elect/election.h"
 #include "../io/journal.h"
 #include "../serve/serve.h"
@@ -123,7 +123,7 @@ bool round_refresh_ports(struct sm *sm)
             if (port->info_doubt || (port->cable.live && port_state(port) != IB_ACTIVE) ||
                 (number == 0 && node_has_enhanced_port0(node) && port_state(port) != IB_ACTIVE) ||
                 link_plan_port(&goal, node, number, set))
-                reading |= survey_refresh(sm, (struct port_ref){*id, (uint8_t)number});
+                reading |= discovery_refresh(sm, (struct port_ref){*id, (uint8_t)number});
         }
     }
     return reading;

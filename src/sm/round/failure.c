@@ -1,7 +1,7 @@
 /* Sets that fail. The node is read again and the round retried, a few times; after that its
  * failures no longer hold anything up, and it is tried at growing intervals. */
+#include "../discover/discovery.h"
 #include "../discover/retry.h"
-#include "../discover/survey.h"
 #include "../io/journal.h"
 #include "parts.h"
 #include "sqlsm/base/log.h"
@@ -86,7 +86,7 @@ bool round_write_failed(struct sm *sm, const struct write *write, uint16_t statu
         log_verbose("%s: a Set failed (status 0x%04x); reading it again",
                     port_label(sm->subnet, ref).text, status);
     }
-    survey_ask_port(sm, ref);
+    discovery_ask_port(sm, ref);
     /* While many hosts boot, one or another fails in every attempt, and routes must not wait. */
     return round->failures.n_attempts >= PATIENCE / 2 && is_on_host_link(sm->subnet, ref);
 }

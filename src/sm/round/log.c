@@ -15,7 +15,7 @@ void round_start_clocks(struct sm *sm)
 
     costs->started_us = costs->clock_us = sm->now_us;
     costs->next_progress_us = sm->now_us + PROGRESS_INTERVAL_US;
-    costs->clock = CLOCK_SURVEY;
+    costs->clock = CLOCK_DISCOVERY;
     memset(costs->spent_us, 0, sizeof(costs->spent_us));
     costs->reads_before = sm->n_reads;
     costs->sets_before = sm->n_sets;
@@ -72,10 +72,10 @@ void round_log_end(struct sm *sm)
         n_hosts += node->present && node_is_host(sm->subnet, node);
     }
     settle_clock(sm);
-    log_milestone("SUBNET UP: %u hosts, %u switches; %.3f s (survey %.3f, plan %.3f, send %.3f, "
+    log_milestone("SUBNET UP: %u hosts, %u switches; %.3f s (discovery %.3f, plan %.3f, send %.3f, "
                   "commit %.3f), %" PRIu64 " reads, %" PRIu64 " Sets%s",
                   n_hosts, n_switches, seconds(costs->clock_us - costs->started_us),
-                  seconds(costs->spent_us[CLOCK_SURVEY]), seconds(costs->spent_us[CLOCK_PLAN]),
+                  seconds(costs->spent_us[CLOCK_DISCOVERY]), seconds(costs->spent_us[CLOCK_PLAN]),
                   seconds(costs->spent_us[CLOCK_SEND]), seconds(costs->spent_us[CLOCK_COMMIT]),
                   sm->n_reads - costs->reads_before, sm->n_sets - costs->sets_before,
                   journal_failing(sm) ? "; NOT RECORDED, because the disk is failing" : "");

@@ -6,7 +6,7 @@
 
 enum round_state {
     ROUND_IDLE,
-    ROUND_SURVEYING,
+    ROUND_DISCOVERING,
     ROUND_CLEARING,       /* The same, with the intent to clear PortStateChange committed. */
     ROUND_PLANNING,       /* `stage` is next. */
     ROUND_CHECKING_HOSTS, /* Before STAGE_ARM_HOSTS, for links that have bounced. */
@@ -47,7 +47,7 @@ struct round_failures {
     int64_t retry_at_us;           /* 0 while this round tries those nodes again. */
 };
 
-enum round_clock { CLOCK_SURVEY, CLOCK_PLAN, CLOCK_SEND, CLOCK_COMMIT, CLOCKS };
+enum round_clock { CLOCK_DISCOVERY, CLOCK_PLAN, CLOCK_SEND, CLOCK_COMMIT, CLOCKS };
 
 struct round_costs {
     int64_t started_us, clock_us, spent_us[CLOCKS], next_progress_us;
@@ -67,7 +67,7 @@ struct round {
     } wanted;
     int64_t start_at_us, undamp_at_ms;
 
-    /* An attempt runs from a survey to the end of the stages, or until it is cut short. */
+    /* An attempt runs from a discovery to the end of the stages, or until it is cut short. */
     int64_t attempt_started_us, next_commit_us;
     unsigned n_interruptions;
 

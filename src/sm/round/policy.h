@@ -13,7 +13,7 @@ void policy_reloaded(struct sm *sm, const char *error, int64_t uid);
 /* Puts the rows' policy into sm->config. False, and logged, if we have nothing to run on. */
 bool policy_resume(struct sm *sm, bool old_copy);
 /* Before a round decides. False, and logged, if we must stop, as a missing file would change what
- * the survey has found live. */
+ * the discovery has found live. */
 bool policy_suits_fabric(const struct sm *sm);
 
 bool policy_is_applied(const struct sm *sm); /* By a round of this term. */

@@ -1,5 +1,5 @@
+#include "../discover/discovery.h"
 #include "../discover/poll.h"
-#include "../discover/survey.h"
 #include "../io/journal.h"
 #include "../io/smp.h"
 #include "../program/congestion.h"
@@ -52,7 +52,7 @@ void round_abandon(struct sm *sm)
 
     scheduler_cancel(sm->smps);
     programmer_reset(sm);
-    survey_reset(sm);
+    discovery_reset(sm);
     paths_forget(sm);
     paths_note_sets(sm, false);
     forget(round);
@@ -86,12 +86,13 @@ void round_keep_lids(struct sm *sm)
 
 bool round_accepts_promises(const struct sm *sm)
 {
-    return sm->may_write && serve_is_serving(sm) && policy_is_applied(sm) && !survey_is_running(sm);
+    return sm->may_write && serve_is_serving(sm) && policy_is_applied(sm) &&
+           !discovery_is_running(sm);
 }
 
 static bool has_news(const struct sm *sm)
 {
-    return sm->round->wanted.round || survey_is_asked(sm);
+    return sm->round->wanted.round || discovery_is_asked(sm);
 }
 
 bool round_quiet(const struct sm *sm)
@@ -131,12 +132,12 @@ static void begin_attempt(struct sm *sm)
     struct round *round = sm->round;
 
     assert(programmer_outcome(sm) != PROGRAMMER_BUSY);
-    round->state = ROUND_SURVEYING;
+    round->state = ROUND_DISCOVERING;
     round->kind = ROUND_FOR_SUBNET;
     round->wanted.round = false;
     round_drop_routing(round);
     cow_replace(&round->failures.struck, NULL);
-    survey_begin(sm);
+    discovery_begin(sm);
 }
 
 static void begin(struct sm *sm)
@@ -155,22 +156,22 @@ static void begin(struct sm *sm)
 
 void round_resume(struct sm *sm)
 {
-    survey_ask_all(sm, SURVEY_RESUME);
+    discovery_ask_all(sm, DISCOVERY_RESUME);
     paths_note_sets(sm, intent_is_open(sm->subnet));
     for_each_entry (entry, sm->subnet->sms)
-        survey_ask_port(sm, ((const struct known_sm *)entry->object)->port);
+        discovery_ask_port(sm, ((const struct known_sm *)entry->object)->port);
     if (sm->keys.changing)
-        survey_ask_all(sm, SURVEY_END_PORTS);
+        discovery_ask_all(sm, DISCOVERY_END_PORTS);
     round_want_replan(sm);
     begin(sm);
 }
 
-static enum round_news step_survey(struct sm *sm)
+static enum round_news step_discovery(struct sm *sm)
 {
-    round_charge(sm, CLOCK_SURVEY);
-    if (survey_own_link_lost(sm))
+    round_charge(sm, CLOCK_DISCOVERY);
+    if (discovery_own_link_lost(sm))
         return ROUND_LOST_OWN_LINK;
-    return survey_advance(sm) ? ROUND_NEEDS_ELECTION : ROUND_WAITS;
+    return discovery_advance(sm) ? ROUND_NEEDS_ELECTION : ROUND_WAITS;
 }
 
 /* PortStateChange is the only sign of a change, so a successor is told to read the switch first. */
@@ -179,14 +180,15 @@ static enum round_news clear_port_state_change(struct sm *sm)
     struct round *round = sm->round;
     bool unrecorded = round->state == ROUND_CLEARING && round->commit == COMMIT_FAILED;
 
-    if (round->state != ROUND_CLEARING && (journal_failing(sm) || survey_clears_known_switch(sm))) {
+    if (round->state != ROUND_CLEARING &&
+        (journal_failing(sm) || discovery_clears_known_switch(sm))) {
         commit_then(sm, ROUND_CLEARING);
         return ROUND_WAITS;
     }
-    round->state = ROUND_SURVEYING;
+    round->state = ROUND_DISCOVERING;
     if (unrecorded)
         take_marks_off(round);
-    survey_clear(sm, unrecorded ? round_unmarked_top(sm) : 0);
+    discovery_clear(sm, unrecorded ? round_unmarked_top(sm) : 0);
     return ROUND_MOVED;
 }
 
@@ -196,7 +198,7 @@ static bool read_tables(struct sm *sm)
 
     round_find_changed(sm);
     for_each_item (id, &sm->round->scope.nodes)
-        reading |= survey_read_tables(sm, *id);
+        reading |= discovery_read_tables(sm, *id);
     return reading;
 }
 
@@ -204,8 +206,8 @@ enum round_news round_go_on(struct sm *sm)
 {
     struct round *round = sm->round;
 
-    assert(sm->may_write && survey_is_running(sm));
-    if (survey_has_to_clear(sm))
+    assert(sm->may_write && discovery_is_running(sm));
+    if (discovery_has_to_clear(sm))
         return clear_port_state_change(sm);
     if (read_tables(sm))
         return ROUND_MOVED;
@@ -215,7 +217,7 @@ enum round_news round_go_on(struct sm *sm)
     round_decide(sm);
     if (round_refresh_ports(sm))
         return ROUND_MOVED;
-    survey_end(sm);
+    discovery_end(sm);
     round->stage = STAGE_SETUP;
     round->attempt_started_us = sm->now_us;
     round_start_routing(sm);
@@ -439,8 +441,8 @@ enum round_news round_step(struct sm *sm)
 {
     static enum round_news (*const steps[])(struct sm *) = {
         [ROUND_IDLE] = step_idle,
-        [ROUND_SURVEYING] = step_survey,
-        [ROUND_CLEARING] = step_survey,
+        [ROUND_DISCOVERING] = step_discovery,
+        [ROUND_CLEARING] = step_discovery,
         [ROUND_PLANNING] = step_planning,
         [ROUND_CHECKING_HOSTS] = step_planning,
         [ROUND_SENDING] = step_sent,
@@ -457,7 +459,7 @@ enum round_news round_step(struct sm *sm)
         return ROUND_WAITS;
     }
     /* Only reading goes on while we are not sure of being master. */
-    return sm->may_write || survey_is_running(sm) ? steps[round->state](sm) : ROUND_WAITS;
+    return sm->may_write || discovery_is_running(sm) ? steps[round->state](sm) : ROUND_WAITS;
 }
 
 int64_t round_due_us(struct sm *sm)

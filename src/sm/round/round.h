@@ -1,5 +1,5 @@
-/* A round: one pass from a cause to its commit, by way of survey, election, decisions and Sets. A
- * cold start, a pulled cable, a restart and a takeover differ only in how much each step finds.
+/* A round: one pass from a cause to its commit, by way of discovery, election, decisions and Sets.
+ * A cold start, a pulled cable, a restart and a takeover differ only in how much each step finds.
  *   (1) One runs at a time. What is asked for meanwhile restarts it, or makes the next.
  *   (2) Nothing is written before the role has said, by round_go_on, that we may.
  *   (3) Its decisions are committed before any Set that carries them.
@@ -41,9 +41,9 @@ int64_t round_due_us(struct sm *sm);
 void round_job_done(struct sm *sm);
 
 /* Whether the live subnet may be edited and committed for a host now: we are master and sure of
- * it, the policy is applied, and no survey is half done. */
+ * it, the policy is applied, and no discovery is half done. */
 bool round_accepts_promises(const struct sm *sm);
-/* No survey is under way or asked for, and no Set is, except perhaps for a host's tables. */
+/* No discovery is under way or asked for, and no Set is, except perhaps for a host's tables. */
 bool round_quiet(const struct sm *sm);
 bool round_idle(const struct sm *sm); /* Not even those. */
 struct link_goal round_link_goal(struct sm *sm);

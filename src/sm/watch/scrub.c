@@ -1,6 +1,6 @@
 #include "scrub.h"
 
-#include "../discover/survey.h"
+#include "../discover/discovery.h"
 #include "../io/journal.h"
 #include "../io/smp.h"
 #include "../program/programmer.h"
@@ -205,7 +205,7 @@ static void check_port(struct sm *sm, const struct reading *reading)
     }
     if (!subnet_find_note(sm->subnet, NOTE_REFUSES_SETS,
                           (struct port_ref){reading->item.ref.node, 0}))
-        survey_ask_port(sm, reading->item.ref);
+        discovery_ask_port(sm, reading->item.ref);
 }
 
 static void check(struct sm *sm, const struct reading *reading)
@@ -216,18 +216,18 @@ static void check(struct sm *sm, const struct reading *reading)
 
     if (!reading->answered) {
         if (reading->item.kind == ITEM_CABLE)
-            survey_ask_port(sm, ref);
+            discovery_ask_port(sm, ref);
     } else if (reading->item.kind == ITEM_PORT_INFO) {
         check_port(sm, reading);
     } else if (reading->item.kind == ITEM_CABLE) {
         if (ib_get(reading->data, NI_NODE_GUID) != subnet_node(sm->subnet, peer.node)->guid ||
             ib_get(reading->data, NI_LOCAL_PORT) != peer.port) {
             paths_note_sets(sm, true);
-            survey_ask_port(sm, ref);
+            discovery_ask_port(sm, ref);
         }
     } else if (reading->item.kind == ITEM_DESCRIPTION) {
         if (memcmp(reading->data, node->description, IB_SMP_DATA_SIZE) != 0)
-            survey_ask_description(sm, ref);
+            discovery_ask_description(sm, ref);
     } else {
         check_block(sm, reading);
     }

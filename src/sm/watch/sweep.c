@@ -1,8 +1,8 @@
 #include "sweep.h"
 
+#include "../discover/discovery.h"
 #include "../discover/poll.h"
 #include "../discover/retry.h"
-#include "../discover/survey.h"
 #include "../elect/election.h"
 #include "../io/journal.h"
 #include "../io/paths.h"
@@ -74,7 +74,7 @@ static void start(struct sm *sm)
         election_poll(sm, true);
     retry_at_sweep(sm);
     if (sm->own_config->options.force_heavy_sweep) {
-        survey_ask_all(sm, SURVEY_WALK);
+        discovery_ask_all(sm, DISCOVERY_WALK);
         return;
     }
     if (!poll_all_switches(sm, found_no_change))

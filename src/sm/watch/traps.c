@@ -1,6 +1,6 @@
 #include "traps.h"
 
-#include "../discover/survey.h"
+#include "../discover/discovery.h"
 #include "../elect/election.h"
 #include "../io/smp.h"
 #include "../serve/serve.h"
@@ -49,9 +49,9 @@ static void repress(struct sm *sm, const struct mad *trap, uint16_t lid, struct 
 static void look_at(struct sm *sm, struct port_ref source)
 {
     if (source.port == 0)
-        survey_ask_switch(sm, source.node);
+        discovery_ask_switch(sm, source.node);
     else
-        survey_ask_port(sm, source);
+        discovery_ask_port(sm, source);
 }
 
 static bool is_flood(struct sm *sm, uint16_t lid, struct port_ref source)
@@ -109,13 +109,13 @@ static void act_on(struct sm *sm, unsigned number, struct port_ref source, const
         uint64_t guid = subnet_port(sm->subnet, source)->guid;
 
         if (has_flags && (ib_get(notice, NOTICE_144_FLAGS) & CHANGED_DESCRIPTION))
-            survey_ask_description(sm, source);
+            discovery_ask_description(sm, source);
         election_expect_change(sm, guid);
-        survey_ask_port(sm, source);
+        discovery_ask_port(sm, source);
     } else if (number == UMAD_SM_SYS_IMG_GUID_CHANGED_TRAP ||
                (number == UMAD_SM_BAD_MKEY_TRAP && sm->config->options.m_key_lease_period)) {
         /* After a bad M_Key its lease is running, and an SMP with the right key stops it. */
-        survey_ask_port(sm, source);
+        discovery_ask_port(sm, source);
     }
 }
 

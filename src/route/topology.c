@@ -29,7 +29,7 @@ static int by_guid(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-struct routes *survey_graph(const struct subnet *subnet)
+struct routes *topology_graph(const struct subnet *subnet)
 {
     ARRAY(const struct node *) nodes = {0};
     bool *taken = xcalloc(subnet->node_limit, sizeof(*taken));
@@ -265,7 +265,7 @@ static bool uses_unplanned_cable(const struct routes *routes)
     return false;
 }
 
-bool survey_cables(struct routes *routes, const struct subnet *subnet)
+bool topology_cables(struct routes *routes, const struct subnet *subnet)
 {
     uint16_t *index = index_switches(routes, subnet);
     bool known = seat_heirs(routes, subnet, index);
@@ -276,7 +276,7 @@ bool survey_cables(struct routes *routes, const struct subnet *subnet)
     return known;
 }
 
-bool survey_reach(struct routes *routes, const struct subnet *subnet, struct route_plan *plan)
+bool topology_reach(struct routes *routes, const struct subnet *subnet, struct route_plan *plan)
 {
     uint16_t *index = index_switches(routes, subnet);
     bool avoiding = false;
@@ -307,8 +307,8 @@ static struct port_ref occupant(const struct subnet *subnet, const struct node *
                                                                           : (struct port_ref){0};
 }
 
-struct port_ref survey_occupant(const struct routes *routes, const struct subnet *subnet,
-                                struct target target)
+struct port_ref topology_occupant(const struct routes *routes, const struct subnet *subnet,
+                                  struct target target)
 {
     return occupant(subnet, node_of(routes, subnet, target.at), target.port);
 }
@@ -346,9 +346,9 @@ static enum role_change give_role(struct routes *routes, struct target *target, 
     return ROLES_FEWER_HOSTS;
 }
 
-static enum role_change survey_place(struct routes *routes, const struct subnet *subnet,
-                                     const struct places *places, struct target target,
-                                     uint32_t *column_of_lid)
+static enum role_change topology_place(struct routes *routes, const struct subnet *subnet,
+                                       const struct places *places, struct target target,
+                                       uint32_t *column_of_lid)
 {
     const struct node *node = node_of(routes, subnet, target.at);
     struct port_ref ref = occupant(subnet, node, target.port);
@@ -378,8 +378,8 @@ static enum role_change survey_place(struct routes *routes, const struct subnet 
 
 /* Built-in adapters come last, so that the other columns, whose numbers break ties, are the same
  * with them as without. */
-enum role_change survey_targets(struct routes *routes, const struct subnet *subnet,
-                                uint32_t *column_of_lid)
+enum role_change topology_targets(struct routes *routes, const struct subnet *subnet,
+                                  uint32_t *column_of_lid)
 {
     struct places places = {0};
     ARRAY(struct target) built_in = {0};
@@ -391,20 +391,20 @@ enum role_change survey_targets(struct routes *routes, const struct subnet *subn
         for_each_channel (channel, routes, at) {
             struct target target = {.at = (uint16_t)at, .port = channel->port};
             const struct node *node =
-                subnet_node(subnet, survey_occupant(routes, subnet, target).node);
+                subnet_node(subnet, topology_occupant(routes, subnet, target).node);
 
             target.host = node_is_host(subnet, node);
             if (target.host)
-                change |= survey_place(routes, subnet, &places, target, column_of_lid);
+                change |= topology_place(routes, subnet, &places, target, column_of_lid);
             else if (node)
                 array_push(&built_in, target);
         }
     for (uint32_t at = 0; at < routes->n_switches; at++)
         if (routes->switches[at].node)
-            survey_place(routes, subnet, &places, (struct target){.at = (uint16_t)at},
-                         column_of_lid);
+            topology_place(routes, subnet, &places, (struct target){.at = (uint16_t)at},
+                           column_of_lid);
     for_each_item (target, &built_in)
-        change |= survey_place(routes, subnet, &places, *target, column_of_lid);
+        change |= topology_place(routes, subnet, &places, *target, column_of_lid);
     array_free(&built_in);
     free(places.first);
     free(places.next);
