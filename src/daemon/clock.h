@@ -1,4 +1,5 @@
-/* The real clocks, in the form that the core and the keeper take them. `unused` may be NULL. */
+/* The real clocks, in the form that the core and the database writer take them. `unused` may be
+ * NULL. */
 #pragma once
 
 #include <stdint.h>

@@ -1,7 +1,7 @@
 #include "engine.h"
 
 #include "clock.h"
-#include "keeper_thread.h"
+#include "db_writer_thread.h"
 #include "mailbox.h"
 #include "sqlsm/base/heap.h"
 #include "sqlsm/base/log.h"
@@ -27,10 +27,10 @@ struct packet {
 };
 
 struct event {
-    enum { EVENT_MAD, EVENT_KEEPER, EVENT_JOB_DONE, EVENT_RELOAD, EVENT_STOP } kind;
+    enum { EVENT_MAD, EVENT_DB_WRITER, EVENT_JOB_DONE, EVENT_RELOAD, EVENT_STOP } kind;
     union {
         struct packet packet;
-        struct keeper_event keeper;
+        struct db_writer_event db_writer;
         struct sm_job *job;
         struct {
             const struct config *config;
@@ -44,7 +44,7 @@ struct event {
 struct engine {
     const struct config *config; /* The first one. */
     struct local_port port;
-    struct keeper_thread *keeper;
+    struct db_writer_thread *db_writer;
     struct wire *wire;
     struct sm *sm;
     engine_listener *listener;
@@ -169,21 +169,21 @@ static void start_job(void *context, struct sm_job *job)
     mailbox_put(&((struct engine *)context)->jobs.box, &job, NO_LIMIT);
 }
 
-static void to_keeper(void *context, struct keeper_request *request)
+static void to_db_writer(void *context, struct db_writer_request *request)
 {
-    keeper_thread_submit(((struct engine *)context)->keeper, request);
+    db_writer_thread_submit(((struct engine *)context)->db_writer, request);
 }
 
-static void from_keeper(void *context, const struct keeper_event *event)
+static void from_db_writer(void *context, const struct db_writer_event *event)
 {
-    post(context, &(struct event){.kind = EVENT_KEEPER, .keeper = *event});
+    post(context, &(struct event){.kind = EVENT_DB_WRITER, .db_writer = *event});
 }
 
 static void drop_event(struct event *event)
 {
-    if (event->kind == EVENT_KEEPER) {
-        cow_release(event->keeper.subnet);
-        cow_release(event->keeper.withdrawals);
+    if (event->kind == EVENT_DB_WRITER) {
+        cow_release(event->db_writer.subnet);
+        cow_release(event->db_writer.withdrawals);
     } else if (event->kind == EVENT_RELOAD) {
         cow_release(event->reload.config);
         free(event->reload.error);
@@ -196,8 +196,8 @@ static void deliver(struct engine *engine, struct event *event)
     case EVENT_MAD:
         sm_receive(engine->sm, unpack(&event->packet));
         break;
-    case EVENT_KEEPER:
-        sm_keeper_event(engine->sm, &event->keeper);
+    case EVENT_DB_WRITER:
+        sm_db_writer_event(engine->sm, &event->db_writer);
         break;
     case EVENT_JOB_DONE:
         sm_job_done(engine->sm, event->job);
@@ -248,8 +248,8 @@ int engine_open(const struct config *config, const struct local_port *port, stru
     engine->port = *port;
     engine->last_step_us = clock_now_us(NULL);
     mailbox_init(&engine->events, sizeof(struct event));
-    rc = keeper_thread_start(config, port->guid, from_keeper, owner_alive_us, engine,
-                             &engine->keeper, error);
+    rc = db_writer_thread_start(config, port->guid, from_db_writer, owner_alive_us, engine,
+                                &engine->db_writer, error);
     if (rc != 0)
         engine_close(engine);
     *out = rc == 0 ? engine : NULL;
@@ -274,7 +274,7 @@ void engine_start(struct engine *engine, const struct m_key_ring *keys, engine_l
         .transport = wire_transport(engine->wire),
         .now_us = clock_now_us,
         .now_at_ms = clock_now_at_ms,
-        .to_keeper = to_keeper,
+        .to_db_writer = to_db_writer,
         .start_job = start_job,
         .reached = reached,
         .port_guid = engine->port.guid,
@@ -305,7 +305,7 @@ void engine_close(struct engine *engine)
         pthread_join(engine->owner, NULL);
     if (engine->wire)
         wire_resign(engine->wire);
-    keeper_thread_stop(engine->keeper);
+    db_writer_thread_stop(engine->db_writer);
     if (engine->sm) {
         engine->closing = true;
         pthread_join(engine->receiver, NULL);

@@ -4,7 +4,7 @@
  *   sa        answers SA reads
  *   owner     hands the core its events in batches, and steps it
  *   job       runs the core's long computations
- *   keeper    see keeper_thread.h
+ *   database writer    see db_writer_thread.h
  * Any thread may make the calls between start and stop. */
 #pragma once
 

@@ -1,6 +1,6 @@
 #include "channel.h"
 
-#include "sqlsm/ha/keeper.h"
+#include "sqlsm/ha/db_writer.h"
 
 #include <ctype.h>
 #include <endian.h>
@@ -244,14 +244,14 @@ int channel_receive(struct channel *channel, const void **frame, size_t *size)
     int rc;
 
     if (!channel->in)
-        channel->in = xrealloc(NULL, PREFIX_SIZE + KEEPER_FRAME_LIMIT);
+        channel->in = xrealloc(NULL, PREFIX_SIZE + DB_WRITER_FRAME_LIMIT);
     channel->read_before = BIO_number_read(SSL_get_rbio(channel->tls));
     errno = 0;
     if ((rc = fill(channel, PREFIX_SIZE)) != 0)
         return rc;
     memcpy(&prefix, channel->in, PREFIX_SIZE);
     *size = be32toh(prefix);
-    if (*size > KEEPER_FRAME_LIMIT) {
+    if (*size > DB_WRITER_FRAME_LIMIT) {
         channel->error = "the peer sent an oversized frame";
         return -EMSGSIZE;
     }

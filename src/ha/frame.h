@@ -1,9 +1,8 @@
-/* What two keepers send each other. A frame is its kind, a header of big-endian 64-bit words, and
- * bytes. So that a pair can be upgraded one side at a time:
- *   (1) No word moves, or changes its meaning, and no role or feed_state is added.
- *   (2) A notice may gain words at its end. A side that knows fewer passes over them, and one that
- *       knows more reads them as 0.
- *   (3) A piece never grows. A new kind of frame may be added, and is passed over. */
+/* What two database writers send each other. A frame is its kind, a header of big-endian 64-bit
+ * words, and bytes. So that a pair can be upgraded one side at a time: (1) No word moves, or
+ * changes its meaning, and no role or feed_state is added. (2) A notice may gain words at its end.
+ * A side that knows fewer passes over them, and one that knows more reads them as 0. (3) A piece
+ * never grows. A new kind of frame may be added, and is passed over. */
 #pragma once
 
 #include "sqlsm/store/replica.h"

@@ -9,9 +9,9 @@
 
 enum { PAUSE_FIRST_US = 100000, PAUSE_LONGEST_US = 30000000, LONGEST_GRACE_US = INT_MAX };
 
-void intake_end(struct keeper *keeper)
+void intake_end(struct db_writer *writer)
 {
-    struct intake *intake = &keeper->intake;
+    struct intake *intake = &writer->intake;
 
     intake->session = intake->received = intake->partial_size = 0;
     intake->installing = intake->was_in_step = false;
@@ -21,46 +21,46 @@ void intake_end(struct keeper *keeper)
 }
 
 /* Giving the lease up spares the master its grace. */
-static void give_up(struct keeper *keeper, int rc, const char *why)
+static void give_up(struct db_writer *writer, int rc, const char *why)
 {
-    struct intake *intake = &keeper->intake;
+    struct intake *intake = &writer->intake;
 
     intake->wants_seed |= rc == -ESTALE || rc == -EBADMSG || rc == -EPROTO;
     intake->pause_us = MIN(MAX(2 * intake->pause_us, PAUSE_FIRST_US), PAUSE_LONGEST_US);
-    intake->retry_us = keeper_now(keeper) + intake->pause_us;
+    intake->retry_us = db_writer_now(writer) + intake->pause_us;
     intake->lease_until_us = 0;
     log_error("out of step with 0x%016" PRIx64 ": %s; asking for %s again in %" PRId64 " ms",
-              keeper->partner.guid, why, intake->wants_seed ? "a snapshot" : "its changes",
+              writer->partner.guid, why, intake->wants_seed ? "a snapshot" : "its changes",
               intake->pause_us / 1000);
-    intake_end(keeper);
+    intake_end(writer);
 }
 
-void intake_apply(struct keeper *keeper)
+void intake_apply(struct db_writer *writer)
 {
-    struct backlog *ready = &keeper->intake.ready;
+    struct backlog *ready = &writer->intake.ready;
     int rc;
 
     if (ready->changesets.n == 0)
         return;
-    rc = store_apply(keeper->store, ready->changesets.items, ready->changesets.n);
+    rc = store_apply(writer->store, ready->changesets.items, ready->changesets.n);
     backlog_clear(ready);
     if (rc != 0)
-        give_up(keeper, rc, store_error(keeper->store));
+        give_up(writer, rc, store_error(writer->store));
     else
-        keeper->intake.pause_us = 0;
+        writer->intake.pause_us = 0;
 }
 
-static void take_changeset(struct keeper *keeper, const struct frame *frame)
+static void take_changeset(struct db_writer *writer, const struct frame *frame)
 {
-    struct intake *intake = &keeper->intake;
+    struct intake *intake = &writer->intake;
     const struct piece *piece = &frame->piece;
 
-    if (piece->to.term < store_position(keeper->store).term) {
-        give_up(keeper, -ESTALE, "it sent a changeset from an older term");
+    if (piece->to.term < store_position(writer->store).term) {
+        give_up(writer, -ESTALE, "it sent a changeset from an older term");
         return;
     }
     if (frame->size > INT_MAX - intake->partial_size) {
-        give_up(keeper, -EBADMSG, "it sent a changeset too large to apply");
+        give_up(writer, -EBADMSG, "it sent a changeset too large to apply");
         return;
     }
     intake->partial = xrealloc(intake->partial, intake->partial_size + frame->size + 1);
@@ -75,124 +75,124 @@ static void take_changeset(struct keeper *keeper, const struct frame *frame)
     intake->partial_size = 0;
 }
 
-static int keep_aside(struct keeper *keeper)
+static int keep_aside(struct db_writer *writer)
 {
-    struct store_position position = store_position(keeper->store);
+    struct store_position position = store_position(writer->store);
     char *path = NULL;
     int rc;
 
-    if (store_position_equal(position, keeper->intake.kept_aside))
+    if (store_position_equal(position, writer->intake.kept_aside))
         return 0;
-    if ((rc = store_keep_aside(keeper->store, keeper->env.now_at_ms(keeper->env.context), &path)))
+    if ((rc = store_keep_aside(writer->store, writer->env.now_at_ms(writer->env.context), &path)))
         return rc == -EBADMSG ? 0 : rc;
     log_warn("this database has diverged from that of 0x%016" PRIx64
              ", which replaces it; ours is kept for audit as %s",
-             keeper->partner.guid, path);
-    keeper->intake.kept_aside = position;
+             writer->partner.guid, path);
+    writer->intake.kept_aside = position;
     free(path);
     return 0;
 }
 
-static int take_seed(struct keeper *keeper, const struct frame *frame)
+static int take_seed(struct db_writer *writer, const struct frame *frame)
 {
-    struct intake *intake = &keeper->intake;
+    struct intake *intake = &writer->intake;
     int rc;
 
-    if (!intake->installing && (rc = store_install_begin(keeper->store)) != 0)
+    if (!intake->installing && (rc = store_install_begin(writer->store)) != 0)
         return rc;
     intake->installing = !frame->piece.is_last;
-    if (frame->size && (rc = store_install_write(keeper->store, frame->bytes, frame->size)) != 0)
+    if (frame->size && (rc = store_install_write(writer->store, frame->bytes, frame->size)) != 0)
         return rc;
     if (!frame->piece.is_last)
         return 0;
-    keeper->divergences += frame->piece.keep_aside != 0;
-    if (frame->piece.keep_aside && (rc = keep_aside(keeper)) != 0)
+    writer->divergences += frame->piece.keep_aside != 0;
+    if (frame->piece.keep_aside && (rc = keep_aside(writer)) != 0)
         return rc;
-    rc = store_install_finish(keeper->store);
+    rc = store_install_finish(writer->store);
     intake->wants_seed &= rc != 0;
     intake->seed_was_damaged = rc == -EBADMSG;
     return rc;
 }
 
-void intake_take(struct keeper *keeper, const struct frame *frame)
+void intake_take(struct db_writer *writer, const struct frame *frame)
 {
-    struct intake *intake = &keeper->intake;
+    struct intake *intake = &writer->intake;
     int rc;
 
     if (!intake->session || frame->piece.session != intake->session)
         return;
     intake->received += frame->size + 1;
-    keeper->fetched |= keeper->fetching;
+    writer->fetched |= writer->fetching;
     if (frame->kind == FRAME_CHANGESET)
-        take_changeset(keeper, frame);
-    else if ((rc = take_seed(keeper, frame)) != 0)
-        give_up(keeper, rc, store_error(keeper->store));
-    intake->progress_us = keeper_now(keeper);
+        take_changeset(writer, frame);
+    else if ((rc = take_seed(writer, frame)) != 0)
+        give_up(writer, rc, store_error(writer->store));
+    intake->progress_us = db_writer_now(writer);
 }
 
-static void tell_of_schema(const struct keeper *keeper)
+static void tell_of_schema(const struct db_writer *writer)
 {
-    unsigned own = store_schema_version(keeper->store);
+    unsigned own = store_schema_version(writer->store);
 
-    if (keeper->partner.schema_version > own)
+    if (writer->partner.schema_version > own)
         log_warn("out of step with 0x%016" PRIx64 ": its schema is version %" PRIu64
                  " and ours is %u, so a takeover would read the whole fabric; upgrade this SM",
-                 keeper->partner.guid, keeper->partner.schema_version, own);
-    else if (keeper->partner.schema_version < own)
+                 writer->partner.guid, writer->partner.schema_version, own);
+    else if (writer->partner.schema_version < own)
         log_info("the schema of 0x%016" PRIx64 " is version %" PRIu64 " and ours is %u: its "
                  "changes come as snapshots, which are migrated; stop it to hand over",
-                 keeper->partner.guid, keeper->partner.schema_version, own);
+                 writer->partner.guid, writer->partner.schema_version, own);
 }
 
-void intake_hear(struct keeper *keeper)
+void intake_hear(struct db_writer *writer)
 {
-    struct intake *intake = &keeper->intake;
-    const struct notice *partner = &keeper->partner;
-    enum feed_state state = intake_state(keeper);
+    struct intake *intake = &writer->intake;
+    const struct notice *partner = &writer->partner;
+    enum feed_state state = intake_state(writer);
     bool in_step = state == FEED_IN_STEP;
 
     if (state == FEED_NONE)
         return;
     if (in_step)
-        intake->lease_until_us = (int64_t)MIN(partner->echo_us, (uint64_t)keeper_now(keeper)) +
+        intake->lease_until_us = (int64_t)MIN(partner->echo_us, (uint64_t)db_writer_now(writer)) +
                                  (int64_t)MIN(partner->grace_us, LONGEST_GRACE_US);
     else
         intake->lease_until_us = 0;
     if (in_step != intake->was_in_step &&
-        partner->schema_version == store_schema_version(keeper->store))
+        partner->schema_version == store_schema_version(writer->store))
         log_write(in_step ? LEVEL_INFO : LEVEL_WARN, true, "%s step with master 0x%016" PRIx64 "%s",
                   in_step ? "in" : "out of", partner->guid,
                   in_step ? "" : ": it dropped us as too slow; catching up");
     intake->was_in_step = in_step;
     if (state == FEED_BROKEN)
-        intake_end(keeper);
+        intake_end(writer);
 }
 
-void intake_step(struct keeper *keeper)
+void intake_step(struct db_writer *writer)
 {
-    struct intake *intake = &keeper->intake;
-    const struct notice *partner = &keeper->partner;
-    bool follows = keeper->role == ROLE_FOLLOWING && keeper->master_guid == partner->guid;
+    struct intake *intake = &writer->intake;
+    const struct notice *partner = &writer->partner;
+    bool follows = writer->role == ROLE_FOLLOWING && writer->master_guid == partner->guid;
 
     if (intake->lease_until_us)
-        keeper_due(keeper, intake->lease_until_us);
-    if (intake->session || !keeper->connected ||
-        !(keeper->fetching || (follows && partner->role == ROLE_LEADING)) ||
-        !keeper_due(keeper, intake->retry_us))
+        db_writer_due(writer, intake->lease_until_us);
+    if (intake->session || !writer->connected ||
+        !(writer->fetching || (follows && partner->role == ROLE_LEADING)) ||
+        !db_writer_due(writer, intake->retry_us))
         return;
     if (intake->schema_told != partner->schema_version)
-        tell_of_schema(keeper);
+        tell_of_schema(writer);
     intake->schema_told = partner->schema_version;
-    feed_forget(keeper);
-    intake->progress_us = keeper_now(keeper);
+    feed_forget(writer);
+    intake->progress_us = db_writer_now(writer);
     intake->last_session = MAX(intake->last_session + 1, (uint64_t)intake->progress_us);
     intake->session = intake->last_session;
-    intake->wants_seed |= store_is_old_copy(keeper->store);
+    intake->wants_seed |= store_is_old_copy(writer->store);
     intake->lease_until_us = 0;
 }
 
-bool intake_in_step(const struct keeper *keeper)
+bool intake_in_step(const struct db_writer *writer)
 {
-    return intake_state(keeper) == FEED_IN_STEP &&
-           keeper_now(keeper) < keeper->intake.lease_until_us;
+    return intake_state(writer) == FEED_IN_STEP &&
+           db_writer_now(writer) < writer->intake.lease_until_us;
 }

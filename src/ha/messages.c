@@ -1,6 +1,6 @@
 #include "sqlsm/ha/messages.h"
 
-void keeper_request_free(struct keeper_request *request)
+void db_writer_request_free(struct db_writer_request *request)
 {
     if (!request)
         return;

@@ -27,15 +27,15 @@ static uint64_t keys_digest(const struct options *options)
     return hash_u64(folded) & UINT16_MAX;
 }
 
-void standing_configure(struct keeper *keeper)
+void standing_configure(struct db_writer *writer)
 {
     for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++)
-        keeper->standing.own_digests[kind] = digest(keeper->config->documents[kind]);
+        writer->standing.own_digests[kind] = digest(writer->config->documents[kind]);
 }
 
-void standing_see_policy(struct keeper *keeper, const struct subnet *subnet)
+void standing_see_policy(struct db_writer *writer, const struct subnet *subnet)
 {
-    struct standing *standing = &keeper->standing;
+    struct standing *standing = &writer->standing;
 
     standing->knows_in_force = subnet->policy[DOCUMENT_OPTIONS] != NULL;
     for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++) {
@@ -52,16 +52,16 @@ void standing_free(struct standing *standing)
         cow_release(standing->in_force[kind]);
 }
 
-void standing_describe(const struct keeper *keeper, struct notice *notice)
+void standing_describe(const struct db_writer *writer, struct notice *notice)
 {
-    const struct standing *standing = &keeper->standing;
-    bool leading = keeper->role == ROLE_LEADING;
+    const struct standing *standing = &writer->standing;
+    bool leading = writer->role == ROLE_LEADING;
 
     notice->has_policy = !leading || standing->knows_in_force;
     memcpy(notice->policy, leading ? standing->in_force_digests : standing->own_digests,
            sizeof(standing->own_digests));
     notice->is_not_master = standing->status.role != IB_SM_MASTER;
-    notice->keys = keys_digest(&keeper->config->options);
+    notice->keys = keys_digest(&writer->config->options);
 }
 
 static unsigned differences(const uint64_t *a, const uint64_t *b)
@@ -83,22 +83,22 @@ static void name_kinds(unsigned kinds, char *out, size_t size)
 
 /* Whether the log is to say `kinds` now: a new difference once it has lasted, and its end at once.
  */
-static bool is_news(struct keeper *keeper, struct difference *difference, unsigned kinds)
+static bool is_news(struct db_writer *writer, struct difference *difference, unsigned kinds)
 {
     if (kinds != difference->seen)
-        difference->due_us = keeper_now(keeper) + RELOAD_GAP_US;
+        difference->due_us = db_writer_now(writer) + RELOAD_GAP_US;
     difference->seen = kinds;
-    if (kinds == difference->told || (kinds && !keeper_due(keeper, difference->due_us)))
+    if (kinds == difference->told || (kinds && !db_writer_due(writer, difference->due_us)))
         return false;
     difference->told = kinds;
     return true;
 }
 
-static void tell_differences(struct keeper *keeper, unsigned kinds, uint64_t standby_guid)
+static void tell_differences(struct db_writer *writer, unsigned kinds, uint64_t standby_guid)
 {
     char names[sizeof(((struct status_file *)0)->policy_differs)];
 
-    if (!is_news(keeper, &keeper->standing.policy, kinds))
+    if (!is_news(writer, &writer->standing.policy, kinds))
         return;
     name_kinds(kinds, names, sizeof(names));
     if (kinds)
@@ -110,33 +110,33 @@ static void tell_differences(struct keeper *keeper, unsigned kinds, uint64_t sta
         log_info("the files of standby 0x%016" PRIx64 " match the policy in force", standby_guid);
 }
 
-static void compare_policy(struct keeper *keeper)
+static void compare_policy(struct db_writer *writer)
 {
-    struct standing *standing = &keeper->standing;
-    const struct notice *partner = &keeper->partner;
-    bool heard = keeper->connected && partner->has_policy;
-    bool keys_differ = keeper->connected && partner->keys != keys_digest(&keeper->config->options);
+    struct standing *standing = &writer->standing;
+    const struct notice *partner = &writer->partner;
+    bool heard = writer->connected && partner->has_policy;
+    bool keys_differ = writer->connected && partner->keys != keys_digest(&writer->config->options);
 
-    if (keeper->role == ROLE_LEADING && standing->knows_in_force) {
+    if (writer->role == ROLE_LEADING && standing->knows_in_force) {
         standing->own_differences = differences(standing->own_digests, standing->in_force_digests);
         if (heard && partner->role == ROLE_FOLLOWING)
-            tell_differences(keeper, differences(partner->policy, standing->in_force_digests),
+            tell_differences(writer, differences(partner->policy, standing->in_force_digests),
                              partner->guid);
-    } else if (keeper->role == ROLE_FOLLOWING && heard && partner->role == ROLE_LEADING) {
+    } else if (writer->role == ROLE_FOLLOWING && heard && partner->role == ROLE_LEADING) {
         standing->own_differences = differences(standing->own_digests, partner->policy);
-        tell_differences(keeper, standing->own_differences, keeper->env.port_guid);
+        tell_differences(writer, standing->own_differences, writer->env.port_guid);
     }
-    if (is_news(keeper, &standing->keys, keys_differ) && keys_differ)
+    if (is_news(writer, &standing->keys, keys_differ) && keys_differ)
         log_warn("m_key, sm_key, sa_key or cc_key differs from that of partner 0x%016" PRIx64
                  "; keys are never replicated, and a takeover needs the same ones on both SMs",
                  partner->guid);
 }
 
-static void watch_for_two_masters(struct keeper *keeper)
+static void watch_for_two_masters(struct db_writer *writer)
 {
-    struct standing *standing = &keeper->standing;
-    const struct notice *partner = &keeper->partner;
-    bool both = keeper->connected && keeper->role == ROLE_LEADING &&
+    struct standing *standing = &writer->standing;
+    const struct notice *partner = &writer->partner;
+    bool both = writer->connected && writer->role == ROLE_LEADING &&
                 partner->role == ROLE_LEADING && standing->status.role == IB_SM_MASTER &&
                 !partner->is_not_master;
     bool was = standing->two_masters;
@@ -144,87 +144,87 @@ static void watch_for_two_masters(struct keeper *keeper)
     if (!both)
         standing->two_masters_us = 0;
     else if (!standing->two_masters_us)
-        standing->two_masters_us = keeper_now(keeper);
+        standing->two_masters_us = db_writer_now(writer);
     standing->two_masters =
-        both && keeper_due(keeper, standing->two_masters_us + LONGEST_HANDOVER_US);
+        both && db_writer_due(writer, standing->two_masters_us + LONGEST_HANDOVER_US);
     if (standing->two_masters && !was)
         log_error("partner 0x%016" PRIx64 " is master too, so the fabric is split between us and "
                   "nothing is replicated; look for the missing cables with `smq problems`",
                   partner->guid);
 }
 
-static enum feed_state present_feed(const struct keeper *keeper)
+static enum feed_state present_feed(const struct db_writer *writer)
 {
-    return keeper->role == ROLE_LEADING ? keeper->feed.state : intake_state(keeper);
+    return writer->role == ROLE_LEADING ? writer->feed.state : intake_state(writer);
 }
 
-static const char *replication_word(const struct keeper *keeper)
+static const char *replication_word(const struct db_writer *writer)
 {
-    enum feed_state state = present_feed(keeper);
-    bool silent = keeper_now(keeper) - keeper->heard_us >= keeper_patience_us(keeper);
+    enum feed_state state = present_feed(writer);
+    bool silent = db_writer_now(writer) - writer->heard_us >= db_writer_patience_us(writer);
 
-    if (!keeper_paired(keeper))
+    if (!db_writer_paired(writer))
         return "off";
-    if (!keeper->connected || (silent && state != FEED_NONE && state != FEED_SEEDING))
+    if (!writer->connected || (silent && state != FEED_NONE && state != FEED_SEEDING))
         return "disconnected";
-    if (keeper->standing.two_masters)
+    if (writer->standing.two_masters)
         return "two masters";
-    if (keeper->partner.schema_version != store_schema_version(keeper->store))
+    if (writer->partner.schema_version != store_schema_version(writer->store))
         return "schema differs";
     if (state == FEED_NONE)
         return "connected";
     return state == FEED_IN_STEP ? "in step" : state == FEED_SEEDING ? "seeding" : "catching up";
 }
 
-static uint64_t lag(const struct keeper *keeper)
+static uint64_t lag(const struct db_writer *writer)
 {
-    struct store_position own = store_position(keeper->store), other = keeper->partner.position;
-    struct store_position ahead = keeper->role == ROLE_LEADING ? own : other;
-    struct store_position behind = keeper->role == ROLE_LEADING ? other : own;
+    struct store_position own = store_position(writer->store), other = writer->partner.position;
+    struct store_position ahead = writer->role == ROLE_LEADING ? own : other;
+    struct store_position behind = writer->role == ROLE_LEADING ? other : own;
 
-    if (!keeper->partner.guid || present_feed(keeper) == FEED_IN_STEP)
+    if (!writer->partner.guid || present_feed(writer) == FEED_IN_STEP)
         return 0;
     if (behind.lineage != ahead.lineage)
         return ahead.sequence;
     return ahead.sequence - MIN(ahead.sequence, behind.sequence);
 }
 
-void standing_step(struct keeper *keeper)
+void standing_step(struct db_writer *writer)
 {
     static const char *const roles[] = {"not active", "discovering", "standby", "master"};
-    struct standing *standing = &keeper->standing;
-    const struct keeper_status *status = &standing->status;
-    bool gone = keeper->role == ROLE_GONE;
+    struct standing *standing = &writer->standing;
+    const struct db_writer_status *status = &standing->status;
+    bool gone = writer->role == ROLE_GONE;
     struct status_file file = {
-        .guid = keeper->env.port_guid,
+        .guid = writer->env.port_guid,
         .master_guid = status->master_guid,
-        .partner_guid = keeper->partner.guid,
+        .partner_guid = writer->partner.guid,
         .lag = standing->written.lag,
         .subnet_up = status->subnet_up && !gone,
         .own_link_down = status->own_link_down,
         .disk_failing = status->disk_failing || standing->rows_astray,
-        .log_held = store_log_is_held(keeper->store),
+        .log_held = store_log_is_held(writer->store),
     };
 
-    compare_policy(keeper);
-    watch_for_two_masters(keeper);
+    compare_policy(writer);
+    watch_for_two_masters(writer);
     snprintf(file.role, sizeof(file.role), "%s", gone ? "stopped" : roles[status->role]);
-    snprintf(file.replication, sizeof(file.replication), "%s", replication_word(keeper));
-    snprintf(file.clock_trouble, sizeof(file.clock_trouble), "%s", keeper->time.trouble);
+    snprintf(file.replication, sizeof(file.replication), "%s", replication_word(writer));
+    snprintf(file.clock_trouble, sizeof(file.clock_trouble), "%s", writer->time.trouble);
     name_kinds(standing->own_differences, file.policy_differs, sizeof(file.policy_differs));
 
     /* A lag that grows with every commit, or a write that failed, can wait a second. */
     if (status_file_equal(&file, &standing->written) &&
-        ((lag(keeper) == file.lag && !standing->write_failed) ||
-         !keeper_due(keeper, standing->lag_due_us)))
+        ((lag(writer) == file.lag && !standing->write_failed) ||
+         !db_writer_due(writer, standing->lag_due_us)))
         return;
-    file.lag = lag(keeper);
+    file.lag = lag(writer);
 
-    int rc = status_file_write(keeper->env.db_file, &file);
+    int rc = status_file_write(writer->env.db_file, &file);
     if (rc != 0 && !standing->write_failed)
         log_warn("cannot write %s.status: %s; `smq status` is critical until it can be",
-                 keeper->env.db_file, strerror(-rc));
+                 writer->env.db_file, strerror(-rc));
     standing->write_failed = rc != 0;
     standing->written = file;
-    standing->lag_due_us = keeper_now(keeper) + LAG_REFRESH_US;
+    standing->lag_due_us = db_writer_now(writer) + LAG_REFRESH_US;
 }

@@ -1,6 +1,6 @@
-/* The keeper's parts. keeper.c serves the owner, feed.c sends our changes to the partner, intake.c
- * takes the partner's, timekeeping.c keeps the steady clock, and standing.c tells the operator how
- * things stand.
+/* The database writer's parts. db_writer.c serves the owner, feed.c sends our changes to the
+ * partner, intake.c takes the partner's, timekeeping.c keeps the steady clock, and standing.c tells
+ * the operator how things stand.
  *
  * The lease: while a feed is in step, each of its notices echoes the standby's latest stamp, and
  * promises to answer no commit alone until a grace after it. The standby counts on its own clock
@@ -10,7 +10,7 @@
 #include "backlog.h"
 #include "frame.h"
 #include "sqlsm/base/status.h"
-#include "sqlsm/ha/keeper.h"
+#include "sqlsm/ha/db_writer.h"
 #include "sqlsm/store/clock.h"
 
 #define NEVER_US INT64_MAX
@@ -56,7 +56,7 @@ struct difference {
 };
 
 struct standing {
-    struct keeper_status status;
+    struct db_writer_status status;
     struct status_file written;
     bool write_failed;
     bool rows_astray; /* The database has gone, and could not be written out again. */
@@ -94,8 +94,8 @@ struct answer {
     int64_t written_us;
 };
 
-struct keeper {
-    struct keeper_env env;
+struct db_writer {
+    struct db_writer_env env;
     const struct config *config;
     struct store *store;
     enum role role;
@@ -107,7 +107,7 @@ struct keeper {
     bool expects_load;
     const struct subnet *loaded_early;
 
-    ARRAY(struct keeper_request *) requests;
+    ARRAY(struct db_writer_request *) requests;
     ARRAY(struct answer) answers;
     uint64_t answered; /* The sequence of the last commit answered, or loaded. */
     uint64_t tidied_sequence;
@@ -124,82 +124,82 @@ struct keeper {
     struct standing standing;
 };
 
-static inline int64_t keeper_now(const struct keeper *keeper)
+static inline int64_t db_writer_now(const struct db_writer *writer)
 {
-    return keeper->env.now_us(keeper->env.context);
+    return writer->env.now_us(writer->env.context);
 }
 
-/* Whether that time has come. If not, the keeper will be stepped by then. */
-static inline bool keeper_due(struct keeper *keeper, int64_t at_us)
+/* Whether that time has come. If not, the database writer will be stepped by then. */
+static inline bool db_writer_due(struct db_writer *writer, int64_t at_us)
 {
-    if (keeper_now(keeper) >= at_us)
+    if (db_writer_now(writer) >= at_us)
         return true;
-    keeper->wake_us = MIN(keeper->wake_us, at_us);
+    writer->wake_us = MIN(writer->wake_us, at_us);
     return false;
 }
 
-static inline bool keeper_paired(const struct keeper *keeper)
+static inline bool db_writer_paired(const struct db_writer *writer)
 {
-    const struct options *options = &keeper->config->options;
+    const struct options *options = &writer->config->options;
 
-    return options->ha_listen || options->ha_peer || keeper->partner.guid;
+    return options->ha_listen || options->ha_peer || writer->partner.guid;
 }
 
-static inline int64_t keeper_grace_us(const struct keeper *keeper)
+static inline int64_t db_writer_grace_us(const struct db_writer *writer)
 {
-    return keeper->config->options.ha_grace_ms * INT64_C(1000);
+    return writer->config->options.ha_grace_ms * INT64_C(1000);
 }
 
-static inline int64_t keeper_patience_us(const struct keeper *keeper)
+static inline int64_t db_writer_patience_us(const struct db_writer *writer)
 {
-    return keeper->config->options.ha_standby_timeout_ms * INT64_C(1000);
+    return writer->config->options.ha_standby_timeout_ms * INT64_C(1000);
 }
 
 /* The partner's word on our present session. */
-static inline enum feed_state intake_state(const struct keeper *keeper)
+static inline enum feed_state intake_state(const struct db_writer *writer)
 {
-    bool ours = keeper->intake.session && keeper->partner.fed_session == keeper->intake.session;
+    bool ours = writer->intake.session && writer->partner.fed_session == writer->intake.session;
 
-    return ours ? (enum feed_state)keeper->partner.feed_state : FEED_NONE;
+    return ours ? (enum feed_state)writer->partner.feed_state : FEED_NONE;
 }
 
 /* The partner's database is of our lineage, and has seen a later term. */
-static inline bool partner_in_later_term(const struct keeper *keeper)
+static inline bool partner_in_later_term(const struct db_writer *writer)
 {
-    struct store_position own = store_position(keeper->store), other = keeper->partner.position;
+    struct store_position own = store_position(writer->store), other = writer->partner.position;
 
-    return keeper->connected && other.lineage == own.lineage && other.term > own.term;
+    return writer->connected && other.lineage == own.lineage && other.term > own.term;
 }
 
-void keeper_send(struct keeper *keeper, const struct frame *frame);
+void db_writer_send(struct db_writer *writer, const struct frame *frame);
 
-void feed_capture(struct keeper *keeper);              /* Keep changesets from now on. */
-void feed_hear(struct keeper *keeper);                 /* A new notice is in keeper->partner. */
-int64_t feed_deadline_us(const struct keeper *keeper); /* For the standby to be heard from. */
-void feed_check_standby(struct keeper *keeper);        /* Lets a slow one go. */
-void feed_step(struct keeper *keeper);
-void feed_end(struct keeper *keeper, const char *why);
-void feed_forget(struct keeper *keeper); /* Our rows are about to be changed by the partner. */
-bool feed_may_answer(struct keeper *keeper, uint64_t sequence);
-bool feed_is_level(const struct keeper *keeper); /* The partner holds all that we do. */
+void feed_capture(struct db_writer *writer);              /* Keep changesets from now on. */
+void feed_hear(struct db_writer *writer);                 /* A new notice is in writer->partner. */
+int64_t feed_deadline_us(const struct db_writer *writer); /* For the standby to be heard from. */
+void feed_check_standby(struct db_writer *writer);        /* Lets a slow one go. */
+void feed_step(struct db_writer *writer);
+void feed_end(struct db_writer *writer, const char *why);
+void feed_forget(struct db_writer *writer); /* Our rows are about to be changed by the partner. */
+bool feed_may_answer(struct db_writer *writer, uint64_t sequence);
+bool feed_is_level(const struct db_writer *writer); /* The partner holds all that we do. */
 
-void intake_hear(struct keeper *keeper);
-void intake_take(struct keeper *keeper, const struct frame *frame);
-void intake_apply(struct keeper *keeper); /* The changesets that have arrived whole. */
-void intake_step(struct keeper *keeper);
-void intake_end(struct keeper *keeper); /* The lease runs on. */
-bool intake_in_step(const struct keeper *keeper);
+void intake_hear(struct db_writer *writer);
+void intake_take(struct db_writer *writer, const struct frame *frame);
+void intake_apply(struct db_writer *writer); /* The changesets that have arrived whole. */
+void intake_step(struct db_writer *writer);
+void intake_end(struct db_writer *writer); /* The lease runs on. */
+bool intake_in_step(const struct db_writer *writer);
 
-void timekeeping_open(struct keeper *keeper);
+void timekeeping_open(struct db_writer *writer);
 int64_t
-timekeeping_resume(struct keeper *keeper); /* For the rows just loaded. Returns the epoch. */
-int64_t timekeeping_steady_at_ms(const struct keeper *keeper);
-void timekeeping_describe(const struct keeper *keeper, struct notice *notice);
-void timekeeping_hear(struct keeper *keeper, bool first); /* The first notice on this link. */
-void timekeeping_step(struct keeper *keeper);
+timekeeping_resume(struct db_writer *writer); /* For the rows just loaded. Returns the epoch. */
+int64_t timekeeping_steady_at_ms(const struct db_writer *writer);
+void timekeeping_describe(const struct db_writer *writer, struct notice *notice);
+void timekeeping_hear(struct db_writer *writer, bool first); /* The first notice on this link. */
+void timekeeping_step(struct db_writer *writer);
 
-void standing_configure(struct keeper *keeper);
-void standing_see_policy(struct keeper *keeper, const struct subnet *subnet);
-void standing_describe(const struct keeper *keeper, struct notice *notice);
-void standing_step(struct keeper *keeper);
+void standing_configure(struct db_writer *writer);
+void standing_see_policy(struct db_writer *writer, const struct subnet *subnet);
+void standing_describe(const struct db_writer *writer, struct notice *notice);
+void standing_step(struct db_writer *writer);
 void standing_free(struct standing *standing);

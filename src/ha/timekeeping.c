@@ -19,37 +19,37 @@ enum {
 };
 #define STEP_SHOWN_US (3600 * INT64_C(1000000))
 
-static int64_t uptime_ms(const struct keeper *keeper)
+static int64_t uptime_ms(const struct db_writer *writer)
 {
-    return keeper_now(keeper) / 1000;
+    return db_writer_now(writer) / 1000;
 }
 
 /* The wall clock less the monotonic one. */
-static int64_t read_wall_epoch_ms(const struct keeper *keeper)
+static int64_t read_wall_epoch_ms(const struct db_writer *writer)
 {
     int64_t before_ms, wall_at_ms;
 
     do {
-        before_ms = uptime_ms(keeper);
-        wall_at_ms = keeper->env.now_at_ms(keeper->env.context);
-    } while (uptime_ms(keeper) - before_ms > SLOWEST_READING_MS);
+        before_ms = uptime_ms(writer);
+        wall_at_ms = writer->env.now_at_ms(writer->env.context);
+    } while (uptime_ms(writer) - before_ms > SLOWEST_READING_MS);
     return wall_at_ms - before_ms;
 }
 
-static FILE *open_anchor(const struct keeper *keeper, const char *mode)
+static FILE *open_anchor(const struct db_writer *writer, const char *mode)
 {
-    char *path = xasprintf("%s.clock", keeper->env.db_file);
+    char *path = xasprintf("%s.clock", writer->env.db_file);
     FILE *file = fopen(path, mode);
 
     free(path);
     return file;
 }
 
-static bool read_anchor(const struct keeper *keeper, struct anchor *anchor)
+static bool read_anchor(const struct db_writer *writer, struct anchor *anchor)
 {
     char line[128] = "", *at = line;
     uint64_t words[ANCHOR_WORDS];
-    FILE *file = open_anchor(keeper, "re");
+    FILE *file = open_anchor(writer, "re");
     bool whole = file && fgets(line, sizeof(line), file) && strlen(line) == ANCHOR_WORDS * 17UL;
 
     if (file)
@@ -62,13 +62,13 @@ static bool read_anchor(const struct keeper *keeper, struct anchor *anchor)
 }
 
 /* In place, so that it needs no room on a full disk. Without it, less time is counted. */
-static void save_anchor(struct keeper *keeper)
+static void save_anchor(struct db_writer *writer)
 {
-    struct timekeeping *time = &keeper->time;
+    struct timekeeping *time = &writer->time;
     const struct anchor *now = &time->now;
-    FILE *file = open_anchor(keeper, "r+e");
+    FILE *file = open_anchor(writer, "r+e");
 
-    if (file || (file = open_anchor(keeper, "we"))) {
+    if (file || (file = open_anchor(writer, "we"))) {
         fprintf(file,
                 "%016" PRIx64 " %016" PRIx64 " %016" PRIx64 " %016" PRIx64 " %016" PRIx64 "\n",
                 now->lineage, now->boot_id, (uint64_t)now->uptime_ms, (uint64_t)now->epoch_ms,
@@ -78,15 +78,15 @@ static void save_anchor(struct keeper *keeper)
     time->saved = *now;
 }
 
-void timekeeping_open(struct keeper *keeper)
+void timekeeping_open(struct db_writer *writer)
 {
-    struct anchor *now = &keeper->time.now, last;
+    struct anchor *now = &writer->time.now, last;
 
-    *now = (struct anchor){.boot_id = keeper->env.boot_id,
-                           .uptime_ms = uptime_ms(keeper),
-                           .wall_epoch_ms = read_wall_epoch_ms(keeper)};
+    *now = (struct anchor){.boot_id = writer->env.boot_id,
+                           .uptime_ms = uptime_ms(writer),
+                           .wall_epoch_ms = read_wall_epoch_ms(writer)};
     now->epoch_ms = now->wall_epoch_ms;
-    if (!read_anchor(keeper, &last))
+    if (!read_anchor(writer, &last))
         return;
     if (last.boot_id && last.boot_id == now->boot_id && last.uptime_ms <= now->uptime_ms) {
         *now = last;
@@ -100,41 +100,41 @@ void timekeeping_open(struct keeper *keeper)
     now->epoch_ms = last.uptime_ms + last.epoch_ms + elapsed_ms - now->uptime_ms;
 }
 
-static void tell_store(struct keeper *keeper)
+static void tell_store(struct db_writer *writer)
 {
-    const struct anchor *now = &keeper->time.now;
+    const struct anchor *now = &writer->time.now;
 
-    store_set_clock(keeper->store,
+    store_set_clock(writer->store,
                     (struct clock_reading){.steady_at_ms = now->uptime_ms + now->epoch_ms,
                                            .wall_offset_ms = now->wall_epoch_ms - now->epoch_ms,
-                                           .since_at_ms = keeper->time.since_ms + now->epoch_ms,
+                                           .since_at_ms = writer->time.since_ms + now->epoch_ms,
                                            .boot_id = now->boot_id});
 }
 
-int64_t timekeeping_resume(struct keeper *keeper)
+int64_t timekeeping_resume(struct db_writer *writer)
 {
-    struct anchor *now = &keeper->time.now;
-    uint64_t lineage = store_position(keeper->store).lineage;
-    int64_t last_at_ms = store_last_steady_at_ms(keeper->store);
+    struct anchor *now = &writer->time.now;
+    uint64_t lineage = store_position(writer->store).lineage;
+    int64_t last_at_ms = store_last_steady_at_ms(writer->store);
 
-    now->uptime_ms = keeper->time.since_ms = uptime_ms(keeper);
+    now->uptime_ms = writer->time.since_ms = uptime_ms(writer);
     if (!last_at_ms)
         now->epoch_ms = now->wall_epoch_ms;
     else if (last_at_ms > (now->lineage == lineage ? now->uptime_ms + now->epoch_ms : 0))
         now->epoch_ms = last_at_ms - now->uptime_ms;
     now->lineage = lineage;
-    tell_store(keeper);
+    tell_store(writer);
     return now->epoch_ms;
 }
 
-int64_t timekeeping_steady_at_ms(const struct keeper *keeper)
+int64_t timekeeping_steady_at_ms(const struct db_writer *writer)
 {
-    return uptime_ms(keeper) + keeper->time.now.epoch_ms;
+    return uptime_ms(writer) + writer->time.now.epoch_ms;
 }
 
-void timekeeping_describe(const struct keeper *keeper, struct notice *notice)
+void timekeeping_describe(const struct db_writer *writer, struct notice *notice)
 {
-    const struct timekeeping *time = &keeper->time;
+    const struct timekeeping *time = &writer->time;
     bool known = time->now.lineage && time->now.lineage == notice->position.lineage;
 
     notice->epoch_ms = known ? time->now.epoch_ms : 0;
@@ -144,16 +144,16 @@ void timekeeping_describe(const struct keeper *keeper, struct notice *notice)
 
 /* A notice can only be late, so the highest difference seen is the truest. It sinks a little each
  * time, since two monotonic clocks drift apart. */
-void timekeeping_hear(struct keeper *keeper, bool first)
+void timekeeping_hear(struct db_writer *writer, bool first)
 {
-    struct timekeeping *time = &keeper->time;
-    const struct notice *partner = &keeper->partner;
-    int64_t lead_ms = (int64_t)(partner->stamp_us / 1000) - uptime_ms(keeper);
-    int64_t drift_ms = (keeper_now(keeper) - time->drift_us) / 1000000;
+    struct timekeeping *time = &writer->time;
+    const struct notice *partner = &writer->partner;
+    int64_t lead_ms = (int64_t)(partner->stamp_us / 1000) - uptime_ms(writer);
+    int64_t drift_ms = (db_writer_now(writer) - time->drift_us) / 1000000;
 
     time->partner_lead_ms = first ? lead_ms : MAX(lead_ms, time->partner_lead_ms - drift_ms);
     time->drift_us += drift_ms * 1000000;
-    if (keeper->intake.session && partner->epoch_ms) {
+    if (writer->intake.session && partner->epoch_ms) {
         time->now.epoch_ms = partner->epoch_ms + time->partner_lead_ms;
         time->now.lineage = partner->position.lineage;
     }
@@ -173,43 +173,43 @@ static void put_duration(char *out, size_t size, int64_t ms)
         text_append(out, size, "%" PRId64 " days", (seconds + 43200) / 86400);
 }
 
-static void watch_wall_clock(struct keeper *keeper)
+static void watch_wall_clock(struct db_writer *writer)
 {
-    struct timekeeping *time = &keeper->time;
-    int64_t step_ms = read_wall_epoch_ms(keeper) - time->now.wall_epoch_ms;
+    struct timekeeping *time = &writer->time;
+    int64_t step_ms = read_wall_epoch_ms(writer) - time->now.wall_epoch_ms;
 
     if (llabs(step_ms) > SLOWEST_READING_MS) {
         time->now.wall_epoch_ms += step_ms;
         time->since_ms = time->now.uptime_ms + 1;
-        keeper->tidy_us = keeper_now(keeper); /* Which records it. */
+        writer->tidy_us = db_writer_now(writer); /* Which records it. */
     }
     if (llabs(step_ms) >= CLOCK_TOLERANCE_MS) {
         time->step_ms = step_ms;
-        time->step_shown_until_us = keeper_now(keeper) + STEP_SHOWN_US;
+        time->step_shown_until_us = db_writer_now(writer) + STEP_SHOWN_US;
     }
-    if (time->step_ms && keeper_due(keeper, time->step_shown_until_us))
+    if (time->step_ms && db_writer_due(writer, time->step_shown_until_us))
         time->step_ms = 0;
-    time->now.uptime_ms = uptime_ms(keeper);
+    time->now.uptime_ms = uptime_ms(writer);
 }
 
 /* Only the side that is behind can be sure: to the other, a slow link looks the same. */
-static int64_t skew_ms(struct keeper *keeper)
+static int64_t skew_ms(struct db_writer *writer)
 {
-    struct timekeeping *time = &keeper->time;
-    const struct notice *partner = &keeper->partner;
+    struct timekeeping *time = &writer->time;
+    const struct notice *partner = &writer->partner;
     int64_t behind_ms = partner->wall_epoch_ms + time->partner_lead_ms - time->now.wall_epoch_ms;
     int64_t enough_ms = time->behind_ms ? CLOCK_TOLERANCE_MS / 2 : CLOCK_TOLERANCE_MS;
 
-    if (!keeper->connected || !partner->wall_epoch_ms || behind_ms < enough_ms)
+    if (!writer->connected || !partner->wall_epoch_ms || behind_ms < enough_ms)
         time->behind_ms = 0;
     else if (llabs(behind_ms - time->behind_ms) > CLOCK_TOLERANCE_MS / 2)
         time->behind_ms = behind_ms;
-    return time->behind_ms ? -time->behind_ms : keeper->connected ? partner->wall_behind_ms : 0;
+    return time->behind_ms ? -time->behind_ms : writer->connected ? partner->wall_behind_ms : 0;
 }
 
-static void describe_trouble(struct keeper *keeper, char *out, size_t size)
+static void describe_trouble(struct db_writer *writer, char *out, size_t size)
 {
-    int64_t ahead_ms = skew_ms(keeper), step_ms = keeper->time.step_ms;
+    int64_t ahead_ms = skew_ms(writer), step_ms = writer->time.step_ms;
 
     out[0] = '\0';
     if (step_ms) {
@@ -221,31 +221,31 @@ static void describe_trouble(struct keeper *keeper, char *out, size_t size)
         put_duration(out, size, ahead_ms);
         text_append(out, size, " %s the partner's", ahead_ms > 0 ? "ahead of" : "behind");
     }
-    if (keeper->role == ROLE_LEADING && store_labels_ahead_ms(keeper->store) >= CLOCK_TOLERANCE_MS)
+    if (writer->role == ROLE_LEADING && store_labels_ahead_ms(writer->store) >= CLOCK_TOLERANCE_MS)
         text_append(out, size,
                     "%sis behind the times in the history, which run slow until it has "
                     "caught up",
                     out[0] ? ", and " : "");
 }
 
-void timekeeping_step(struct keeper *keeper)
+void timekeeping_step(struct db_writer *writer)
 {
-    struct timekeeping *time = &keeper->time;
+    struct timekeeping *time = &writer->time;
     const struct anchor *now = &time->now, *saved = &time->saved;
     char trouble[sizeof(time->trouble)];
 
-    watch_wall_clock(keeper);
-    tell_store(keeper);
-    describe_trouble(keeper, trouble, sizeof(trouble));
+    watch_wall_clock(writer);
+    tell_store(writer);
+    describe_trouble(writer, trouble, sizeof(trouble));
     if (trouble[0] && strcmp(trouble, time->trouble) != 0)
         log_warn("this host's clock %s; only the times shown in the history depend on it; check "
                  "its time service",
                  trouble);
     memcpy(time->trouble, trouble, sizeof(trouble));
-    if (keeper->role == ROLE_LEADING) /* The first write, or one after damage, starts a lineage. */
-        time->now.lineage = store_position(keeper->store).lineage;
+    if (writer->role == ROLE_LEADING) /* The first write, or one after damage, starts a lineage. */
+        time->now.lineage = store_position(writer->store).lineage;
     if (now->lineage != saved->lineage || now->wall_epoch_ms != saved->wall_epoch_ms ||
-        llabs(now->epoch_ms - saved->epoch_ms) > SAVED_DRIFT_MS || keeper->role == ROLE_GONE ||
-        keeper_due(keeper, saved->uptime_ms * 1000 + SAVE_INTERVAL_US))
-        save_anchor(keeper);
+        llabs(now->epoch_ms - saved->epoch_ms) > SAVED_DRIFT_MS || writer->role == ROLE_GONE ||
+        db_writer_due(writer, saved->uptime_ms * 1000 + SAVE_INTERVAL_US))
+        save_anchor(writer);
 }

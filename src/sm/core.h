@@ -74,11 +74,11 @@ static inline bool sm_lease_is_fresh(const struct sm *sm)
     return sm->may_write && sm->env.now_us(sm->env.context) - sm->awake_us <= LEASE_US;
 }
 
-/* Sends the keeper a request made from `request`. */
-static inline void sm_tell_keeper(struct sm *sm, struct keeper_request request)
+/* Sends the database writer a request made from `request`. */
+static inline void sm_tell_db_writer(struct sm *sm, struct db_writer_request request)
 {
-    struct keeper_request *copy = xcalloc(1, sizeof(*copy));
+    struct db_writer_request *copy = xcalloc(1, sizeof(*copy));
 
     *copy = request;
-    sm->env.to_keeper(sm->env.context, copy);
+    sm->env.to_db_writer(sm->env.context, copy);
 }

@@ -155,19 +155,19 @@ void sm_receive(struct sm *sm, const struct mad *mad)
         election_receive(sm, mad);
 }
 
-void sm_keeper_event(struct sm *sm, const struct keeper_event *event)
+void sm_db_writer_event(struct sm *sm, const struct db_writer_event *event)
 {
     wake(sm);
     role_pair_changed(sm, &event->pair);
-    if (event->news == KEEPER_LOADED && role_awaits_rows(sm)) {
+    if (event->news == DB_WRITER_LOADED && role_awaits_rows(sm)) {
         sm->epoch_ms = event->epoch_ms;
         sm->now_at_ms = sm->now_us / US_PER_MS + event->epoch_ms;
     }
-    if (event->news == KEEPER_LOADED)
+    if (event->news == DB_WRITER_LOADED)
         role_loaded(sm, event);
-    else if (event->news == KEEPER_COMMITTED)
+    else if (event->news == DB_WRITER_COMMITTED)
         journal_committed(sm, event->result);
-    else if (event->news == KEEPER_WITHDRAWALS)
+    else if (event->news == DB_WRITER_WITHDRAWALS)
         split_hear(sm, event->withdrawals);
 }
 
@@ -185,8 +185,8 @@ void sm_reload(struct sm *sm, const struct config *config, const struct m_key_ri
         cow_replace(&sm->own_config, cow_retain(config));
         smp_change_keys(sm, keys);
         set_windows(sm);
-        sm_tell_keeper(
-            sm, (struct keeper_request){.verb = KEEPER_CONFIGURE, .config = cow_retain(config)});
+        sm_tell_db_writer(sm, (struct db_writer_request){.verb = DB_WRITER_CONFIGURE,
+                                                         .config = cow_retain(config)});
     } else if (sm->state != IB_SM_MASTER) {
         log_error("%s; the configuration stays as it is", error);
         return;

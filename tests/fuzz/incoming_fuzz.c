@@ -21,7 +21,7 @@ struct rig {
     struct timer step;
     const uint8_t *input, *end;
     unsigned let_by;
-    ARRAY(struct keeper_request *) requests;
+    ARRAY(struct db_writer_request *) requests;
     struct sm_job *job;
     const struct subnet *stored;
 };
@@ -36,7 +36,7 @@ static int64_t now_at_ms(void *context)
     return now_us(context) / 1000 + 1;
 }
 
-static void to_keeper(void *context, struct keeper_request *request)
+static void to_db_writer(void *context, struct db_writer_request *request)
 {
     array_push(&((struct rig *)context)->requests, request);
 }
@@ -56,17 +56,17 @@ static void ignore_line(void *context, enum log_level level, const void *site, c
     (void)context, (void)level, (void)site, (void)line;
 }
 
-/* A keeper that keeps the last snapshot, for speed. */
-static void keep(struct rig *rig, struct keeper_request *request)
+/* A database writer that keeps the last snapshot, for speed. */
+static void keep(struct rig *rig, struct db_writer_request *request)
 {
     for_each_item (change, &request->changes)
         cow_replace(&rig->stored, cow_retain(change->subnet));
-    if (request->verb == KEEPER_COMMIT)
-        sm_keeper_event(rig->sm, &(struct keeper_event){.news = KEEPER_COMMITTED});
-    if (request->verb == KEEPER_LOAD)
-        sm_keeper_event(rig->sm, &(struct keeper_event){.news = KEEPER_LOADED,
-                                                        .subnet = cow_retain(rig->stored)});
-    keeper_request_free(request);
+    if (request->verb == DB_WRITER_COMMIT)
+        sm_db_writer_event(rig->sm, &(struct db_writer_event){.news = DB_WRITER_COMMITTED});
+    if (request->verb == DB_WRITER_LOAD)
+        sm_db_writer_event(rig->sm, &(struct db_writer_event){.news = DB_WRITER_LOADED,
+                                                              .subnet = cow_retain(rig->stored)});
+    db_writer_request_free(request);
 }
 
 static void step(void *context)
@@ -158,9 +158,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     foreign_sm_start(fabric_end_port(rig.fabric, "host4"), IB_SM_STANDBY, 0);
     struct device_port *port = fabric_end_port(rig.fabric, "host1");
     struct agent *agent = agent_open(port, true, receive, &rig);
-    struct sm_env env = {
-        &rig, agent_transport(agent), now_us, now_at_ms, to_keeper, start_job, reached, port->guid,
-        1};
+    struct sm_env env = {&rig,
+                         agent_transport(agent),
+                         now_us,
+                         now_at_ms,
+                         to_db_writer,
+                         start_job,
+                         reached,
+                         port->guid,
+                         1};
 
     rig.sm = sm_new(&env, the_config(), &(struct m_key_ring){.n = 1});
     rig.step = (struct timer){.fire = step, .context = &rig};

@@ -1,11 +1,11 @@
 /* A master and its standby talk, and the input tampers with what they say. Each order is 4 bytes:
- * what to do, an offset into the next frame, and a byte. Neither keeper may crash or hang, and once
- * the link is sound again the standby must come back in step.
+ * what to do, an offset into the next frame, and a byte. Neither database writer may crash or hang,
+ * and once the link is sound again the standby must come back in step.
  *
  * A new pair, or a seed, costs as much as dozens of inputs. So the next input carries on with the
  * same pair, and only a few inputs let the standby ask for a seed. */
 #include "../../src/ha/frame.h"
-#include "support/keeper_pair.h"
+#include "support/db_writer_pair.h"
 
 #include <assert.h>
 #include <string.h>

@@ -42,8 +42,8 @@ static void handovers_under_load_never_diverge(void **state)
     scene_assert_led_by(s.a);
 }
 
-/* The keeper writes by itself to prune history, or to record a step of the clock. */
-static void the_keeper_writes_nothing_behind_the_last_commit(void **state)
+/* The database writer writes by itself to prune history, or to record a step of the clock. */
+static void the_db_writer_writes_nothing_behind_the_last_commit(void **state)
 {
     struct scene s = scene_up(*state, NULL);
 
@@ -91,7 +91,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         sim_test(handovers_under_load_never_diverge),
-        sim_test(the_keeper_writes_nothing_behind_the_last_commit),
+        sim_test(the_db_writer_writes_nothing_behind_the_last_commit),
         sim_test(a_standby_that_is_left_out_is_let_in_for_a_handover),
         sim_test(a_wait_for_the_standby_is_never_blamed_on_the_disk),
     };

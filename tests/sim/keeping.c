@@ -1,4 +1,4 @@
-/* The keeper's thread, its disk's delay, and the replication link. */
+/* The database writer's thread, its disk's delay, and the replication link. */
 #include "sim/process.h"
 
 #include "sqlsm/base/log.h"
@@ -6,7 +6,7 @@
 #define DIAL_US MILLISECONDS(100)
 enum { REPORT_US = 20, HEARTBEAT_LIMIT = 256 }; /* A longer frame holds something to write. */
 
-static void report(void *context, const struct keeper_event *event)
+static void report(void *context, const struct db_writer_event *event)
 {
     struct message *message = message_new(MESSAGE_EVENT, NULL, 0);
 
@@ -45,33 +45,33 @@ static void close_link(void *context)
     process->connection = UNCONNECTED;
 }
 
-void keeping_submit(void *context, struct keeper_request *request)
+void keeping_submit(void *context, struct db_writer_request *request)
 {
     struct process *process = context;
     struct message *message = message_new(MESSAGE_REQUEST, NULL, 0);
 
     trace_request(process->sm, request);
     message->request = request;
-    message->needs_disk = request->verb == KEEPER_COMMIT || request->verb == KEEPER_LOAD;
-    process->sm->commits += request->verb == KEEPER_COMMIT && request->changes.n;
-    thread_post(process, KEEPER, message, 0);
+    message->needs_disk = request->verb == DB_WRITER_COMMIT || request->verb == DB_WRITER_LOAD;
+    process->sm->commits += request->verb == DB_WRITER_COMMIT && request->changes.n;
+    thread_post(process, DB_WRITER, message, 0);
 }
 
 static void deliver(struct process *process, struct message *message)
 {
-    struct keeper *keeper = process->sm->keeper;
+    struct db_writer *db_writer = process->sm->db_writer;
 
     if (message->kind == MESSAGE_REQUEST) {
-        keeper_submit(keeper, message->request);
+        db_writer_submit(db_writer, message->request);
         message->request = NULL;
     } else if (message->kind == MESSAGE_LINK_UP) {
         process->connection = CONNECTED;
-        keeper_link_up(keeper);
+        db_writer_link_up(db_writer);
     } else if (process->connection == CONNECTED && message->kind == MESSAGE_FRAME) {
-        keeper_receive(keeper, message->bytes, message->size);
+        db_writer_receive(db_writer, message->bytes, message->size);
     } else if (process->connection == CONNECTED) {
         process->connection = UNCONNECTED;
-        keeper_link_down(keeper);
+        db_writer_link_down(db_writer);
     }
     message_free(message);
 }
@@ -79,15 +79,15 @@ static void deliver(struct process *process, struct message *message)
 /* The thread sleeps once for all that is queued, and then does it in no time. */
 static void wait_for_disk(struct process *process)
 {
-    for (struct message *at = process->threads[KEEPER].queue; at; at = at->next)
+    for (struct message *at = process->threads[DB_WRITER].queue; at; at = at->next)
         at->needs_disk = false;
     process->disk_busy_until_us = process->clock->now_us + process->sm->commit_us;
 }
 
-static void run_keeper(void *context)
+static void run_db_writer(void *context)
 {
     struct process *process = context;
-    struct message *const *queue = &process->threads[KEEPER].queue;
+    struct message *const *queue = &process->threads[DB_WRITER].queue;
     int64_t now_us = process->clock->now_us;
 
     if (!process_may_run(process))
@@ -95,21 +95,21 @@ static void run_keeper(void *context)
     if (now_us >= process->disk_busy_until_us && *queue && (*queue)->needs_disk)
         wait_for_disk(process);
     if (now_us < process->disk_busy_until_us) {
-        thread_wake(process, KEEPER, process->disk_busy_until_us);
+        thread_wake(process, DB_WRITER, process->disk_busy_until_us);
         return;
     }
     while (*queue && !(*queue)->needs_disk) {
         if ((*queue)->kind == MESSAGE_EXIT) {
-            keeper_step(process->sm->keeper);
-            keeper_say_goodbye(process->sm->keeper);
+            db_writer_step(process->sm->db_writer);
+            db_writer_say_goodbye(process->sm->db_writer);
             process_end(process->sm, DISK_SOUND);
             return;
         }
-        deliver(process, thread_take(process, KEEPER));
+        deliver(process, thread_take(process, DB_WRITER));
     }
-    int64_t next_us = keeper_step(process->sm->keeper);
+    int64_t next_us = db_writer_step(process->sm->db_writer);
 
-    thread_wake(process, KEEPER, *queue ? now_us : MAX(next_us, now_us + 1));
+    thread_wake(process, DB_WRITER, *queue ? now_us : MAX(next_us, now_us + 1));
 }
 
 static bool is_deaf(const struct sim_sm *sm)
@@ -127,7 +127,7 @@ static void run_socket(void *context)
     struct message *message;
 
     while (!is_deaf(process->sm) && (message = thread_take(process, SOCKET)))
-        thread_post(process, KEEPER, message, 0);
+        thread_post(process, DB_WRITER, message, 0);
 }
 
 static bool can_connect(const struct sim_sm *sm)
@@ -139,7 +139,7 @@ static bool can_connect(const struct sim_sm *sm)
 static void accept_link(struct process *process)
 {
     process->connection = CONNECTING;
-    thread_post(process, KEEPER, message_new(MESSAGE_LINK_UP, NULL, 0), 0);
+    thread_post(process, DB_WRITER, message_new(MESSAGE_LINK_UP, NULL, 0), 0);
 }
 
 static void run_dialer(void *context)
@@ -159,28 +159,28 @@ static void run_dialer(void *context)
 bool keeping_start(struct process *process, const struct config *config)
 {
     struct sim_sm *sm = process->sm;
-    struct keeper_env env = {.context = process,
-                             .now_us = process_now_us,
-                             .now_at_ms = process_now_at_ms,
-                             .report = report,
-                             .send_frame = send_frame,
-                             .close_link = close_link,
-                             .db_file = sm->db_path,
-                             .vfs = sm->vfs ? sm->vfs : fault_vfs_name(sm->disk),
-                             .migrations = sm->migrations,
-                             .port_guid = sm->port->guid,
-                             .boot_id = hash_u64(sm->port->guid) + sm->power_cuts};
+    struct db_writer_env env = {.context = process,
+                                .now_us = process_now_us,
+                                .now_at_ms = process_now_at_ms,
+                                .report = report,
+                                .send_frame = send_frame,
+                                .close_link = close_link,
+                                .db_file = sm->db_path,
+                                .vfs = sm->vfs ? sm->vfs : fault_vfs_name(sm->disk),
+                                .migrations = sm->migrations,
+                                .port_guid = sm->port->guid,
+                                .boot_id = hash_u64(sm->port->guid) + sm->power_cuts};
     char *error = NULL;
 
-    process->threads[KEEPER].timer = (struct timer){.fire = run_keeper, .context = process};
+    process->threads[DB_WRITER].timer = (struct timer){.fire = run_db_writer, .context = process};
     process->threads[SOCKET].timer = (struct timer){.fire = run_socket, .context = process};
     process->threads[DIALER].timer = (struct timer){.fire = run_dialer, .context = process};
-    if (keeper_open(&env, config, &sm->keeper, &error) != 0) {
+    if (db_writer_open(&env, config, &sm->db_writer, &error) != 0) {
         log_error("%s", error);
         free(error);
         return false;
     }
-    thread_wake(process, KEEPER, process->clock->now_us);
+    thread_wake(process, DB_WRITER, process->clock->now_us);
     thread_wake(process, DIALER, process->clock->now_us + MILLISECONDS(2));
     return true;
 }
@@ -188,8 +188,8 @@ bool keeping_start(struct process *process, const struct config *config)
 void keeping_end(struct process *process)
 {
     close_link(process);
-    keeper_close(process->sm->keeper);
-    process->sm->keeper = NULL;
+    db_writer_close(process->sm->db_writer);
+    process->sm->db_writer = NULL;
 }
 
 void sim_set_disk(struct sim_sm *sm, enum disk_fault fault)
@@ -206,8 +206,8 @@ void sim_set_clock(struct sim_sm *sm, int64_t error_ms)
     sim_remark(sm->sim, "the clock of %s is off by %lld ms", sm->port->device->name,
                (long long)error_ms);
     sm->clock_error_ms = error_ms;
-    if (sm->process) /* The daemon's keeper runs each second. */
-        thread_wake(sm->process, KEEPER, sm->process->clock->now_us + SECONDS(1));
+    if (sm->process) /* The daemon's database writer runs each second. */
+        thread_wake(sm->process, DB_WRITER, sm->process->clock->now_us + SECONDS(1));
 }
 
 void sim_set_link(struct sim *sim, enum sim_link_state state)

@@ -140,7 +140,7 @@ static void deliver(struct sim_sm *sm, struct message *message)
     case MESSAGE_EVENT:
         trace_event(sm, &message->event);
         sm->pair = message->event.pair;
-        sm_keeper_event(sm->core, &message->event);
+        sm_db_writer_event(sm->core, &message->event);
         message->event.subnet = NULL;
         message->event.withdrawals = NULL;
         break;
@@ -185,7 +185,7 @@ static void reached(void *context, enum sm_milestone milestone)
         key_file_settle(sm->db_path, &sm->keys, sm->keys.keys[0], &error) != 0)
         log_failure(error);
     if (milestone == SM_STOPPED || milestone == SM_FAILED)
-        thread_post(process, KEEPER, message_new(MESSAGE_EXIT, NULL, 0), 0);
+        thread_post(process, DB_WRITER, message_new(MESSAGE_EXIT, NULL, 0), 0);
 }
 
 static void start_core(struct process *process, const struct config *config)
@@ -203,7 +203,7 @@ static void start_core(struct process *process, const struct config *config)
                          .transport = {send_mad, process},
                          .now_us = process_now_us,
                          .now_at_ms = process_now_at_ms,
-                         .to_keeper = keeping_submit,
+                         .to_db_writer = keeping_submit,
                          .start_job = start_job,
                          .reached = reached,
                          .port_guid = sm->port->guid,

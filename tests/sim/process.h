@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sim/sim.h"
-#include "sqlsm/ha/keeper.h"
+#include "sqlsm/ha/db_writer.h"
 
 enum message_kind {
     MESSAGE_MAD,
@@ -23,8 +23,8 @@ struct message {
     int64_t due_us;
     bool needs_disk;
     struct mad mad;
-    struct keeper_event event;
-    struct keeper_request *request;
+    struct db_writer_event event;
+    struct db_writer_request *request;
     struct sm_job *job;
     size_t size;
     _Alignas(8) uint8_t bytes[];
@@ -35,7 +35,7 @@ struct thread {
     struct message *queue;
 };
 
-enum thread_name { RECEIVER, OWNER, READER, WORKER, KEEPER, SOCKET, DIALER, THREADS };
+enum thread_name { RECEIVER, OWNER, READER, WORKER, DB_WRITER, SOCKET, DIALER, THREADS };
 enum connection { UNCONNECTED, CONNECTING, CONNECTED };
 
 struct process {
@@ -67,7 +67,7 @@ int64_t process_now_at_ms(void *process);
 /* keeping.c */
 bool keeping_start(struct process *process, const struct config *config);
 void keeping_end(struct process *process);
-void keeping_submit(void *process, struct keeper_request *request);
+void keeping_submit(void *process, struct db_writer_request *request);
 
 /* sim.c */
 void sim_print_line(const struct sim_line *line);
@@ -75,8 +75,8 @@ void sim_print_line(const struct sim_line *line);
 /* trace.c */
 void trace_sent(const struct sim_sm *sm, const struct mad *mad, int timeout_ms);
 void trace_received(const struct sim_sm *sm, const struct mad *mad);
-void trace_request(const struct sim_sm *sm, const struct keeper_request *request);
-void trace_event(struct sim_sm *sm, const struct keeper_event *event);
+void trace_request(const struct sim_sm *sm, const struct db_writer_request *request);
+void trace_event(struct sim_sm *sm, const struct db_writer_event *event);
 void trace_milestone(const struct sim_sm *sm, enum sm_milestone milestone);
 
 /* files.c */

@@ -240,8 +240,8 @@ static const char *unfinished(const struct sim_sm *sm)
         return NULL;
     if (!sm_settled(sm->core))
         return "a core has work left";
-    if (!keeper_settled(sm->keeper) || process_has_work(sm->process))
-        return "a keeper has work left";
+    if (!db_writer_settled(sm->db_writer) || process_has_work(sm->process))
+        return "a db_writer has work left";
     return is_master(sm) && has_waiting_host(sm) ? "a host waits for the SA" : NULL;
 }
 

@@ -1,8 +1,7 @@
-/* Runs real subnet managers, each with its real keeper and database, against the device model, on
- * one thread and a virtual clock. Whatever cannot be done fails the test and prints the log's end.
- * SIM_LOG=1 in the environment prints the log as it is written, SIM_LOG=2 every level of it,
- * and SIM_LOG=3 every MAD and commit too.
- * Databases go under SIM_DIR, or else /dev/shm.
+/* Runs real subnet managers, each with its real database writer and database, against the device
+ * model, on one thread and a virtual clock. Whatever cannot be done fails the test and prints the
+ * log's end. SIM_LOG=1 in the environment prints the log as it is written, SIM_LOG=2 every level of
+ * it, and SIM_LOG=3 every MAD and commit too. Databases go under SIM_DIR, or else /dev/shm.
  *
  *     static void a_restart_sends_no_set(void **state)
  *     {
@@ -50,12 +49,12 @@ struct sim_sm {
     struct fault_vfs *disk;                 /* For fault_vfs_plan; otherwise use sim_set_disk. */
     const struct embedded_file *migrations; /* For the next start; see store_open_with. */
     const char *vfs;                        /* For the next start; NULL for `disk`. */
-    int64_t commit_us, job_us; /* How long the disk and the worker take. Change at any time. */
-    bool owner_stuck;          /* Only the owner thread stands still. */
-    enum sim_life life;        /* SIM_DEAD too once it has stopped or failed by itself. */
-    struct sm *core;           /* NULL while dead. */
-    struct keeper *keeper;     /* Likewise. */
-    struct pair_state pair;    /* As last told to the core. */
+    int64_t commit_us, job_us;   /* How long the disk and the worker take. Change at any time. */
+    bool owner_stuck;            /* Only the owner thread stands still. */
+    enum sim_life life;          /* SIM_DEAD too once it has stopped or failed by itself. */
+    struct sm *core;             /* NULL while dead. */
+    struct db_writer *db_writer; /* Likewise. */
+    struct pair_state pair;      /* As last told to the core. */
     /* Since sim_mark. */
     unsigned reached[SM_FAILED + 1]; /* By enum sm_milestone. */
     unsigned commits;                /* Requests that held a change. */

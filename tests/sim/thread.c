@@ -19,7 +19,7 @@ void message_free(struct message *message)
     cow_release(message->event.subnet);
     cow_release(message->event.withdrawals);
     if (message->request)
-        keeper_request_free(message->request);
+        db_writer_request_free(message->request);
     free(message);
 }
 
@@ -60,7 +60,7 @@ bool process_may_run(struct process *process)
 
 bool process_has_work(const struct process *process)
 {
-    for (unsigned name = OWNER; name <= KEEPER; name++)
+    for (unsigned name = OWNER; name <= DB_WRITER; name++)
         for (const struct message *at = process->threads[name].queue; at; at = at->next)
             if (at->kind != MESSAGE_MAD && at->kind != MESSAGE_FRAME)
                 return true;

@@ -86,20 +86,20 @@ void trace_received(const struct sim_sm *sm, const struct mad *mad)
     print(sm, line);
 }
 
-void trace_request(const struct sim_sm *sm, const struct keeper_request *request)
+void trace_request(const struct sim_sm *sm, const struct db_writer_request *request)
 {
-    static const char *const verbs[] = {[KEEPER_LOAD] = "load",
-                                        [KEEPER_LEAD] = "lead",
-                                        [KEEPER_FOLLOW] = "follow",
-                                        [KEEPER_CONFIGURE] = "configure"};
-    const struct keeper_status *status = &request->status;
+    static const char *const verbs[] = {[DB_WRITER_LOAD] = "load",
+                                        [DB_WRITER_LEAD] = "lead",
+                                        [DB_WRITER_FOLLOW] = "follow",
+                                        [DB_WRITER_CONFIGURE] = "configure"};
+    const struct db_writer_status *status = &request->status;
     char line[128];
 
     if (!is_on(sm))
         return;
-    if (request->verb == KEEPER_COMMIT)
+    if (request->verb == DB_WRITER_COMMIT)
         snprintf(line, sizeof(line), "== commit of %zu changes", request->changes.n);
-    else if (request->verb == KEEPER_STATUS)
+    else if (request->verb == DB_WRITER_STATUS)
         snprintf(line, sizeof(line),
                  "== status: role %d, master 0x%" PRIx64 ", up %d, link down %d, disk failing %d",
                  status->role, status->master_guid, status->subnet_up, status->own_link_down,
@@ -186,9 +186,9 @@ static void describe_rows(char *line, struct sim_sm *sm)
     sim_return_reader(sm, reader);
 }
 
-void trace_event(struct sim_sm *sm, const struct keeper_event *event)
+void trace_event(struct sim_sm *sm, const struct db_writer_event *event)
 {
-    if (!is_on(sm) || event->news != KEEPER_COMMITTED)
+    if (!is_on(sm) || event->news != DB_WRITER_COMMITTED)
         return;
     char line[LINE_SIZE] = "";
 

@@ -1,6 +1,6 @@
 #include "sqlsm/base/log.h"
 #include "sqlsm/base/text.h"
-#include "sqlsm/ha/keeper.h"
+#include "sqlsm/ha/db_writer.h"
 #include "sqlsm/ha/link.h"
 #include "support/test.h"
 
@@ -152,7 +152,7 @@ static int clean_up(void **state)
 
 static void frames_of_every_size_arrive_whole_and_in_order(void **state)
 {
-    uint8_t *bytes = xcalloc(1, KEEPER_FRAME_LIMIT);
+    uint8_t *bytes = xcalloc(1, DB_WRITER_FRAME_LIMIT);
     uint64_t seed = 1, hash = 0;
 
     (void)state;
@@ -162,7 +162,7 @@ static void frames_of_every_size_arrive_whole_and_in_order(void **state)
     start(&b, false, &a);
     run_until(a.up && b.up);
     for (unsigned i = 0; i < 1000; i++) {
-        size_t size = i % 100 ? random_below(&seed, 300) : KEEPER_FRAME_LIMIT;
+        size_t size = i % 100 ? random_below(&seed, 300) : DB_WRITER_FRAME_LIMIT;
 
         memset(bytes, (int)i, size);
         hash = hash_bytes(hash, bytes, size);
@@ -176,7 +176,7 @@ static void frames_of_every_size_arrive_whole_and_in_order(void **state)
 
 static void a_frame_that_has_arrived_in_part_is_reported(void **state)
 {
-    uint8_t *bytes = xcalloc(1, KEEPER_FRAME_LIMIT);
+    uint8_t *bytes = xcalloc(1, DB_WRITER_FRAME_LIMIT);
     bool receiving = false;
 
     (void)state;
@@ -190,7 +190,7 @@ static void a_frame_that_has_arrived_in_part_is_reported(void **state)
     for (unsigned sent = 0; !receiving; sent += 16) {
         assert_true(sent < 256);
         for (unsigned i = 0; i < 16; i++)
-            link_send(a.link, bytes, KEEPER_FRAME_LIMIT - i);
+            link_send(a.link, bytes, DB_WRITER_FRAME_LIMIT - i);
         receiving = link_wait(b.link, -1, 0);
     }
     free(bytes);

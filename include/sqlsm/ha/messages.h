@@ -1,48 +1,48 @@
-/* What the owner and the keeper say to each other. The keeper holds the store and the replication
- * link, so that the owner waits for neither. Requests are carried out in order. */
+/* What the owner and the database writer say to each other. The database writer holds the store and
+ * the replication link, so that the owner waits for neither. Requests are carried out in order. */
 #pragma once
 
 #include "sqlsm/config/config.h"
 #include "sqlsm/store/store.h"
 
-enum keeper_verb {
-    /* Stop taking the partner's changes, and read the rows. Answered by KEEPER_LOADED. */
-    KEEPER_LOAD,
+enum db_writer_verb {
+    /* Stop taking the partner's changes, and read the rows. Answered by DB_WRITER_LOADED. */
+    DB_WRITER_LOAD,
     /* We are master: start a new term on the rows last loaded, and feed the partner. */
-    KEEPER_LEAD,
+    DB_WRITER_LEAD,
     /* The fabric says that `master_guid` is master: take its changes, if it is our partner. */
-    KEEPER_FOLLOW,
-    /* Answered by KEEPER_COMMITTED, once the changes are on our disk and either on the standby's
+    DB_WRITER_FOLLOW,
+    /* Answered by DB_WRITER_COMMITTED, once the changes are on our disk and either on the standby's
      * too or the grace after losing it has passed. It may hold no change: that retries a failed
      * commit. One that is not followed through because we stopped leading fails. */
-    KEEPER_COMMIT,
+    DB_WRITER_COMMIT,
     /* For <db>.status, which is rewritten only if it differs. */
-    KEEPER_STATUS,
+    DB_WRITER_STATUS,
     /* A new configuration as read from our own files: timers, limits, and the policy that a
      * standby compares with the replicated one. */
-    KEEPER_CONFIGURE,
-    /* For a partner that leads too, whose owner gets it as KEEPER_WITHDRAWALS. */
-    KEEPER_PASS_ON,
+    DB_WRITER_CONFIGURE,
+    /* For a partner that leads too, whose owner gets it as DB_WRITER_WITHDRAWALS. */
+    DB_WRITER_PASS_ON,
 };
 
-struct keeper_status {
+struct db_writer_status {
     enum ib_sm_state role;
     uint64_t master_guid; /* 0 if unknown. */
     bool subnet_up;       /* Has converged since it became master. */
     bool own_link_down, disk_failing;
-    bool yielding; /* About to hand over or stop: the keeper makes no commit of its own. */
+    bool yielding; /* About to hand over or stop: the database writer makes no commit of its own. */
 };
 
-/* On the heap. Whoever receives it frees it, with keeper_request_free. */
-struct keeper_request {
-    enum keeper_verb verb;
+/* On the heap. Whoever receives it frees it, with db_writer_request_free. */
+struct db_writer_request {
+    enum db_writer_verb verb;
     uint64_t master_guid;
     ARRAY(struct store_change) changes;
-    struct keeper_status status;
+    struct db_writer_status status;
     const struct config *config;
     const struct blob *withdrawals; /* See sa/withdrawals.h. */
 };
-void keeper_request_free(struct keeper_request *request);
+void db_writer_request_free(struct db_writer_request *request);
 
 /* Times are on the monotonic clock that the owner reads too. */
 struct pair_state {
@@ -67,14 +67,20 @@ struct pair_state {
     unsigned divergences;
 };
 
-enum keeper_news { KEEPER_LOADED, KEEPER_COMMITTED, KEEPER_PAIR_CHANGED, KEEPER_WITHDRAWALS };
+enum db_writer_news {
+    DB_WRITER_LOADED,
+    DB_WRITER_COMMITTED,
+    DB_WRITER_PAIR_CHANGED,
+    DB_WRITER_WITHDRAWALS
+};
 
-struct keeper_event {
-    enum keeper_news news;
+struct db_writer_event {
+    enum db_writer_news news;
     int result;                  /* 0 or a negative errno, already logged. */
-    const struct subnet *subnet; /* KEEPER_LOADED: the receiver's reference; NULL on failure. */
-    bool old_copy;               /* KEEPER_LOADED: see store_is_old_copy. */
-    int64_t epoch_ms; /* KEEPER_LOADED: its steady clock (store/clock.h), less the monotonic one. */
-    const struct blob *withdrawals; /* KEEPER_WITHDRAWALS: the receiver's reference. */
+    const struct subnet *subnet; /* DB_WRITER_LOADED: the receiver's reference; NULL on failure. */
+    bool old_copy;               /* DB_WRITER_LOADED: see store_is_old_copy. */
+    int64_t
+        epoch_ms; /* DB_WRITER_LOADED: its steady clock (store/clock.h), less the monotonic one. */
+    const struct blob *withdrawals; /* DB_WRITER_WITHDRAWALS: the receiver's reference. */
     struct pair_state pair;         /* With every event. */
 };

@@ -27,7 +27,7 @@ struct sm_env {
     struct transport transport;
     int64_t (*now_us)(void *context);    /* Monotonic, above 0. Called from any thread. */
     int64_t (*now_at_ms)(void *context); /* The wall clock: for labels, never for durations. */
-    void (*to_keeper)(void *context, struct keeper_request *request);
+    void (*to_db_writer)(void *context, struct db_writer_request *request);
     void (*start_job)(void *context, struct sm_job *job); /* At most one runs at a time. */
     void (*reached)(void *context, enum sm_milestone milestone);
     uint64_t port_guid;
@@ -54,7 +54,7 @@ void sm_suggest_lid(struct sm *sm, uint64_t port_guid, unsigned lid);
 
 /* Events. After a batch of them, call sm_step. */
 void sm_receive(struct sm *sm, const struct mad *mad);
-void sm_keeper_event(struct sm *sm, const struct keeper_event *event);
+void sm_db_writer_event(struct sm *sm, const struct db_writer_event *event);
 void sm_job_done(struct sm *sm, struct sm_job *job);
 /* SIGHUP. If the options could not be read, `config` is NULL and `error` says why. */
 void sm_reload(struct sm *sm, const struct config *config, const struct m_key_ring *keys,

@@ -248,7 +248,7 @@ static void submit(struct sm *sm)
 {
     struct journal *journal = sm->journal;
     const struct options *options = &sm->own_config->options;
-    struct keeper_request request = {.verb = KEEPER_COMMIT};
+    struct db_writer_request request = {.verb = DB_WRITER_COMMIT};
 
     assert(!journal->in_flight && !journal->riding.list.n);
     if (journal->cuts.n == 0)
@@ -261,7 +261,7 @@ static void submit(struct sm *sm)
     journal->due_us = sm->now_us + (int64_t)sm->subnet->node_limit * PATIENCE_PER_NODE_US +
                       US_PER_MS * options->commit_timeout_ms;
     move_waiters(&journal->waiting, &journal->riding);
-    sm_tell_keeper(sm, request);
+    sm_tell_db_writer(sm, request);
 }
 
 static void call_back(struct sm *sm)

@@ -26,8 +26,8 @@ static void become_master(struct sm *sm)
 {
     log_milestone("MASTER: this SM, on port 0x%016" PRIx64 ", manages the subnet",
                   sm->env.port_guid);
-    sm_tell_keeper(sm,
-                   (struct keeper_request){.verb = KEEPER_LEAD, .master_guid = sm->env.port_guid});
+    sm_tell_db_writer(
+        sm, (struct db_writer_request){.verb = DB_WRITER_LEAD, .master_guid = sm->env.port_guid});
     sm->role->next_poll_us = sm->now_us + REPOLL_US;
     sm->role->last_seen_master = sm->role->stranger = 0;
     role_enter(sm, ROLE_LEADING, IB_SM_MASTER);

@@ -31,10 +31,10 @@ enum rows_standing { ROWS_OLD_COPY, ROWS_MAY_LAG, ROWS_IN_STEP };
 
 struct role {
     enum role_state state;
-    int64_t due_us;              /* When the state next polls our own port, or the watched SM. */
-    bool polling;                /* That poll is out. */
-    int64_t stop_by_us;          /* 0 unless we have been told to stop. */
-    struct keeper_status status; /* As last reported. */
+    int64_t due_us;                 /* When the state next polls our own port, or the watched SM. */
+    bool polling;                   /* That poll is out. */
+    int64_t stop_by_us;             /* 0 unless we have been told to stop. */
+    struct db_writer_status status; /* As last reported. */
 
     /* From reading our own port to the election. */
     uint8_t node_info[IB_NODE_INFO_SIZE];

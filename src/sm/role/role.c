@@ -152,15 +152,15 @@ int64_t role_step_round(struct sm *sm)
 static void report_status(struct sm *sm)
 {
     struct role *role = sm->role;
-    struct keeper_status *old = &role->status;
-    struct keeper_status status = {.role = sm->state,
-                                   .master_guid = sm->state == IB_SM_MASTER     ? sm->env.port_guid
-                                                  : role->state == ROLE_STANDBY ? role->watched
-                                                                                : 0,
-                                   .subnet_up = role->subnet_up && !sm->unrouted,
-                                   .own_link_down = role->state == ROLE_LINK_DOWN,
-                                   .disk_failing = journal_failing(sm),
-                                   .yielding = role_is_yielding(role)};
+    struct db_writer_status *old = &role->status;
+    struct db_writer_status status = {.role = sm->state,
+                                      .master_guid = sm->state == IB_SM_MASTER ? sm->env.port_guid
+                                                     : role->state == ROLE_STANDBY ? role->watched
+                                                                                   : 0,
+                                      .subnet_up = role->subnet_up && !sm->unrouted,
+                                      .own_link_down = role->state == ROLE_LINK_DOWN,
+                                      .disk_failing = journal_failing(sm),
+                                      .yielding = role_is_yielding(role)};
 
     if (role->state == ROLE_STOPPED ||
         (status.role == old->role && status.master_guid == old->master_guid &&
@@ -168,7 +168,7 @@ static void report_status(struct sm *sm)
          status.disk_failing == old->disk_failing && status.yielding == old->yielding))
         return;
     *old = status;
-    sm_tell_keeper(sm, (struct keeper_request){.verb = KEEPER_STATUS, .status = status});
+    sm_tell_db_writer(sm, (struct db_writer_request){.verb = DB_WRITER_STATUS, .status = status});
 }
 
 static int64_t step_state(struct sm *sm)

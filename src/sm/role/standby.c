@@ -29,7 +29,8 @@ void role_stand_by(struct sm *sm, uint64_t guid)
     role->hurry_until_us = role->next_trap_us = 0;
     role_enter(sm, ROLE_STANDBY, IB_SM_STANDBY);
     log_milestone("STANDBY: the subnet is left to the SM on port 0x%016" PRIx64, guid);
-    sm_tell_keeper(sm, (struct keeper_request){.verb = KEEPER_FOLLOW, .master_guid = guid});
+    sm_tell_db_writer(sm,
+                      (struct db_writer_request){.verb = DB_WRITER_FOLLOW, .master_guid = guid});
     sm->env.reached(sm->env.context, SM_BECAME_STANDBY);
 }
 

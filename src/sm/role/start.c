@@ -62,7 +62,7 @@ static void own_port_read(void *context, const struct mad_request *request,
         role->named_master_lid = (uint16_t)ib_get(data, PI_SM_LID);
         role_enter(sm, ROLE_LOADING, sm->state);
         role->n_loads++;
-        sm_tell_keeper(sm, (struct keeper_request){.verb = KEEPER_LOAD});
+        sm_tell_db_writer(sm, (struct db_writer_request){.verb = DB_WRITER_LOAD});
     }
 }
 
@@ -115,7 +115,7 @@ bool role_awaits_rows(const struct sm *sm)
     return sm->role->n_loads == 1 && sm->role->state == ROLE_LOADING;
 }
 
-void role_loaded(struct sm *sm, const struct keeper_event *event)
+void role_loaded(struct sm *sm, const struct db_writer_event *event)
 {
     struct role *role = sm->role;
     bool awaited = role_awaits_rows(sm);
@@ -134,7 +134,7 @@ void role_loaded(struct sm *sm, const struct keeper_event *event)
         role_halt(sm, SM_FAILED);
         return;
     }
-    /* Only now: what a keeper said before it waited for its disk may be out of date. */
+    /* Only now: what a database writer said before it waited for its disk may be out of date. */
     bool in_step = event->pair.in_step || (role->cause != CAUSE_START &&
                                            role->silent_since_us < event->pair.safe_until_us);
 

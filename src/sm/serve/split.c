@@ -45,8 +45,8 @@ int64_t split_step(struct sm *sm)
         const struct blob *list = sa_list_withdrawals(&split->shared, durable, sm->config);
 
         if (!split->told || !blob_equal(list, split->told))
-            sm_tell_keeper(sm, (struct keeper_request){.verb = KEEPER_PASS_ON,
-                                                       .withdrawals = cow_retain(list)});
+            sm_tell_db_writer(sm, (struct db_writer_request){.verb = DB_WRITER_PASS_ON,
+                                                             .withdrawals = cow_retain(list)});
         cow_replace(&split->told, list);
     }
     return NEVER;

@@ -1,24 +1,26 @@
-/* The keeper carries out messages.h on the store, and speaks to the partner's keeper. It has no
- * thread, clock or socket of its own: the daemon gives it a thread and a TLS link, and tests run a
- * pair on one thread. One thread makes every call; no callback may call back in. */
+/* The database writer carries out messages.h on the store, and speaks to the partner's database
+ * writer. It has no thread, clock or socket of its own: the daemon gives it a thread and a TLS
+ * link, and tests run a pair on one thread. One thread makes every call; no callback may call back
+ * in. */
 #pragma once
 
 #include "sqlsm/ha/messages.h"
 
-struct keeper;
+struct db_writer;
 
-enum { KEEPER_FRAME_LIMIT = 1 << 20 }; /* No frame is longer. */
+enum { DB_WRITER_FRAME_LIMIT = 1 << 20 }; /* No frame is longer. */
 
-struct keeper_env {
+struct db_writer_env {
     void *context;
     int64_t (*now_us)(void *context);    /* The owner's monotonic clock. */
     int64_t (*now_at_ms)(void *context); /* The wall clock, in Unix time. */
     /* The event is only borrowed, but its subnet and withdrawals are the receiver's. */
-    void (*report)(void *context, const struct keeper_event *event);
+    void (*report)(void *context, const struct db_writer_event *event);
     /* Queues a copy, and never blocks. Frames arrive whole and in order until the link goes down.
      * Neither this nor the next is called without a link. */
     void (*send_frame)(void *context, const void *frame, size_t size);
-    /* The keeper has given the link up, and needs no keeper_link_down. The partner does. */
+    /* The database writer has given the link up, and needs no db_writer_link_down. The partner
+     * does. */
     void (*close_link)(void *context);
     const char *db_file;
     const char *vfs;                        /* SQLite's; NULL for the default. */
@@ -29,28 +31,30 @@ struct keeper_env {
 
 /* Opens the store, and keeps its own reference to the configuration. On failure *error, which the
  * caller frees, names the file and the cause. */
-int keeper_open(const struct keeper_env *env, const struct config *config, struct keeper **out,
-                char **error);
+int db_writer_open(const struct db_writer_env *env, const struct config *config,
+                   struct db_writer **out, char **error);
 /* A clean stop: tells the partner, which then need not wait out the grace. Close or free next. */
-void keeper_say_goodbye(struct keeper *keeper);
+void db_writer_say_goodbye(struct db_writer *db_writer);
 /* Sends and reports nothing. Accepts NULL. */
-void keeper_close(struct keeper *keeper);
+void db_writer_close(struct db_writer *db_writer);
 
-/* Events. After a batch of them, call keeper_step. */
-void keeper_submit(struct keeper *keeper, struct keeper_request *request); /* Takes it over. */
+/* Events. After a batch of them, call db_writer_step. */
+void db_writer_submit(struct db_writer *db_writer,
+                      struct db_writer_request *request); /* Takes it over. */
 /* The other end has proved the key. This replaces any earlier link. Whoever supplies links keeps
  * trying to make one whenever there is none. */
-void keeper_link_up(struct keeper *keeper);
-void keeper_link_down(struct keeper *keeper);
-void keeper_receive(struct keeper *keeper, const void *frame, size_t size);
-void keeper_receiving(struct keeper *keeper); /* Part of a frame: the link is slow, but alive. */
+void db_writer_link_up(struct db_writer *db_writer);
+void db_writer_link_down(struct db_writer *db_writer);
+void db_writer_receive(struct db_writer *db_writer, const void *frame, size_t size);
+void db_writer_receiving(
+    struct db_writer *db_writer); /* Part of a frame: the link is slow, but alive. */
 
 /* Does what is due, and returns the time by which it must be called again. */
-int64_t keeper_step(struct keeper *keeper);
+int64_t db_writer_step(struct db_writer *db_writer);
 
 /* For the daemon, between steps and at least once a second: looks after the files, and shows smq
  * that the status holds as of the owner's last step. Returns whether a step is due. */
-bool keeper_keep_up(struct keeper *keeper, int64_t owner_alive_us);
+bool db_writer_keep_up(struct db_writer *db_writer, int64_t owner_alive_us);
 
 /* For tests: no commit is waiting, nothing is being copied or caught up, and no grace runs. */
-bool keeper_settled(const struct keeper *keeper);
+bool db_writer_settled(const struct db_writer *db_writer);

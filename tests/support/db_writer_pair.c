@@ -1,4 +1,4 @@
-#include "support/keeper_pair.h"
+#include "support/db_writer_pair.h"
 
 #include "../../src/ha/frame.h"
 #include "sqlsm/store/replica.h"
@@ -31,14 +31,14 @@ static int64_t now_at_ms(void *context)
     return INT64_C(1800000000000) + now_us(context) / 1000;
 }
 
-static void report(void *context, const struct keeper_event *event)
+static void report(void *context, const struct db_writer_event *event)
 {
     struct side *side = context;
 
     side->state = event->pair;
-    if (event->news == KEEPER_COMMITTED)
+    if (event->news == DB_WRITER_COMMITTED)
         ++*(event->result == 0 ? &side->committed : &side->failed);
-    if (event->news != KEEPER_LOADED)
+    if (event->news != DB_WRITER_LOADED)
         return;
     assert_int_equal(event->result, 0);
     cow_replace(&side->live, subnet_fork(event->subnet));
@@ -53,7 +53,7 @@ static void send_frame(void *context, const void *frame, size_t size)
     struct side *side = context;
     struct pair *pair = side->pair;
 
-    assert_true(size <= KEEPER_FRAME_LIMIT);
+    assert_true(size <= DB_WRITER_FRAME_LIMIT);
     pair->sent[*(const uint8_t *)frame]++;
     if (!pair->linked)
         return;
@@ -86,7 +86,7 @@ static void step(struct side *side)
 {
     struct pair *pair = side->pair;
 
-    if (!side->keeper || side->frozen)
+    if (!side->db_writer || side->frozen)
         return;
     while (side->inbox.n && !pair->stalled && !side->deaf &&
            side->inbox.items[0].arrives_us <= pair->now_us) {
@@ -95,19 +95,19 @@ static void step(struct side *side)
         memmove(side->inbox.items, side->inbox.items + 1,
                 --side->inbox.n * sizeof(*side->inbox.items));
         if (frame)
-            keeper_receive(side->keeper, frame->bytes, frame->size);
+            db_writer_receive(side->db_writer, frame->bytes, frame->size);
         else
-            keeper_link_down(side->keeper);
+            db_writer_link_down(side->db_writer);
         cow_release(frame);
         side->wake_us = 0;
     }
     if (side->wake_us <= pair->now_us)
-        side->wake_us = keeper_step(side->keeper);
+        side->wake_us = db_writer_step(side->db_writer);
 }
 
 static bool can_link(const struct side *side)
 {
-    return side->keeper && !side->frozen && side->inbox.n == 0;
+    return side->db_writer && !side->frozen && side->inbox.n == 0;
 }
 
 void pair_run(struct pair *pair, int64_t duration_us)
@@ -115,8 +115,8 @@ void pair_run(struct pair *pair, int64_t duration_us)
     for (int64_t end_us = pair->now_us + duration_us; pair->now_us < end_us;) {
         if (!pair->linked && !pair->cut && can_link(&pair->a) && can_link(&pair->b)) {
             pair->linked = true;
-            keeper_link_up(pair->a.keeper);
-            keeper_link_up(pair->b.keeper);
+            db_writer_link_up(pair->a.db_writer);
+            db_writer_link_up(pair->b.db_writer);
             pair->a.wake_us = pair->b.wake_us = 0;
         }
         step(&pair->a);
@@ -127,12 +127,12 @@ void pair_run(struct pair *pair, int64_t duration_us)
 
 static bool settled(const struct side *side)
 {
-    return !side->keeper || (keeper_settled(side->keeper) && side->inbox.n == 0);
+    return !side->db_writer || (db_writer_settled(side->db_writer) && side->inbox.n == 0);
 }
 
 void pair_settle(struct pair *pair)
 {
-    bool whole = pair->a.keeper && pair->b.keeper && !pair->cut;
+    bool whole = pair->a.db_writer && pair->b.db_writer && !pair->cut;
 
     pair_run(pair, 2 * pair->latency_us + TICK_US);
     run_until(pair, pair->linked == whole && settled(&pair->a) && settled(&pair->b));
@@ -205,44 +205,44 @@ const struct config *pair_config(const char *options, const char *partitions)
     return config;
 }
 
-static void submit(struct side *side, struct keeper_request request)
+static void submit(struct side *side, struct db_writer_request request)
 {
-    struct keeper_request *copy = xcalloc(1, sizeof(*copy));
+    struct db_writer_request *copy = xcalloc(1, sizeof(*copy));
 
     *copy = request;
-    keeper_submit(side->keeper, copy);
+    db_writer_submit(side->db_writer, copy);
     side->wake_us = 0;
 }
 
 void side_configure(struct side *side, const struct config *config)
 {
-    submit(side, (struct keeper_request){.verb = KEEPER_CONFIGURE, .config = config});
+    submit(side, (struct db_writer_request){.verb = DB_WRITER_CONFIGURE, .config = config});
 }
 
 void side_start(struct side *side)
 {
-    const struct keeper_env env = {side,
-                                   now_us,
-                                   now_at_ms,
-                                   report,
-                                   send_frame,
-                                   close_link,
-                                   side->path,
-                                   fault_vfs_name(side->disk),
-                                   side->migrations,
-                                   side->guid,
-                                   side->guid};
+    const struct db_writer_env env = {side,
+                                      now_us,
+                                      now_at_ms,
+                                      report,
+                                      send_frame,
+                                      close_link,
+                                      side->path,
+                                      fault_vfs_name(side->disk),
+                                      side->migrations,
+                                      side->guid,
+                                      side->guid};
     char *error = NULL;
 
-    assert_int_equal(keeper_open(&env, side->pair->config, &side->keeper, &error), 0);
+    assert_int_equal(db_writer_open(&env, side->pair->config, &side->db_writer, &error), 0);
     side->state = (struct pair_state){0};
     side->wake_us = side->submitted = side->committed = side->failed = 0;
 }
 
 static void end(struct side *side)
 {
-    keeper_close(side->keeper);
-    side->keeper = NULL;
+    db_writer_close(side->db_writer);
+    side->db_writer = NULL;
     side->frozen = false;
     close_link(side);
 }
@@ -255,8 +255,8 @@ void side_kill(struct side *side)
 
 void side_stop(struct side *side)
 {
-    if (side->keeper)
-        keeper_say_goodbye(side->keeper);
+    if (side->db_writer)
+        db_writer_say_goodbye(side->db_writer);
     end(side);
 }
 
@@ -269,32 +269,33 @@ void side_load(struct side *side)
 {
     unsigned loads = side->loads;
 
-    submit(side, (struct keeper_request){.verb = KEEPER_LOAD});
+    submit(side, (struct db_writer_request){.verb = DB_WRITER_LOAD});
     run_until(side->pair, side->loads > loads);
 }
 
-static void tell_role(struct side *side, enum keeper_verb verb, enum ib_sm_state role,
+static void tell_role(struct side *side, enum db_writer_verb verb, enum ib_sm_state role,
                       uint64_t master_guid)
 {
-    submit(side, (struct keeper_request){.verb = verb, .master_guid = master_guid});
-    submit(side, (struct keeper_request){.verb = KEEPER_STATUS, .status = {role, master_guid}});
+    submit(side, (struct db_writer_request){.verb = verb, .master_guid = master_guid});
+    submit(side,
+           (struct db_writer_request){.verb = DB_WRITER_STATUS, .status = {role, master_guid}});
     pair_run(side->pair, TICK_US);
 }
 
 void side_lead(struct side *side)
 {
     side_load(side);
-    tell_role(side, KEEPER_LEAD, IB_SM_MASTER, side->guid);
+    tell_role(side, DB_WRITER_LEAD, IB_SM_MASTER, side->guid);
 }
 
 void side_follow(struct side *side)
 {
-    tell_role(side, KEEPER_FOLLOW, IB_SM_STANDBY, other(side)->guid);
+    tell_role(side, DB_WRITER_FOLLOW, IB_SM_STANDBY, other(side)->guid);
 }
 
 void side_submit(struct side *side)
 {
-    struct keeper_request request = {.verb = KEEPER_COMMIT};
+    struct db_writer_request request = {.verb = DB_WRITER_COMMIT};
 
     array_push(&request.changes, (struct store_change){subnet_snapshot(side->live), xstrdup("test"),
                                                        now_at_ms(side), ++side->pair->episode});
@@ -349,7 +350,7 @@ int pair_setup(void **state)
 
 static void side_free(struct side *side)
 {
-    keeper_close(side->keeper);
+    db_writer_close(side->db_writer);
     empty_inbox(side);
     cow_release(side->live);
     fault_vfs_free(side->disk);

@@ -1,8 +1,9 @@
-/* Two keepers on a virtual clock and a link that can break, with the test as both owners. */
+/* Two database writers on a virtual clock and a link that can break, with the test as both owners.
+ */
 #pragma once
 
 #include "sqlsm/base/status.h"
-#include "sqlsm/ha/keeper.h"
+#include "sqlsm/ha/db_writer.h"
 #include "support/fault_vfs.h"
 #include "support/test.h"
 
@@ -20,7 +21,7 @@ struct side {
     char path[64];
     struct fault_vfs *disk;
     const struct embedded_file *migrations; /* For the next start. */
-    struct keeper *keeper;                  /* NULL while dead. */
+    struct db_writer *db_writer;            /* NULL while dead. */
     bool frozen, deaf;                      /* Deaf: what it is sent waits. */
     struct subnet *live;                    /* As last loaded, and edited since. */
 
@@ -44,7 +45,7 @@ struct pair {
     void (*meddle)(const struct blob **frame); /* If set, it may replace each frame that is sent. */
 };
 
-/* Both keepers run on empty databases; neither has a role. */
+/* Both database writers run on empty databases; neither has a role. */
 int pair_setup(void **state);
 int pair_teardown(void **state);
 #define pair_test(test) cmocka_unit_test_setup_teardown(test, pair_setup, pair_teardown)
@@ -53,7 +54,7 @@ struct pair *pair_in_step(void **state); /* With a as master, and b in step. */
 void pair_run(struct pair *pair, int64_t duration_us);
 void pair_settle(struct pair *pair);
 void pair_cut(struct pair *pair, bool cut);
-void pair_assert_equal(struct pair *pair); /* Every row. It stops both keepers. */
+void pair_assert_equal(struct pair *pair); /* Every row. It stops both database writers. */
 const struct config *pair_config(const char *options, const char *partitions); /* Clears the log. */
 bool pair_logged(const char *text);
 bool pair_has_file(const struct pair *pair, const char *pattern);

@@ -1,6 +1,6 @@
 /* However the standby or its link misbehaves, the master's commits wait little, and ever less. */
 #include "../../src/ha/frame.h"
-#include "support/keeper_pair.h"
+#include "support/db_writer_pair.h"
 
 #define SECOND_US INT64_C(1000000)
 #define ONE_WAIT_US (PAIR_TIMEOUT_US + PAIR_GRACE_US + 10000)
@@ -124,7 +124,7 @@ static void a_frame_may_take_any_time_while_its_bytes_arrive(void **state)
 
     pair->b.deaf = true;
     for (int i = 0; i < 30; i++) {
-        keeper_receiving(pair->b.keeper);
+        db_writer_receiving(pair->b.db_writer);
         pair_run(pair, SECOND_US);
     }
     assert_false(pair_logged("silent"));

@@ -1,5 +1,5 @@
 #include "../../src/ha/frame.h"
-#include "support/keeper_pair.h"
+#include "support/db_writer_pair.h"
 
 #include <string.h>
 #include <sys/stat.h>
