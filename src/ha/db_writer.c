@@ -144,7 +144,7 @@ static void announce(struct db_writer *writer)
     const struct feed *feed = &writer->feed;
     const struct intake *intake = &writer->intake;
     int64_t beat_us = IDLE_BEAT_US, now_us = db_writer_now(writer);
-    struct notice notice = {
+    struct heartbeat heartbeat = {
         .guid = writer->env.port_guid,
         .schema_version = store_schema_version(writer->store),
         .role = writer->role,
@@ -161,18 +161,18 @@ static void announce(struct db_writer *writer)
         .grace_us = (uint64_t)db_writer_grace_us(writer),
     };
 
-    standing_describe(writer, &notice);
+    standing_describe(writer, &heartbeat);
     if (intake->session) {
         uint64_t lease_us = MIN(writer->partner.grace_us, (uint64_t)db_writer_patience_us(writer));
         beat_us = MAX((int64_t)lease_us / BEATS_PER_LEASE, 1000);
     }
-    if (memcmp(&notice, &writer->announced, sizeof(notice)) == 0 &&
-        !db_writer_due(writer, (int64_t)notice.stamp_us + beat_us))
+    if (memcmp(&heartbeat, &writer->announced, sizeof(heartbeat)) == 0 &&
+        !db_writer_due(writer, (int64_t)heartbeat.stamp_us + beat_us))
         return;
-    notice.stamp_us = (uint64_t)now_us;
-    writer->announced = notice;
-    timekeeping_describe(writer, &notice); /* No news in itself. */
-    db_writer_send(writer, &(struct frame){.kind = FRAME_NOTICE, .notice = notice});
+    heartbeat.stamp_us = (uint64_t)now_us;
+    writer->announced = heartbeat;
+    timekeeping_describe(writer, &heartbeat); /* No news in itself. */
+    db_writer_send(writer, &(struct frame){.kind = FRAME_HEARTBEAT, .heartbeat = heartbeat});
     db_writer_due(writer, now_us + beat_us);
 }
 
@@ -200,7 +200,7 @@ void db_writer_link_up(struct db_writer *writer)
     cow_replace(&writer->loaded_early, NULL);
     writer->linked = true;
     writer->heard_us = db_writer_now(writer);
-    writer->announced = (struct notice){0};
+    writer->announced = (struct heartbeat){0};
 }
 
 static void hang_up(struct db_writer *writer, const char *why)
@@ -210,18 +210,18 @@ static void hang_up(struct db_writer *writer, const char *why)
     db_writer_link_down(writer);
 }
 
-static void hear(struct db_writer *writer, const struct notice *notice)
+static void hear(struct db_writer *writer, const struct heartbeat *heartbeat)
 {
-    bool leaving = notice->role == ROLE_GONE;
+    bool leaving = heartbeat->role == ROLE_GONE;
 
-    if (notice->guid == writer->env.port_guid) {
+    if (heartbeat->guid == writer->env.port_guid) {
         hang_up(writer, "the other end has this SM's own port GUID; check ha_peer");
         return;
     }
     if (!writer->connected || leaving)
-        log_info("partner 0x%016" PRIx64 " %s", notice->guid,
+        log_info("partner 0x%016" PRIx64 " %s", heartbeat->guid,
                  leaving ? "is stopping" : "is connected by the replication link");
-    writer->partner = *notice;
+    writer->partner = *heartbeat;
     timekeeping_hear(writer, !writer->connected);
     writer->connected = true;
     feed_hear(writer);
@@ -238,8 +238,8 @@ void db_writer_receive(struct db_writer *writer, const void *wire, size_t size)
         return;
     if (!frame_decode(wire, size, &frame))
         hang_up(writer, "the partner sent a malformed frame");
-    else if (frame.kind == FRAME_NOTICE)
-        hear(writer, &frame.notice);
+    else if (frame.kind == FRAME_HEARTBEAT)
+        hear(writer, &frame.heartbeat);
     else if (frame.kind == FRAME_WITHDRAWALS)
         report(writer, (struct db_writer_event){.news = DB_WRITER_WITHDRAWALS,
                                                 .withdrawals = blob_new(frame.bytes, frame.size)});

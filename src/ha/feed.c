@@ -214,7 +214,7 @@ static void begin_seed(struct db_writer *writer)
 static void begin_session(struct db_writer *writer)
 {
     struct feed *feed = &writer->feed;
-    const struct notice *partner = &writer->partner;
+    const struct heartbeat *partner = &writer->partner;
     bool equal = store_position_equal(partner->position, store_position(writer->store));
 
     feed->sent = feed->sent_when_dropped = feed->seed_end = feed->acknowledged = 0;
@@ -241,7 +241,7 @@ static void begin_session(struct db_writer *writer)
 void feed_hear(struct db_writer *writer)
 {
     struct feed *feed = &writer->feed;
-    const struct notice *partner = &writer->partner;
+    const struct heartbeat *partner = &writer->partner;
 
     if (partner->session != feed->session) {
         feed_end(writer, partner->role == ROLE_GONE ? "it is stopping" : "it stopped following");

@@ -3,14 +3,14 @@
 #include <endian.h>
 #include <string.h>
 
-_Static_assert((int)DOCUMENT_KINDS <= (int)POLICY_SLOTS, "a notice holds a digest of each kind");
-_Static_assert(offsetof(struct notice, epoch_ms) == 35 * sizeof(uint64_t) &&
+_Static_assert((int)DOCUMENT_KINDS <= (int)POLICY_SLOTS, "a heartbeat holds a digest of each kind");
+_Static_assert(offsetof(struct heartbeat, epoch_ms) == 35 * sizeof(uint64_t) &&
                    sizeof(struct piece) == 12 * sizeof(uint64_t),
                "the first release's layout stays");
 
 static size_t header_size(enum frame_kind kind)
 {
-    return kind == FRAME_NOTICE ? sizeof(struct notice) : sizeof(struct piece);
+    return kind == FRAME_HEARTBEAT ? sizeof(struct heartbeat) : sizeof(struct piece);
 }
 
 static void copy_swapped(void *to, const void *from, size_t size)
@@ -30,7 +30,7 @@ struct blob *frame_encode(const struct frame *frame)
     struct blob *wire = blob_new(NULL, 1 + header + frame->size);
 
     wire->bytes[0] = (uint8_t)frame->kind;
-    copy_swapped(wire->bytes + 1, &frame->notice, header);
+    copy_swapped(wire->bytes + 1, &frame->heartbeat, header);
     if (frame->size)
         memcpy(wire->bytes + 1 + header, frame->bytes, frame->size);
     return wire;
@@ -48,13 +48,14 @@ bool frame_decode(const void *wire, size_t size, struct frame *out)
     out->kind = bytes[0];
 
     size_t header = header_size(out->kind);
-    if (out->kind == FRAME_NOTICE && size > offsetof(struct notice, epoch_ms))
+    if (out->kind == FRAME_HEARTBEAT && size > offsetof(struct heartbeat, epoch_ms))
         header = MIN(header, (size - 1) / sizeof(uint64_t) * sizeof(uint64_t));
     if (size < 1 + header)
         return false;
-    copy_swapped(&out->notice, bytes + 1, header);
+    copy_swapped(&out->heartbeat, bytes + 1, header);
     out->bytes = bytes + 1 + header;
     out->size = size - 1 - header;
-    return out->kind != FRAME_NOTICE || (out->notice.guid != 0 && out->notice.role <= ROLE_GONE &&
-                                         out->notice.feed_state <= FEED_REFUSED);
+    return out->kind != FRAME_HEARTBEAT ||
+           (out->heartbeat.guid != 0 && out->heartbeat.role <= ROLE_GONE &&
+            out->heartbeat.feed_state <= FEED_REFUSED);
 }

@@ -1,13 +1,13 @@
 /* What two database writers send each other. A frame is its kind, a header of big-endian 64-bit
  * words, and bytes. So that a pair can be upgraded one side at a time: (1) No word moves, or
- * changes its meaning, and no role or feed_state is added. (2) A notice may gain words at its end.
- * A side that knows fewer passes over them, and one that knows more reads them as 0. (3) A piece
- * never grows. A new kind of frame may be added, and is passed over. */
+ * changes its meaning, and no role or feed_state is added. (2) A heartbeat may gain words at its
+ * end. A side that knows fewer passes over them, and one that knows more reads them as 0. (3) A
+ * piece never grows. A new kind of frame may be added, and is passed over. */
 #pragma once
 
 #include "sqlsm/store/replica.h"
 
-enum frame_kind { FRAME_NOTICE = 1, FRAME_CHANGESET, FRAME_SEED, FRAME_WITHDRAWALS };
+enum frame_kind { FRAME_HEARTBEAT = 1, FRAME_CHANGESET, FRAME_SEED, FRAME_WITHDRAWALS };
 
 enum role { ROLE_IDLE, ROLE_FOLLOWING, ROLE_LEADING, ROLE_GONE };
 
@@ -25,7 +25,7 @@ enum { POLICY_SLOTS = 16, PIECE_SIZE = 256 << 10 };
 
 /* All that one side has to say of itself. It is sent when it changes and as a heartbeat, so it is
  * greeting, request, acknowledgement, lease and goodbye in one. */
-struct notice {
+struct heartbeat {
     uint64_t guid, schema_version;
     uint64_t role; /* enum role */
     struct store_position position;
@@ -65,7 +65,7 @@ struct piece {
 struct frame {
     enum frame_kind kind;
     union {
-        struct notice notice;
+        struct heartbeat heartbeat;
         struct piece piece;
     };
     const uint8_t *bytes; /* Of a piece; borrowed. */

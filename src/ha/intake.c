@@ -147,7 +147,7 @@ static void tell_of_schema(const struct db_writer *writer)
 void intake_hear(struct db_writer *writer)
 {
     struct intake *intake = &writer->intake;
-    const struct notice *partner = &writer->partner;
+    const struct heartbeat *partner = &writer->partner;
     enum feed_state state = intake_state(writer);
     bool in_step = state == FEED_IN_STEP;
 
@@ -171,7 +171,7 @@ void intake_hear(struct db_writer *writer)
 void intake_step(struct db_writer *writer)
 {
     struct intake *intake = &writer->intake;
-    const struct notice *partner = &writer->partner;
+    const struct heartbeat *partner = &writer->partner;
     bool follows = writer->role == ROLE_FOLLOWING && writer->master_guid == partner->guid;
 
     if (intake->lease_until_us)

@@ -52,16 +52,16 @@ void standing_free(struct standing *standing)
         cow_release(standing->in_force[kind]);
 }
 
-void standing_describe(const struct db_writer *writer, struct notice *notice)
+void standing_describe(const struct db_writer *writer, struct heartbeat *heartbeat)
 {
     const struct standing *standing = &writer->standing;
     bool leading = writer->role == ROLE_LEADING;
 
-    notice->has_policy = !leading || standing->knows_in_force;
-    memcpy(notice->policy, leading ? standing->in_force_digests : standing->own_digests,
+    heartbeat->has_policy = !leading || standing->knows_in_force;
+    memcpy(heartbeat->policy, leading ? standing->in_force_digests : standing->own_digests,
            sizeof(standing->own_digests));
-    notice->is_not_master = standing->status.role != IB_SM_MASTER;
-    notice->keys = keys_digest(&writer->config->options);
+    heartbeat->is_not_master = standing->status.role != IB_SM_MASTER;
+    heartbeat->keys = keys_digest(&writer->config->options);
 }
 
 static unsigned differences(const uint64_t *a, const uint64_t *b)
@@ -113,7 +113,7 @@ static void tell_differences(struct db_writer *writer, unsigned kinds, uint64_t 
 static void compare_policy(struct db_writer *writer)
 {
     struct standing *standing = &writer->standing;
-    const struct notice *partner = &writer->partner;
+    const struct heartbeat *partner = &writer->partner;
     bool heard = writer->connected && partner->has_policy;
     bool keys_differ = writer->connected && partner->keys != keys_digest(&writer->config->options);
 
@@ -135,7 +135,7 @@ static void compare_policy(struct db_writer *writer)
 static void watch_for_two_masters(struct db_writer *writer)
 {
     struct standing *standing = &writer->standing;
-    const struct notice *partner = &writer->partner;
+    const struct heartbeat *partner = &writer->partner;
     bool both = writer->connected && writer->role == ROLE_LEADING &&
                 partner->role == ROLE_LEADING && standing->status.role == IB_SM_MASTER &&
                 !partner->is_not_master;

@@ -2,7 +2,7 @@
  * partner, intake.c takes the partner's, timekeeping.c keeps the steady clock, and standing.c tells
  * the operator how things stand.
  *
- * The lease: while a feed is in step, each of its notices echoes the standby's latest stamp, and
+ * The lease: while a feed is in step, each of its heartbeats echoes the standby's latest stamp, and
  * promises to answer no commit alone until a grace after it. The standby counts on its own clock
  * from when it sent that stamp, the master from when it lets the standby go, which is later. */
 #pragma once
@@ -115,7 +115,7 @@ struct db_writer {
     unsigned divergences;
 
     bool linked, connected; /* There is a link; the partner has spoken on it. */
-    struct notice partner, announced;
+    struct heartbeat partner, announced;
     int64_t opened_us, heard_us, tidy_us, wake_us;
 
     struct feed feed;
@@ -173,8 +173,8 @@ static inline bool partner_in_later_term(const struct db_writer *writer)
 
 void db_writer_send(struct db_writer *writer, const struct frame *frame);
 
-void feed_capture(struct db_writer *writer);              /* Keep changesets from now on. */
-void feed_hear(struct db_writer *writer);                 /* A new notice is in writer->partner. */
+void feed_capture(struct db_writer *writer); /* Keep changesets from now on. */
+void feed_hear(struct db_writer *writer);    /* A new heartbeat is in writer->partner. */
 int64_t feed_deadline_us(const struct db_writer *writer); /* For the standby to be heard from. */
 void feed_check_standby(struct db_writer *writer);        /* Lets a slow one go. */
 void feed_step(struct db_writer *writer);
@@ -194,12 +194,12 @@ void timekeeping_open(struct db_writer *writer);
 int64_t
 timekeeping_resume(struct db_writer *writer); /* For the rows just loaded. Returns the epoch. */
 int64_t timekeeping_steady_at_ms(const struct db_writer *writer);
-void timekeeping_describe(const struct db_writer *writer, struct notice *notice);
-void timekeeping_hear(struct db_writer *writer, bool first); /* The first notice on this link. */
+void timekeeping_describe(const struct db_writer *writer, struct heartbeat *heartbeat);
+void timekeeping_hear(struct db_writer *writer, bool first); /* The first heartbeat on this link. */
 void timekeeping_step(struct db_writer *writer);
 
 void standing_configure(struct db_writer *writer);
 void standing_see_policy(struct db_writer *writer, const struct subnet *subnet);
-void standing_describe(const struct db_writer *writer, struct notice *notice);
+void standing_describe(const struct db_writer *writer, struct heartbeat *heartbeat);
 void standing_step(struct db_writer *writer);
 void standing_free(struct standing *standing);

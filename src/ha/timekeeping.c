@@ -132,22 +132,22 @@ int64_t timekeeping_steady_at_ms(const struct db_writer *writer)
     return uptime_ms(writer) + writer->time.now.epoch_ms;
 }
 
-void timekeeping_describe(const struct db_writer *writer, struct notice *notice)
+void timekeeping_describe(const struct db_writer *writer, struct heartbeat *heartbeat)
 {
     const struct timekeeping *time = &writer->time;
-    bool known = time->now.lineage && time->now.lineage == notice->position.lineage;
+    bool known = time->now.lineage && time->now.lineage == heartbeat->position.lineage;
 
-    notice->epoch_ms = known ? time->now.epoch_ms : 0;
-    notice->wall_epoch_ms = time->now.wall_epoch_ms;
-    notice->wall_behind_ms = time->behind_ms;
+    heartbeat->epoch_ms = known ? time->now.epoch_ms : 0;
+    heartbeat->wall_epoch_ms = time->now.wall_epoch_ms;
+    heartbeat->wall_behind_ms = time->behind_ms;
 }
 
-/* A notice can only be late, so the highest difference seen is the truest. It sinks a little each
- * time, since two monotonic clocks drift apart. */
+/* A heartbeat can only be late, so the highest difference seen is the truest. It sinks a little
+ * each time, since two monotonic clocks drift apart. */
 void timekeeping_hear(struct db_writer *writer, bool first)
 {
     struct timekeeping *time = &writer->time;
-    const struct notice *partner = &writer->partner;
+    const struct heartbeat *partner = &writer->partner;
     int64_t lead_ms = (int64_t)(partner->stamp_us / 1000) - uptime_ms(writer);
     int64_t drift_ms = (db_writer_now(writer) - time->drift_us) / 1000000;
 
@@ -196,7 +196,7 @@ static void watch_wall_clock(struct db_writer *writer)
 static int64_t skew_ms(struct db_writer *writer)
 {
     struct timekeeping *time = &writer->time;
-    const struct notice *partner = &writer->partner;
+    const struct heartbeat *partner = &writer->partner;
     int64_t behind_ms = partner->wall_epoch_ms + time->partner_lead_ms - time->now.wall_epoch_ms;
     int64_t enough_ms = time->behind_ms ? CLOCK_TOLERANCE_MS / 2 : CLOCK_TOLERANCE_MS;
 

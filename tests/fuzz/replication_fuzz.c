@@ -65,9 +65,9 @@ static void say_whether_seed_is_wanted(const struct blob **wire, bool wanted)
 {
     struct frame frame;
 
-    if (!frame_decode((*wire)->bytes, (*wire)->size, &frame) || frame.kind != FRAME_NOTICE)
+    if (!frame_decode((*wire)->bytes, (*wire)->size, &frame) || frame.kind != FRAME_HEARTBEAT)
         return;
-    frame.notice.wants_seed = wanted;
+    frame.heartbeat.wants_seed = wanted;
     cow_replace(wire, frame_encode(&frame));
 }
 

@@ -314,9 +314,9 @@ static void a_changeset_from_an_older_term_is_refused(void **state)
         pair_run(pair, 1);
     const struct blob *wire = pair->a.inbox.items[0].frame;
     assert_true(frame_decode(wire->bytes, wire->size, &beat));
-    struct piece piece = {beat.notice.session, .is_last = true,
-                          .schema_version = beat.notice.schema_version, beat.notice.position,
-                          beat.notice.position};
+    struct piece piece = {beat.heartbeat.session, .is_last = true,
+                          .schema_version = beat.heartbeat.schema_version, beat.heartbeat.position,
+                          beat.heartbeat.position};
 
     piece.to.term--;
     piece.to.sequence++;
