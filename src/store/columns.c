@@ -467,70 +467,70 @@ static void note_derived(struct row *row, const struct place *place)
 #define IN_MAP(map, type) .map_at = offsetof(struct subnet, map), .record_size = sizeof(type)
 #define AT_PORT(type) .port_at = offsetof(type, port)
 
-struct sheet sheets[SHEETS] = {
+struct sql_table sql_tables[SQL_TABLES] = {
     [TABLE_LFT] = {.derived = put_lft_block},
     [TABLE_MFT] = {.derived = put_mft_block},
-    [SHEET_FABRIC] = {"fabric", 1, false, KEEP_HISTORY, fabric_columns, .key = only_key},
-    [SHEET_NODE] = {"node", 1, true, KEEP_HISTORY, node_columns, .derived = node_derived},
-    [SHEET_NODE_NAME] = {"node_name", 1, true, KEEP_AUDIT, .derived = node_name_derived},
-    [SHEET_PORT] = {"port", 2, true, KEEP_HISTORY, port_columns, port_key, .derived = port_derived},
-    [SHEET_CLAIM] = {"pkey_claim", 3, true, KEEP_AUDIT, claim_columns, port_key,
-                     .derived = claim_derived},
-    [SHEET_DOCUMENT] = {"document", 2, false, KEEP_AUDIT, document_columns, document_key,
-                        .derived = document_derived},
-    [SHEET_MEMBER] = {"mcast_member", 3, true, KEEP_HISTORY, member_columns, member_key,
-                      AT_PORT(struct mcast_member)},
-    [SHEET_PARTITION] = {"partition", 2, false, KEEP_AUDIT, partition_columns, entry_key,
-                         partition_derived, IN_MAP(partitions, struct partition)},
-    [SHEET_GROUP] = {"mcast_group", 2, false, KEEP_HISTORY, group_columns, entry_key, group_derived,
-                     IN_MAP(groups, struct mcast_group)},
-    [SHEET_SERVICE] = {"service", 3, true, KEEP_HISTORY, service_columns, entry_key,
-                       service_derived, IN_MAP(services, struct service), AT_PORT(struct service)},
-    [SHEET_SUBSCRIPTION] = {"subscription", 3, true, KEEP_HISTORY, subscription_columns, entry_key,
-                            subscription_derived, IN_MAP(subscriptions, struct subscription),
-                            AT_PORT(struct subscription)},
-    [SHEET_SM] = {"sm", 3, true, KEEP_HISTORY, sm_columns, entry_key, sm_derived,
-                  IN_MAP(sms, struct known_sm), AT_PORT(struct known_sm)},
-    [SHEET_NOTE] = {"note", 3, true, KEEP_HISTORY, note_columns, entry_key, note_derived,
-                    IN_MAP(notes, struct note), AT_PORT(struct note)},
-    [SHEET_FABRIC_MEMO] = {"fabric_memo", 1, false, KEEP_LATEST, fabric_memo_columns,
+    [SQL_FABRIC] = {"fabric", 1, false, KEEP_HISTORY, fabric_columns, .key = only_key},
+    [SQL_NODE] = {"node", 1, true, KEEP_HISTORY, node_columns, .derived = node_derived},
+    [SQL_NODE_NAME] = {"node_name", 1, true, KEEP_AUDIT, .derived = node_name_derived},
+    [SQL_PORT] = {"port", 2, true, KEEP_HISTORY, port_columns, port_key, .derived = port_derived},
+    [SQL_CLAIM] = {"pkey_claim", 3, true, KEEP_AUDIT, claim_columns, port_key,
+                   .derived = claim_derived},
+    [SQL_DOCUMENT] = {"document", 2, false, KEEP_AUDIT, document_columns, document_key,
+                      .derived = document_derived},
+    [SQL_MEMBER] = {"mcast_member", 3, true, KEEP_HISTORY, member_columns, member_key,
+                    AT_PORT(struct mcast_member)},
+    [SQL_PARTITION] = {"partition", 2, false, KEEP_AUDIT, partition_columns, entry_key,
+                       partition_derived, IN_MAP(partitions, struct partition)},
+    [SQL_GROUP] = {"mcast_group", 2, false, KEEP_HISTORY, group_columns, entry_key, group_derived,
+                   IN_MAP(groups, struct mcast_group)},
+    [SQL_SERVICE] = {"service", 3, true, KEEP_HISTORY, service_columns, entry_key, service_derived,
+                     IN_MAP(services, struct service), AT_PORT(struct service)},
+    [SQL_SUBSCRIPTION] = {"subscription", 3, true, KEEP_HISTORY, subscription_columns, entry_key,
+                          subscription_derived, IN_MAP(subscriptions, struct subscription),
+                          AT_PORT(struct subscription)},
+    [SQL_SM] = {"sm", 3, true, KEEP_HISTORY, sm_columns, entry_key, sm_derived,
+                IN_MAP(sms, struct known_sm), AT_PORT(struct known_sm)},
+    [SQL_NOTE] = {"note", 3, true, KEEP_HISTORY, note_columns, entry_key, note_derived,
+                  IN_MAP(notes, struct note), AT_PORT(struct note)},
+    [SQL_FABRIC_MEMO] = {"fabric_memo", 1, false, KEEP_LATEST, fabric_memo_columns,
+                         .key = only_key},
+    [SQL_ROUTER_MEMORY] = {"router_memory", 1, false, KEEP_LATEST, router_memory_columns,
                            .key = only_key},
-    [SHEET_ROUTER_MEMORY] = {"router_memory", 1, false, KEEP_LATEST, router_memory_columns,
-                             .key = only_key},
-    [SHEET_NOMINAL_ROUTES] = {"nominal_routes", 1, true, KEEP_LATEST,
-                              .columns = nominal_routes_columns},
-    [SHEET_INTENT] = {"intent", 1, true, KEEP_LATEST, intent_columns, .derived = put_block_flags},
-    [SHEET_PORT_MEMO] = {"port_memo", 2, true, KEEP_LATEST, port_memo_columns, .key = port_key},
+    [SQL_NOMINAL_ROUTES] = {"nominal_routes", 1, true, KEEP_LATEST,
+                            .columns = nominal_routes_columns},
+    [SQL_INTENT] = {"intent", 1, true, KEEP_LATEST, intent_columns, .derived = put_block_flags},
+    [SQL_PORT_MEMO] = {"port_memo", 2, true, KEEP_LATEST, port_memo_columns, .key = port_key},
 };
 
 /* A device's table has a row for each port, unless it says otherwise above. */
 __attribute__((constructor)) static void describe_device_tables(void)
 {
     for (enum table_kind kind = 0; kind < TABLE_KINDS; kind++) {
-        struct sheet *sheet = &sheets[kind];
+        struct sql_table *sql_table = &sql_tables[kind];
 
-        if (!sheet->derived)
-            *sheet = (struct sheet){.key = port_key, .derived = put_table};
-        sheet->name = table_descriptors[kind].sql_table;
-        sheet->n_keys = 2;
-        sheet->by_node = true;
+        if (!sql_table->derived)
+            *sql_table = (struct sql_table){.key = port_key, .derived = put_table};
+        sql_table->name = table_descriptors[kind].sql_table;
+        sql_table->n_keys = 2;
+        sql_table->by_node = true;
     }
 }
 
-void sheet_fill(const struct sheet *sheet, const struct place *place, struct row *row)
+void sql_table_fill(const struct sql_table *sql_table, const struct place *place, struct row *row)
 {
     row_clear(row);
     if (!place->object)
         return;
-    if (sheet->by_node)
+    if (sql_table->by_node)
         put_int(row, "node",
-                place->node ? place->node->id : sheet_port(sheet, place->object)->node);
-    if (sheet->key)
-        sheet->key(row, place);
-    if (sheet->columns)
-        sheet->columns(row, (void *)place->object); /* A row being written only reads it. */
-    if (sheet->derived)
-        sheet->derived(row, place);
-    if (sheet->keeping == KEEP_LATEST && row_is_blank(row, sheet->n_keys))
+                place->node ? place->node->id : sql_table_port(sql_table, place->object)->node);
+    if (sql_table->key)
+        sql_table->key(row, place);
+    if (sql_table->columns)
+        sql_table->columns(row, (void *)place->object); /* A row being written only reads it. */
+    if (sql_table->derived)
+        sql_table->derived(row, place);
+    if (sql_table->keeping == KEEP_LATEST && row_is_blank(row, sql_table->n_keys))
         row_clear(row);
 }

@@ -5,27 +5,27 @@
 #include "row.h"
 #include "sqlsm/subnet/subnet.h"
 
-enum sheet_id {
+enum sql_table_id {
     /* The first are the devices' tables, by enum table_kind. */
-    SHEET_FABRIC = TABLE_KINDS,
-    SHEET_NODE,
-    SHEET_NODE_NAME,
-    SHEET_PORT,
-    SHEET_CLAIM,
-    SHEET_DOCUMENT,
-    SHEET_MEMBER,
-    SHEET_PARTITION,
-    SHEET_GROUP,
-    SHEET_SERVICE,
-    SHEET_SUBSCRIPTION,
-    SHEET_SM,
-    SHEET_NOTE,
-    SHEET_FABRIC_MEMO,
-    SHEET_ROUTER_MEMORY,
-    SHEET_NOMINAL_ROUTES,
-    SHEET_INTENT,
-    SHEET_PORT_MEMO,
-    SHEETS
+    SQL_FABRIC = TABLE_KINDS,
+    SQL_NODE,
+    SQL_NODE_NAME,
+    SQL_PORT,
+    SQL_CLAIM,
+    SQL_DOCUMENT,
+    SQL_MEMBER,
+    SQL_PARTITION,
+    SQL_GROUP,
+    SQL_SERVICE,
+    SQL_SUBSCRIPTION,
+    SQL_SM,
+    SQL_NOTE,
+    SQL_FABRIC_MEMO,
+    SQL_ROUTER_MEMORY,
+    SQL_NOMINAL_ROUTES,
+    SQL_INTENT,
+    SQL_PORT_MEMO,
+    SQL_TABLES
 };
 
 enum keeping {
@@ -46,7 +46,7 @@ struct place {
 };
 
 /* A table of the database; "table" means a device's. */
-struct sheet {
+struct sql_table {
     const char *name;
     /* The key is the first cells: `node`, if the rows have one, then those of `columns`. */
     unsigned n_keys;
@@ -60,21 +60,21 @@ struct sheet {
     /* Records in a map: where it is in the subnet, their size, and where they name their port. */
     size_t map_at, record_size, port_at;
 };
-extern struct sheet sheets[SHEETS]; /* Constant once main has begun. */
+extern struct sql_table sql_tables[SQL_TABLES]; /* Constant once main has begun. */
 
-static inline const struct cow_map **sheet_map(const struct sheet *sheet,
-                                               const struct subnet *subnet)
+static inline const struct cow_map **sql_table_map(const struct sql_table *sql_table,
+                                                   const struct subnet *subnet)
 {
-    return (const struct cow_map **)((const char *)subnet + sheet->map_at);
+    return (const struct cow_map **)((const char *)subnet + sql_table->map_at);
 }
 
-static inline struct port_ref *sheet_port(const struct sheet *sheet, const void *record)
+static inline struct port_ref *sql_table_port(const struct sql_table *sql_table, const void *record)
 {
-    return (struct port_ref *)((const char *)record + sheet->port_at);
+    return (struct port_ref *)((const char *)record + sql_table->port_at);
 }
 
 /* Leaves the row empty if the place has no object, or nothing worth a row. */
-void sheet_fill(const struct sheet *sheet, const struct place *place, struct row *row);
+void sql_table_fill(const struct sql_table *sql_table, const struct place *place, struct row *row);
 
 enum { SHA256_TEXT_SIZE = 65 };
 void document_digest(const struct blob *text, char digest[SHA256_TEXT_SIZE]);

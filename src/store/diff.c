@@ -6,12 +6,12 @@
 
 struct diff {
     struct place old, new; /* Where the walk has got to. */
-    enum sheet_id map;
+    enum sql_table_id map;
     diff_found *found;
     void *context;
 };
 
-static void report(struct diff *diff, enum sheet_id id, const void *old, const void *new)
+static void report(struct diff *diff, enum sql_table_id id, const void *old, const void *new)
 {
     diff->old.object = old;
     diff->new.object = new;
@@ -31,7 +31,7 @@ static void diff_blocks(struct diff *diff, enum table_kind kind, const struct ta
         if (was && is && !memcmp(table_block(old, block), table_block(new, block), new->block_size))
             continue;
         diff->old.index = diff->new.index = block;
-        report(diff, (enum sheet_id)kind, was ? old : NULL, is ? new : NULL);
+        report(diff, (enum sql_table_id)kind, was ? old : NULL, is ? new : NULL);
     }
 }
 
@@ -41,7 +41,7 @@ static void diff_table(struct diff *diff, enum table_kind kind, const struct tab
     if (table_stored_by_block(kind))
         diff_blocks(diff, kind, old, new);
     else
-        report(diff, (enum sheet_id)kind, table_known_length(old) ? old : NULL,
+        report(diff, (enum sql_table_id)kind, table_known_length(old) ? old : NULL,
                table_known_length(new) ? new : NULL);
 }
 
@@ -54,7 +54,7 @@ static void diff_claims(struct diff *diff, const struct pkey_claims *old,
         bool was = i < n_old && (j >= n_new || old->items[i].key <= new->items[j].key);
         bool is = j < n_new && (i >= n_old || new->items[j].key <= old->items[i].key);
 
-        report(diff, SHEET_CLAIM, was ? &old->items[i] : NULL, is ? &new->items[j] : NULL);
+        report(diff, SQL_CLAIM, was ? &old->items[i] : NULL, is ? &new->items[j] : NULL);
         i += was;
         j += is;
     }
@@ -64,8 +64,8 @@ static void diff_port(struct diff *diff, const struct port *old, const struct po
 {
     static const struct port none;
 
-    report(diff, SHEET_PORT, old, new);
-    report(diff, SHEET_PORT_MEMO, old, new);
+    report(diff, SQL_PORT, old, new);
+    report(diff, SQL_PORT_MEMO, old, new);
     old = old ? old : &none;
     new = new ? new : &none;
     if (old->pkeys != new->pkeys || old->guid != new->guid)
@@ -106,10 +106,10 @@ static void diff_node(void *context, size_t id, const void *old_node, const void
     bool same = same_surroundings(old, new);
 
     (void)id;
-    report(diff, SHEET_NODE, old, new);
-    report(diff, SHEET_NODE_NAME, old, new);
-    report(diff, SHEET_NOMINAL_ROUTES, old, new);
-    report(diff, SHEET_INTENT, old, new);
+    report(diff, SQL_NODE, old, new);
+    report(diff, SQL_NODE_NAME, old, new);
+    report(diff, SQL_NOMINAL_ROUTES, old, new);
+    report(diff, SQL_INTENT, old, new);
     for (unsigned number = 0; number <= last_port; number++) {
         const struct port *was = port_of(old, number), *is = port_of(new, number);
 
@@ -133,7 +133,7 @@ static void diff_members(struct diff *diff, const struct mcast_group *old,
         const struct mcast_member *after = is ? &new->members[j++] : NULL;
 
         if (!same_bytes(before, after, sizeof(*after)))
-            report(diff, SHEET_MEMBER, before, after);
+            report(diff, SQL_MEMBER, before, after);
     }
 }
 
@@ -145,7 +145,7 @@ static void diff_record(void *context, const struct cow_entry *old, const struct
     diff->old.entry = old;
     diff->new.entry = new;
     report(diff, diff->map, was, is);
-    if (diff->map == SHEET_GROUP)
+    if (diff->map == SQL_GROUP)
         diff_members(diff, was, is);
 }
 
@@ -155,7 +155,7 @@ static void diff_documents(struct diff *diff, bool in_force, const struct docume
     for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++) {
         diff->old.index = diff->new.index = in_force *DOCUMENT_KINDS + kind;
         if (old[kind] != new[kind])
-            report(diff, SHEET_DOCUMENT, old[kind], new[kind]);
+            report(diff, SQL_DOCUMENT, old[kind], new[kind]);
     }
 }
 
@@ -173,14 +173,14 @@ void diff_subnets(const struct subnet *old, const struct subnet *new, diff_found
 {
     struct diff diff = {.old.subnet = old, .new.subnet = new, .found = found, .context = context};
 
-    report(&diff, SHEET_FABRIC, unless_new(old), unless_new(new));
-    report(&diff, SHEET_FABRIC_MEMO, old, new);
-    report(&diff, SHEET_ROUTER_MEMORY, old, new);
+    report(&diff, SQL_FABRIC, unless_new(old), unless_new(new));
+    report(&diff, SQL_FABRIC_MEMO, old, new);
+    report(&diff, SQL_ROUTER_MEMORY, old, new);
     diff_documents(&diff, false, old->last_load, new->last_load);
     diff_documents(&diff, true, old->policy, new->policy);
-    for (diff.map = 0; diff.map < SHEETS; diff.map++)
-        if (sheets[diff.map].record_size)
-            cow_map_diff(*sheet_map(&sheets[diff.map], old), *sheet_map(&sheets[diff.map], new),
-                         diff_record, &diff);
+    for (diff.map = 0; diff.map < SQL_TABLES; diff.map++)
+        if (sql_tables[diff.map].record_size)
+            cow_map_diff(*sql_table_map(&sql_tables[diff.map], old),
+                         *sql_table_map(&sql_tables[diff.map], new), diff_record, &diff);
     cow_vec_diff(old->nodes, new->nodes, diff_node, &diff);
 }

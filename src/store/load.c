@@ -14,9 +14,9 @@ struct loader {
     struct row row;
 };
 
-static struct row *select_rows(struct loader *loader, enum sheet_id id, const char *order)
+static struct row *select_rows(struct loader *loader, enum sql_table_id id, const char *order)
 {
-    row_select(&loader->row, loader->db, sheets[id].name, order);
+    row_select(&loader->row, loader->db, sql_tables[id].name, order);
     return &loader->row;
 }
 
@@ -43,17 +43,17 @@ static struct port *take_port(struct loader *loader, struct port_ref *ref)
     return &node->ports[port];
 }
 
-static void load_whole(struct loader *loader, enum sheet_id id)
+static void load_whole(struct loader *loader, enum sql_table_id id)
 {
     for (struct row *row = select_rows(loader, id, NULL); row_next(row);)
-        sheets[id].columns(row, loader->subnet);
+        sql_tables[id].columns(row, loader->subnet);
 }
 
 static void load_nodes(struct loader *loader)
 {
     if (loader->subnet->node_limit > MAX_NODE_ID)
         db_fail(loader->db, -EBADMSG, "the count of nodes is absurd");
-    for (struct row *row = select_rows(loader, SHEET_NODE, NULL); row_next(row);) {
+    for (struct row *row = select_rows(loader, SQL_NODE, NULL); row_next(row);) {
         uint64_t id = take_int(row, "node");
         uint8_t info[IB_NODE_INFO_SIZE] = {0};
 
@@ -61,7 +61,7 @@ static void load_nodes(struct loader *loader)
         if (id == 0 || id >= loader->subnet->node_limit)
             row_damaged(row, "node");
         else
-            sheets[SHEET_NODE].columns(row, subnet_add_node(loader->subnet, id, info));
+            sql_tables[SQL_NODE].columns(row, subnet_add_node(loader->subnet, id, info));
     }
 }
 
@@ -78,13 +78,13 @@ static void index_port(struct subnet *subnet, struct port_ref ref, const struct 
 
 static void load_ports(struct loader *loader)
 {
-    for (struct row *row = select_rows(loader, SHEET_PORT, NULL); row_next(row);) {
+    for (struct row *row = select_rows(loader, SQL_PORT, NULL); row_next(row);) {
         struct port_ref ref;
         struct port *port = take_port(loader, &ref);
 
         if (!port)
             continue;
-        sheets[SHEET_PORT].columns(row, port);
+        sql_tables[SQL_PORT].columns(row, port);
         if (port->lmc > 7 || port->lid > IB_LID_UNICAST_LAST)
             row_damaged(row, "lid");
         else if (port->cable.peer.node && !subnet_port(loader->subnet, port->cable.peer))
@@ -96,7 +96,7 @@ static void load_ports(struct loader *loader)
 
 static void load_claims(struct loader *loader)
 {
-    for (struct row *row = select_rows(loader, SHEET_CLAIM, "node, port, pkey"); row_next(row);) {
+    for (struct row *row = select_rows(loader, SQL_CLAIM, "node, port, pkey"); row_next(row);) {
         struct port_ref ref;
         struct port *port = take_port(loader, &ref);
 
@@ -108,7 +108,7 @@ static void load_claims(struct loader *loader)
             &port->pkeys, sizeof(*claims) + (port->pkeys->n + 1) * sizeof(claims->items[0]));
         struct pkey_claim *claim = &claims->items[claims->n++];
 
-        sheets[SHEET_CLAIM].columns(row, claim);
+        sql_tables[SQL_CLAIM].columns(row, claim);
         int64_t membership = take_int(row, "raw_membership");
 
         if (membership < 0 || membership > MEMBER_BOTH)
@@ -122,7 +122,7 @@ static void load_claims(struct loader *loader)
 static void load_blocks(struct loader *loader, enum table_kind kind)
 {
     /* Backwards, so that each table is made at its full size. */
-    struct row *row = select_rows(loader, (enum sheet_id)kind, "node DESC, block DESC");
+    struct row *row = select_rows(loader, (enum sql_table_id)kind, "node DESC, block DESC");
 
     while (row_next(row)) {
         struct node *node = take_node(loader);
@@ -136,7 +136,7 @@ static void load_tables(struct loader *loader, enum table_kind kind)
 {
     const struct table *last = NULL;
 
-    for (struct row *row = select_rows(loader, (enum sheet_id)kind, NULL); row_next(row);) {
+    for (struct row *row = select_rows(loader, (enum sql_table_id)kind, NULL); row_next(row);) {
         struct port_ref ref;
         struct port *port = take_port(loader, &ref);
 
@@ -158,30 +158,30 @@ static void take_note_text(struct row *row, struct cow_entry *entry)
         row_damaged(row, "note");
 }
 
-static void load_records(struct loader *loader, enum sheet_id id)
+static void load_records(struct loader *loader, enum sql_table_id id)
 {
-    const struct sheet *sheet = &sheets[id];
+    const struct sql_table *sql_table = &sql_tables[id];
 
     for (struct row *row = select_rows(loader, id, NULL); row_next(row);) {
         struct cow_key key = {.high = take_int(row, "key_high")};
 
         key.low = take_int(row, "key_low");
-        struct cow_entry *entry = cow_map_put(sheet_map(sheet, loader->subnet), key);
-        void *record = cow_new(sheet->record_size, NULL);
+        struct cow_entry *entry = cow_map_put(sql_table_map(sql_table, loader->subnet), key);
+        void *record = cow_new(sql_table->record_size, NULL);
 
         entry->value = take_int(row, "raw_value");
         cow_replace(&entry->object, record);
-        if (sheet->by_node)
-            sheet_port(sheet, record)->node = take_int(row, "node");
-        sheet->columns(row, record);
-        if (id == SHEET_NOTE)
+        if (sql_table->by_node)
+            sql_table_port(sql_table, record)->node = take_int(row, "node");
+        sql_table->columns(row, record);
+        if (id == SQL_NOTE)
             take_note_text(row, entry);
     }
 }
 
 static void load_members(struct loader *loader)
 {
-    for (struct row *row = select_rows(loader, SHEET_MEMBER, "mgid, guid"); row_next(row);) {
+    for (struct row *row = select_rows(loader, SQL_MEMBER, "mgid, guid"); row_next(row);) {
         uint8_t mgid[IB_GID_SIZE] = {0};
 
         row_gid(row, "mgid", mgid);
@@ -198,7 +198,7 @@ static void load_members(struct loader *loader)
         struct mcast_member *member = &group->members[group->n_members++];
 
         member->port.node = take_int(row, "node");
-        sheets[SHEET_MEMBER].columns(row, member);
+        sql_tables[SQL_MEMBER].columns(row, member);
     }
 }
 
@@ -223,7 +223,7 @@ static void take_document_text(struct row *row, struct document *document)
 
 static void load_documents(struct loader *loader)
 {
-    for (struct row *row = select_rows(loader, SHEET_DOCUMENT, NULL); row_next(row);) {
+    for (struct row *row = select_rows(loader, SQL_DOCUMENT, NULL); row_next(row);) {
         bool in_force = take_int(row, "in_force");
         uint64_t kind = take_int(row, "kind_number");
 
@@ -235,46 +235,46 @@ static void load_documents(struct loader *loader)
 
         cow_replace(&(in_force ? loader->subnet->policy : loader->subnet->last_load)[kind],
                     document);
-        sheets[SHEET_DOCUMENT].columns(row, document);
+        sql_tables[SQL_DOCUMENT].columns(row, document);
         take_document_text(row, document);
     }
 }
 
-static void load_node_memos(struct loader *loader, enum sheet_id id)
+static void load_node_memos(struct loader *loader, enum sql_table_id id)
 {
     for (struct row *row = select_rows(loader, id, NULL); row_next(row);) {
         struct node *node = take_node(loader);
 
         if (node)
-            sheets[id].columns(row, node);
-        if (node && id == SHEET_INTENT)
+            sql_tables[id].columns(row, node);
+        if (node && id == SQL_INTENT)
             take_block_flags(row, node);
     }
 }
 
 static void load_bookkeeping(struct loader *loader)
 {
-    load_whole(loader, SHEET_FABRIC_MEMO);
-    load_whole(loader, SHEET_ROUTER_MEMORY);
-    load_node_memos(loader, SHEET_NOMINAL_ROUTES);
-    load_node_memos(loader, SHEET_INTENT);
-    for (struct row *row = select_rows(loader, SHEET_PORT_MEMO, NULL); row_next(row);) {
+    load_whole(loader, SQL_FABRIC_MEMO);
+    load_whole(loader, SQL_ROUTER_MEMORY);
+    load_node_memos(loader, SQL_NOMINAL_ROUTES);
+    load_node_memos(loader, SQL_INTENT);
+    for (struct row *row = select_rows(loader, SQL_PORT_MEMO, NULL); row_next(row);) {
         struct port_ref ref;
         struct port *port = take_port(loader, &ref);
 
         if (port)
-            sheets[SHEET_PORT_MEMO].columns(row, port);
+            sql_tables[SQL_PORT_MEMO].columns(row, port);
     }
 }
 
 static void load_state(struct loader *loader)
 {
-    load_whole(loader, SHEET_FABRIC);
+    load_whole(loader, SQL_FABRIC);
     load_nodes(loader);
     load_ports(loader);
     load_claims(loader);
-    for (enum sheet_id id = 0; id < SHEETS; id++)
-        if (sheets[id].record_size)
+    for (enum sql_table_id id = 0; id < SQL_TABLES; id++)
+        if (sql_tables[id].record_size)
             load_records(loader, id);
     load_members(loader);
 }

@@ -89,14 +89,15 @@ static bool sweep(struct db *db, enum keeping keeping, int64_t from, int64_t to)
 {
     int left = ROWS_PER_STEP;
 
-    for (const struct sheet *sheet = sheets; sheet < sheets + SHEETS && left; sheet++) {
-        if (sheet->keeping != keeping)
+    for (const struct sql_table *sql_table = sql_tables;
+         sql_table < sql_tables + SQL_TABLES && left; sql_table++) {
+        if (sql_table->keeping != keeping)
             continue;
         db_run(db, "sweep_touches",
-               CELLS(cell_int(from), cell_int(to), cell_text(sheet->name), cell_int(left)));
+               CELLS(cell_int(from), cell_int(to), cell_text(sql_table->name), cell_int(left)));
         left -= rows_changed(db);
         if (left)
-            left -= sweep_past(db, sheet->name, to, left);
+            left -= sweep_past(db, sql_table->name, to, left);
     }
     if (left == 0)
         return false;

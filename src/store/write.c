@@ -15,7 +15,7 @@ struct writer {
         /* The latest row of `touch`, so that a node's many rows make it once. */
         int64_t touched_node;
         bool touched, touched_added;
-    } sheets[SHEETS];
+    } sql_tables[SQL_TABLES];
     struct row old, new;
 
     const struct store_change *change;
@@ -27,40 +27,42 @@ void writer_free(struct writer *writer)
 {
     if (!writer)
         return;
-    for (size_t id = 0; id < SHEETS; id++) {
-        sqlite3_finalize(writer->sheets[id].put);
-        sqlite3_finalize(writer->sheets[id].remove);
+    for (size_t id = 0; id < SQL_TABLES; id++) {
+        sqlite3_finalize(writer->sql_tables[id].put);
+        sqlite3_finalize(writer->sql_tables[id].remove);
     }
     array_free(&writer->old.packed);
     array_free(&writer->new.packed);
     free(writer);
 }
 
-static sqlite3_stmt *prepare_put(struct db *db, const struct sheet *sheet, const struct row *row)
+static sqlite3_stmt *prepare_put(struct db *db, const struct sql_table *sql_table,
+                                 const struct row *row)
 {
     char names[1024] = "", values[256] = "", updates[2048] = "";
 
     for (size_t i = 0; i < row->n; i++) {
         text_append(names, sizeof(names), "%s%s", i ? ", " : "", row->names[i]);
         text_append(values, sizeof(values), "%s?", i ? ", " : "");
-        if (i >= sheet->n_keys)
+        if (i >= sql_table->n_keys)
             text_append(updates, sizeof(updates), "%s%s = ?%zu", updates[0] ? ", " : "",
                         row->names[i], i + 1);
     }
     char *sql = xasprintf("INSERT OR FAIL INTO %s (%s) VALUES (%s) ON CONFLICT DO UPDATE SET %s",
-                          sheet->name, names, values, updates);
+                          sql_table->name, names, values, updates);
     sqlite3_stmt *statement = db_prepare(db, sql);
 
     free(sql);
     return statement;
 }
 
-static sqlite3_stmt *prepare_remove(struct db *db, const struct sheet *sheet, const struct row *row)
+static sqlite3_stmt *prepare_remove(struct db *db, const struct sql_table *sql_table,
+                                    const struct row *row)
 {
     char sql[256] = "";
 
-    text_append(sql, sizeof(sql), "DELETE FROM %s WHERE", sheet->name);
-    for (size_t i = 0; i < sheet->n_keys; i++)
+    text_append(sql, sizeof(sql), "DELETE FROM %s WHERE", sql_table->name);
+    for (size_t i = 0; i < sql_table->n_keys; i++)
         text_append(sql, sizeof(sql), "%s %s = ?", i ? " AND" : "", row->names[i]);
     return db_prepare(db, sql);
 }
@@ -97,11 +99,11 @@ static void number_the_change(struct store *store)
     ledger->episode = change->episode;
 }
 
-static void touch(struct store *store, enum sheet_id id, const struct place *place,
+static void touch(struct store *store, enum sql_table_id id, const struct place *place,
                   const struct row *row, bool added)
 {
-    __typeof__(store->writer->sheets[0]) *last = &store->writer->sheets[id];
-    int64_t owner = sheets[id].by_node ? row->cells[0].number : 0;
+    __typeof__(store->writer->sql_tables[0]) *last = &store->writer->sql_tables[id];
+    int64_t owner = sql_tables[id].by_node ? row->cells[0].number : 0;
 
     if (last->touched && last->touched_node == owner && (last->touched_added || !added))
         return;
@@ -111,16 +113,16 @@ static void touch(struct store *store, enum sheet_id id, const struct place *pla
     if (!store->writer->numbered)
         number_the_change(store);
     db_run(&store->db, "touch",
-           CELLS(cell_int(store->ledger.last_change), cell_text(sheets[id].name), cell_int(owner),
-                 cell_guid(guid, node ? node->guid : 0), cell_int(added)));
-    if (sheets[id].keeping == KEEP_HISTORY)
+           CELLS(cell_int(store->ledger.last_change), cell_text(sql_tables[id].name),
+                 cell_int(owner), cell_guid(guid, node ? node->guid : 0), cell_int(added)));
+    if (sql_tables[id].keeping == KEEP_HISTORY)
         store->ledger.history_bytes += TOUCH_BYTES * sqlite3_changes(store->db.handle);
     last->touched = true;
     last->touched_node = owner;
     last->touched_added = added;
 }
 
-static void run(struct store *store, enum sheet_id id, sqlite3_stmt *statement, struct row *row,
+static void run(struct store *store, enum sql_table_id id, sqlite3_stmt *statement, struct row *row,
                 size_t n_cells)
 {
     int64_t written = sqlite3_total_changes64(store->db.handle);
@@ -129,34 +131,34 @@ static void run(struct store *store, enum sheet_id id, sqlite3_stmt *statement, 
     db_bind(&store->db, statement, row->cells);
     db_step(&store->db, statement);
     /* A second row is the trigger's. Pruning leaves pages about two thirds full. */
-    if (sheets[id].keeping == KEEP_HISTORY &&
+    if (sql_tables[id].keeping == KEEP_HISTORY &&
         sqlite3_total_changes64(store->db.handle) - written > 1)
         store->ledger.history_bytes +=
             (PAST_ROW_BYTES + (int64_t)row_size(&store->writer->old)) * 3 / 2;
 }
 
-static void remove_row(struct store *store, enum sheet_id id, const struct place *place)
+static void remove_row(struct store *store, enum sql_table_id id, const struct place *place)
 {
     struct writer *writer = store->writer;
 
-    if (sheets[id].keeping != KEEP_LATEST)
+    if (sql_tables[id].keeping != KEEP_LATEST)
         touch(store, id, place, &writer->old, false);
-    if (!writer->sheets[id].remove)
-        writer->sheets[id].remove = prepare_remove(&store->db, &sheets[id], &writer->old);
-    run(store, id, writer->sheets[id].remove, &writer->old, sheets[id].n_keys);
+    if (!writer->sql_tables[id].remove)
+        writer->sql_tables[id].remove = prepare_remove(&store->db, &sql_tables[id], &writer->old);
+    run(store, id, writer->sql_tables[id].remove, &writer->old, sql_tables[id].n_keys);
 }
 
 /* What a row refers to: a document's text, or numbers with which to open up its blobs. */
-static void provide_for(struct store *store, enum sheet_id id, const struct place *place)
+static void provide_for(struct store *store, enum sql_table_id id, const struct place *place)
 {
     const struct document *document = place->object;
     int64_t *highest = &store->writer->highest_number;
 
-    if (id == SHEET_NODE) {
+    if (id == SQL_NODE) {
         *highest = MAX(*highest, (int64_t)ib_get(place->node->switch_info, SI_LFT_TOP));
-    } else if (id < SHEET_FABRIC && !table_stored_by_block((enum table_kind)id)) {
+    } else if (id < SQL_FABRIC && !table_stored_by_block((enum table_kind)id)) {
         *highest = MAX(*highest, store->writer->new.cells[3].number / 2);
-    } else if (id == SHEET_DOCUMENT && document->text) {
+    } else if (id == SQL_DOCUMENT && document->text) {
         char digest[SHA256_TEXT_SIZE];
 
         document_digest(document->text, digest);
@@ -165,21 +167,22 @@ static void provide_for(struct store *store, enum sheet_id id, const struct plac
     }
 }
 
-static void put_row(struct store *store, enum sheet_id id, const struct place *place, bool added)
+static void put_row(struct store *store, enum sql_table_id id, const struct place *place,
+                    bool added)
 {
     struct writer *writer = store->writer;
 
     provide_for(store, id, place);
-    if (sheets[id].keeping != KEEP_LATEST) {
+    if (sql_tables[id].keeping != KEEP_LATEST) {
         touch(store, id, place, &writer->new, added);
         put_int(&writer->new, "since", store->ledger.last_change);
     }
-    if (!writer->sheets[id].put)
-        writer->sheets[id].put = prepare_put(&store->db, &sheets[id], &writer->new);
-    run(store, id, writer->sheets[id].put, &writer->new, writer->new.n);
+    if (!writer->sql_tables[id].put)
+        writer->sql_tables[id].put = prepare_put(&store->db, &sql_tables[id], &writer->new);
+    run(store, id, writer->sql_tables[id].put, &writer->new, writer->new.n);
 }
 
-static void write_row(void *context, enum sheet_id id, const struct place *old_place,
+static void write_row(void *context, enum sql_table_id id, const struct place *old_place,
                       const struct place *new_place)
 {
     struct store *store = context;
@@ -187,11 +190,11 @@ static void write_row(void *context, enum sheet_id id, const struct place *old_p
 
     if (store->db.result)
         return;
-    sheet_fill(&sheets[id], old_place, old);
-    sheet_fill(&sheets[id], new_place, new);
+    sql_table_fill(&sql_tables[id], old_place, old);
+    sql_table_fill(&sql_tables[id], new_place, new);
     if (old->n == new->n && row_same(old, new, new->n))
         return;
-    bool same_key = old->n && new->n &&row_same(old, new, sheets[id].n_keys);
+    bool same_key = old->n && new->n &&row_same(old, new, sql_tables[id].n_keys);
 
     transaction_need(store);
     if (old->n && !same_key)
@@ -210,8 +213,8 @@ void writer_write(struct store *store, const struct subnet *old, const struct st
     writer->change = change;
     writer->numbered = false;
     writer->highest_number = 0;
-    for (size_t id = 0; id < SHEETS; id++)
-        writer->sheets[id].touched = false;
+    for (size_t id = 0; id < SQL_TABLES; id++)
+        writer->sql_tables[id].touched = false;
     diff_subnets(old, change->subnet, write_row, store);
     if (writer->highest_number)
         db_run(&store->db, "count_up_to", CELLS(cell_int(writer->highest_number)));
