@@ -221,12 +221,12 @@ bool cc_contradicts(const struct port *port, const struct table *want)
     return false;
 }
 
-void cc_doubt_changes(struct subnet *subnet, struct port_ref ref, const struct table *want)
+void cc_make_changes_dirty(struct subnet *subnet, struct port_ref ref, const struct table *want)
 {
     for (uint32_t block = 0; block < want->n_blocks; block++)
         if (block_contradicts(subnet_port(subnet, ref)->tables[TABLE_CC], want, block))
             table_set_flags(subnet_edit_table(subnet, ref, TABLE_CC, block + 1), block,
-                            BLOCK_KNOWN | BLOCK_DOUBT);
+                            BLOCK_KNOWN | BLOCK_DIRTY);
 }
 
 int64_t cc_retry_at_ms(const struct port *port)

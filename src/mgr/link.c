@@ -141,7 +141,7 @@ void link_read_switch(struct subnet *subnet, node_id id, const uint8_t *switch_i
 
     memcpy(info, switch_info, sizeof(info));
     ib_put(info, SI_PORT_STATE_CHANGE, 0);
-    if (old->has_switch_info && !old->switch_info_doubt &&
+    if (old->has_switch_info && !old->switch_info_dirty &&
         memcmp(info, old->switch_info, sizeof(info)) == 0)
         return;
     struct node *node = subnet_edit_node(subnet, id);
@@ -150,7 +150,7 @@ void link_read_switch(struct subnet *subnet, node_id id, const uint8_t *switch_i
         node->switch_unkept = node->switch_unkept_digest = 0;
     memcpy(node->switch_info, info, sizeof(info));
     node->has_switch_info = true;
-    node->switch_info_doubt = false;
+    node->switch_info_dirty = false;
 }
 
 void link_confirm_switch(const struct link_goal *goal, struct subnet *subnet, node_id id)
@@ -329,7 +329,7 @@ static bool restart_was_sent(const struct link_goal *goal, struct port_ref ref)
     const struct port *port = &node->ports[ref.port];
     uint8_t wish[IB_SMP_DATA_SIZE];
 
-    if (node->type == IB_SWITCH || !port->info_doubt)
+    if (node->type == IB_SWITCH || !port->info_dirty)
         return false;
     wish_for_port(goal, node, ref.port, wish);
     return differing(port_fields, port->info, wish) & FAR_END_FIELDS;
@@ -386,7 +386,7 @@ static bool is_ready(const struct node *node, unsigned number)
     if (!node_is_end_port(node, number))
         return true;
     for (uint32_t block = 0; pkeys && block < pkeys->n_blocks; block++)
-        if (table_flags(pkeys, block) & BLOCK_DOUBT)
+        if (table_flags(pkeys, block) & BLOCK_DIRTY)
             return false;
     return port->lid && ib_get(port->info, PI_LID) == port->lid;
 }
@@ -489,7 +489,7 @@ void link_read_port(struct subnet *subnet, struct port_ref ref, const uint8_t *p
     uint8_t info[IB_SMP_DATA_SIZE];
 
     make_storable(old, port_info, info);
-    if (old->has_info && !old->info_doubt && memcmp(info, old->info, sizeof(info)) == 0)
+    if (old->has_info && !old->info_dirty && memcmp(info, old->info, sizeof(info)) == 0)
         return;
     struct port *port = subnet_edit_port(subnet, ref);
 
@@ -497,7 +497,7 @@ void link_read_port(struct subnet *subnet, struct port_ref ref, const uint8_t *p
         port->unkept = port->unkept_digest = 0;
     memcpy(port->info, info, sizeof(info));
     port->has_info = true;
-    port->info_doubt = false;
+    port->info_dirty = false;
 }
 
 void link_confirm_restart(const struct link_goal *goal, struct subnet *subnet, struct port_ref ref,

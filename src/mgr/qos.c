@@ -210,7 +210,7 @@ static void apply_to_output(struct subnet *subnet, const struct write *write, un
     bool all_inputs = write->wildcard & WRITE_ALL_INPUTS;
     uint32_t first = all_inputs ? first_managed_port(node) : write->block;
     uint32_t last = all_inputs ? node->n_ports : write->block;
-    bool confirms = (flags & (BLOCK_KNOWN | BLOCK_DOUBT)) == BLOCK_KNOWN;
+    bool confirms = (flags & (BLOCK_KNOWN | BLOCK_DIRTY)) == BLOCK_KNOWN;
 
     if (!confirms && !node->ports[output].tables[TABLE_SL2VL])
         return;
@@ -220,10 +220,10 @@ static void apply_to_output(struct subnet *subnet, const struct write *write, un
         static const struct sl2vl unknown;
         unsigned old_flags = table_flags(table, input);
 
-        if (!(flags & BLOCK_DOUBT))
+        if (!(flags & BLOCK_DIRTY))
             table_put(table, input, confirms ? write->data : unknown.bytes, flags);
         else if (old_flags & BLOCK_KNOWN)
-            table_set_flags(table, input, old_flags | BLOCK_DOUBT);
+            table_set_flags(table, input, old_flags | BLOCK_DIRTY);
     }
     share_table(subnet, ref, TABLE_SL2VL);
 }

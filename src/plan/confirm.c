@@ -46,7 +46,7 @@ static void confirm_block(struct subnet *subnet, const struct write *write, cons
     if (kind->ends_at_lft_top)
         n_blocks = MAX(n_blocks, subnet->lft_top / IB_LFT_BLOCK + 1u);
     table_put(subnet_edit_table(subnet, ref, write->kind, n_blocks), write->block, write->data,
-              BLOCK_KNOWN | (write->superseded ? BLOCK_DOUBT : 0) | (kept ? 0 : BLOCK_STUCK));
+              BLOCK_KNOWN | (write->superseded ? BLOCK_DIRTY : 0) | (kept ? 0 : BLOCK_STUCK));
     if (kind->mostly_alike)
         share_table(subnet, ref, write->kind);
     if (!kept && !kind->shows_other_padding)

@@ -156,10 +156,10 @@ static void intent_columns(struct row *row, void *object)
     struct node *node = object;
 
     row_int(row, "needs_read", node->needs_read);
-    row_int(row, "switch_info_doubt", node->switch_info_doubt);
+    row_int(row, "switch_info_doubt", node->switch_info_dirty);
     row_int(row, "switch_unkept", node->switch_unkept);
     row_int(row, "switch_unkept_digest", node->switch_unkept_digest);
-    row_port_doubts(row, "port_doubts", node);
+    row_dirty_ports(row, "port_doubts", node);
 }
 
 static void port_columns(struct row *row, void *object)

@@ -122,7 +122,7 @@ const struct table *take_table(struct row *row, enum table_kind kind, const stru
     return cow_retain(like);
 }
 
-void row_port_doubts(struct row *row, const char *name, struct node *node)
+void row_dirty_ports(struct row *row, const char *name, struct node *node)
 {
     size_t size = node->n_ports / 8 + 1;
 
@@ -133,7 +133,7 @@ void row_port_doubts(struct row *row, const char *name, struct node *node)
             row_damaged(row, name);
         else if (bits.bytes)
             for (unsigned port = 0; port <= node->n_ports; port++)
-                node->ports[port].info_doubt =
+                node->ports[port].info_dirty =
                     ((const uint8_t *)bits.bytes)[port / 8] >> port % 8 & 1;
         return;
     }
@@ -141,8 +141,8 @@ void row_port_doubts(struct row *row, const char *name, struct node *node)
     bool any = false;
 
     for (unsigned port = 0; port <= node->n_ports; port++) {
-        bits[port / 8] |= node->ports[port].info_doubt << port % 8;
-        any |= node->ports[port].info_doubt;
+        bits[port / 8] |= node->ports[port].info_dirty << port % 8;
+        any |= node->ports[port].info_dirty;
     }
     put_cell(row, name, any ? cell_blob(bits, size) : cell_text(NULL));
 }

@@ -18,6 +18,6 @@ void take_block(struct row *row, struct node *node, enum table_kind kind);
 /* May return a new reference to `like`, as most ports hold the same. NULL if the row is bad. */
 const struct table *take_table(struct row *row, enum table_kind kind, const struct table *like);
 
-void row_port_doubts(struct row *row, const char *name, struct node *node);
+void row_dirty_ports(struct row *row, const char *name, struct node *node);
 void put_block_flags(struct row *row, const struct place *place);
 void take_block_flags(struct row *row, struct node *node);

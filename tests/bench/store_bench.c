@@ -128,7 +128,7 @@ static void set_ports(struct bench *bench, enum ib_port_state state, bool doubt)
             struct port *port = subnet_edit_port(bench->live, (struct port_ref){node->id, number});
 
             ib_put(port->info, PI_STATE, state);
-            port->info_doubt = doubt;
+            port->info_dirty = doubt;
         }
     }
 }
@@ -137,7 +137,7 @@ static void cold_start(struct bench *bench)
 {
     discover(bench);
     set_ports(bench, IB_INIT, true);
-    program(bench, BLOCK_DOUBT);
+    program(bench, BLOCK_DIRTY);
     commit(bench);
     program(bench, BLOCK_KNOWN);
     set_ports(bench, IB_ARMED, true);
@@ -163,7 +163,7 @@ static void reroute(struct bench *bench, unsigned n_switches, unsigned blocks_ea
                 if (confirmed)
                     lft->bytes[lid] = lft->bytes[lid] % bench->radix + 1;
                 table_set_flags(lft, lid / IB_LFT_BLOCK,
-                                BLOCK_KNOWN | (confirmed ? 0 : BLOCK_DOUBT));
+                                BLOCK_KNOWN | (confirmed ? 0 : BLOCK_DIRTY));
             }
         }
         struct port_ref end = {1 + random_below(&seed, bench->n_switches), bench->radix};

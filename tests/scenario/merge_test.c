@@ -63,7 +63,7 @@ static void a_merge_during_a_whole_read_has_it_all_read_again(void **state)
 }
 
 /* The merge comes while routes are awaited, and puts every block in doubt, but in memory only. */
-static void a_doubt_from_a_merge_is_stored_before_the_set(void **state)
+static void a_block_made_dirty_by_a_merge_is_stored_before_the_set(void **state)
 {
     struct sim *sim = *state;
     struct sim_sm *sm = bring_up(sim);
@@ -215,7 +215,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         sim_test(a_handover_from_an_unnoticed_master_has_the_tables_read),
         sim_test(a_merge_during_a_whole_read_has_it_all_read_again),
-        sim_test(a_doubt_from_a_merge_is_stored_before_the_set),
+        sim_test(a_block_made_dirty_by_a_merge_is_stored_before_the_set),
         sim_test(a_master_writes_no_table_before_the_switches_name_it),
         sim_test(a_host_that_already_names_the_new_master_is_told_to_reregister),
         sim_test(a_partner_behind_an_unnoticed_cable_is_looked_for),

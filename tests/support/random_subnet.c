@@ -52,7 +52,7 @@ static void edit_node(struct subnet *live, uint64_t *seed, struct port_ref ref)
     node->present = random_below(seed, 5);
     node->needs_read = coin(seed);
     node->has_switch_info = coin(seed);
-    node->switch_info_doubt = coin(seed);
+    node->switch_info_dirty = coin(seed);
     node->drained = coin(seed);
     node->refuses_sl2vl_wildcard = coin(seed);
     node->switch_unkept = any(seed);
@@ -70,7 +70,7 @@ static void edit_port(struct subnet *live, uint64_t *seed, struct port_ref ref)
     struct port *port = subnet_edit_port(live, ref);
 
     port->has_info = random_below(seed, 8);
-    port->info_doubt = coin(seed);
+    port->info_dirty = coin(seed);
     port->reregister = coin(seed);
     port->unkept = any(seed);
     port->unkept_digest = any(seed);

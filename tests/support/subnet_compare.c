@@ -143,7 +143,7 @@ const char *subnet_difference(const struct subnet *a, const struct subnet *b)
 
 static void clear_port_bookkeeping(struct port *port)
 {
-    port->info_doubt = port->reregister = false;
+    port->info_dirty = port->reregister = false;
     port->unkept = port->unkept_digest = 0;
     for (enum table_kind kind = 0; kind < TABLE_KINDS; kind++) {
         struct table *table = port->tables[kind] ? cow_edit(&port->tables[kind]) : NULL;
@@ -162,7 +162,7 @@ const struct subnet *subnet_without_bookkeeping(const struct subnet *subnet)
     for_each_node (old, subnet) {
         struct node *node = subnet_edit_node(live, old->id);
 
-        node->needs_read = node->switch_info_doubt = false;
+        node->needs_read = node->switch_info_dirty = false;
         node->switch_unkept = node->switch_unkept_digest = 0;
         cow_replace(&node->nominal_routes, NULL);
         for_each_port (number, node)

@@ -182,8 +182,8 @@ static void either_wildcard_alone_covers_its_row_or_column(void **state)
             assert_int_equal(map_of(1, input, output) == 0,
                              input && output && (input == 2 || output == 3));
     write.wildcard = WRITE_ALL_INPUTS | WRITE_ALL_OUTPUTS;
-    qos_apply_sl2vl(subnet, &write, BLOCK_DOUBT);
-    assert_int_equal(table_flags(table_of(1, 1, TABLE_SL2VL), 2), BLOCK_KNOWN | BLOCK_DOUBT);
+    qos_apply_sl2vl(subnet, &write, BLOCK_DIRTY);
+    assert_int_equal(table_flags(table_of(1, 1, TABLE_SL2VL), 2), BLOCK_KNOWN | BLOCK_DIRTY);
     assert_int_equal(table_flags(table_of(1, 1, TABLE_SL2VL), 1), 0);
 }
 

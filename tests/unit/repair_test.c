@@ -579,13 +579,13 @@ static void damaged_stored_routes_never_give_bad_tables(void **state)
     network_free(net);
 }
 
-static void only_blocks_in_doubt_or_wrong_are_written_again(void **state)
+static void only_dirty_or_wrong_blocks_are_written_again(void **state)
 {
     struct network *net = routed_tree(8);
     struct table *lft = subnet_edit_table(net->subnet, (struct port_ref){1, 0}, TABLE_LFT, 0);
 
     (void)state;
-    table_set_flags(lft, 0, BLOCK_KNOWN | BLOCK_DOUBT);
+    table_set_flags(lft, 0, BLOCK_KNOWN | BLOCK_DIRTY);
     lft->bytes[net->subnet->lft_top] = 1;
     assert_int_equal(network_route(net), 2);
     network_assert_sound(net);
@@ -611,7 +611,7 @@ int main(void)
         cmocka_unit_test(a_drain_that_would_strand_a_host_is_noted_and_not_followed),
         cmocka_unit_test(a_flapping_cable_is_damped_for_a_growing_time),
         cmocka_unit_test(damaged_stored_routes_never_give_bad_tables),
-        cmocka_unit_test(only_blocks_in_doubt_or_wrong_are_written_again),
+        cmocka_unit_test(only_dirty_or_wrong_blocks_are_written_again),
     };
 
     log_set_sink(count_line, NULL);

@@ -27,7 +27,7 @@ void cc_note_reply(struct subnet *subnet, struct port_ref ref, const struct tabl
 void cc_note_timeout(struct subnet *subnet, struct port_ref ref, int64_t now_at_ms);
 void cc_try_afresh(struct subnet *subnet, struct port_ref ref);
 /* Records the intent to write every block that differs from `want`. */
-void cc_doubt_changes(struct subnet *subnet, struct port_ref ref, const struct table *want);
+void cc_make_changes_dirty(struct subnet *subnet, struct port_ref ref, const struct table *want);
 /* Whether the port is certain to hold a block that differs: the intent is still to be recorded. */
 bool cc_contradicts(const struct port *port, const struct table *want);
 

@@ -12,5 +12,5 @@ const struct qos_options *qos_options_of(const struct config *config, const stru
 void qos_plan(const struct config *config, const struct node *node, struct outbox *out);
 
 /* Puts `flags` on every block that an SL2VL write covers, wildcards included, and the write's
- * data too if they hold BLOCK_KNOWN. BLOCK_DOUBT is instead added, to blocks that are known. */
+ * data too if they hold BLOCK_KNOWN. BLOCK_DIRTY is instead added, to blocks that are known. */
 void qos_apply_sl2vl(struct subnet *subnet, const struct write *write, unsigned flags);

@@ -29,7 +29,7 @@ struct port {
     uint16_t lid;  /* Assigned, or reserved while it is away. The device's own is in `info`. */
     uint8_t lmc;
     bool has_info;
-    bool info_doubt; /* A Set of PortInfo may be under way: the stored intent. */
+    bool info_dirty; /* A Set of PortInfo may be under way: the stored intent. */
     bool reregister; /* It is owed a ClientReregister. */
     /* Fields that the device would not keep, and a digest of what they were asked to be. */
     uint32_t unkept, unkept_digest;
@@ -62,7 +62,7 @@ struct node {
     bool present;    /* Reachable over live cables. */
     bool needs_read; /* A switch whose PortStateChange may be cleared, with its ports unread. */
     bool has_switch_info;
-    bool switch_info_doubt; /* A Set of SwitchInfo may be under way: the stored intent. */
+    bool switch_info_dirty; /* A Set of SwitchInfo may be under way: the stored intent. */
     bool drained;
     bool refuses_sl2vl_wildcard;
     uint32_t switch_unkept, switch_unkept_digest; /* As a port's. */

@@ -41,7 +41,7 @@ extern const struct table_descriptor table_descriptors[TABLE_KINDS];
 
 enum { /* A block's flags. With none set, we know nothing about it and it has no row. */
        BLOCK_KNOWN = 1, /* The device confirmed these bytes. */
-       BLOCK_DOUBT = 2, /* A Set may have changed it since: this is the stored intent. */
+       BLOCK_DIRTY = 2, /* A Set may have changed it since: this is the stored intent. */
        BLOCK_STUCK = 4, /* The device took these bytes but shows others; the scrub leaves it. */
 };
 
@@ -76,7 +76,7 @@ static inline const uint8_t *table_block(const struct table *table, uint32_t blo
 /* Known, and not in doubt. */
 static inline bool table_certain(const struct table *table, uint32_t block)
 {
-    return (table_flags(table, block) & (BLOCK_KNOWN | BLOCK_DOUBT)) == BLOCK_KNOWN;
+    return (table_flags(table, block) & (BLOCK_KNOWN | BLOCK_DIRTY)) == BLOCK_KNOWN;
 }
 
 /* Whether the device is certain to hold `bytes` there, so that no Set is needed. */

@@ -74,7 +74,7 @@ void discovery_suspect(struct sm *sm, node_id id, const char *sign)
         return;
     }
     journal_add_cause(sm, "drift: %s: %s", name.text, sign);
-    discovery_doubt_node(sm, id);
+    discovery_make_dirty_node(sm, id);
     discovery_want(sm, id, VISIT_PORTS | VISIT_PROBE_ALL);
 }
 
@@ -97,7 +97,7 @@ static void take_identity(struct sm *sm, node_id id, const uint8_t *port_info)
     }
     const struct node *node = subnet_node(sm->subnet, id);
 
-    if (memory == AS_STORED && node->has_switch_info && !node->switch_info_doubt &&
+    if (memory == AS_STORED && node->has_switch_info && !node->switch_info_dirty &&
         ib_get(node->switch_info, SI_LFT_TOP) == ib_get(visit->switch_info, SI_LFT_TOP) &&
         link_switch_drifted(node, visit->switch_info)) {
         char *what = link_describe_switch_drift(node, visit->switch_info);

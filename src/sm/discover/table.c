@@ -29,7 +29,7 @@ static void read_block(struct sm *sm, node_id id, struct place place, mad_done *
                   tag_of(place));
 }
 
-void discovery_doubt_table(struct sm *sm, struct port_ref ref, enum table_kind kind)
+void discovery_make_dirty_table(struct sm *sm, struct port_ref ref, enum table_kind kind)
 {
     const struct table *old = subnet_port(sm->subnet, ref)->tables[kind];
     uint32_t n_blocks = old ? old->n_blocks : 0;
@@ -39,17 +39,17 @@ void discovery_doubt_table(struct sm *sm, struct port_ref ref, enum table_kind k
         if (!table_certain(table ? table : old, block))
             continue;
         table = table ? table : subnet_edit_table(sm->subnet, ref, kind, n_blocks);
-        table_set_flags(table, block, BLOCK_KNOWN | BLOCK_DOUBT);
+        table_set_flags(table, block, BLOCK_KNOWN | BLOCK_DIRTY);
     }
 }
 
-void discovery_doubt_node(struct sm *sm, node_id id)
+void discovery_make_dirty_node(struct sm *sm, node_id id)
 {
     const struct node *node = subnet_node(sm->subnet, id);
 
     for_each_port (port, node)
         for (unsigned kind = 0; kind < TABLE_KINDS; kind++)
-            discovery_doubt_table(sm, (struct port_ref){id, (uint8_t)port}, kind);
+            discovery_make_dirty_table(sm, (struct port_ref){id, (uint8_t)port}, kind);
 }
 
 static void sample_read(void *context, const struct mad_request *request,
@@ -129,7 +129,7 @@ static bool find_unread(const struct node *node, struct place *at)
 
             for (; at->block < end; at->block++)
                 if (needed ? !table_certain(table, at->block)
-                           : table_flags(table, at->block) & BLOCK_DOUBT)
+                           : table_flags(table, at->block) & BLOCK_DIRTY)
                     return true;
         }
     }
@@ -199,7 +199,7 @@ bool discovery_read_tables(struct sm *sm, node_id id)
 
     if (!node || !node->present)
         return false;
-    if (node->switch_info_doubt) {
+    if (node->switch_info_dirty) {
         discovery_want(sm, id, 0);
         return true;
     }

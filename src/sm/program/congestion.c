@@ -271,8 +271,8 @@ static void give_turns(struct congestion *congestion, bool is_sweep)
         } else if (debt->retry_us > sm->now_us) {
             congestion->retry_us = MIN(congestion->retry_us, debt->retry_us);
         } else if ((is_sweep || debt->retry_us) && cc_reachable(sm->subnet, sm->self, ref)) {
-            cc_doubt_changes(sm->subnet, ref,
-                             wanted_by(congestion, subnet_node(sm->subnet, ref.node)));
+            cc_make_changes_dirty(sm->subnet, ref,
+                                  wanted_by(congestion, subnet_node(sm->subnet, ref.node)));
             needs_intent |= !intent_is_durable(congestion, ref);
             edit_debt(congestion, ref)->due = true;
             congestion->launch_wanted = true;

@@ -25,19 +25,19 @@ static void find_superseded(const struct subnet *subnet, struct outbox *out)
     free(written);
 }
 
-static void put_in_doubt(struct subnet *subnet, const struct write *write, bool doubt)
+static void set_dirty(struct subnet *subnet, const struct write *write, bool doubt)
 {
     struct port_ref ref = {write->node, write->port};
 
     if (write->kind == WRITE_PORT_INFO) {
-        subnet_edit_port(subnet, ref)->info_doubt = doubt;
+        subnet_edit_port(subnet, ref)->info_dirty = doubt;
     } else if (write->kind == WRITE_SWITCH_INFO) {
-        subnet_edit_node(subnet, write->node)->switch_info_doubt = doubt;
+        subnet_edit_node(subnet, write->node)->switch_info_dirty = doubt;
     } else {
         struct table *table = subnet_edit_table(subnet, ref, write->kind, write->block + 1);
-        unsigned flags = table_flags(table, write->block) & ~BLOCK_DOUBT;
+        unsigned flags = table_flags(table, write->block) & ~BLOCK_DIRTY;
 
-        table_set_flags(table, write->block, flags | (doubt ? BLOCK_DOUBT : 0));
+        table_set_flags(table, write->block, flags | (doubt ? BLOCK_DIRTY : 0));
     }
 }
 
@@ -49,10 +49,10 @@ static bool is_relied_on(const struct subnet *subnet, const struct write *write)
     const struct port *port = &node->ports[write->port];
 
     if (write->kind == WRITE_PORT_INFO)
-        return !port->info_doubt && (write->port == 0 || port_state(port) == IB_ACTIVE ||
+        return !port->info_dirty && (write->port == 0 || port_state(port) == IB_ACTIVE ||
                                      ib_get(write->data, PI_STATE) == IB_DOWN);
     if (write->kind == WRITE_SWITCH_INFO)
-        return !node->switch_info_doubt;
+        return !node->switch_info_dirty;
     return table_certain(port->tables[write->kind], write->block);
 }
 
@@ -67,10 +67,10 @@ bool intent_note(struct subnet *subnet, struct outbox *out, uint8_t *progress)
         const struct write *write = &out->writes.items[i];
 
         if (write->kind < TABLE_KINDS && table_descriptors[write->kind].has_wildcards) {
-            qos_apply_sl2vl(subnet, write, BLOCK_DOUBT);
+            qos_apply_sl2vl(subnet, write, BLOCK_DIRTY);
             noted = true;
         } else if (is_relied_on(subnet, write)) {
-            put_in_doubt(subnet, write, true);
+            set_dirty(subnet, write, true);
             progress[i] = INTENT_NOTED;
             noted = true;
         }
@@ -91,17 +91,17 @@ bool intent_is_missing(const struct subnet *subnet, const void *outbox)
 
 void intent_withdraw(struct subnet *subnet, const struct write *write)
 {
-    put_in_doubt(subnet, write, false);
+    set_dirty(subnet, write, false);
 }
 
-static bool is_in_doubt(const struct port *port)
+static bool is_dirty(const struct port *port)
 {
     for (unsigned kind = 0; kind < TABLE_KINDS; kind++)
         for (uint32_t block = 0; port->tables[kind] && block < port->tables[kind]->n_blocks;
              block++)
-            if (table_flags(port->tables[kind], block) & BLOCK_DOUBT)
+            if (table_flags(port->tables[kind], block) & BLOCK_DIRTY)
                 return true;
-    return port->info_doubt;
+    return port->info_dirty;
 }
 
 bool intent_is_open(const struct subnet *subnet)
@@ -109,7 +109,7 @@ bool intent_is_open(const struct subnet *subnet)
     for_each_node (node, subnet)
         for_each_port (port, node)
             if (node->present &&
-                (node->needs_read || node->switch_info_doubt || is_in_doubt(&node->ports[port])))
+                (node->needs_read || node->switch_info_dirty || is_dirty(&node->ports[port])))
                 return true;
     return false;
 }

@@ -83,7 +83,7 @@ static bool confirm(struct sm *sm, const struct write *write, const uint8_t *rep
     for (uint32_t later = programmer->queues[write->node].first; write->wildcard && later;
          later = programmer->next[later - 1])
         if (programmer->out.writes.items[later - 1].kind == write->kind)
-            qos_apply_sl2vl(sm->subnet, &programmer->out.writes.items[later - 1], BLOCK_DOUBT);
+            qos_apply_sl2vl(sm->subnet, &programmer->out.writes.items[later - 1], BLOCK_DIRTY);
     return true;
 }
 

@@ -118,9 +118,9 @@ bool round_refresh_ports(struct sm *sm)
             const struct port *port = &node->ports[number];
 
             if (!node_port_present(node, number) ||
-                (port->read_in_round == sm->round_number && !port->info_doubt))
+                (port->read_in_round == sm->round_number && !port->info_dirty))
                 continue;
-            if (port->info_doubt || (port->cable.live && port_state(port) != IB_ACTIVE) ||
+            if (port->info_dirty || (port->cable.live && port_state(port) != IB_ACTIVE) ||
                 (number == 0 && node_has_enhanced_port0(node) && port_state(port) != IB_ACTIVE) ||
                 link_plan_port(&goal, node, number, set))
                 reading |= discovery_refresh(sm, (struct port_ref){*id, (uint8_t)number});
