@@ -75,21 +75,21 @@ static const struct mad *unpack(struct packet *packet)
     return &packet->mad;
 }
 
-static enum sm_lane sort_mad(struct engine *engine, const struct mad *mad)
+static enum sm_thread sort_mad(struct engine *engine, const struct mad *mad)
 {
     const struct umad_hdr *header = mad->data;
     bool awaited = mad->timed_out || (header->method & UMAD_METHOD_RESP_MASK);
-    enum sm_lane lane = sm_lane_of(mad);
+    enum sm_thread lane = sm_thread_for(mad);
     struct event event;
 
-    if (lane == SM_LANE_SA_READ) {
+    if (lane == SM_THREAD_SA_READ) {
         sm_queue_sa_read(engine->sm, mad);
         return lane;
     }
     event.kind = EVENT_MAD;
     pack(&event.packet, mad);
     event.packet.mad.length = MIN(mad->length, IB_MAD_SIZE); /* Only SA reads span segments. */
-    if (lane == SM_LANE_POLL)
+    if (lane == SM_THREAD_POLL)
         mailbox_put(&engine->polls.box, &event.packet, POLLS_WAITING);
     else if (!mailbox_add(&engine->events, &event, awaited ? NO_LIMIT : REQUESTS_WAITING))
         log_warn("requests arrive faster than they are served: dropped one from LID %u",
@@ -107,9 +107,9 @@ static int receive_burst(struct engine *engine)
     for (int n = 0; rc == 0 && n < RECEIVE_BURST; n++)
         if ((rc = wire_receive(engine->wire, n == 0 ? RECEIVE_WAIT_MS : 0, &mad)) == 0)
             lanes |= 1u << sort_mad(engine, &mad);
-    if (lanes & 1u << SM_LANE_SA_READ)
+    if (lanes & 1u << SM_THREAD_SA_READ)
         mailbox_put(&engine->sa_reads.box, &(char){0}, 1);
-    if (lanes & 1u << SM_LANE_OWNER)
+    if (lanes & 1u << SM_THREAD_OWNER)
         mailbox_wake(&engine->events);
     return rc == -EAGAIN ? 0 : rc;
 }

@@ -207,8 +207,8 @@ static uint64_t value_in_use(const struct subnet *subnet, const struct node *nod
                : 0;
 }
 
-static void wish_for_lanes(const struct link_goal *goal, const struct node *node, unsigned number,
-                           const struct port *peer, uint8_t *wish)
+static void wish_for_mtu_and_vls(const struct link_goal *goal, const struct node *node,
+                                 unsigned number, const struct port *peer, uint8_t *wish)
 {
     const struct options *options = &goal->config->options;
     const struct port *port = &node->ports[number];
@@ -252,12 +252,12 @@ static void wish_for_port(const struct link_goal *goal, const struct node *node,
     if (node_is_end_port(node, number))
         wish_for_addresses(goal, port, wish);
     if (number == 0 && node_has_enhanced_port0(node))
-        wish_for_lanes(goal, node, number, port, wish);
+        wish_for_mtu_and_vls(goal, node, number, port, wish);
     const struct port *peer = port->cable.live ? subnet_port(goal->subnet, port->cable.peer) : NULL;
 
     if (!peer)
         return;
-    wish_for_lanes(goal, node, number, peer, wish);
+    wish_for_mtu_and_vls(goal, node, number, peer, wish);
     link_rate_wish(goal->subnet, options, node, number, wish);
     ib_put(wish, PI_PHY_ERROR_THRESHOLD, options->local_phy_errors_threshold);
     ib_put(wish, PI_OVERRUN_THRESHOLD, options->overrun_errors_threshold);
@@ -313,12 +313,12 @@ bool link_plan_port(const struct link_goal *goal, const struct node *node, unsig
     link_rate_encode(&goal->config->options, port, wish, set);
 
     uint64_t vls = ib_get(set, PI_OPERATIONAL_VLS);
-    bool lanes_change = (vls && vls != ib_get(port->info, PI_OPERATIONAL_VLS)) ||
-                        ib_get(set, PI_NEIGHBOR_MTU) != ib_get(port->info, PI_NEIGHBOR_MTU);
+    bool needs_restart = (vls && vls != ib_get(port->info, PI_OPERATIONAL_VLS)) ||
+                         ib_get(set, PI_NEIGHBOR_MTU) != ib_get(port->info, PI_NEIGHBOR_MTU);
 
     /* In Init too, as OpenSM does (osm_lid_mgr.c): an adapter shares out its buffers by these when
      * its link leaves Down. */
-    if (lanes_change && node->type != IB_SWITCH)
+    if (needs_restart && node->type != IB_SWITCH)
         ib_put(set, PI_STATE, IB_DOWN);
     return true;
 }

@@ -125,15 +125,15 @@ static bool is_smp_request(const struct mad *mad, uint8_t method, uint16_t attri
            header->method == method && be16toh(header->attr_id) == attribute;
 }
 
-enum sm_lane sm_lane_of(const struct mad *mad)
+enum sm_thread sm_thread_for(const struct mad *mad)
 {
     const struct umad_hdr *header = mad->data;
 
     if (is_smp_request(mad, UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO))
-        return SM_LANE_POLL;
+        return SM_THREAD_POLL;
     if (!mad->timed_out && header->mgmt_class == UMAD_CLASS_SUBN_ADM && serve_is_read(mad))
-        return SM_LANE_SA_READ;
-    return SM_LANE_OWNER;
+        return SM_THREAD_SA_READ;
+    return SM_THREAD_OWNER;
 }
 
 void sm_receive(struct sm *sm, const struct mad *mad)

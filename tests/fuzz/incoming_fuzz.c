@@ -123,9 +123,9 @@ static void receive(void *context, const struct mad *original)
          rig->input += STEP_SIZE, rig->let_by = 0)
         spoil(rig->input, &smp, &mad);
     rig->let_by++;
-    if (sm_lane_of(&mad) == SM_LANE_POLL)
+    if (sm_thread_for(&mad) == SM_THREAD_POLL)
         sm_answer_poll(rig->sm, &mad);
-    else if (sm_lane_of(&mad) == SM_LANE_OWNER)
+    else if (sm_thread_for(&mad) == SM_THREAD_OWNER)
         sm_receive(rig->sm, &mad);
     timer_start(&rig->fabric->clock, &rig->step, 0);
 }

@@ -37,11 +37,11 @@ static struct message *copy_mad(const struct mad *mad)
 
 static void dispatch(struct process *process, const struct mad *mad)
 {
-    switch (sm_lane_of(mad)) {
-    case SM_LANE_POLL:
+    switch (sm_thread_for(mad)) {
+    case SM_THREAD_POLL:
         sm_answer_poll(process->sm->core, mad);
         break;
-    case SM_LANE_SA_READ:
+    case SM_THREAD_SA_READ:
         sm_queue_sa_read(process->sm->core, mad);
         thread_wake(process, READER, process->clock->now_us + SA_READ_US);
         break;

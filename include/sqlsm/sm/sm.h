@@ -66,12 +66,12 @@ void sm_stop(struct sm *sm);
 int64_t sm_step(struct sm *sm);
 
 /* Every incoming MAD belongs to one lane. Two of them do not need the owner. */
-enum sm_lane {
-    SM_LANE_OWNER,   /* sm_receive */
-    SM_LANE_POLL,    /* sm_answer_poll: a Get of SMInfo. */
-    SM_LANE_SA_READ, /* sm_queue_sa_read, then sm_answer_sa_read */
+enum sm_thread {
+    SM_THREAD_OWNER,   /* sm_receive */
+    SM_THREAD_POLL,    /* sm_answer_poll: a Get of SMInfo. */
+    SM_THREAD_SA_READ, /* sm_queue_sa_read, then sm_answer_sa_read */
 };
-enum sm_lane sm_lane_of(const struct mad *mad);
+enum sm_thread sm_thread_for(const struct mad *mad);
 /* Any thread may call these. Queueing never sends, and drops what does not fit. */
 void sm_answer_poll(struct sm *sm, const struct mad *mad);
 void sm_queue_sa_read(struct sm *sm, const struct mad *mad);

@@ -13,8 +13,8 @@
 
 #define REST_US (60 * US_PER_S) /* Before the first pass, and between passes. */
 /* Reads go in bursts and to many nodes at once, which costs far fewer wake-ups than a trickle, and
- * keeps no one switch busy. Each lane walks every LANES-th node. */
-enum { BURSTS_PER_S = 2, LANES = 64 };
+ * keeps no one switch busy. Each cursor walks every CURSORS-th node. */
+enum { BURSTS_PER_S = 2, CURSORS = 64 };
 enum { NAMES_PER_S = 1000 }; /* At least, and even if the scrub is turned off. */
 enum { PHYSICAL_DISABLED = 3 };
 
@@ -35,7 +35,7 @@ struct reading {
 };
 
 struct position {
-    struct item lanes[LANES];
+    struct item cursors[CURSORS];
     bool in_pass;
     bool names_only; /* Of the pass under way, or else the next. */
 };
@@ -122,7 +122,7 @@ static void advance(const struct subnet *subnet, struct item *item)
     else if (node && item->ref.port < node->n_ports)
         *item = (struct item){.ref = {node->id, (uint8_t)(item->ref.port + 1)}};
     else
-        *item = (struct item){.ref = {item->ref.node + LANES, 0}};
+        *item = (struct item){.ref = {item->ref.node + CURSORS, 0}};
 }
 
 static void note_drift(struct sm *sm, struct item item, const char *what)
@@ -287,8 +287,8 @@ static void read_item(struct sm *sm, struct item item, bool repaired)
         smp_get_block(sm, item.ref, item.kind, item.block, item_read, tag);
 }
 
-/* Adds the lane's next read to the burst. Returns false if it has none left in this pass. */
-static bool read_in_lane(struct sm *sm, struct item *next)
+/* Adds the cursor's next read to the burst. Returns false if it has none left in this pass. */
+static bool read_at_cursor(struct sm *sm, struct item *next)
 {
     size_t before = sm->scrub->burst.n;
 
@@ -311,13 +311,13 @@ static void start_burst(struct sm *sm, unsigned rate)
     scrub->due_us = sm->now_us + (int64_t)size * US_PER_S / rate;
     for_each_item (item, &scrub->repaired)
         read_item(sm, *item, true);
-    for (unsigned lane = 0; !scrub->next.in_pass && lane < LANES; lane++)
-        scrub->next.lanes[lane] = (struct item){.ref = {lane, 0}};
+    for (unsigned cursor = 0; !scrub->next.in_pass && cursor < CURSORS; cursor++)
+        scrub->next.cursors[cursor] = (struct item){.ref = {cursor, 0}};
     do {
         scrub->next.in_pass = false;
-        for (unsigned lane = 0; lane < LANES; lane++)
+        for (unsigned cursor = 0; cursor < CURSORS; cursor++)
             scrub->next.in_pass |=
-                scrub->burst.n >= size || read_in_lane(sm, &scrub->next.lanes[lane]);
+                scrub->burst.n >= size || read_at_cursor(sm, &scrub->next.cursors[cursor]);
     } while (scrub->next.in_pass && scrub->burst.n < size);
     if (!scrub->next.in_pass) {
         scrub->resting_until_us = sm->now_us + REST_US;
