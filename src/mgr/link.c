@@ -11,7 +11,7 @@
 
 enum { DOWN_DEFAULT_POLLING = 2, ALL_VLS = 5 };
 
-/* The fields that we manage. A field's place here is its bit in the stored `unkept`. */
+/* The fields that we manage. A field's place here is its bit in the stored `ignored_fields`. */
 static const ib_field port_fields[] = {
     PI_LID,
     PI_SM_LID,
@@ -90,13 +90,13 @@ static uint32_t digest(const ib_field *fields, uint32_t mask, const uint8_t *wis
 }
 
 /* Copies into `set` each wish that is unmet and worth asking for; returns whether there is one. */
-static bool ask(const ib_field *fields, const uint8_t *have, const uint8_t *wish, uint32_t unkept,
-                uint32_t unkept_digest, uint8_t *set)
+static bool ask(const ib_field *fields, const uint8_t *have, const uint8_t *wish,
+                uint32_t ignored_fields, uint32_t ignored_digest, uint8_t *set)
 {
     uint32_t mask = differing(fields, have, wish);
 
-    if (mask && digest(fields, unkept, wish) == unkept_digest)
-        mask &= ~unkept;
+    if (mask && digest(fields, ignored_fields, wish) == ignored_digest)
+        mask &= ~ignored_fields;
     for (unsigned i = 0; mask >> i; i++)
         if (mask >> i & 1)
             ib_put(set, fields[i], ib_get(wish, fields[i]));
@@ -125,8 +125,8 @@ bool link_plan_switch(const struct link_goal *goal, const struct node *node, uin
         return false;
     wish_for_switch(goal, node, wish);
     memcpy(set, node->switch_info, IB_SWITCH_INFO_SIZE);
-    return ask(switch_fields, node->switch_info, wish, node->switch_unkept,
-               node->switch_unkept_digest, set);
+    return ask(switch_fields, node->switch_info, wish, node->switch_ignored_fields,
+               node->switch_ignored_digest, set);
 }
 
 bool link_switch_drifted(const struct node *node, const uint8_t *switch_info)
@@ -146,8 +146,8 @@ void link_read_switch(struct subnet *subnet, node_id id, const uint8_t *switch_i
         return;
     struct node *node = subnet_edit_node(subnet, id);
 
-    if (differing(switch_fields, info, node->switch_info) & node->switch_unkept)
-        node->switch_unkept = node->switch_unkept_digest = 0;
+    if (differing(switch_fields, info, node->switch_info) & node->switch_ignored_fields)
+        node->switch_ignored_fields = node->switch_ignored_digest = 0;
     memcpy(node->switch_info, info, sizeof(info));
     node->has_switch_info = true;
     node->switch_info_dirty = false;
@@ -159,8 +159,8 @@ void link_confirm_switch(const struct link_goal *goal, struct subnet *subnet, no
     uint8_t wish[IB_SWITCH_INFO_SIZE];
 
     wish_for_switch(goal, node, wish);
-    node->switch_unkept = differing(switch_fields, node->switch_info, wish);
-    node->switch_unkept_digest = digest(switch_fields, node->switch_unkept, wish);
+    node->switch_ignored_fields = differing(switch_fields, node->switch_info, wish);
+    node->switch_ignored_digest = digest(switch_fields, node->switch_ignored_fields, wish);
 }
 
 static void wish_for_addresses(const struct link_goal *goal, const struct port *port, uint8_t *wish)
@@ -200,7 +200,7 @@ static uint64_t value_in_use(const struct subnet *subnet, const struct node *nod
     uint64_t value = ib_get((node->type == IB_SWITCH ? peer : port)->info, field);
 
     if (port_state(port) <= IB_INIT || port_state(peer) <= IB_INIT ||
-        ((port->unkept | peer->unkept) & field_bit))
+        ((port->ignored_fields | peer->ignored_fields) & field_bit))
         return 0;
     return node->type != IB_SWITCH || far->type != IB_SWITCH || value == ib_get(port->info, field)
                ? value
@@ -304,7 +304,7 @@ bool link_plan_port(const struct link_goal *goal, const struct node *node, unsig
     if (!reregister && !port->m_key_differs && memcmp(wish, port->info, sizeof(wish)) == 0)
         return false;
     start_set(port, set);
-    if (!ask(port_fields, port->info, wish, port->unkept, port->unkept_digest, set) &&
+    if (!ask(port_fields, port->info, wish, port->ignored_fields, port->ignored_digest, set) &&
         !reregister && !port->m_key_differs)
         return false;
     ib_put(set, PI_CLIENT_REREGISTER, reregister);
@@ -493,8 +493,8 @@ void link_read_port(struct subnet *subnet, struct port_ref ref, const uint8_t *p
         return;
     struct port *port = subnet_edit_port(subnet, ref);
 
-    if (port->unkept && (differing(port_fields, info, port->info) & port->unkept))
-        port->unkept = port->unkept_digest = 0;
+    if (port->ignored_fields && (differing(port_fields, info, port->info) & port->ignored_fields))
+        port->ignored_fields = port->ignored_digest = 0;
     memcpy(port->info, info, sizeof(info));
     port->has_info = true;
     port->info_dirty = false;
@@ -508,9 +508,9 @@ void link_confirm_restart(const struct link_goal *goal, struct subnet *subnet, s
     uint8_t wish[IB_SMP_DATA_SIZE];
 
     wish_for_port(goal, node, ref.port, wish);
-    port->unkept |=
+    port->ignored_fields |=
         differing(port_fields, set, reply) & ~differing(port_fields, set, wish) & FAR_END_FIELDS;
-    port->unkept_digest = digest(port_fields, port->unkept, wish);
+    port->ignored_digest = digest(port_fields, port->ignored_fields, wish);
 }
 
 bool link_confirm_port(const struct link_goal *goal, struct subnet *subnet, struct port_ref ref,
@@ -524,9 +524,10 @@ bool link_confirm_port(const struct link_goal *goal, struct subnet *subnet, stru
     uint32_t unmet = differing(port_fields, port->info, wish);
 
     /* The wish follows the far end, so it may have changed since the Set was planned. */
-    uint32_t unasked = set ? differing(port_fields, set, wish) & FAR_END_FIELDS & ~port->unkept : 0;
+    uint32_t unasked =
+        set ? differing(port_fields, set, wish) & FAR_END_FIELDS & ~port->ignored_fields : 0;
 
-    port->unkept = unmet & ~(unasked | ADDRESS_FIELDS);
-    port->unkept_digest = digest(port_fields, port->unkept, wish);
+    port->ignored_fields = unmet & ~(unasked | ADDRESS_FIELDS);
+    port->ignored_digest = digest(port_fields, port->ignored_fields, wish);
     return !(unmet & (unasked | ADDRESS_FIELDS));
 }

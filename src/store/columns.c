@@ -157,8 +157,8 @@ static void intent_columns(struct row *row, void *object)
 
     row_int(row, "needs_read", node->needs_read);
     row_int(row, "switch_info_doubt", node->switch_info_dirty);
-    row_int(row, "switch_unkept", node->switch_unkept);
-    row_int(row, "switch_unkept_digest", node->switch_unkept_digest);
+    row_int(row, "switch_unkept", node->switch_ignored_fields);
+    row_int(row, "switch_unkept_digest", node->switch_ignored_digest);
     row_dirty_ports(row, "port_doubts", node);
 }
 
@@ -240,8 +240,8 @@ static void port_memo_columns(struct row *row, void *object)
     row_int(row, "reregister", owed);
     if (row->query)
         port->reregister = owed;
-    row_int(row, "unkept", port->unkept);
-    row_int(row, "unkept_digest", port->unkept_digest);
+    row_int(row, "unkept", port->ignored_fields);
+    row_int(row, "unkept_digest", port->ignored_digest);
 }
 
 static void claim_columns(struct row *row, void *object)

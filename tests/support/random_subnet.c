@@ -55,8 +55,8 @@ static void edit_node(struct subnet *live, uint64_t *seed, struct port_ref ref)
     node->switch_info_dirty = coin(seed);
     node->drained = coin(seed);
     node->refuses_sl2vl_wildcard = coin(seed);
-    node->switch_unkept = any(seed);
-    node->switch_unkept_digest = any(seed);
+    node->switch_ignored_fields = any(seed);
+    node->switch_ignored_digest = any(seed);
     fill(seed, node->switch_info, sizeof(node->switch_info));
     ib_put(node->switch_info, SI_LFT_TOP, random_below(seed, 400));
     fill(seed, node->description, sizeof(node->description));
@@ -72,8 +72,8 @@ static void edit_port(struct subnet *live, uint64_t *seed, struct port_ref ref)
     port->has_info = random_below(seed, 8);
     port->info_dirty = coin(seed);
     port->reregister = coin(seed);
-    port->unkept = any(seed);
-    port->unkept_digest = any(seed);
+    port->ignored_fields = any(seed);
+    port->ignored_digest = any(seed);
     fill(seed, port->info + 8, sizeof(port->info) - 8);
     port->away_since_at_ms = random_below(seed, 4) ? 0 : any_time(seed);
     port->cc.timeouts = any(seed);

@@ -144,7 +144,7 @@ const char *subnet_difference(const struct subnet *a, const struct subnet *b)
 static void clear_port_bookkeeping(struct port *port)
 {
     port->info_dirty = port->reregister = false;
-    port->unkept = port->unkept_digest = 0;
+    port->ignored_fields = port->ignored_digest = 0;
     for (enum table_kind kind = 0; kind < TABLE_KINDS; kind++) {
         struct table *table = port->tables[kind] ? cow_edit(&port->tables[kind]) : NULL;
 
@@ -163,7 +163,7 @@ const struct subnet *subnet_without_bookkeeping(const struct subnet *subnet)
         struct node *node = subnet_edit_node(live, old->id);
 
         node->needs_read = node->switch_info_dirty = false;
-        node->switch_unkept = node->switch_unkept_digest = 0;
+        node->switch_ignored_fields = node->switch_ignored_digest = 0;
         cow_replace(&node->nominal_routes, NULL);
         for_each_port (number, node)
             clear_port_bookkeeping(&node->ports[number]);

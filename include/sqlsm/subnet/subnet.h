@@ -32,7 +32,7 @@ struct port {
     bool info_dirty; /* A Set of PortInfo may be under way: the stored intent. */
     bool reregister; /* It is owed a ClientReregister. */
     /* Fields that the device would not keep, and a digest of what they were asked to be. */
-    uint32_t unkept, unkept_digest;
+    uint32_t ignored_fields, ignored_digest;
     uint8_t info[IB_SMP_DATA_SIZE]; /* PortInfo, with M_Key and the counters zero. */
     int64_t away_since_at_ms;       /* End ports: when it was last lost; 0 while present. */
     struct cable cable;
@@ -65,11 +65,11 @@ struct node {
     bool switch_info_dirty; /* A Set of SwitchInfo may be under way: the stored intent. */
     bool drained;
     bool refuses_sl2vl_wildcard;
-    uint32_t switch_unkept, switch_unkept_digest; /* As a port's. */
-    uint8_t info[IB_NODE_INFO_SIZE];              /* NodeInfo, from the port first seen. */
-    uint8_t switch_info[IB_SWITCH_INFO_SIZE];     /* With PortStateChange zero. */
-    uint8_t description[IB_SMP_DATA_SIZE];        /* Raw bytes from the fabric. */
-    const struct blob *name;                      /* From the node-name map, or NULL. */
+    uint32_t switch_ignored_fields, switch_ignored_digest; /* As a port's. */
+    uint8_t info[IB_NODE_INFO_SIZE];                       /* NodeInfo, from the port first seen. */
+    uint8_t switch_info[IB_SWITCH_INFO_SIZE];              /* With PortStateChange zero. */
+    uint8_t description[IB_SMP_DATA_SIZE];                 /* Raw bytes from the fabric. */
+    const struct blob *name;                               /* From the node-name map, or NULL. */
     const struct blob *drain_reason;
     const struct blob *nominal_routes; /* The router's own format. Stored, without history. */
     struct port ports[];
