@@ -200,7 +200,7 @@ static void favour_switches_if_scarce(struct allocation *a)
     qsort(a->claimants.items, a->claimants.n, sizeof(struct claimant), by_place);
 }
 
-/* The last LID is never handed out: the mark must lie above them all. */
+/* The last LID is never handed out: the sentinel must lie above them all. */
 static void hand_out_free_lids(struct allocation *a, bool spare_suggested)
 {
     unsigned next[8] = {0};

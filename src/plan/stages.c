@@ -96,8 +96,8 @@ static void plan_ports(const struct plan *plan, enum port_choice choice, struct 
     array_free(&restarts);
 }
 
-/* The marks go first, so that a reboot at any later moment shows. Our LID follows, so that no table
- * changes without a sign by which another SM can tell. */
+/* The sentinels go first, so that a reboot at any later moment shows. Our LID follows, so that no
+ * table changes without a sign by which another SM can tell. */
 static void plan_setup(const struct plan *plan, struct outbox *out)
 {
     plan_switches(plan, out);

@@ -39,7 +39,7 @@ static void a_stalled_disk_stops_promises_but_not_repairs(void **state)
     assert_int_equal(top_of(sim, "leaf1"), 63);
 }
 
-static void after_a_crash_the_missing_marks_give_the_stale_rows_away(void **state)
+static void after_a_crash_the_missing_sentinels_give_the_stale_rows_away(void **state)
 {
     struct sim *sim = *state;
 
@@ -149,7 +149,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         sim_test(a_stalled_disk_stops_promises_but_not_repairs),
-        sim_test(after_a_crash_the_missing_marks_give_the_stale_rows_away),
+        sim_test(after_a_crash_the_missing_sentinels_give_the_stale_rows_away),
         sim_test(routes_do_not_lead_into_a_new_switch_that_is_left_down),
         sim_test(p_keys_that_waited_for_the_disk_are_sent_once_it_is_back),
         sim_test(a_start_without_rows_or_disk_leaves_a_running_fabric_running),

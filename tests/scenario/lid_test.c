@@ -27,7 +27,7 @@ static void valid_lids_are_kept_and_conflicts_resolved(void **state)
     assert_int_equal(ib_get(fabric_device(sim->fabric, "leaf1")->switch_info, SI_LFT_TOP), 703);
 }
 
-static void the_mark_stays_above_a_lid_at_the_end_of_a_block(void **state)
+static void the_sentinel_stays_above_a_lid_at_the_end_of_a_block(void **state)
 {
     struct sim *sim = *state;
 
@@ -137,7 +137,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         sim_test(valid_lids_are_kept_and_conflicts_resolved),
-        sim_test(the_mark_stays_above_a_lid_at_the_end_of_a_block),
+        sim_test(the_sentinel_stays_above_a_lid_at_the_end_of_a_block),
         sim_test(an_absent_host_keeps_its_lid_from_a_newcomer_that_has_it_too),
         sim_test(a_new_lmc_gives_aligned_ranges_and_keeps_the_bases_that_fit),
         sim_test(when_lids_run_out_reservations_go_and_what_fits_keeps_running),

@@ -3,7 +3,7 @@
  *   (2) A port keeps its stored LID, else a valid one that it already has. If the subnet is
  *       distrusted, the one that it has comes first.
  *   (3) A port that is away keeps its LIDs until they run out.
- *   (4) lft_top, the mark, lies above every LID, at the end of a block. A reboot or another
+ *   (4) lft_top, the sentinel, lies above every LID, at the end of a block. A reboot or another
  *       manager resets it, which is how a resuming SM can tell. */
 #pragma once
 

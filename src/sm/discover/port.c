@@ -124,7 +124,7 @@ void discovery_take_port(struct sm *sm, struct port_ref ref, const uint8_t *info
         discovery_port_restarted(sm, ref);
         subnet_edit_port(sm->subnet, ref)->reregister = state > IB_INIT;
     }
-    /* A reboot can hide behind a Set that has put our mark back; it cannot keep a link up. */
+    /* A reboot can hide behind a Set that has put our sentinel back; it cannot keep a link up. */
     if (is_switch && was == IB_ACTIVE && state < was &&
         !discovery_has_active_port(subnet_node(sm->subnet, ref.node))) {
         discovery_make_dirty_node(sm, ref.node);

@@ -267,7 +267,8 @@ static void cleared(void *context, const struct mad_request *request,
         discovery_want(sm, node->id, VISIT_PORTS);
         return;
     }
-    /* This Set has put the mark back, so with no link to lose only its LID can show a reboot. */
+    /* This Set has put the sentinel back, so with no link to lose only its LID can show a reboot.
+     */
     if (!discovery_has_active_port(node) && ib_get(node->ports[0].info, PI_LID))
         discovery_want(sm, node->id, 0);
     link_read_switch(sm->subnet, node->id, info);

@@ -13,7 +13,7 @@ struct programmer_hooks {
     /* Says whether the later waves may still be sent. `status` is 0 if no reply came. */
     bool (*failed)(struct sm *sm, const struct write *write, uint16_t status);
     struct link_goal goal;
-    bool unrecorded; /* The marks are off, so send even if the intent cannot be committed. */
+    bool unrecorded; /* The sentinels are off, so send even if the intent cannot be committed. */
 };
 
 enum programmer_outcome {

@@ -9,13 +9,13 @@
 #include "sqlsm/mgr/lid.h"
 
 /* The rows may have caught up with the last such top, so each spell of failure has another. */
-uint16_t round_unmarked_top(const struct sm *sm)
+uint16_t round_top_without_sentinel(const struct sm *sm)
 {
-    unsigned highest = lid_highest(sm->subnet), mark = sm->subnet->lft_top;
+    unsigned highest = lid_highest(sm->subnet), sentinel = sm->subnet->lft_top;
 
-    if (mark <= highest)
+    if (sentinel <= highest)
         return (uint16_t)highest;
-    return (uint16_t)(highest + (sm->round->disk.n_unmarkings - 1) % (mark - highest));
+    return (uint16_t)(highest + (sm->round->disk.n_removals - 1) % (sentinel - highest));
 }
 
 static void add_cause(void *sm, const char *text)
@@ -44,7 +44,7 @@ struct plan round_plan(struct sm *sm)
                          .suggested_lids = sm->suggested_lids,
                          .reassign_lids = round->wanted.new_lids,
                          .durable = journal_durable(sm),
-                         .lft_top = round->disk.marks_off ? round_unmarked_top(sm) : 0,
+                         .lft_top = round->disk.sentinels_off ? round_top_without_sentinel(sm) : 0,
                          .sa_serves = serve_is_serving(sm) && policy_is_applied(sm),
                          .unrouted = sm->unrouted,
                          .routes = &round->routing.plan};

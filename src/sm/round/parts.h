@@ -74,8 +74,8 @@ struct round {
     /* What a failing disk has left to be made good. */
     struct {
         bool delays_decisions;
-        bool marks_off;        /* The switches must not vouch for the rows. */
-        unsigned n_unmarkings; /* Since the marks were last on and recorded. */
+        bool sentinels_off;  /* The switches must not vouch for the rows. */
+        unsigned n_removals; /* Since the sentinels were last on and recorded. */
     } disk;
 
     struct plan_scope scope;
@@ -86,7 +86,7 @@ struct round {
 
 /* decide.c */
 struct plan round_plan(struct sm *sm);
-uint16_t round_unmarked_top(const struct sm *sm);
+uint16_t round_top_without_sentinel(const struct sm *sm);
 void round_find_changed(struct sm *sm);
 void round_decide(struct sm *sm);
 bool round_refresh_ports(struct sm *sm); /* Returns whether there are any to read. */

@@ -58,7 +58,7 @@ void round_abandon(struct sm *sm)
     forget(round);
     round->state = ROUND_IDLE;
     round->commit = COMMIT_DONE;
-    round->disk.marks_off = false;
+    round->disk.sentinels_off = false;
     round->wanted.round = round->wanted.replan = round->wanted.announcement = false;
     round->start_at_us = NEVER;
     round->undamp_at_ms = 0;
@@ -121,10 +121,10 @@ static void commit_then(struct sm *sm, enum round_state next)
     journal_sync(sm, committed);
 }
 
-static void take_marks_off(struct round *round)
+static void take_sentinels_off(struct round *round)
 {
-    round->disk.n_unmarkings += !round->disk.marks_off;
-    round->disk.marks_off = true;
+    round->disk.n_removals += !round->disk.sentinels_off;
+    round->disk.sentinels_off = true;
 }
 
 static void begin_attempt(struct sm *sm)
@@ -187,8 +187,8 @@ static enum round_news clear_port_state_change(struct sm *sm)
     }
     round->state = ROUND_DISCOVERING;
     if (unrecorded)
-        take_marks_off(round);
-    discovery_clear(sm, unrecorded ? round_unmarked_top(sm) : 0);
+        take_sentinels_off(round);
+    discovery_clear(sm, unrecorded ? round_top_without_sentinel(sm) : 0);
     return ROUND_MOVED;
 }
 
@@ -272,7 +272,7 @@ static void start_stage(struct sm *sm)
     round->next_commit_us = sm->now_us + COMMIT_INTERVAL_US;
     programmer_start(sm, &out,
                      &(struct programmer_hooks){round_write_failed, plan_link_goal(&plan),
-                                                round->disk.marks_off});
+                                                round->disk.sentinels_off});
 }
 
 /* A host that has rebooted since its tables were written is back in Init without them, and arming
@@ -343,7 +343,7 @@ static enum round_news step_sent(struct sm *sm)
     enum programmer_outcome outcome = programmer_outcome(sm);
 
     if (outcome == PROGRAMMER_NO_DISK)
-        take_marks_off(sm->round);
+        take_sentinels_off(sm->round);
     if (outcome != PROGRAMMER_DONE)
         return cut_attempt_short(sm);
     end_stage(sm);
@@ -365,8 +365,8 @@ static enum round_news conclude(struct sm *sm)
     round_drop_routing(round);
     cow_replace(&round->scope.converged, sm->unrouted ? NULL : subnet_snapshot(sm->subnet));
     round->wanted.announcement = false;
-    if (!round->disk.marks_off && !journal_failing(sm))
-        round->disk.n_unmarkings = 0;
+    if (!round->disk.sentinels_off && !journal_failing(sm))
+        round->disk.n_removals = 0;
     serve_subnet_up(sm);
     smp_settle_keys(sm);
     if (announce)
@@ -416,8 +416,8 @@ static enum round_news step_idle(struct sm *sm)
 {
     struct round *round = sm->round;
 
-    if (round->disk.marks_off && !journal_failing(sm)) {
-        round->disk.marks_off = false;
+    if (round->disk.sentinels_off && !journal_failing(sm)) {
+        round->disk.sentinels_off = false;
         round_want_replan(sm);
     }
     if ((round->undamp_at_ms && sm->now_at_ms >= round->undamp_at_ms) ||
