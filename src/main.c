@@ -1,7 +1,7 @@
 #include "sqlsm/base/heap.h"
 #include "sqlsm/base/text.h"
 #include "sqlsm/daemon/daemon.h"
-#include "sqlsm/ha/link.h"
+#include "sqlsm/ha/connection.h"
 
 #include <errno.h>
 #include <string.h>
@@ -16,7 +16,7 @@ static int check_config(const struct config *config, char **error)
         return -EINVAL;
     }
 
-    int rc = link_check(&config->options, error);
+    int rc = connection_check(&config->options, error);
     char *lost = config_lost_features(config);
 
     if (rc == 0 && lost)

@@ -2,8 +2,8 @@
 
 #include "clock.h"
 #include "mailbox.h"
+#include "sqlsm/ha/connection.h"
 #include "sqlsm/ha/db_writer.h"
-#include "sqlsm/ha/link.h"
 
 #include <sys/eventfd.h>
 #include <systemd/sd-id128.h>
@@ -11,7 +11,7 @@
 
 struct db_writer_thread {
     struct db_writer *db_writer;
-    struct link *link;
+    struct connection *link;
     db_writer_reporter *report;
     db_writer_owner_clock *owner_alive_us;
     void *context;
@@ -29,22 +29,22 @@ static void pass_event(void *context, const struct db_writer_event *event)
 
 static void send_frame(void *context, const void *frame, size_t size)
 {
-    link_send(((struct db_writer_thread *)context)->link, frame, size);
+    connection_send(((struct db_writer_thread *)context)->link, frame, size);
 }
 
-static void close_link(void *context)
+static void close_connection(void *context)
 {
-    link_hang_up(((struct db_writer_thread *)context)->link);
+    connection_hang_up(((struct db_writer_thread *)context)->link);
 }
 
 static void link_came_up(void *context)
 {
-    db_writer_link_up(((struct db_writer_thread *)context)->db_writer);
+    db_writer_connected(((struct db_writer_thread *)context)->db_writer);
 }
 
 static void link_went_down(void *context)
 {
-    db_writer_link_down(((struct db_writer_thread *)context)->db_writer);
+    db_writer_disconnected(((struct db_writer_thread *)context)->db_writer);
 }
 
 static void frame_arrived(void *context, const void *frame, size_t size)
@@ -62,7 +62,7 @@ static void *run(void *argument)
 
         if (db_writer_keep_up(self->db_writer, self->owner_alive_us(self->context)))
             wake_us = 0;
-        if (link_wait(self->link, self->bell, wake_us))
+        if (connection_wait(self->link, self->bell, wake_us))
             db_writer_receiving(self->db_writer);
         eventfd_read(self->bell, &rings);
 
@@ -90,15 +90,15 @@ int db_writer_thread_start(const struct config *config, uint64_t port_guid,
                            void *context, struct db_writer_thread **out, char **error)
 {
     struct db_writer_thread *self = xcalloc(1, sizeof(*self));
-    const struct link_handlers handlers = {self, clock_now_us, link_came_up, link_went_down,
-                                           frame_arrived};
+    const struct connection_handlers handlers = {self, clock_now_us, link_came_up, link_went_down,
+                                                 frame_arrived};
     const struct db_writer_env env = {
         .context = self,
         .now_us = clock_now_us,
         .now_at_ms = clock_now_at_ms,
         .report = pass_event,
         .send_frame = send_frame,
-        .close_link = close_link,
+        .close_connection = close_connection,
         .db_file = config->options.db_file,
         .port_guid = port_guid,
         .boot_id = boot_id(),
@@ -106,7 +106,7 @@ int db_writer_thread_start(const struct config *config, uint64_t port_guid,
     int rc;
 
     if ((rc = db_writer_open(&env, config, &self->db_writer, error)) != 0 ||
-        (rc = link_open(&config->options, &handlers, &self->link, error)) != 0) {
+        (rc = connection_open(&config->options, &handlers, &self->link, error)) != 0) {
         db_writer_close(self->db_writer);
         free(self);
         return rc;
@@ -133,7 +133,7 @@ void db_writer_thread_stop(struct db_writer_thread *self)
         return;
     db_writer_thread_submit(self, NULL);
     pthread_join(self->thread, NULL);
-    link_close(self->link);
+    connection_close(self->link);
     db_writer_close(self->db_writer);
     mailbox_destroy(&self->requests);
     close(self->bell);

@@ -8,7 +8,7 @@
 enum {
     IDLE_BEAT_US = 1000000,
     BEATS_PER_LEASE = 5,
-    DEAD_LINK_US = 10000000,
+    DEAD_CONNECTION_US = 10000000,
     HELD_UP_US = 100000,
     FIRST_CONTACT_US = 250000, /* How long a start waits to learn of a better copy. */
     STALLED_FETCH_US = 5000000,
@@ -184,7 +184,7 @@ static void part(struct db_writer *writer)
     writer->connected = false;
 }
 
-void db_writer_link_down(struct db_writer *writer)
+void db_writer_disconnected(struct db_writer *writer)
 {
     if (writer->connected)
         log_warn("lost the replication link to 0x%016" PRIx64, writer->partner.guid);
@@ -193,7 +193,7 @@ void db_writer_link_down(struct db_writer *writer)
     writer->linked = false;
 }
 
-void db_writer_link_up(struct db_writer *writer)
+void db_writer_connected(struct db_writer *writer)
 {
     part(writer);
     writer->expects_load = false;
@@ -206,8 +206,8 @@ void db_writer_link_up(struct db_writer *writer)
 static void hang_up(struct db_writer *writer, const char *why)
 {
     log_warn("closing the replication link: %s", why);
-    writer->env.close_link(writer->env.context);
-    db_writer_link_down(writer);
+    writer->env.close_connection(writer->env.context);
+    db_writer_disconnected(writer);
 }
 
 static void hear(struct db_writer *writer, const struct heartbeat *heartbeat)
@@ -461,7 +461,7 @@ int64_t db_writer_step(struct db_writer *writer)
 {
     writer->wake_us = NEVER_US;
     /* The partner's silence is judged first: after our own disk work it would be ours. */
-    if (writer->linked && db_writer_due(writer, writer->heard_us + DEAD_LINK_US))
+    if (writer->linked && db_writer_due(writer, writer->heard_us + DEAD_CONNECTION_US))
         hang_up(writer, "the partner has been silent for 10 s");
     feed_check_standby(writer);
 

@@ -67,9 +67,9 @@ static void a_standby_that_is_left_out_is_let_in_for_a_handover(void **state)
 
     for (unsigned round = 0; round < 6; round++) {
         sim_run_until(s.sim, s.a->pair.in_step);
-        sim_set_link(s.sim, SIM_LINK_CLOSED);
+        sim_set_connection(s.sim, SIM_CONNECTION_CLOSED);
         (round % 2 ? sim_leave : sim_join)(s.sim, "host6", SCENE_GROUP);
-        sim_set_link(s.sim, SIM_LINK_UP);
+        sim_set_connection(s.sim, SIM_CONNECTION_UP);
     }
     sim_run(s.sim, SECONDS(2));
     assert_false(s.a->pair.in_step);
@@ -82,7 +82,7 @@ static void a_wait_for_the_standby_is_never_blamed_on_the_disk(void **state)
 {
     struct scene s = scene_up(*state, "commit_timeout_ms 500");
 
-    sim_set_link(s.sim, SIM_LINK_STALLED);
+    sim_set_connection(s.sim, SIM_CONNECTION_STALLED);
     assert_int_equal(sim_join(s.sim, "host6", SCENE_GROUP), 0);
     assert_int_equal(sim_logged(s.sim, "check the disk"), 0);
 }

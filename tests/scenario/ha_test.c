@@ -88,14 +88,15 @@ static void losing_only_the_replication_link_causes_no_takeover(void **state)
 {
     struct scene s = scene_up(*state, NULL);
 
-    for (enum sim_link_state how = SIM_LINK_CLOSED; how <= SIM_LINK_STALLED; how++) {
+    for (enum sim_connection_state how = SIM_CONNECTION_CLOSED; how <= SIM_CONNECTION_STALLED;
+         how++) {
         sim_mark(s.sim);
-        sim_set_link(s.sim, how);
+        sim_set_connection(s.sim, how);
         fabric_unlink(s.sim->fabric, "leaf3", 2 + how);
         assert_in_range(time_to_subnet_up(s.a), 0, SECONDS(4));
         sim_run(s.sim, SECONDS(30));
         assert_false(s.a->pair.in_step || s.b->pair.in_step);
-        sim_set_link(s.sim, SIM_LINK_UP);
+        sim_set_connection(s.sim, SIM_CONNECTION_UP);
         fabric_link(s.sim->fabric, "leaf3", 2 + how, how == 1 ? "spine1" : "spine2", 3);
         sim_run(s.sim, SECONDS(5));
         scene_assert_led_by(s.a);
@@ -108,9 +109,9 @@ static void a_takeover_does_not_use_the_rows_loaded_at_a_false_alarm(void **stat
 {
     struct scene s = scene_up(*state, NULL);
 
-    sim_set_link(s.sim, SIM_LINK_CLOSED);
+    sim_set_connection(s.sim, SIM_CONNECTION_CLOSED);
     sim_run(s.sim, SECONDS(1));
-    sim_set_link(s.sim, SIM_LINK_UP);
+    sim_set_connection(s.sim, SIM_CONNECTION_UP);
     fabric_unlink(s.sim->fabric, "leaf3", 3);
     scene_assert_led_by(s.a);
 
@@ -125,7 +126,7 @@ static void a_standby_that_was_cut_off_verifies_everything(void **state)
 {
     struct scene s = scene_up(*state, NULL);
 
-    sim_set_link(s.sim, SIM_LINK_CLOSED);
+    sim_set_connection(s.sim, SIM_CONNECTION_CLOSED);
     fabric_add_host(s.sim->fabric, "newcomer", 1);
     fabric_link(s.sim->fabric, "newcomer", 1, "leaf3", 5);
     sim_run_until(s.sim, port_is_active(fabric_end_port(s.sim->fabric, "newcomer")));
@@ -198,11 +199,11 @@ static void sigterm_hands_over_and_a_returning_higher_sm_catches_up_first(void *
 
     sim_mark(s.sim);
     s.sim->link_us = MILLISECONDS(20); /* The handover must not overtake the link. */
-    sim_set_link(s.sim, SIM_LINK_CLOSED);
+    sim_set_connection(s.sim, SIM_CONNECTION_CLOSED);
     sim_start(s.a);
     sim_run(s.sim, SECONDS(30));
     assert_ptr_equal(sim_master(s.sim), s.b);
-    sim_set_link(s.sim, SIM_LINK_UP);
+    sim_set_connection(s.sim, SIM_CONNECTION_UP);
     time_to_subnet_up(s.a);
     scene_assert_led_by(s.a);
     scene_assert_nothing_reprogrammed(s.sim, 1);
@@ -320,7 +321,7 @@ static void after_a_split_the_loser_is_seeded_and_its_rows_are_kept_aside(void *
 
     for (unsigned link_too = 0; link_too < 2; link_too++) {
         sim_mark(s.sim);
-        sim_set_link(s.sim, link_too ? SIM_LINK_CLOSED : SIM_LINK_UP);
+        sim_set_connection(s.sim, link_too ? SIM_CONNECTION_CLOSED : SIM_CONNECTION_UP);
         fabric_unlink(s.sim->fabric, "leaf2", 3);
         fabric_unlink(s.sim->fabric, "leaf2", 4);
         sim_run(s.sim, SECONDS(20));
@@ -328,7 +329,7 @@ static void after_a_split_the_loser_is_seeded_and_its_rows_are_kept_aside(void *
         assert_int_equal(sim_join(s.sim, "host4", "ff12:401b:ffff::1"), 0);
         assert_int_equal(sim_join(s.sim, "host5", "ff12:401b:ffff::2"), 0);
 
-        sim_set_link(s.sim, SIM_LINK_UP);
+        sim_set_connection(s.sim, SIM_CONNECTION_UP);
         fabric_link(s.sim->fabric, "leaf2", 3, "spine1", 2);
         fabric_link(s.sim->fabric, "leaf2", 4, "spine2", 2);
         sim_run(s.sim, SECONDS(30));

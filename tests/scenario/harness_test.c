@@ -61,7 +61,7 @@ static void copies_that_differ_are_noticed(void **state)
     sim_settle(sim);
     assert_null(sim_check_copies(a, b));
 
-    sim_set_link(sim, SIM_LINK_CLOSED);
+    sim_set_connection(sim, SIM_CONNECTION_CLOSED);
     fabric_unlink(sim->fabric, "host4", 1);
     sim_settle(sim);
     assert_complains(sim_check_copies(a, b), "is only in");

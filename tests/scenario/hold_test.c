@@ -250,7 +250,7 @@ static void a_standby_that_missed_a_change_does_not_undo_it(void **state)
 
     set_partitions(s.a, CLOSED RED);
     reload(s.a);
-    sim_set_link(sim, SIM_LINK_CLOSED);
+    sim_set_connection(sim, SIM_CONNECTION_CLOSED);
     sim_run(sim, SECONDS(10));
     sim_set_options(s.a, "sm_priority 10\n" SITE);
     set_partitions(s.a, CLOSED);

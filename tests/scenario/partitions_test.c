@@ -189,12 +189,12 @@ static void the_partner_is_self_once_it_has_proved_the_key(void **state)
 
     sim_pair(a, b);
     sim_set_partitions(a, "a=1: SELF=full;");
-    sim_set_link(sim, SIM_LINK_CLOSED);
+    sim_set_connection(sim, SIM_CONNECTION_CLOSED);
     sim_start(a);
     sim_start(b);
     sim_run(sim, SECONDS(10));
     assert_keys(a, "host4", "0:7fff");
-    sim_set_link(sim, SIM_LINK_UP);
+    sim_set_connection(sim, SIM_CONNECTION_UP);
     sim_run(sim, SECONDS(5));
     assert_keys(a, "host4", "0:ffff 1:8001");
 }

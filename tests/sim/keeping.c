@@ -30,18 +30,18 @@ static void send_frame(void *context, const void *frame, size_t size)
     struct message *message = message_new(MESSAGE_FRAME, frame, size);
 
     message->needs_disk = size > HEARTBEAT_LIMIT;
-    if (process->sm->sim->link == SIM_LINK_CLOSED)
+    if (process->sm->sim->link == SIM_CONNECTION_CLOSED)
         message_free(message);
     else
         tell_partner(process, message);
 }
 
-static void close_link(void *context)
+static void close_connection(void *context)
 {
     struct process *process = context;
 
     if (process->connection != UNCONNECTED)
-        tell_partner(process, message_new(MESSAGE_LINK_DOWN, NULL, 0));
+        tell_partner(process, message_new(MESSAGE_CONNECTION_DOWN, NULL, 0));
     process->connection = UNCONNECTED;
 }
 
@@ -64,14 +64,14 @@ static void deliver(struct process *process, struct message *message)
     if (message->kind == MESSAGE_REQUEST) {
         db_writer_submit(db_writer, message->request);
         message->request = NULL;
-    } else if (message->kind == MESSAGE_LINK_UP) {
+    } else if (message->kind == MESSAGE_CONNECTION_UP) {
         process->connection = CONNECTED;
-        db_writer_link_up(db_writer);
+        db_writer_connected(db_writer);
     } else if (process->connection == CONNECTED && message->kind == MESSAGE_FRAME) {
         db_writer_receive(db_writer, message->bytes, message->size);
     } else if (process->connection == CONNECTED) {
         process->connection = UNCONNECTED;
-        db_writer_link_down(db_writer);
+        db_writer_disconnected(db_writer);
     }
     message_free(message);
 }
@@ -116,8 +116,9 @@ static bool is_deaf(const struct sim_sm *sm)
 {
     const struct sim *sim = sm->sim;
 
-    return sim->link == SIM_LINK_STALLED ||
-           sim->link == (sm == sim->sms.items[0] ? SIM_LINK_FIRST_DEAF : SIM_LINK_SECOND_DEAF);
+    return sim->link == SIM_CONNECTION_STALLED ||
+           sim->link ==
+               (sm == sim->sms.items[0] ? SIM_CONNECTION_FIRST_DEAF : SIM_CONNECTION_SECOND_DEAF);
 }
 
 /* The kernel's part: it goes on while the process is frozen. */
@@ -139,7 +140,7 @@ static bool can_connect(const struct sim_sm *sm)
 static void accept_link(struct process *process)
 {
     process->connection = CONNECTING;
-    thread_post(process, DB_WRITER, message_new(MESSAGE_LINK_UP, NULL, 0), 0);
+    thread_post(process, DB_WRITER, message_new(MESSAGE_CONNECTION_UP, NULL, 0), 0);
 }
 
 static void run_dialer(void *context)
@@ -149,7 +150,7 @@ static void run_dialer(void *context)
 
     if (!sm->partner)
         return;
-    if (sm->sim->link == SIM_LINK_UP && can_connect(sm) && can_connect(sm->partner)) {
+    if (sm->sim->link == SIM_CONNECTION_UP && can_connect(sm) && can_connect(sm->partner)) {
         accept_link(process);
         accept_link(sm->partner->process);
     }
@@ -164,7 +165,7 @@ bool keeping_start(struct process *process, const struct config *config)
                                 .now_at_ms = process_now_at_ms,
                                 .report = report,
                                 .send_frame = send_frame,
-                                .close_link = close_link,
+                                .close_connection = close_link,
                                 .db_file = sm->db_path,
                                 .vfs = sm->vfs ? sm->vfs : fault_vfs_name(sm->disk),
                                 .migrations = sm->migrations,
@@ -187,7 +188,7 @@ bool keeping_start(struct process *process, const struct config *config)
 
 void keeping_end(struct process *process)
 {
-    close_link(process);
+    close_connection(process);
     db_writer_close(process->sm->db_writer);
     process->sm->db_writer = NULL;
 }
@@ -210,7 +211,7 @@ void sim_set_clock(struct sim_sm *sm, int64_t error_ms)
         thread_wake(sm->process, DB_WRITER, sm->process->clock->now_us + SECONDS(1));
 }
 
-void sim_set_link(struct sim *sim, enum sim_link_state state)
+void sim_set_connection(struct sim *sim, enum sim_connection_state state)
 {
     static const char *const names[] = {"up", "closed", "stalled", "stalled towards the first SM",
                                         "stalled towards the second SM"};
@@ -220,8 +221,8 @@ void sim_set_link(struct sim *sim, enum sim_link_state state)
     for_each_item (sm, &sim->sms) {
         struct process *process = (*sm)->process;
 
-        if (process && state == SIM_LINK_CLOSED)
-            thread_post(process, SOCKET, message_new(MESSAGE_LINK_DOWN, NULL, 0), 0);
+        if (process && state == SIM_CONNECTION_CLOSED)
+            thread_post(process, SOCKET, message_new(MESSAGE_CONNECTION_DOWN, NULL, 0), 0);
         else if (process)
             thread_wake(process, SOCKET, process->clock->now_us);
     }

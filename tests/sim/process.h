@@ -13,8 +13,8 @@ enum message_kind {
     MESSAGE_REQUEST,
     MESSAGE_EXIT,
     MESSAGE_FRAME,
-    MESSAGE_LINK_UP,
-    MESSAGE_LINK_DOWN,
+    MESSAGE_CONNECTION_UP,
+    MESSAGE_CONNECTION_DOWN,
 };
 
 struct message {

@@ -28,12 +28,13 @@
 
 enum sim_life { SIM_DEAD, SIM_RUNNING, SIM_FROZEN };
 
-enum sim_link_state {
-    SIM_LINK_UP,
-    SIM_LINK_CLOSED,  /* Both ends see it close, and cannot connect again. */
-    SIM_LINK_STALLED, /* Nothing arrives, and nobody is told; it all arrives when the link is up. */
-    SIM_LINK_FIRST_DEAF,  /* Stalled only towards the first SM, */
-    SIM_LINK_SECOND_DEAF, /* or the second. */
+enum sim_connection_state {
+    SIM_CONNECTION_UP,
+    SIM_CONNECTION_CLOSED,  /* Both ends see it close, and cannot connect again. */
+    SIM_CONNECTION_STALLED, /* Nothing arrives, and nobody is told; it all arrives when the link is
+                               up. */
+    SIM_CONNECTION_FIRST_DEAF,  /* Stalled only towards the first SM, */
+    SIM_CONNECTION_SECOND_DEAF, /* or the second. */
 };
 
 struct sim_file {
@@ -93,7 +94,7 @@ struct sim {
 
     /* The harness's own. */
     size_t marked_line;
-    enum sim_link_state link;
+    enum sim_connection_state link;
     char *directory, *answer;
     const struct sim_sm *speaker;
     char complaint[512];
@@ -135,7 +136,7 @@ void sim_thaw(struct sim_sm *sm);   /* Also ends owner_stuck. */
 void sim_set_disk(struct sim_sm *sm,
                   enum disk_fault fault); /* Up to DISK_FULL. It outlasts restarts. */
 void sim_set_clock(struct sim_sm *sm, int64_t error_ms); /* The wall clock, less the true time. */
-void sim_set_link(struct sim *sim, enum sim_link_state state);
+void sim_set_connection(struct sim *sim, enum sim_connection_state state);
 
 /* A dead SM's database. */
 void sim_remove_database(struct sim_sm *sm);

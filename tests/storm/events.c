@@ -327,7 +327,8 @@ static void freeze(struct storm *storm)
 
 static void change_link(struct storm *storm)
 {
-    sim_set_link(storm->sim, (enum sim_link_state)roll(storm, SIM_LINK_SECOND_DEAF + 1));
+    sim_set_connection(storm->sim,
+                       (enum sim_connection_state)roll(storm, SIM_CONNECTION_SECOND_DEAF + 1));
 }
 
 /* From a second to more than a year, either way; or back to the true time. */
@@ -462,7 +463,7 @@ static const struct event {
     {TROUBLE_DEATHS, 5, revive_one},
     {TROUBLE_FREEZES, 2, freeze},
     {TROUBLE_FREEZES, 4, revive_one},
-    {TROUBLE_LINK, 4, change_link},
+    {TROUBLE_CONNECTION, 4, change_link},
     {TROUBLE_CLOCKS, 5, step_clock},
     {TROUBLE_DISK, 4, change_disk},
     {TROUBLE_DISK, 1, slow_disk},
@@ -525,7 +526,7 @@ void events_calm(struct storm *storm)
     storm->fabric->weather = (struct weather){0};
     for_each_item (host, &storm->hosts)
         (*host)->failing = SUPPORTED;
-    sim_set_link(storm->sim, SIM_LINK_UP);
+    sim_set_connection(storm->sim, SIM_CONNECTION_UP);
     power_on_all(storm);
     for (unsigned i = 0; i < PAIR; i++) {
         sim_set_disk(storm->sms[i], DISK_SOUND);

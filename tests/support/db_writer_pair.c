@@ -72,7 +72,7 @@ static void empty_inbox(struct side *side)
 }
 
 /* A NULL frame is the end of the link. */
-static void close_link(void *context)
+static void close_connection(void *context)
 {
     struct side *side = context;
 
@@ -97,7 +97,7 @@ static void step(struct side *side)
         if (frame)
             db_writer_receive(side->db_writer, frame->bytes, frame->size);
         else
-            db_writer_link_down(side->db_writer);
+            db_writer_disconnected(side->db_writer);
         cow_release(frame);
         side->wake_us = 0;
     }
@@ -115,8 +115,8 @@ void pair_run(struct pair *pair, int64_t duration_us)
     for (int64_t end_us = pair->now_us + duration_us; pair->now_us < end_us;) {
         if (!pair->linked && !pair->cut && can_link(&pair->a) && can_link(&pair->b)) {
             pair->linked = true;
-            db_writer_link_up(pair->a.db_writer);
-            db_writer_link_up(pair->b.db_writer);
+            db_writer_connected(pair->a.db_writer);
+            db_writer_connected(pair->b.db_writer);
             pair->a.wake_us = pair->b.wake_us = 0;
         }
         step(&pair->a);
@@ -142,7 +142,7 @@ void pair_cut(struct pair *pair, bool cut)
 {
     pair->cut = cut;
     if (cut && pair->linked) {
-        close_link(&pair->a);
+        close_connection(&pair->a);
         array_push(&pair->a.inbox, (struct in_transit){pair->now_us, NULL});
     }
 }
@@ -226,7 +226,7 @@ void side_start(struct side *side)
                                       now_at_ms,
                                       report,
                                       send_frame,
-                                      close_link,
+                                      close_connection,
                                       side->path,
                                       fault_vfs_name(side->disk),
                                       side->migrations,
@@ -244,7 +244,7 @@ static void end(struct side *side)
     db_writer_close(side->db_writer);
     side->db_writer = NULL;
     side->frozen = false;
-    close_link(side);
+    close_connection(side);
 }
 
 void side_kill(struct side *side)

@@ -19,9 +19,9 @@ struct db_writer_env {
     /* Queues a copy, and never blocks. Frames arrive whole and in order until the link goes down.
      * Neither this nor the next is called without a link. */
     void (*send_frame)(void *context, const void *frame, size_t size);
-    /* The database writer has given the link up, and needs no db_writer_link_down. The partner
+    /* The database writer has given the link up, and needs no db_writer_disconnected. The partner
      * does. */
-    void (*close_link)(void *context);
+    void (*close_connection)(void *context);
     const char *db_file;
     const char *vfs;                        /* SQLite's; NULL for the default. */
     const struct embedded_file *migrations; /* For store_open_with; usually NULL. */
@@ -43,8 +43,8 @@ void db_writer_submit(struct db_writer *db_writer,
                       struct db_writer_request *request); /* Takes it over. */
 /* The other end has proved the key. This replaces any earlier link. Whoever supplies links keeps
  * trying to make one whenever there is none. */
-void db_writer_link_up(struct db_writer *db_writer);
-void db_writer_link_down(struct db_writer *db_writer);
+void db_writer_connected(struct db_writer *db_writer);
+void db_writer_disconnected(struct db_writer *db_writer);
 void db_writer_receive(struct db_writer *db_writer, const void *frame, size_t size);
 void db_writer_receiving(
     struct db_writer *db_writer); /* Part of a frame: the link is slow, but alive. */

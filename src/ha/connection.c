@@ -1,4 +1,4 @@
-#include "sqlsm/ha/link.h"
+#include "sqlsm/ha/connection.h"
 
 #include "channel.h"
 #include "lookup.h"
@@ -32,8 +32,8 @@ struct stranger {
     char name[NI_MAXHOST];
 };
 
-struct link {
-    struct link_handlers handlers;
+struct connection {
+    struct connection_handlers handlers;
     struct channel_key *key;
     struct lookup *own, *peer;
     int listener;
@@ -42,12 +42,12 @@ struct link {
     int64_t dial_us, listen_us, complain_us[2];
 };
 
-static int64_t now_us(const struct link *link)
+static int64_t now_us(const struct connection *link)
 {
     return link->handlers.now_us(link->handlers.context);
 }
 
-static int read_options(struct link *link, const struct options *options, char **error)
+static int read_options(struct connection *link, const struct options *options, char **error)
 {
     struct stat file;
     int rc;
@@ -85,29 +85,29 @@ static int new_socket(const struct addrinfo *address)
     return fd;
 }
 
-static struct link *link_new(void)
+static struct connection *link_new(void)
 {
-    struct link *link = xcalloc(1, sizeof(*link));
+    struct connection *link = xcalloc(1, sizeof(*link));
 
     link->listener = -1;
     return link;
 }
 
-int link_check(const struct options *options, char **error)
+int connection_check(const struct options *options, char **error)
 {
-    struct link *link = link_new();
+    struct connection *link = link_new();
     int rc = read_options(link, options, error);
 
     if (rc == 0 && link->own)
         lookup_wait(link->own);
     if (rc == 0 && link->peer)
         lookup_wait(link->peer);
-    link_close(link);
+    connection_close(link);
     return rc;
 }
 
 /* The subnet needs its manager even while the management network is down, as it may be at boot. */
-static bool bind_listener(const struct link *link, const struct addrinfo *own)
+static bool bind_listener(const struct connection *link, const struct addrinfo *own)
 {
     static const int on = 1;
 
@@ -122,7 +122,7 @@ static bool bind_listener(const struct link *link, const struct addrinfo *own)
 }
 
 /* A name that has no address yet is no failure. */
-static int start_listening(struct link *link, char **error)
+static int start_listening(struct connection *link, char **error)
 {
     const struct addrinfo *own = lookup_next_address(link->own);
 
@@ -137,7 +137,7 @@ static int start_listening(struct link *link, char **error)
 }
 
 /* Returns when to call it again. */
-static int64_t listen_by_name(struct link *link)
+static int64_t listen_by_name(struct connection *link)
 {
     int64_t due_us = lookup_refresh(link->own, now_us(link));
     char *error = NULL;
@@ -150,17 +150,17 @@ static int64_t listen_by_name(struct link *link)
     return due_us;
 }
 
-int link_open(const struct options *options, const struct link_handlers *handlers,
-              struct link **out, char **error)
+int connection_open(const struct options *options, const struct connection_handlers *handlers,
+                    struct connection **out, char **error)
 {
-    struct link *link = link_new();
+    struct connection *link = link_new();
     int rc = read_options(link, options, error);
 
     link->handlers = *handlers;
     if (rc == 0 && link->own)
         rc = start_listening(link, error);
     if (rc != 0)
-        link_close(link);
+        connection_close(link);
     *out = rc == 0 ? link : NULL;
     return rc;
 }
@@ -180,7 +180,7 @@ static void linger(struct channel *channel)
             break;
 }
 
-void link_close(struct link *link)
+void connection_close(struct connection *link)
 {
     if (!link)
         return;
@@ -197,20 +197,20 @@ void link_close(struct link *link)
     free(link);
 }
 
-void link_send(struct link *link, const void *frame, size_t size)
+void connection_send(struct connection *link, const void *frame, size_t size)
 {
     channel_queue(link->partner, frame, size);
-    channel_flush(link->partner); /* A failure shows at the next link_wait. */
+    channel_flush(link->partner); /* A failure shows at the next connection_wait. */
 }
 
-void link_hang_up(struct link *link)
+void connection_hang_up(struct connection *link)
 {
     channel_free(link->partner);
     link->partner = NULL;
     link->dial_us = now_us(link) + REDIAL_US;
 }
 
-static void meet(struct link *link, struct stranger *stranger, int fd,
+static void meet(struct connection *link, struct stranger *stranger, int fd,
                  const struct sockaddr *address, socklen_t size)
 {
     channel_free(stranger->channel);
@@ -221,7 +221,8 @@ static void meet(struct link *link, struct stranger *stranger, int fd,
 }
 
 /* A partner that is down is dialled for days, so failures are told once a minute. */
-static void turn_away(struct link *link, struct stranger *stranger, const char *why, bool bad_key)
+static void turn_away(struct connection *link, struct stranger *stranger, const char *why,
+                      bool bad_key)
 {
     if (!link->partner || bad_key) {
         if (now_us(link) >= link->complain_us[bad_key]) {
@@ -235,12 +236,12 @@ static void turn_away(struct link *link, struct stranger *stranger, const char *
     stranger->channel = NULL;
 }
 
-static bool should_dial(const struct link *link)
+static bool should_dial(const struct connection *link)
 {
     return link->peer && !link->partner && !link->strangers[0].channel;
 }
 
-static void dial(struct link *link)
+static void dial(struct connection *link)
 {
     const struct addrinfo *peer = lookup_next_address(link->peer);
     int fd = peer ? new_socket(peer) : -1;
@@ -254,7 +255,7 @@ static void dial(struct link *link)
 }
 
 /* When every place is taken the oldest caller goes, so idle ones cannot shut the partner out. */
-static void answer(struct link *link)
+static void answer(struct connection *link)
 {
     struct sockaddr_storage address;
     socklen_t size = sizeof(address);
@@ -271,7 +272,7 @@ static void answer(struct link *link)
 }
 
 /* When both ends dial at once, both keep the same one of the two connections. */
-static void adopt(struct link *link, struct stranger *stranger)
+static void adopt(struct connection *link, struct stranger *stranger)
 {
     struct channel *channel = stranger->channel;
 
@@ -291,7 +292,7 @@ static void adopt(struct link *link, struct stranger *stranger)
     link->handlers.up(link->handlers.context);
 }
 
-static void greet(struct link *link, struct stranger *stranger, bool has_news)
+static void greet(struct connection *link, struct stranger *stranger, bool has_news)
 {
     int rc = has_news ? channel_handshake(stranger->channel) : -EAGAIN;
 
@@ -304,7 +305,7 @@ static void greet(struct link *link, struct stranger *stranger, bool has_news)
 }
 
 /* Reads before it writes, so that a partner's last words outlast the failure to answer them. */
-static bool converse(struct link *link)
+static bool converse(struct connection *link)
 {
     const void *frame;
     size_t size;
@@ -320,7 +321,7 @@ static bool converse(struct link *link)
         rc = channel_flush(link->partner);
     if (rc != 0 && rc != -EAGAIN) {
         log_verbose("the replication link closed: %s", channel_error(link->partner));
-        link_hang_up(link);
+        connection_hang_up(link);
         link->handlers.down(link->handlers.context);
         return false;
     }
@@ -334,7 +335,7 @@ static struct pollfd watch_channel(const struct channel *channel)
     return (struct pollfd){.fd = channel_fd(channel), .events = channel_events(channel)};
 }
 
-bool link_wait(struct link *link, int other_fd, int64_t until_us)
+bool connection_wait(struct connection *link, int other_fd, int64_t until_us)
 {
     enum { LISTENER = STRANGERS, PARTNER, OTHER, WATCHED };
     struct pollfd watch[WATCHED];

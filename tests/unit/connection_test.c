@@ -1,7 +1,7 @@
 #include "sqlsm/base/log.h"
 #include "sqlsm/base/text.h"
+#include "sqlsm/ha/connection.h"
 #include "sqlsm/ha/db_writer.h"
-#include "sqlsm/ha/link.h"
 #include "support/test.h"
 
 #include <arpa/inet.h>
@@ -17,7 +17,7 @@
 struct end {
     char address[32], key_file[32];
     uint16_t port;
-    struct link *link;
+    struct connection *link;
     bool up;
     unsigned ups, frames;
     uint64_t hash;
@@ -104,19 +104,20 @@ static void start(struct end *end, bool listens, const struct end *peer)
                               .ha_key_file = end->key_file};
     char *error = NULL;
 
-    assert_int_equal(link_open(&options,
-                               &(struct link_handlers){end, now_us, came_up, went_down, arrived},
-                               &end->link, &error),
-                     0);
+    assert_int_equal(
+        connection_open(&options,
+                        &(struct connection_handlers){end, now_us, came_up, went_down, arrived},
+                        &end->link, &error),
+        0);
 }
 
 static void run(unsigned turns)
 {
     while (turns--) {
         if (a.link)
-            link_wait(a.link, -1, 0);
+            connection_wait(a.link, -1, 0);
         if (b.link)
-            link_wait(b.link, -1, 0);
+            connection_wait(b.link, -1, 0);
         clock_us += 1000;
         usleep(100);
     }
@@ -140,8 +141,8 @@ static int call(const struct end *end)
 static int clean_up(void **state)
 {
     (void)state;
-    link_close(a.link);
-    link_close(b.link);
+    connection_close(a.link);
+    connection_close(b.link);
     unlink(a.key_file);
     unlink(b.key_file);
     a = b = (struct end){0};
@@ -166,7 +167,7 @@ static void frames_of_every_size_arrive_whole_and_in_order(void **state)
 
         memset(bytes, (int)i, size);
         hash = hash_bytes(hash, bytes, size);
-        link_send(a.link, bytes, size);
+        connection_send(a.link, bytes, size);
     }
     run_until(b.frames == 1000);
     assert_int_equal(b.hash, hash);
@@ -185,13 +186,13 @@ static void a_frame_that_has_arrived_in_part_is_reported(void **state)
     start(&a, true, NULL);
     start(&b, false, &a);
     run_until(a.up && b.up);
-    assert_false(link_wait(b.link, -1, 0));
+    assert_false(connection_wait(b.link, -1, 0));
     /* More than the sockets hold, so the sender has to stop in the middle of a frame. */
     for (unsigned sent = 0; !receiving; sent += 16) {
         assert_true(sent < 256);
         for (unsigned i = 0; i < 16; i++)
-            link_send(a.link, bytes, DB_WRITER_FRAME_LIMIT - i);
-        receiving = link_wait(b.link, -1, 0);
+            connection_send(a.link, bytes, DB_WRITER_FRAME_LIMIT - i);
+        receiving = connection_wait(b.link, -1, 0);
     }
     free(bytes);
 }
@@ -207,11 +208,11 @@ static void two_ends_that_both_dial_keep_one_connection_and_make_it_again(void *
         run_until(a.up && b.up);
         run(200);
         unsigned ups = a.ups + b.ups;
-        link_send(a.link, "ping", 4);
-        link_send(b.link, "pong", 4);
+        connection_send(a.link, "ping", 4);
+        connection_send(b.link, "pong", 4);
         run(200);
         assert_true(a.frames == round && b.frames == round && a.ups + b.ups == ups);
-        link_hang_up(a.link);
+        connection_hang_up(a.link);
         a.up = false;
         run_until(!b.up);
     }
@@ -295,7 +296,9 @@ static void names_are_looked_up_until_the_name_server_is_back(void **state)
     run_until(strstr(logged, "cannot look up ha_peer sm.invalid") &&
               strstr(logged, "cannot look up ha_listen sm.invalid"));
     assert_int_equal(
-        link_check(&(struct options){.ha_peer = b.address, .ha_key_file = a.key_file}, &error), 0);
+        connection_check(&(struct options){.ha_peer = b.address, .ha_key_file = a.key_file},
+                         &error),
+        0);
     dns = DNS_UP;
     clock_us += 5000000;
     run_until(a.up && b.up);
@@ -320,7 +323,7 @@ static void assert_refused(struct options options, const char *words)
 {
     char *error = NULL;
 
-    assert_int_not_equal(link_check(&options, &error), 0);
+    assert_int_not_equal(connection_check(&options, &error), 0);
     assert_non_null(strstr(error, words));
     free(error);
 }

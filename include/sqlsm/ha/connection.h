@@ -5,10 +5,10 @@
 
 #include "sqlsm/config/options.h"
 
-struct link;
+struct connection;
 
-/* Called only from link_wait. They may call link_send and link_hang_up. */
-struct link_handlers {
+/* Called only from connection_wait. They may call connection_send and connection_hang_up. */
+struct connection_handlers {
     void *context;
     int64_t (*now_us)(void *context);
     void (*up)(void *context); /* Replaces any earlier connection. */
@@ -18,16 +18,16 @@ struct link_handlers {
 
 /* Reads the key and the addresses, opening nothing. A name that cannot be looked up gets only a
  * warning. The caller frees *error. */
-int link_check(const struct options *options, char **error);
+int connection_check(const struct options *options, char **error);
 /* With no ha_ option set, the link opens no socket and never comes up. */
-int link_open(const struct options *options, const struct link_handlers *handlers,
-              struct link **out, char **error);
+int connection_open(const struct options *options, const struct connection_handlers *handlers,
+                    struct connection **out, char **error);
 /* Gives what is queued a moment to leave. Accepts NULL. */
-void link_close(struct link *link);
+void connection_close(struct connection *link);
 
-void link_send(struct link *link, const void *frame, size_t size); /* Never blocks. */
-void link_hang_up(struct link *link);                              /* `down` is not called. */
+void connection_send(struct connection *link, const void *frame, size_t size); /* Never blocks. */
+void connection_hang_up(struct connection *link); /* `down` is not called. */
 
 /* Serves the sockets once, waiting at most until `until_us` or until `other_fd` is readable.
  * Returns whether the partner has sent bytes that made no whole frame yet. */
-bool link_wait(struct link *link, int other_fd, int64_t until_us);
+bool connection_wait(struct connection *link, int other_fd, int64_t until_us);
