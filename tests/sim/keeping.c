@@ -165,7 +165,7 @@ bool keeping_start(struct process *process, const struct config *config)
                                 .now_at_ms = process_now_at_ms,
                                 .report = report,
                                 .send_frame = send_frame,
-                                .close_connection = close_link,
+                                .close_connection = close_connection,
                                 .db_file = sm->db_path,
                                 .vfs = sm->vfs ? sm->vfs : fault_vfs_name(sm->disk),
                                 .migrations = sm->migrations,
