@@ -433,8 +433,8 @@ CREATE TABLE intent (
     switch_info_doubt INTEGER NOT NULL,
     switch_unkept INTEGER NOT NULL,
     switch_unkept_digest INTEGER NOT NULL,
-    port_doubts BLOB, -- A bit for each port whose PortInfo is in doubt.
-    -- For each table with a block in doubt or stuck: its port, its kind, a 16-bit length, and that
+    port_doubts BLOB, -- A bit for each port whose PortInfo is dirty.
+    -- For each table with a dirty or stuck block: its port, its kind, a 16-bit length, and that
     -- many bytes with two bits for each block.
     block_flags BLOB
 ) STRICT;

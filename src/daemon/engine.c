@@ -79,37 +79,37 @@ static enum sm_thread sort_mad(struct engine *engine, const struct mad *mad)
 {
     const struct umad_hdr *header = mad->data;
     bool awaited = mad->timed_out || (header->method & UMAD_METHOD_RESP_MASK);
-    enum sm_thread lane = sm_thread_for(mad);
+    enum sm_thread thread = sm_thread_for(mad);
     struct event event;
 
-    if (lane == SM_THREAD_SA_READ) {
+    if (thread == SM_THREAD_SA_READ) {
         sm_queue_sa_read(engine->sm, mad);
-        return lane;
+        return thread;
     }
     event.kind = EVENT_MAD;
     pack(&event.packet, mad);
     event.packet.mad.length = MIN(mad->length, IB_MAD_SIZE); /* Only SA reads span segments. */
-    if (lane == SM_THREAD_POLL)
+    if (thread == SM_THREAD_POLL)
         mailbox_put(&engine->polls.box, &event.packet, POLLS_WAITING);
     else if (!mailbox_add(&engine->events, &event, awaited ? NO_LIMIT : REQUESTS_WAITING))
         log_warn("requests arrive faster than they are served: dropped one from LID %u",
                  mad->address.lid);
-    return lane;
+    return thread;
 }
 
 /* Takes all that has arrived before waking another thread, which makes its batches larger. */
 static int receive_burst(struct engine *engine)
 {
-    unsigned lanes = 0;
+    unsigned threads = 0;
     struct mad mad;
     int rc = 0;
 
     for (int n = 0; rc == 0 && n < RECEIVE_BURST; n++)
         if ((rc = wire_receive(engine->wire, n == 0 ? RECEIVE_WAIT_MS : 0, &mad)) == 0)
-            lanes |= 1u << sort_mad(engine, &mad);
-    if (lanes & 1u << SM_THREAD_SA_READ)
+            threads |= 1u << sort_mad(engine, &mad);
+    if (threads & 1u << SM_THREAD_SA_READ)
         mailbox_put(&engine->sa_reads.box, &(char){0}, 1);
-    if (lanes & 1u << SM_THREAD_OWNER)
+    if (threads & 1u << SM_THREAD_OWNER)
         mailbox_wake(&engine->events);
     return rc == -EAGAIN ? 0 : rc;
 }

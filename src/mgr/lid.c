@@ -139,7 +139,7 @@ static void offer(struct allocation *a, const struct claimant *claimant, unsigne
         subnet_set_lid(a->subnet, claimant->ref, lid, claimant->lmc);
 }
 
-/* Our memory is in doubt, so a LID in use beats a reservation that is not. */
+/* Our memory is not trusted, so a LID in use beats a reservation that is not. */
 static void clear_way(struct allocation *a, size_t index)
 {
     struct claimant claimant = a->claimants.items[index];

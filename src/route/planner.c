@@ -9,7 +9,7 @@
 
 /* A patch stays until a new plan would have this much more bandwidth. */
 #define WORTH_REPLANNING 1.035
-enum { FEWEST_CLOSED_TO_DOUBT = 4, CABLES_PER_CLOSED_TO_DOUBT = 100 };
+enum { FEWEST_CLOSED_TO_SUSPECT = 4, CABLES_PER_CLOSED_TO_SUSPECT = 100 };
 
 static void describe_credit_loop(const struct routes *routes, const struct subnet *subnet,
                                  char fault[FAULT_SIZE])
@@ -161,7 +161,7 @@ static bool attempt(const struct request *request, struct routes *routes, bool k
 
 /* Dead cables that belong to the design do not count, nor those of switches that are away: losing
  * a whole switch leaves the rest as even as it was. */
-bool planner_doubts_patch(struct routes *routes)
+bool planner_patch_is_suspect(struct routes *routes)
 {
     uint32_t cables = 0, closed = 0;
 
@@ -174,8 +174,8 @@ bool planner_doubts_patch(struct routes *routes)
             }
     routes->judged_closed = MIN(routes->judged_closed, closed);
     if (routes->engine == ENGINE_FILE ||
-        (closed < FEWEST_CLOSED_TO_DOUBT && !patch_moves_sound_routes(routes)) ||
-        closed <= routes->judged_closed + cables / CABLES_PER_CLOSED_TO_DOUBT)
+        (closed < FEWEST_CLOSED_TO_SUSPECT && !patch_moves_sound_routes(routes)) ||
+        closed <= routes->judged_closed + cables / CABLES_PER_CLOSED_TO_SUSPECT)
         return false;
     routes->judged_closed = closed;
     return true;
@@ -235,7 +235,7 @@ static struct routes *try_engine(const struct request *request, enum engine_id e
     routes->makeshift = *makeshift;
     if (!*makeshift && attempt(request, routes, false, why)) {
         struct routes *better =
-            planner_doubts_patch(routes) ? planner_better(request, routes, better_story) : NULL;
+            planner_patch_is_suspect(routes) ? planner_better(request, routes, better_story) : NULL;
 
         if (!better) {
             text_append(story, STORY_SIZE, "%s: %s", engines[engine].name, why);

@@ -190,7 +190,7 @@ static const char *update(struct router *router, const struct request *request)
         return "the routes cannot be patched";
     char story[STORY_SIZE];
     struct routes *better =
-        planner_doubts_patch(routes) ? planner_better(request, routes, story) : NULL;
+        planner_patch_is_suspect(routes) ? planner_better(request, routes, story) : NULL;
 
     if (better)
         adopt(router, better, "repairs have worn the balance down", story);

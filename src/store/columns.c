@@ -531,6 +531,6 @@ void sql_table_fill(const struct sql_table *sql_table, const struct place *place
         sql_table->columns(row, (void *)place->object); /* A row being written only reads it. */
     if (sql_table->derived)
         sql_table->derived(row, place);
-    if (sql_table->keeping == KEEP_LATEST && row_is_blank(row, sql_table->n_keys))
+    if (sql_table->retention == KEEP_LATEST && row_is_blank(row, sql_table->n_keys))
         row_clear(row);
 }

@@ -28,7 +28,7 @@ enum sql_table_id {
     SQL_TABLES
 };
 
-enum keeping {
+enum retention {
     KEEP_HISTORY,
     KEEP_AUDIT, /* History that has an age limit of its own, and no size limit. */
     KEEP_LATEST /* Bookkeeping: no history, and no row while all is zero. */
@@ -51,7 +51,7 @@ struct sql_table {
     /* The key is the first cells: `node`, if the rows have one, then those of `columns`. */
     unsigned n_keys;
     bool by_node;
-    enum keeping keeping;
+    enum retention retention;
     /* Fields of the object, in both directions. NULL if write.c and load.c have to differ. */
     void (*columns)(struct row *row, void *object);
     /* Columns that are only written: the key before `columns`, and what is derived after. */

@@ -94,9 +94,9 @@ void store_note_files(struct store *store);
 void store_note_checkpoint(struct store *store, bool whole);
 
 /* Whether a failure may be this connection's alone. If so, the next look makes a new one. */
-bool store_doubts(struct store *store, int result);
+bool store_suspects_fault(struct store *store, int result);
 /* Looks the files over and does the work, if any, which returns db_finish; a second time if it is
- * doubted. Only this finds the store `damaged`, and then returns -EBADMSG. */
+ * suspect. Only this finds the store `damaged`, and then returns -EBADMSG. */
 typedef int store_work(struct store *store, void *context);
 int store_attempt(struct store *store, store_work *work, void *context);
 /* For work that nobody would try again: it waits out failing reads. */

@@ -10,14 +10,14 @@
 /* Reads that fail this often in a row, about a second apart, are a bad sector. */
 enum { READS_UNTIL_DAMAGED = 60, PAUSE_US = 1000000 };
 
-bool store_doubts(struct store *store, int result)
+bool store_suspects_fault(struct store *store, int result)
 {
     bool unreadable = result && store->db.unreadable;
-    bool doubts = unreadable || result == -EBADMSG || result == -EACCES;
+    bool suspect = unreadable || result == -EBADMSG || result == -EACCES;
 
     store->failed_reads = unreadable ? store->failed_reads + 1 : 0;
-    store->reconnect_due |= doubts;
-    return doubts;
+    store->reconnect_due |= suspect;
+    return suspect;
 }
 
 static int try_once(struct store *store, store_work *work, void *context)
@@ -41,7 +41,7 @@ int store_attempt(struct store *store, store_work *work, void *context)
 {
     int result = try_once(store, work, context);
 
-    if (store->damaged || !store_doubts(store, result))
+    if (store->damaged || !store_suspects_fault(store, result))
         return result;
     char *first = xstrdup(store->db.error);
 
@@ -50,7 +50,7 @@ int store_attempt(struct store *store, store_work *work, void *context)
         log_warn("%s: a passing fault (%s); it worked on a new connection, and nothing is lost",
                  store->path, first);
     free(first);
-    if (store_doubts(store, result) && is_damage(store, result)) {
+    if (store_suspects_fault(store, result) && is_damage(store, result)) {
         store->damaged = true;
         return -EBADMSG;
     }

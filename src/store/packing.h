@@ -1,4 +1,4 @@
-/* The compact forms of devices' tables and of doubts, as schema/tables.sql describes them. */
+/* The compact forms of devices' tables and of dirty flags, as schema/tables.sql describes them. */
 #pragma once
 
 #include "columns.h"

@@ -148,7 +148,8 @@ int store_apply(struct store *store, const struct store_changeset *changesets, s
         store->ledger = store->durable;
     else
         store_follow(store);
-    store_doubts(store, db->result == -EBADMSG ? 0 : db->result); /* That one asks for a seed. */
+    store_suspects_fault(store,
+                         db->result == -EBADMSG ? 0 : db->result); /* That one asks for a seed. */
     return db_finish(db);
 }
 

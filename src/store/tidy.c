@@ -85,13 +85,13 @@ static int sweep_past(struct db *db, const char *table, int64_t until, int limit
 }
 
 /* Returns whether it has finished. Touches go first, so that `history` shows no half of an edit. */
-static bool sweep(struct db *db, enum keeping keeping, int64_t from, int64_t to)
+static bool sweep(struct db *db, enum retention retention, int64_t from, int64_t to)
 {
     int left = ROWS_PER_STEP;
 
     for (const struct sql_table *sql_table = sql_tables;
          sql_table < sql_tables + SQL_TABLES && left; sql_table++) {
-        if (sql_table->keeping != keeping)
+        if (sql_table->retention != retention)
             continue;
         db_run(db, "sweep_touches",
                CELLS(cell_int(from), cell_int(to), cell_text(sql_table->name), cell_int(left)));
@@ -102,17 +102,17 @@ static bool sweep(struct db *db, enum keeping keeping, int64_t from, int64_t to)
     if (left == 0)
         return false;
     db_run(db, "sweep_changes", CELLS(cell_int(from), cell_int(to)));
-    if (keeping == KEEP_AUDIT)
+    if (retention == KEEP_AUDIT)
         db_run(db, "sweep_texts", NULL);
     return true;
 }
 
 /* Returns whether there was anything to do. */
-static bool prune(struct store *store, enum keeping keeping, unsigned max_days, unsigned max_mib,
-                  int64_t now_at_ms)
+static bool prune(struct store *store, enum retention retention, unsigned max_days,
+                  unsigned max_mib, int64_t now_at_ms)
 {
     struct db *db = &store->db;
-    struct cell audit = cell_int(keeping == KEEP_AUDIT);
+    struct cell audit = cell_int(retention == KEEP_AUDIT);
     int64_t pruned_to = db_number(db, "pruned_to", CELLS(audit));
     int64_t swept_to = db_number(db, "swept_to", CELLS(audit));
 
@@ -130,7 +130,7 @@ static bool prune(struct store *store, enum keeping keeping, unsigned max_days, 
     if (swept_to == pruned_to)
         return false;
     transaction_need(store);
-    if (sweep(db, keeping, swept_to, pruned_to))
+    if (sweep(db, retention, swept_to, pruned_to))
         swept_to = pruned_to;
     db_run(db, "set_horizon", CELLS(audit, cell_int(pruned_to), cell_int(swept_to)));
     return true;

@@ -115,7 +115,7 @@ static void touch(struct store *store, enum sql_table_id id, const struct place 
     db_run(&store->db, "touch",
            CELLS(cell_int(store->ledger.last_change), cell_text(sql_tables[id].name),
                  cell_int(owner), cell_guid(guid, node ? node->guid : 0), cell_int(added)));
-    if (sql_tables[id].keeping == KEEP_HISTORY)
+    if (sql_tables[id].retention == KEEP_HISTORY)
         store->ledger.history_bytes += TOUCH_BYTES * sqlite3_changes(store->db.handle);
     last->touched = true;
     last->touched_node = owner;
@@ -131,7 +131,7 @@ static void run(struct store *store, enum sql_table_id id, sqlite3_stmt *stateme
     db_bind(&store->db, statement, row->cells);
     db_step(&store->db, statement);
     /* A second row is the trigger's. Pruning leaves pages about two thirds full. */
-    if (sql_tables[id].keeping == KEEP_HISTORY &&
+    if (sql_tables[id].retention == KEEP_HISTORY &&
         sqlite3_total_changes64(store->db.handle) - written > 1)
         store->ledger.history_bytes +=
             (PAST_ROW_BYTES + (int64_t)row_size(&store->writer->old)) * 3 / 2;
@@ -141,7 +141,7 @@ static void remove_row(struct store *store, enum sql_table_id id, const struct p
 {
     struct writer *writer = store->writer;
 
-    if (sql_tables[id].keeping != KEEP_LATEST)
+    if (sql_tables[id].retention != KEEP_LATEST)
         touch(store, id, place, &writer->old, false);
     if (!writer->sql_tables[id].remove)
         writer->sql_tables[id].remove = prepare_remove(&store->db, &sql_tables[id], &writer->old);
@@ -173,7 +173,7 @@ static void put_row(struct store *store, enum sql_table_id id, const struct plac
     struct writer *writer = store->writer;
 
     provide_for(store, id, place);
-    if (sql_tables[id].keeping != KEEP_LATEST) {
+    if (sql_tables[id].retention != KEEP_LATEST) {
         touch(store, id, place, &writer->new, added);
         put_int(&writer->new, "since", store->ledger.last_change);
     }

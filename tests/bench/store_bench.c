@@ -121,14 +121,14 @@ static void program(struct bench *bench, unsigned flags)
     }
 }
 
-static void set_ports(struct bench *bench, enum ib_port_state state, bool doubt)
+static void set_ports(struct bench *bench, enum ib_port_state state, bool dirty)
 {
     for_each_node (node, bench->live) {
         for_each_port (number, node) {
             struct port *port = subnet_edit_port(bench->live, (struct port_ref){node->id, number});
 
             ib_put(port->info, PI_STATE, state);
-            port->info_dirty = doubt;
+            port->info_dirty = dirty;
         }
     }
 }

@@ -31,7 +31,7 @@ static unsigned serve(struct device_port *end, struct packet *packet)
     ++*(is_set ? &device->n_sets : &device->n_gets);
     if (!is_set)
         memcpy(data, held, size);
-    else if (!(device->unkept_tables & 1u << TABLE_CC))
+    else if (!(device->ignored_tables & 1u << TABLE_CC))
         memcpy(held, data, size);
     return 0;
 }

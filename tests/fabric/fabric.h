@@ -24,8 +24,8 @@ struct device_port {
     unsigned number;
     uint64_t guid;                  /* 0 on a switch's external port. */
     uint8_t info[IB_SMP_DATA_SIZE]; /* PortInfo. Capabilities in it survive a reboot. */
-    /* Bits that a Set of PortInfo leaves alone, as in ib_put(unkept, PI_HOQ_LIFE, ~0). */
-    uint8_t unkept[IB_SMP_DATA_SIZE];
+    /* Bits that a Set of PortInfo leaves alone, as in ib_put(ignored_bits, PI_HOQ_LIFE, ~0). */
+    uint8_t ignored_bits[IB_SMP_DATA_SIZE];
     struct device_port *peer; /* The cable's other end, whether or not the link is up. */
     struct device_table tables[TABLE_KINDS];
     unsigned reregisters; /* How often it was sent ClientReregister. */
@@ -51,14 +51,14 @@ struct device {
     uint64_t guid;
     uint8_t info[IB_NODE_INFO_SIZE]; /* NodeInfo. */
     uint8_t description[IB_SMP_DATA_SIZE];
-    uint8_t switch_info[IB_SMP_DATA_SIZE], switch_unkept[IB_SMP_DATA_SIZE];
+    uint8_t switch_info[IB_SMP_DATA_SIZE], switch_ignored_bits[IB_SMP_DATA_SIZE];
     bool off;
     bool silent;                /* Answers no SMP, but still forwards. */
     enum support sets;          /* Of any attribute. */
     uint16_t failing_attribute; /* Gets and Sets of this one fare as `failing` says. */
     enum support failing;
     bool garbles_return_path;        /* Its replies do not show the port of entry there. */
-    unsigned unkept_tables;          /* 1 << kind: a Set is confirmed, and then forgotten. */
+    unsigned ignored_tables;         /* 1 << kind: a Set is confirmed, and then forgotten. */
     enum support sl2vl_wildcards;    /* If SI_OPTIMIZED_SL2VL is set; it is not at first. */
     enum support congestion_control; /* SUPPORTED at first. */
     uint64_t cc_key;                 /* If not 0, requests with another get no answer. */

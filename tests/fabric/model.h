@@ -125,8 +125,8 @@ unsigned serve_port_info(struct device_port *entry, struct umad_smp *smp, bool h
                          struct device_port **restarts);
 unsigned serve_table(struct device_port *entry, struct umad_smp *smp);
 bool is_sl2vl_wildcard(const struct umad_smp *smp);
-/* Copies an attribute, but for the bits in `unkept`. */
-void keep_bits(uint8_t *held, const uint8_t *next, const uint8_t *unkept);
+/* Copies an attribute, but for the bits in `ignored_bits`. */
+void keep_bits(uint8_t *held, const uint8_t *next, const uint8_t *ignored_bits);
 
 /* trap.c */
 void trap_repressed(struct device_port *end, uint64_t tid);

@@ -9,10 +9,10 @@ static const ib_field extended_speeds[] = {
     PI_SPEED_EXT2_ACTIVE, PI_SPEED_EXT2_SUPPORTED, PI_SPEED_EXT2_ENABLED,
 };
 
-void keep_bits(uint8_t *held, const uint8_t *next, const uint8_t *unkept)
+void keep_bits(uint8_t *held, const uint8_t *next, const uint8_t *ignored_bits)
 {
     for (size_t i = 0; i < IB_SMP_DATA_SIZE; i++)
-        held[i] = (held[i] & unkept[i]) | (next[i] & ~unkept[i]);
+        held[i] = (held[i] & ignored_bits[i]) | (next[i] & ~ignored_bits[i]);
 }
 
 static void copy_fields(uint8_t *to, const uint8_t *from, const ib_field *fields, size_t n)
@@ -140,7 +140,7 @@ static unsigned set_port_info(struct device_port *port, const uint8_t *asked, bo
         port->device->fabric->counters.refused_states++;
         return BAD_VALUE;
     }
-    keep_bits(port->info, next, port->unkept);
+    keep_bits(port->info, next, port->ignored_bits);
     port->reregisters += reregister;
     if (reregister || lid != port_get(port, PI_LID) || prefix != port_get(port, PI_GID_PREFIX))
         host_notice(port->host, HOST_REREGISTER);

@@ -46,7 +46,7 @@ static unsigned set_switch_info(struct device_port *port0, const uint8_t *asked)
     ib_put(next, SI_LIFE_TIME, ib_get(asked, SI_LIFE_TIME));
     if (ib_get(asked, SI_PORT_STATE_CHANGE))
         ib_put(next, SI_PORT_STATE_CHANGE, 0);
-    keep_bits(device->switch_info, next, device->switch_unkept);
+    keep_bits(device->switch_info, next, device->switch_ignored_bits);
     return 0;
 }
 

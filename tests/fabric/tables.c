@@ -114,7 +114,7 @@ static void write_block(const struct place *at, const uint8_t *data)
     struct device *device = at->port->device;
     size_t read_only = at->kind == TABLE_GUIDS && at->block == 0 ? GUID_SIZE : 0;
 
-    if (device->unkept_tables & 1u << at->kind)
+    if (device->ignored_tables & 1u << at->kind)
         return;
     memcpy(port_block(at->port, at->kind, at->block) + read_only, data + read_only,
            at->size - read_only);

@@ -222,8 +222,8 @@ static void a_field_that_is_not_kept_is_not_asked_for_again(void **state)
     struct sim *sim = *state;
 
     fabric_tree2(sim->fabric, 2, 1, 2);
-    ib_put(fabric_port(sim->fabric, "leaf2", 1)->unkept, PI_HOQ_LIFE, ~0u);
-    ib_put(fabric_device(sim->fabric, "leaf2")->switch_unkept, SI_LIFE_TIME, ~0u);
+    ib_put(fabric_port(sim->fabric, "leaf2", 1)->ignored_bits, PI_HOQ_LIFE, ~0u);
+    ib_put(fabric_device(sim->fabric, "leaf2")->switch_ignored_bits, SI_LIFE_TIME, ~0u);
     struct sim_sm *sm = sim_bring_up(sim, "host1", NULL);
 
     sim_mark(sim);

@@ -32,7 +32,7 @@ static void drift_that_a_repair_does_not_cure_is_recorded_once(void **state)
     struct sim *sim = *state;
 
     fabric_tree2(sim->fabric, 2, 2, 2);
-    fabric_device(sim->fabric, "host3")->unkept_tables = 1 << TABLE_VLARB;
+    fabric_device(sim->fabric, "host3")->ignored_tables = 1 << TABLE_VLARB;
     struct sim_sm *sm = sim_add_sm(sim, "host1", "qos TRUE");
 
     sim_start(sm);

@@ -143,7 +143,7 @@ static void an_adapter_that_will_not_keep_its_vls_is_not_restarted_for_ever(void
     fabric_tree2(sim->fabric, 2, 2, 2);
     struct device_port *host = fabric_end_port(sim->fabric, "host3");
 
-    ib_put(host->unkept, PI_OPERATIONAL_VLS, ~0u);
+    ib_put(host->ignored_bits, PI_OPERATIONAL_VLS, ~0u);
     sim_start(sim_add_sm(sim, "host1", "max_op_vls 2"));
     sim_run_until(sim, port_is_active(host));
     unsigned trainings = host->trainings;

@@ -371,7 +371,7 @@ static void problems_shows_twins_and_drift(void **state)
 
     fabric_tree2(fabric, 3, 2, 2);
     device_set_guid(fabric_device(fabric, "host6"), fabric_device(fabric, "host2")->guid);
-    fabric_device(fabric, "host3")->unkept_tables = 1 << TABLE_VLARB;
+    fabric_device(fabric, "host3")->ignored_tables = 1 << TABLE_VLARB;
     struct sim_sm *sm = sim_add_sm(sim, "host1", "qos TRUE");
 
     sim_start(sm);

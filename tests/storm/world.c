@@ -30,7 +30,7 @@ static void vary_switch(struct storm *storm, struct device *device)
     ib_put(device->switch_info, SI_OPTIMIZED_SL2VL, roll(storm, 2));
     device->sl2vl_wildcards = one_in(storm, 4) ? REFUSED : SUPPORTED;
     if (one_in(storm, 8))
-        ib_put(device->ports[1].unkept, PI_HOQ_LIFE, ~UINT64_C(0));
+        ib_put(device->ports[1].ignored_bits, PI_HOQ_LIFE, ~UINT64_C(0));
     device->vl15_buffers = 1 + roll(storm, 2);
     device->service_us = 10 << roll(storm, 5);
 }

@@ -65,7 +65,7 @@ void sm_stop(struct sm *sm);
 /* Does what is due, and returns the time by which it must be called again. */
 int64_t sm_step(struct sm *sm);
 
-/* Every incoming MAD belongs to one lane. Two of them do not need the owner. */
+/* Every incoming MAD is for one thread. Polls and SA reads do not wait for the owner. */
 enum sm_thread {
     SM_THREAD_OWNER,   /* sm_receive */
     SM_THREAD_POLL,    /* sm_answer_poll: a Get of SMInfo. */

@@ -44,8 +44,8 @@ struct store_span {
 };
 int store_reader_span(struct store_reader *reader, struct store_span *span);
 
-/* The subnet that the views show, as a snapshot. What has no history (doubts, the router's memory
- * and nominal routes) is left out of a past one. */
+/* The subnet that the views show, as a snapshot. What has no history (dirty flags, the router's
+ * memory and nominal routes) is left out of a past one. */
 int store_reader_load(struct store_reader *reader, const struct subnet **out);
 /* Likewise, with only the tables whose bit, 1 << enum table_kind, is in `kinds`. */
 int store_reader_load_tables(struct store_reader *reader, unsigned kinds,

@@ -93,7 +93,7 @@ struct subnet {
     char routing_engine[16];          /* The engine that made the nominal routes. */
     uint64_t master_guid;             /* The port of the SM that wrote this state. */
     uint64_t prefix;
-    uint16_t lft_top; /* The mark; see lid_plan. */
+    uint16_t lft_top; /* The sentinel; see lid_plan. */
     /* Another manager has been at work, or this is an old copy, and not everything has been read
      * back yet. */
     bool distrusted;

@@ -28,7 +28,7 @@ struct table_descriptor {
     /* Set if the manager builds on what an end port holds: how many blocks to read first. */
     uint32_t (*read_before_planning)(const struct node *node, unsigned port);
     uint8_t blank;            /* Each byte of a block that is unknown. */
-    bool read_back;           /* A block in doubt is read; otherwise it is just written again. */
+    bool read_back;           /* A dirty block is read; otherwise it is just written again. */
     bool lost_with_link;      /* An end port whose link has dropped may have rebooted. */
     bool written_in_steps;    /* One outbox may hold several Sets of a block, to keep loops out. */
     bool ends_at_lft_top;     /* Its blocks go by LID, and mean nothing above LinearFDBTop. */
@@ -73,7 +73,7 @@ static inline const uint8_t *table_block(const struct table *table, uint32_t blo
     return table->bytes + (size_t)block * table->block_size;
 }
 
-/* Known, and not in doubt. */
+/* Known, and not dirty. */
 static inline bool table_certain(const struct table *table, uint32_t block)
 {
     return (table_flags(table, block) & (BLOCK_KNOWN | BLOCK_DIRTY)) == BLOCK_KNOWN;

@@ -83,14 +83,14 @@ static void begin_discovery(struct sm *sm)
     const struct subnet *rows = journal_durable(sm);
     const struct port *own = subnet_port(rows, sm->self);
     bool ours = rows->master_guid == sm->env.port_guid;
-    const char *doubt = !rows->master_guid            ? "cold start"
-                        : role->rows == ROWS_OLD_COPY ? "the database is an old copy"
-                        : rows->distrusted            ? "the last start did not finish"
-                        : !ours && role->rows != ROWS_IN_STEP
-                            ? "the last master may have done more than we know"
-                            : NULL;
+    const char *distrust = !rows->master_guid            ? "cold start"
+                           : role->rows == ROWS_OLD_COPY ? "the database is an old copy"
+                           : rows->distrusted            ? "the last start did not finish"
+                           : !ours && role->rows != ROWS_IN_STEP
+                               ? "the last master may have done more than we know"
+                               : NULL;
 
-    if (!doubt)
+    if (!distrust)
         journal_add_cause(sm, ours ? "restart" : "takeover from 0x%016" PRIx64, rows->master_guid);
     role_enter(sm, ROLE_DISCOVERING, sm->state);
     /* A run that is to end soon, or to renumber, cannot leave anything to the scrub. */
@@ -100,8 +100,8 @@ static void begin_discovery(struct sm *sm)
     if (rows->master_guid)
         scrub_want_names(sm);
     round_resume(sm);
-    if (doubt) {
-        discovery_distrust(sm, doubt);
+    if (distrust) {
+        discovery_distrust(sm, distrust);
     } else if (role->cause == CAUSE_HANDOVER ||
                (ours && own && role->named_master_lid == own->lid)) {
         /* Any other master would have put its own LID in our port. */
