@@ -1,4 +1,6 @@
-/* The same text as a QoS policy, a drain file, a GUID list, a node-name map and an LFT dump. */
+/* The same text as a QoS policy, a drain file, a GUID list, a node-name map, an LFT dump and a
+ * topology. */
+#include "sqlsm/config/topology_file.h"
 #include "support/config_files.h"
 
 #include <assert.h>
@@ -19,6 +21,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; i < config->drain->n; i++)
         assert(!config->drain->entries[i].guid != !config->drain->entries[i].name);
     cow_release(config);
+
+    char *error;
+    const struct topology_file *topology = topology_file_parse("f", text, &error);
+
+    assert(!topology != !error);
+    free(error);
+    cow_release(topology);
     cow_release(text);
     return 0;
 }
