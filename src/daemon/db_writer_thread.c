@@ -11,7 +11,7 @@
 
 struct db_writer_thread {
     struct db_writer *db_writer;
-    struct connection *link;
+    struct connection *connection;
     db_writer_reporter *report;
     db_writer_owner_clock *owner_alive_us;
     void *context;
@@ -29,20 +29,20 @@ static void pass_event(void *context, const struct db_writer_event *event)
 
 static void send_frame(void *context, const void *frame, size_t size)
 {
-    connection_send(((struct db_writer_thread *)context)->link, frame, size);
+    connection_send(((struct db_writer_thread *)context)->connection, frame, size);
 }
 
 static void close_connection(void *context)
 {
-    connection_hang_up(((struct db_writer_thread *)context)->link);
+    connection_hang_up(((struct db_writer_thread *)context)->connection);
 }
 
-static void link_came_up(void *context)
+static void connection_came_up(void *context)
 {
     db_writer_connected(((struct db_writer_thread *)context)->db_writer);
 }
 
-static void link_went_down(void *context)
+static void connection_went_down(void *context)
 {
     db_writer_disconnected(((struct db_writer_thread *)context)->db_writer);
 }
@@ -62,7 +62,7 @@ static void *run(void *argument)
 
         if (db_writer_keep_up(self->db_writer, self->owner_alive_us(self->context)))
             wake_us = 0;
-        if (connection_wait(self->link, self->bell, wake_us))
+        if (connection_wait(self->connection, self->bell, wake_us))
             db_writer_receiving(self->db_writer);
         eventfd_read(self->bell, &rings);
 
@@ -90,8 +90,8 @@ int db_writer_thread_start(const struct config *config, uint64_t port_guid,
                            void *context, struct db_writer_thread **out, char **error)
 {
     struct db_writer_thread *self = xcalloc(1, sizeof(*self));
-    const struct connection_handlers handlers = {self, clock_now_us, link_came_up, link_went_down,
-                                                 frame_arrived};
+    const struct connection_handlers handlers = {self, clock_now_us, connection_came_up,
+                                                 connection_went_down, frame_arrived};
     const struct db_writer_env env = {
         .context = self,
         .now_us = clock_now_us,
@@ -106,7 +106,7 @@ int db_writer_thread_start(const struct config *config, uint64_t port_guid,
     int rc;
 
     if ((rc = db_writer_open(&env, config, &self->db_writer, error)) != 0 ||
-        (rc = connection_open(&config->options, &handlers, &self->link, error)) != 0) {
+        (rc = connection_open(&config->options, &handlers, &self->connection, error)) != 0) {
         db_writer_close(self->db_writer);
         free(self);
         return rc;
@@ -133,7 +133,7 @@ void db_writer_thread_stop(struct db_writer_thread *self)
         return;
     db_writer_thread_submit(self, NULL);
     pthread_join(self->thread, NULL);
-    connection_close(self->link);
+    connection_close(self->connection);
     db_writer_close(self->db_writer);
     mailbox_destroy(&self->requests);
     close(self->bell);

@@ -1,4 +1,4 @@
-/* The database writer and the replication link, on a thread of their own. */
+/* The database writer and the replication connection, on a thread of their own. */
 #pragma once
 
 #include "sqlsm/ha/messages.h"
@@ -9,7 +9,7 @@ struct db_writer_thread;
 typedef void db_writer_reporter(void *context, const struct db_writer_event *event);
 typedef int64_t db_writer_owner_clock(void *context); /* When the owner last took a step. */
 
-/* Opens the database and the link, and starts. On failure the caller frees *error. */
+/* Opens the database and the connection, and starts. On failure the caller frees *error. */
 int db_writer_thread_start(const struct config *config, uint64_t port_guid,
                            db_writer_reporter *report, db_writer_owner_clock *owner_alive_us,
                            void *context, struct db_writer_thread **out, char **error);

@@ -85,7 +85,7 @@ int channel_key_read(const char *path, struct channel_key **out, char **error)
     if (rc == 0 && (!(key->tls = SSL_CTX_new(TLS_method())) ||
                     !SSL_CTX_set_min_proto_version(key->tls, TLS1_3_VERSION) ||
                     !SSL_CTX_set_ciphersuites(key->tls, "TLS_AES_128_GCM_SHA256"))) {
-        *error = xstrdup("OpenSSL does not offer TLS 1.3, which the replication link needs");
+        *error = xstrdup("OpenSSL does not offer TLS 1.3, which the replication connection needs");
         rc = -ENOTSUP;
     }
     if (rc != 0) {

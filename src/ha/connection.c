@@ -42,12 +42,12 @@ struct connection {
     int64_t dial_us, listen_us, complain_us[2];
 };
 
-static int64_t now_us(const struct connection *link)
+static int64_t now_us(const struct connection *connection)
 {
-    return link->handlers.now_us(link->handlers.context);
+    return connection->handlers.now_us(connection->handlers.context);
 }
 
-static int read_options(struct connection *link, const struct options *options, char **error)
+static int read_options(struct connection *connection, const struct options *options, char **error)
 {
     struct stat file;
     int rc;
@@ -62,15 +62,15 @@ static int read_options(struct connection *link, const struct options *options, 
                          "-hex 32`, and give both SMs a copy");
         return -EINVAL;
     }
-    if ((rc = channel_key_read(options->ha_key_file, &link->key, error)) != 0 ||
+    if ((rc = channel_key_read(options->ha_key_file, &connection->key, error)) != 0 ||
         (options->ha_listen &&
-         (rc = lookup_new("ha_listen", options->ha_listen, &link->own, error)) != 0))
+         (rc = lookup_new("ha_listen", options->ha_listen, &connection->own, error)) != 0))
         return rc;
     if (stat(options->ha_key_file, &file) == 0 && (file.st_mode & S_IROTH))
         log_warn("ha_key_file %s can be read by every user, who could then pose as the partner; "
                  "run chmod o-r on it",
                  options->ha_key_file);
-    return options->ha_peer ? lookup_new("ha_peer", options->ha_peer, &link->peer, error) : 0;
+    return options->ha_peer ? lookup_new("ha_peer", options->ha_peer, &connection->peer, error) : 0;
 }
 
 static int new_socket(const struct addrinfo *address)
@@ -87,64 +87,64 @@ static int new_socket(const struct addrinfo *address)
 
 static struct connection *link_new(void)
 {
-    struct connection *link = xcalloc(1, sizeof(*link));
+    struct connection *connection = xcalloc(1, sizeof(*connection));
 
-    link->listener = -1;
-    return link;
+    connection->listener = -1;
+    return connection;
 }
 
 int connection_check(const struct options *options, char **error)
 {
-    struct connection *link = link_new();
-    int rc = read_options(link, options, error);
+    struct connection *connection = link_new();
+    int rc = read_options(connection, options, error);
 
-    if (rc == 0 && link->own)
-        lookup_wait(link->own);
-    if (rc == 0 && link->peer)
-        lookup_wait(link->peer);
-    connection_close(link);
+    if (rc == 0 && connection->own)
+        lookup_wait(connection->own);
+    if (rc == 0 && connection->peer)
+        lookup_wait(connection->peer);
+    connection_close(connection);
     return rc;
 }
 
 /* The subnet needs its manager even while the management network is down, as it may be at boot. */
-static bool bind_listener(const struct connection *link, const struct addrinfo *own)
+static bool bind_listener(const struct connection *connection, const struct addrinfo *own)
 {
     static const int on = 1;
 
-    if (bind(link->listener, own->ai_addr, own->ai_addrlen) == 0)
+    if (bind(connection->listener, own->ai_addr, own->ai_addrlen) == 0)
         return true;
     if (errno != EADDRNOTAVAIL)
         return false;
     log_warn("ha_listen %s is not an address of this host: the partner can call only once it is",
-             lookup_text(link->own));
-    setsockopt(link->listener, IPPROTO_IP, IP_FREEBIND, &on, sizeof(on));
-    return bind(link->listener, own->ai_addr, own->ai_addrlen) == 0;
+             lookup_text(connection->own));
+    setsockopt(connection->listener, IPPROTO_IP, IP_FREEBIND, &on, sizeof(on));
+    return bind(connection->listener, own->ai_addr, own->ai_addrlen) == 0;
 }
 
 /* A name that has no address yet is no failure. */
-static int start_listening(struct connection *link, char **error)
+static int start_listening(struct connection *connection, char **error)
 {
-    const struct addrinfo *own = lookup_next_address(link->own);
+    const struct addrinfo *own = lookup_next_address(connection->own);
 
-    if (!own || ((link->listener = new_socket(own)) >= 0 && bind_listener(link, own) &&
-                 listen(link->listener, STRANGERS) == 0))
+    if (!own || ((connection->listener = new_socket(own)) >= 0 && bind_listener(connection, own) &&
+                 listen(connection->listener, STRANGERS) == 0))
         return 0;
-    *error = xasprintf("ha_listen %s: %s", lookup_text(link->own), strerror(errno));
-    if (link->listener >= 0)
-        close(link->listener);
-    link->listener = -1;
+    *error = xasprintf("ha_listen %s: %s", lookup_text(connection->own), strerror(errno));
+    if (connection->listener >= 0)
+        close(connection->listener);
+    connection->listener = -1;
     return -EADDRNOTAVAIL;
 }
 
 /* Returns when to call it again. */
-static int64_t listen_by_name(struct connection *link)
+static int64_t listen_by_name(struct connection *connection)
 {
-    int64_t due_us = lookup_refresh(link->own, now_us(link));
+    int64_t due_us = lookup_refresh(connection->own, now_us(connection));
     char *error = NULL;
 
-    if (now_us(link) >= link->listen_us && start_listening(link, &error) != 0) {
+    if (now_us(connection) >= connection->listen_us && start_listening(connection, &error) != 0) {
         log_error("%s; trying again shortly", error);
-        link->listen_us = now_us(link) + RELISTEN_US;
+        connection->listen_us = now_us(connection) + RELISTEN_US;
     }
     free(error);
     return due_us;
@@ -153,15 +153,15 @@ static int64_t listen_by_name(struct connection *link)
 int connection_open(const struct options *options, const struct connection_handlers *handlers,
                     struct connection **out, char **error)
 {
-    struct connection *link = link_new();
-    int rc = read_options(link, options, error);
+    struct connection *connection = link_new();
+    int rc = read_options(connection, options, error);
 
-    link->handlers = *handlers;
-    if (rc == 0 && link->own)
-        rc = start_listening(link, error);
+    connection->handlers = *handlers;
+    if (rc == 0 && connection->own)
+        rc = start_listening(connection, error);
     if (rc != 0)
-        connection_close(link);
-    *out = rc == 0 ? link : NULL;
+        connection_close(connection);
+    *out = rc == 0 ? connection : NULL;
     return rc;
 }
 
@@ -180,152 +180,152 @@ static void linger(struct channel *channel)
             break;
 }
 
-void connection_close(struct connection *link)
+void connection_close(struct connection *connection)
 {
-    if (!link)
+    if (!connection)
         return;
-    if (link->listener >= 0)
-        close(link->listener);
-    if (link->partner)
-        linger(link->partner);
-    channel_free(link->partner);
+    if (connection->listener >= 0)
+        close(connection->listener);
+    if (connection->partner)
+        linger(connection->partner);
+    channel_free(connection->partner);
     for (size_t i = 0; i < STRANGERS; i++)
-        channel_free(link->strangers[i].channel);
-    channel_key_free(link->key);
-    lookup_free(link->own);
-    lookup_free(link->peer);
-    free(link);
+        channel_free(connection->strangers[i].channel);
+    channel_key_free(connection->key);
+    lookup_free(connection->own);
+    lookup_free(connection->peer);
+    free(connection);
 }
 
-void connection_send(struct connection *link, const void *frame, size_t size)
+void connection_send(struct connection *connection, const void *frame, size_t size)
 {
-    channel_queue(link->partner, frame, size);
-    channel_flush(link->partner); /* A failure shows at the next connection_wait. */
+    channel_queue(connection->partner, frame, size);
+    channel_flush(connection->partner); /* A failure shows at the next connection_wait. */
 }
 
-void connection_hang_up(struct connection *link)
+void connection_hang_up(struct connection *connection)
 {
-    channel_free(link->partner);
-    link->partner = NULL;
-    link->dial_us = now_us(link) + REDIAL_US;
+    channel_free(connection->partner);
+    connection->partner = NULL;
+    connection->dial_us = now_us(connection) + REDIAL_US;
 }
 
-static void meet(struct connection *link, struct stranger *stranger, int fd,
+static void meet(struct connection *connection, struct stranger *stranger, int fd,
                  const struct sockaddr *address, socklen_t size)
 {
     channel_free(stranger->channel);
-    *stranger =
-        (struct stranger){.channel = channel_new(link->key, fd, stranger == link->strangers),
-                          .give_up_us = now_us(link) + HANDSHAKE_US};
+    *stranger = (struct stranger){
+        .channel = channel_new(connection->key, fd, stranger == connection->strangers),
+        .give_up_us = now_us(connection) + HANDSHAKE_US};
     getnameinfo(address, size, stranger->name, sizeof(stranger->name), NULL, 0, NI_NUMERICHOST);
 }
 
 /* A partner that is down is dialled for days, so failures are told once a minute. */
-static void turn_away(struct connection *link, struct stranger *stranger, const char *why,
+static void turn_away(struct connection *connection, struct stranger *stranger, const char *why,
                       bool bad_key)
 {
-    if (!link->partner || bad_key) {
-        if (now_us(link) >= link->complain_us[bad_key]) {
-            log_warn("no replication link with %s: %s; %s", stranger->name, why,
+    if (!connection->partner || bad_key) {
+        if (now_us(connection) >= connection->complain_us[bad_key]) {
+            log_warn("no replication connection with %s: %s; %s", stranger->name, why,
                      bad_key ? "both SMs need the same ha_key_file"
                              : "check that the partner runs, and ha_peer and ha_listen");
-            link->complain_us[bad_key] = now_us(link) + COMPLAINT_US;
+            connection->complain_us[bad_key] = now_us(connection) + COMPLAINT_US;
         }
     }
     channel_free(stranger->channel);
     stranger->channel = NULL;
 }
 
-static bool should_dial(const struct connection *link)
+static bool should_dial(const struct connection *connection)
 {
-    return link->peer && !link->partner && !link->strangers[0].channel;
+    return connection->peer && !connection->partner && !connection->strangers[0].channel;
 }
 
-static void dial(struct connection *link)
+static void dial(struct connection *connection)
 {
-    const struct addrinfo *peer = lookup_next_address(link->peer);
+    const struct addrinfo *peer = lookup_next_address(connection->peer);
     int fd = peer ? new_socket(peer) : -1;
 
-    link->dial_us = now_us(link) + (peer ? REDIAL_US : FIRST_ADDRESS_US);
+    connection->dial_us = now_us(connection) + (peer ? REDIAL_US : FIRST_ADDRESS_US);
     if (fd < 0)
         return;
-    meet(link, link->strangers, fd, peer->ai_addr, peer->ai_addrlen);
+    meet(connection, connection->strangers, fd, peer->ai_addr, peer->ai_addrlen);
     if (connect(fd, peer->ai_addr, peer->ai_addrlen) != 0 && errno != EINPROGRESS)
-        turn_away(link, link->strangers, strerror(errno), false);
+        turn_away(connection, connection->strangers, strerror(errno), false);
 }
 
 /* When every place is taken the oldest caller goes, so idle ones cannot shut the partner out. */
-static void answer(struct connection *link)
+static void answer(struct connection *connection)
 {
     struct sockaddr_storage address;
     socklen_t size = sizeof(address);
-    int fd =
-        accept4(link->listener, (struct sockaddr *)&address, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    struct stranger *place = &link->strangers[1];
+    int fd = accept4(connection->listener, (struct sockaddr *)&address, &size,
+                     SOCK_NONBLOCK | SOCK_CLOEXEC);
+    struct stranger *place = &connection->strangers[1];
 
     if (fd < 0)
         return;
-    for (struct stranger *other = place; other < link->strangers + STRANGERS; other++)
+    for (struct stranger *other = place; other < connection->strangers + STRANGERS; other++)
         if (place->channel && (!other->channel || other->give_up_us < place->give_up_us))
             place = other;
-    meet(link, place, fd, (struct sockaddr *)&address, size);
+    meet(connection, place, fd, (struct sockaddr *)&address, size);
 }
 
 /* When both ends dial at once, both keep the same one of the two connections. */
-static void adopt(struct connection *link, struct stranger *stranger)
+static void adopt(struct connection *connection, struct stranger *stranger)
 {
     struct channel *channel = stranger->channel;
 
     stranger->channel = NULL;
-    if (link->partner && channel_compare(link->partner, channel) <= 0) {
-        if (channel_compare(link->partner, channel) == 0) {
+    if (connection->partner && channel_compare(connection->partner, channel) <= 0) {
+        if (channel_compare(connection->partner, channel) == 0) {
             log_error("ha_peer is this SM's own address, so nothing is replicated; give it the "
                       "partner's ha_listen, and restart");
-            lookup_free(link->peer);
-            link->peer = NULL;
+            lookup_free(connection->peer);
+            connection->peer = NULL;
         }
         channel_free(channel);
         return;
     }
-    channel_free(link->partner);
-    link->partner = channel;
-    link->handlers.up(link->handlers.context);
+    channel_free(connection->partner);
+    connection->partner = channel;
+    connection->handlers.up(connection->handlers.context);
 }
 
-static void greet(struct connection *link, struct stranger *stranger, bool has_news)
+static void greet(struct connection *connection, struct stranger *stranger, bool has_news)
 {
     int rc = has_news ? channel_handshake(stranger->channel) : -EAGAIN;
 
     if (rc == 0)
-        adopt(link, stranger);
+        adopt(connection, stranger);
     else if (rc != -EAGAIN)
-        turn_away(link, stranger, channel_error(stranger->channel), rc == -EPROTO);
-    else if (now_us(link) >= stranger->give_up_us)
-        turn_away(link, stranger, "it does not answer", false);
+        turn_away(connection, stranger, channel_error(stranger->channel), rc == -EPROTO);
+    else if (now_us(connection) >= stranger->give_up_us)
+        turn_away(connection, stranger, "it does not answer", false);
 }
 
 /* Reads before it writes, so that a partner's last words outlast the failure to answer them. */
-static bool converse(struct connection *link)
+static bool converse(struct connection *connection)
 {
     const void *frame;
     size_t size;
     int rc = 0;
 
     for (int turn = 0; rc == 0 && turn < FRAMES_PER_TURN; turn++) {
-        if ((rc = channel_receive(link->partner, &frame, &size)) == 0)
-            link->handlers.frame(link->handlers.context, frame, size);
-        if (!link->partner)
+        if ((rc = channel_receive(connection->partner, &frame, &size)) == 0)
+            connection->handlers.frame(connection->handlers.context, frame, size);
+        if (!connection->partner)
             return false;
     }
     if (rc == -EAGAIN)
-        rc = channel_flush(link->partner);
+        rc = channel_flush(connection->partner);
     if (rc != 0 && rc != -EAGAIN) {
-        log_verbose("the replication link closed: %s", channel_error(link->partner));
-        connection_hang_up(link);
-        link->handlers.down(link->handlers.context);
+        log_verbose("the replication connection closed: %s", channel_error(connection->partner));
+        connection_hang_up(connection);
+        connection->handlers.down(connection->handlers.context);
         return false;
     }
-    return channel_progressed(link->partner);
+    return channel_progressed(connection->partner);
 }
 
 static struct pollfd watch_channel(const struct channel *channel)
@@ -335,37 +335,37 @@ static struct pollfd watch_channel(const struct channel *channel)
     return (struct pollfd){.fd = channel_fd(channel), .events = channel_events(channel)};
 }
 
-bool connection_wait(struct connection *link, int other_fd, int64_t until_us)
+bool connection_wait(struct connection *connection, int other_fd, int64_t until_us)
 {
     enum { LISTENER = STRANGERS, PARTNER, OTHER, WATCHED };
     struct pollfd watch[WATCHED];
     int64_t listen_us = INT64_MAX, lookup_us = INT64_MAX;
 
-    if (link->own && link->listener < 0)
-        listen_us = listen_by_name(link);
-    if (link->peer && !link->partner) /* It may have moved. */
-        lookup_us = lookup_refresh(link->peer, now_us(link));
+    if (connection->own && connection->listener < 0)
+        listen_us = listen_by_name(connection);
+    if (connection->peer && !connection->partner) /* It may have moved. */
+        lookup_us = lookup_refresh(connection->peer, now_us(connection));
     until_us = MIN(until_us, MIN(listen_us, lookup_us));
-    if (should_dial(link) && now_us(link) >= link->dial_us)
-        dial(link);
-    if (should_dial(link))
-        until_us = MIN(until_us, link->dial_us);
-    if (link->partner && channel_has_input(link->partner))
+    if (should_dial(connection) && now_us(connection) >= connection->dial_us)
+        dial(connection);
+    if (should_dial(connection))
+        until_us = MIN(until_us, connection->dial_us);
+    if (connection->partner && channel_has_input(connection->partner))
         until_us = 0;
     for (size_t i = 0; i < STRANGERS; i++)
-        watch[i] = watch_channel(link->strangers[i].channel);
-    watch[LISTENER] = (struct pollfd){.fd = link->listener, .events = POLLIN};
-    watch[PARTNER] = watch_channel(link->partner);
+        watch[i] = watch_channel(connection->strangers[i].channel);
+    watch[LISTENER] = (struct pollfd){.fd = connection->listener, .events = POLLIN};
+    watch[PARTNER] = watch_channel(connection->partner);
     watch[OTHER] = (struct pollfd){.fd = other_fd, .events = POLLIN};
 
-    int64_t wait_us = until_us - now_us(link);
+    int64_t wait_us = until_us - now_us(connection);
     poll(watch, WATCHED, (int)((MAX(0, MIN(wait_us, LONGEST_WAIT_US)) + 999) / 1000));
-    bool receiving = link->partner && converse(link);
+    bool receiving = connection->partner && converse(connection);
 
     for (size_t i = 0; i < STRANGERS; i++)
-        if (link->strangers[i].channel)
-            greet(link, &link->strangers[i], watch[i].revents);
+        if (connection->strangers[i].channel)
+            greet(connection, &connection->strangers[i], watch[i].revents);
     if (watch[LISTENER].revents)
-        answer(link);
+        answer(connection);
     return receiving;
 }

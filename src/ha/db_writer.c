@@ -79,14 +79,14 @@ static struct pair_state pair_state(struct db_writer *writer)
 
     return (struct pair_state){
         .partner_guid = writer->partner.guid,
-        .connected = writer->connected,
+        .connected = writer->greeted,
         .in_step = in_step,
         .safe_until_us = in_step ? 0 : writer->intake.lease_until_us,
         .ready_for_handover = leading && in_step && writer->partner.has_lease, /* It knows too. */
         .level = writer->standing.status.yielding && feed_is_level(writer),
         .holds_up_commit = writer->answers.n > 0 &&
                            db_writer_due(writer, writer->answers.items[0].written_us + HELD_UP_US),
-        .partner_leads = leading && writer->connected && writer->partner.role == ROLE_LEADING,
+        .partner_leads = leading && writer->greeted && writer->partner.role == ROLE_LEADING,
         .fenced = leading && partner_in_later_term(writer),
         .divergences = writer->divergences,
     };
@@ -129,7 +129,7 @@ static void answer_commits(struct db_writer *writer)
     }
 }
 
-/* The link */
+/* The connection */
 
 void db_writer_send(struct db_writer *writer, const struct frame *frame)
 {
@@ -180,17 +180,17 @@ static void part(struct db_writer *writer)
 {
     intake_apply(writer);
     intake_end(writer);
-    feed_end(writer, "the replication link is down");
-    writer->connected = false;
+    feed_end(writer, "the replication connection is down");
+    writer->greeted = false;
 }
 
 void db_writer_disconnected(struct db_writer *writer)
 {
-    if (writer->connected)
-        log_warn("lost the replication link to 0x%016" PRIx64, writer->partner.guid);
+    if (writer->greeted)
+        log_warn("lost the replication connection to 0x%016" PRIx64, writer->partner.guid);
     writer->expects_load = writer->role == ROLE_FOLLOWING && intake_in_step(writer);
     part(writer);
-    writer->linked = false;
+    writer->connected = false;
 }
 
 void db_writer_connected(struct db_writer *writer)
@@ -198,14 +198,14 @@ void db_writer_connected(struct db_writer *writer)
     part(writer);
     writer->expects_load = false;
     cow_replace(&writer->loaded_early, NULL);
-    writer->linked = true;
+    writer->connected = true;
     writer->heard_us = db_writer_now(writer);
     writer->announced = (struct heartbeat){0};
 }
 
 static void hang_up(struct db_writer *writer, const char *why)
 {
-    log_warn("closing the replication link: %s", why);
+    log_warn("closing the replication connection: %s", why);
     writer->env.close_connection(writer->env.context);
     db_writer_disconnected(writer);
 }
@@ -218,12 +218,12 @@ static void hear(struct db_writer *writer, const struct heartbeat *heartbeat)
         hang_up(writer, "the other end has this SM's own port GUID; check ha_peer");
         return;
     }
-    if (!writer->connected || leaving)
+    if (!writer->greeted || leaving)
         log_info("partner 0x%016" PRIx64 " %s", heartbeat->guid,
-                 leaving ? "is stopping" : "is connected by the replication link");
+                 leaving ? "is stopping" : "is connected for replication");
     writer->partner = *heartbeat;
-    timekeeping_hear(writer, !writer->connected);
-    writer->connected = true;
+    timekeeping_hear(writer, !writer->greeted);
+    writer->greeted = true;
     feed_hear(writer);
     intake_hear(writer);
     if (leaving)
@@ -234,7 +234,7 @@ void db_writer_receive(struct db_writer *writer, const void *wire, size_t size)
 {
     struct frame frame;
 
-    if (!writer->linked)
+    if (!writer->connected)
         return;
     if (!frame_decode(wire, size, &frame))
         hang_up(writer, "the partner sent a malformed frame");
@@ -261,9 +261,9 @@ void db_writer_say_goodbye(struct db_writer *writer)
     intake_end(writer);
     writer->intake.lease_until_us = 0;
     writer->role = ROLE_GONE;
-    if (writer->linked)
+    if (writer->connected)
         announce(writer);
-    writer->connected = false;
+    writer->greeted = false;
     timekeeping_step(writer);
     standing_step(writer);
 }
@@ -285,7 +285,7 @@ static bool waits_for_better_copy(struct db_writer *writer)
 {
     if (writer->role != ROLE_IDLE || writer->has_led || !db_writer_paired(writer))
         return false;
-    if (!writer->connected)
+    if (!writer->greeted)
         return !writer->partner.guid &&
                !db_writer_due(writer, writer->opened_us + FIRST_CONTACT_US);
 
@@ -382,7 +382,7 @@ static void pass_on(struct db_writer *writer, const struct blob *withdrawals)
     if (size < withdrawals->size)
         log_warn("hosts have withdrawn more during this split than the partner can be told; if it "
                  "wins the merge, it keeps some of their old joins and services");
-    if (writer->connected)
+    if (writer->greeted)
         db_writer_send(
             writer,
             &(struct frame){.kind = FRAME_WITHDRAWALS, .bytes = withdrawals->bytes, .size = size});
@@ -461,7 +461,7 @@ int64_t db_writer_step(struct db_writer *writer)
 {
     writer->wake_us = NEVER_US;
     /* The partner's silence is judged first: after our own disk work it would be ours. */
-    if (writer->linked && db_writer_due(writer, writer->heard_us + DEAD_CONNECTION_US))
+    if (writer->connected && db_writer_due(writer, writer->heard_us + DEAD_CONNECTION_US))
         hang_up(writer, "the partner has been silent for 10 s");
     feed_check_standby(writer);
 
@@ -472,7 +472,7 @@ int64_t db_writer_step(struct db_writer *writer)
     feed_step(writer);
     answer_commits(writer);
     report_pair(writer); /* Before the partner hears of it, and hands over. */
-    if (writer->linked)
+    if (writer->connected)
         announce(writer);
     standing_step(writer);
     load_early(writer);
@@ -483,12 +483,12 @@ int64_t db_writer_step(struct db_writer *writer)
 bool db_writer_settled(const struct db_writer *writer)
 {
     enum feed_state fed = writer->feed.state, taken = intake_state(writer);
-    bool should_take = writer->connected && writer->role == ROLE_FOLLOWING &&
+    bool should_take = writer->greeted && writer->role == ROLE_FOLLOWING &&
                        writer->master_guid == writer->partner.guid &&
                        writer->partner.role == ROLE_LEADING;
 
     return writer->requests.n == 0 && writer->answers.n == 0 &&
-           writer->linked == writer->connected &&
+           writer->connected == writer->greeted &&
            (writer->role != ROLE_LEADING || db_writer_now(writer) >= writer->feed.grace_until_us) &&
            (!writer->feed.session || fed == FEED_REFUSED ||
             (fed == FEED_IN_STEP && writer->partner.has_lease &&

@@ -66,7 +66,7 @@ static void count_fault(struct db_writer *writer)
     feed->probation_until_us = feed->dropped_us + pause_us;
     if (pause_us)
         log_warn("standby 0x%016" PRIx64 " has held up commits again: none waits for it for "
-                 "%" PRId64 " s; check its host and the replication link",
+                 "%" PRId64 " s; check its host and the replication connection",
                  writer->partner.guid, pause_us / 1000000);
 }
 

@@ -1,8 +1,9 @@
 /* What two database writers send each other. A frame is its kind, a header of big-endian 64-bit
- * words, and bytes. So that a pair can be upgraded one side at a time: (1) No word moves, or
- * changes its meaning, and no role or feed_state is added. (2) A heartbeat may gain words at its
- * end. A side that knows fewer passes over them, and one that knows more reads them as 0. (3) A
- * piece never grows. A new kind of frame may be added, and is passed over. */
+ * words, and bytes. So that a pair can be upgraded one side at a time:
+ *   (1) No word moves, or changes its meaning, and no role or feed_state is added.
+ *   (2) A heartbeat may gain words at its end. A side that knows fewer passes over them, and one
+ *       that knows more reads them as 0.
+ *   (3) A piece never grows. A new kind of frame may be added, and is passed over. */
 #pragma once
 
 #include "sqlsm/store/replica.h"
@@ -23,7 +24,7 @@ enum feed_state {
 
 enum { POLICY_SLOTS = 16, PIECE_SIZE = 256 << 10 };
 
-/* All that one side has to say of itself. It is sent when it changes and as a heartbeat, so it is
+/* All that one side has to say of itself. It is sent when it changes and at intervals, so it is
  * greeting, request, acknowledgement, lease and goodbye in one. */
 struct heartbeat {
     uint64_t guid, schema_version;

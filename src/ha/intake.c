@@ -176,7 +176,7 @@ void intake_step(struct db_writer *writer)
 
     if (intake->lease_until_us)
         db_writer_due(writer, intake->lease_until_us);
-    if (intake->session || !writer->connected ||
+    if (intake->session || !writer->greeted ||
         !(writer->fetching || (follows && partner->role == ROLE_LEADING)) ||
         !db_writer_due(writer, intake->retry_us))
         return;

@@ -114,8 +114,8 @@ static void compare_policy(struct db_writer *writer)
 {
     struct standing *standing = &writer->standing;
     const struct heartbeat *partner = &writer->partner;
-    bool heard = writer->connected && partner->has_policy;
-    bool keys_differ = writer->connected && partner->keys != keys_digest(&writer->config->options);
+    bool heard = writer->greeted && partner->has_policy;
+    bool keys_differ = writer->greeted && partner->keys != keys_digest(&writer->config->options);
 
     if (writer->role == ROLE_LEADING && standing->knows_in_force) {
         standing->own_differences = differences(standing->own_digests, standing->in_force_digests);
@@ -136,9 +136,8 @@ static void watch_for_two_masters(struct db_writer *writer)
 {
     struct standing *standing = &writer->standing;
     const struct heartbeat *partner = &writer->partner;
-    bool both = writer->connected && writer->role == ROLE_LEADING &&
-                partner->role == ROLE_LEADING && standing->status.role == IB_SM_MASTER &&
-                !partner->is_not_master;
+    bool both = writer->greeted && writer->role == ROLE_LEADING && partner->role == ROLE_LEADING &&
+                standing->status.role == IB_SM_MASTER && !partner->is_not_master;
     bool was = standing->two_masters;
 
     if (!both)
@@ -165,7 +164,7 @@ static const char *replication_word(const struct db_writer *writer)
 
     if (!db_writer_paired(writer))
         return "off";
-    if (!writer->connected || (silent && state != FEED_NONE && state != FEED_SEEDING))
+    if (!writer->greeted || (silent && state != FEED_NONE && state != FEED_SEEDING))
         return "disconnected";
     if (writer->standing.two_masters)
         return "two masters";

@@ -102,8 +102,8 @@ struct db_writer {
     uint64_t master_guid; /* Whom we follow. */
     bool has_led;
     bool fetching, fetched; /* A load waits for the partner's better copy; it has had it. */
-    /* When the link to our master closes, the rows are loaded while the owner makes sure that it
-     * is dead. Without a link they cannot change. */
+    /* When the connection to our master closes, the rows are loaded while the owner makes sure that
+     * it is dead. Without a connection they cannot change. */
     bool expects_load;
     const struct subnet *loaded_early;
 
@@ -114,7 +114,7 @@ struct db_writer {
     struct pair_state reported;
     unsigned divergences;
 
-    bool linked, connected; /* There is a link; the partner has spoken on it. */
+    bool connected, greeted; /* There is a connection; the partner has spoken on it. */
     struct heartbeat partner, announced;
     int64_t opened_us, heard_us, tidy_us, wake_us;
 
@@ -168,7 +168,7 @@ static inline bool partner_in_later_term(const struct db_writer *writer)
 {
     struct store_position own = store_position(writer->store), other = writer->partner.position;
 
-    return writer->connected && other.lineage == own.lineage && other.term > own.term;
+    return writer->greeted && other.lineage == own.lineage && other.term > own.term;
 }
 
 void db_writer_send(struct db_writer *writer, const struct frame *frame);
@@ -195,7 +195,7 @@ int64_t
 timekeeping_resume(struct db_writer *writer); /* For the rows just loaded. Returns the epoch. */
 int64_t timekeeping_steady_at_ms(const struct db_writer *writer);
 void timekeeping_describe(const struct db_writer *writer, struct heartbeat *heartbeat);
-void timekeeping_hear(struct db_writer *writer, bool first); /* The first heartbeat on this link. */
+void timekeeping_hear(struct db_writer *writer, bool first); /* First on this connection. */
 void timekeeping_step(struct db_writer *writer);
 
 void standing_configure(struct db_writer *writer);

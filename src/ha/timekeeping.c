@@ -192,7 +192,7 @@ static void watch_wall_clock(struct db_writer *writer)
     time->now.uptime_ms = uptime_ms(writer);
 }
 
-/* Only the side that is behind can be sure: to the other, a slow link looks the same. */
+/* Only the side that is behind can be sure: to the other, a slow connection looks the same. */
 static int64_t skew_ms(struct db_writer *writer)
 {
     struct timekeeping *time = &writer->time;
@@ -200,11 +200,11 @@ static int64_t skew_ms(struct db_writer *writer)
     int64_t behind_ms = partner->wall_epoch_ms + time->partner_lead_ms - time->now.wall_epoch_ms;
     int64_t enough_ms = time->behind_ms ? CLOCK_TOLERANCE_MS / 2 : CLOCK_TOLERANCE_MS;
 
-    if (!writer->connected || !partner->wall_epoch_ms || behind_ms < enough_ms)
+    if (!writer->greeted || !partner->wall_epoch_ms || behind_ms < enough_ms)
         time->behind_ms = 0;
     else if (llabs(behind_ms - time->behind_ms) > CLOCK_TOLERANCE_MS / 2)
         time->behind_ms = behind_ms;
-    return time->behind_ms ? -time->behind_ms : writer->connected ? partner->wall_behind_ms : 0;
+    return time->behind_ms ? -time->behind_ms : writer->greeted ? partner->wall_behind_ms : 0;
 }
 
 static void describe_trouble(struct db_writer *writer, char *out, size_t size)

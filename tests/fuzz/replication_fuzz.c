@@ -1,6 +1,6 @@
 /* A master and its standby talk, and the input tampers with what they say. Each order is 4 bytes:
  * what to do, an offset into the next frame, and a byte. Neither database writer may crash or hang,
- * and once the link is sound again the standby must come back in step.
+ * and once the connection is sound again the standby must come back in step.
  *
  * A new pair, or a seed, costs as much as dozens of inputs. So the next input carries on with the
  * same pair, and only a few inputs let the standby ask for a seed. */
@@ -47,9 +47,9 @@ static void tamper(struct side *side, enum order order, size_t offset, uint8_t b
     }
 }
 
-static void replace_link(struct pair *pair)
+static void replace_connection(struct pair *pair)
 {
-    pair->linked = false;
+    pair->connected = false;
 }
 
 static void commit(struct pair *pair, bool varied)
@@ -96,7 +96,7 @@ static void obey(struct pair *pair, const uint8_t *bytes, size_t size)
 
         array_push(&side->inbox, (struct in_transit){0, frame});
     } else if (order == RECONNECT) {
-        replace_link(pair);
+        replace_connection(pair);
     } else {
         tamper(side, order, offset, bytes[3]);
     }
@@ -139,7 +139,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     pair_run(pair, 2 * TURN_US);
     if (!pair->b.state.in_step) /* Only a changeset that fits ends its growing pauses. */
         commit(pair, false);
-    replace_link(pair);
+    replace_connection(pair);
     pair_settle(pair);
     assert(pair->a.state.in_step && pair->b.state.in_step);
     return 0;

@@ -28,7 +28,7 @@ static void handovers_under_load_never_diverge(void **state)
     for (unsigned round = 0; round < 12; round++) {
         s.a->commit_us = random_below(&random, 20000);
         s.b->commit_us = random_below(&random, 20000);
-        s.sim->link_us = random_below(&random, 20000);
+        s.sim->connection_us = random_below(&random, 20000);
         keep_hosts_busy(s.sim, &random, MILLISECONDS(30));
         sim_stop(s.a);
         keep_hosts_busy(s.sim, &random, MILLISECONDS(100));
@@ -47,7 +47,7 @@ static void the_db_writer_writes_nothing_behind_the_last_commit(void **state)
 {
     struct scene s = scene_up(*state, NULL);
 
-    s.sim->link_us = MILLISECONDS(50);
+    s.sim->connection_us = MILLISECONDS(50);
     sim_set_clock(s.a, 0); /* Wakes it in a second, while a join waits for the standby. */
     sim_run(s.sim, MILLISECONDS(920));
     host_join(fabric_host(s.sim->fabric, "host6"), SCENE_GROUP, 1);

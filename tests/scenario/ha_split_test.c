@@ -1,4 +1,4 @@
-/* The fabric splits between the pair, and the replication link stays whole. */
+/* The fabric splits between the pair, and the replication connection stays whole. */
 #include "support/ha_scene.h"
 #include "support/sa_client.h"
 #include "support/smq.h"

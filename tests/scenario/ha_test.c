@@ -84,7 +84,7 @@ static void a_master_that_routes_or_waits_for_its_disk_is_not_replaced(void **st
     assert_int_equal(s.b->reached[SM_BECAME_MASTER], 0);
 }
 
-static void losing_only_the_replication_link_causes_no_takeover(void **state)
+static void losing_only_the_replication_connection_causes_no_takeover(void **state)
 {
     struct scene s = scene_up(*state, NULL);
 
@@ -198,7 +198,7 @@ static void sigterm_hands_over_and_a_returning_higher_sm_catches_up_first(void *
     sim_settle(s.sim);
 
     sim_mark(s.sim);
-    s.sim->link_us = MILLISECONDS(20); /* The handover must not overtake the link. */
+    s.sim->connection_us = MILLISECONDS(20); /* The handover must not overtake the changes. */
     sim_set_connection(s.sim, SIM_CONNECTION_CLOSED);
     sim_start(s.a);
     sim_run(s.sim, SECONDS(30));
@@ -319,9 +319,9 @@ static void after_a_split_the_loser_is_seeded_and_its_rows_are_kept_aside(void *
 {
     struct scene s = scene_up(*state, NULL);
 
-    for (unsigned link_too = 0; link_too < 2; link_too++) {
+    for (unsigned connection_too = 0; connection_too < 2; connection_too++) {
         sim_mark(s.sim);
-        sim_set_connection(s.sim, link_too ? SIM_CONNECTION_CLOSED : SIM_CONNECTION_UP);
+        sim_set_connection(s.sim, connection_too ? SIM_CONNECTION_CLOSED : SIM_CONNECTION_UP);
         fabric_unlink(s.sim->fabric, "leaf2", 3);
         fabric_unlink(s.sim->fabric, "leaf2", 4);
         sim_run(s.sim, SECONDS(20));
@@ -335,7 +335,7 @@ static void after_a_split_the_loser_is_seeded_and_its_rows_are_kept_aside(void *
         sim_run(s.sim, SECONDS(30));
         scene_assert_led_by(s.a);
         assert_true(s.b->pair.in_step);
-        assert_int_equal(copies_kept_aside(s.b), link_too + 1);
+        assert_int_equal(copies_kept_aside(s.b), connection_too + 1);
         assert_int_equal(copies_kept_aside(s.a), 0);
     }
 }
@@ -444,7 +444,7 @@ int main(void)
         sim_test(a_frozen_master_is_replaced_and_writes_nothing_when_it_wakes),
         sim_test(a_master_whose_owner_is_stuck_is_replaced),
         sim_test(a_master_that_routes_or_waits_for_its_disk_is_not_replaced),
-        sim_test(losing_only_the_replication_link_causes_no_takeover),
+        sim_test(losing_only_the_replication_connection_causes_no_takeover),
         sim_test(a_takeover_does_not_use_the_rows_loaded_at_a_false_alarm),
         sim_test(a_standby_that_was_cut_off_verifies_everything),
         sim_test(cutting_the_masters_cable_moves_the_subnet_and_loses_no_join),

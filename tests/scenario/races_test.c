@@ -247,7 +247,7 @@ static void a_failing_disk_waits_for_the_standby_without_spinning(void **state)
 
     add_pair(sim, &master, &standby, OPTIONS);
     start(master);
-    sim->link_us = MILLISECONDS(100);
+    sim->connection_us = MILLISECONDS(100);
     sim_start(standby);
     sim_run_until(sim, master->pair.in_step);
     assert_false(master->pair.ready_for_handover);

@@ -60,7 +60,7 @@ static struct document *read_file(void *context, const char *path)
 
 const struct config *sim_load_config(struct sim_sm *sm, char **error)
 {
-    /* The harness is the link, so nothing opens these. */
+    /* The harness is the connection, so nothing opens these. */
     static const struct config_override paired[] = {
         {"ha_listen", "127.0.0.1:7001", "ha_listen"},
         {"ha_peer", "127.0.0.1:7002", "ha_peer"},

@@ -203,7 +203,7 @@ static void start_core(struct process *process, const struct config *config)
                          .transport = {send_mad, process},
                          .now_us = process_now_us,
                          .now_at_ms = process_now_at_ms,
-                         .to_db_writer = keeping_submit,
+                         .to_db_writer = writer_thread_submit,
                          .start_job = start_job,
                          .reached = reached,
                          .port_guid = sm->port->guid,
@@ -229,7 +229,7 @@ void sim_start(struct sim_sm *sm)
 
     process->sm = sm;
     process->clock = &sm->sim->fabric->clock;
-    if (config && keeping_start(process, config)) {
+    if (config && writer_thread_start(process, config)) {
         start_core(process, config);
     } else {
         if (error)
@@ -256,7 +256,7 @@ void process_end(struct sim_sm *sm, enum disk_fault how)
     sm_free(sm->core);
     if (how != DISK_SOUND)
         fault_vfs_set(sm->disk, how);
-    keeping_end(process);
+    writer_thread_end(process);
     fault_vfs_set(sm->disk, sm->disk_state);
     agent_close(process->agent);
     for (struct thread *thread = process->threads; thread < process->threads + THREADS; thread++) {

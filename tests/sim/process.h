@@ -64,10 +64,10 @@ void process_end(struct sim_sm *sm, enum disk_fault how); /* DISK_SOUND is a cle
 int64_t process_now_us(void *process);
 int64_t process_now_at_ms(void *process);
 
-/* keeping.c */
-bool keeping_start(struct process *process, const struct config *config);
-void keeping_end(struct process *process);
-void keeping_submit(void *process, struct db_writer_request *request);
+/* writer_thread.c */
+bool writer_thread_start(struct process *process, const struct config *config);
+void writer_thread_end(struct process *process);
+void writer_thread_submit(void *process, struct db_writer_request *request);
 
 /* sim.c */
 void sim_print_line(const struct sim_line *line);

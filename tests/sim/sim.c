@@ -81,7 +81,7 @@ struct sim *sim_new(uint64_t seed)
 
     sim->fabric = fabric_new(seed);
     sim->seed = seed;
-    sim->link_us = 50;
+    sim->connection_us = 50;
     sim->verbosity = verbosity ? (int)strtol(verbosity, NULL, 10) : 0;
     sim->directory = xasprintf("%s/sqlsm-sim-XXXXXX", parent ? parent : "/dev/shm");
     if (!mkdtemp(sim->directory))
@@ -241,7 +241,7 @@ static const char *unfinished(const struct sim_sm *sm)
     if (!sm_settled(sm->core))
         return "a core has work left";
     if (!db_writer_settled(sm->db_writer) || process_has_work(sm->process))
-        return "a db_writer has work left";
+        return "a database writer has work left";
     return is_master(sm) && has_waiting_host(sm) ? "a host waits for the SA" : NULL;
 }
 

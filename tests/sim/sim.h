@@ -30,9 +30,8 @@ enum sim_life { SIM_DEAD, SIM_RUNNING, SIM_FROZEN };
 
 enum sim_connection_state {
     SIM_CONNECTION_UP,
-    SIM_CONNECTION_CLOSED,  /* Both ends see it close, and cannot connect again. */
-    SIM_CONNECTION_STALLED, /* Nothing arrives, and nobody is told; it all arrives when the link is
-                               up. */
+    SIM_CONNECTION_CLOSED,      /* Both ends see it close, and cannot connect again. */
+    SIM_CONNECTION_STALLED,     /* Nobody is told, and all arrives once it is up again. */
     SIM_CONNECTION_FIRST_DEAF,  /* Stalled only towards the first SM, */
     SIM_CONNECTION_SECOND_DEAF, /* or the second. */
 };
@@ -89,12 +88,12 @@ struct sim {
     void (*failed)(struct sim *sim, const char *fault);
     void (*said_up)(void *context, struct sim_sm *sm); /* If set, at each SUBNET UP. */
     void *said_up_context;
-    int verbosity;   /* As SIM_LOG. */
-    int64_t link_us; /* One way across the replication link. */
+    int verbosity;         /* As SIM_LOG. */
+    int64_t connection_us; /* One way across the replication connection. */
 
     /* The harness's own. */
     size_t marked_line;
-    enum sim_connection_state link;
+    enum sim_connection_state connection;
     char *directory, *answer;
     const struct sim_sm *speaker;
     char complaint[512];

@@ -55,7 +55,7 @@ static void send_frame(void *context, const void *frame, size_t size)
 
     assert_true(size <= DB_WRITER_FRAME_LIMIT);
     pair->sent[*(const uint8_t *)frame]++;
-    if (!pair->linked)
+    if (!pair->connected)
         return;
     struct in_transit sent = {pair->now_us + pair->latency_us, blob_new(frame, size)};
 
@@ -71,15 +71,15 @@ static void empty_inbox(struct side *side)
     array_free(&side->inbox);
 }
 
-/* A NULL frame is the end of the link. */
+/* A NULL frame is the end of the connection. */
 static void close_connection(void *context)
 {
     struct side *side = context;
 
     empty_inbox(side);
-    if (side->pair->linked)
+    if (side->pair->connected)
         array_push(&other(side)->inbox, (struct in_transit){side->pair->now_us, NULL});
-    side->pair->linked = false;
+    side->pair->connected = false;
 }
 
 static void step(struct side *side)
@@ -105,7 +105,7 @@ static void step(struct side *side)
         side->wake_us = db_writer_step(side->db_writer);
 }
 
-static bool can_link(const struct side *side)
+static bool can_connect(const struct side *side)
 {
     return side->db_writer && !side->frozen && side->inbox.n == 0;
 }
@@ -113,8 +113,8 @@ static bool can_link(const struct side *side)
 void pair_run(struct pair *pair, int64_t duration_us)
 {
     for (int64_t end_us = pair->now_us + duration_us; pair->now_us < end_us;) {
-        if (!pair->linked && !pair->cut && can_link(&pair->a) && can_link(&pair->b)) {
-            pair->linked = true;
+        if (!pair->connected && !pair->cut && can_connect(&pair->a) && can_connect(&pair->b)) {
+            pair->connected = true;
             db_writer_connected(pair->a.db_writer);
             db_writer_connected(pair->b.db_writer);
             pair->a.wake_us = pair->b.wake_us = 0;
@@ -135,13 +135,13 @@ void pair_settle(struct pair *pair)
     bool whole = pair->a.db_writer && pair->b.db_writer && !pair->cut;
 
     pair_run(pair, 2 * pair->latency_us + TICK_US);
-    run_until(pair, pair->linked == whole && settled(&pair->a) && settled(&pair->b));
+    run_until(pair, pair->connected == whole && settled(&pair->a) && settled(&pair->b));
 }
 
 void pair_cut(struct pair *pair, bool cut)
 {
     pair->cut = cut;
-    if (cut && pair->linked) {
+    if (cut && pair->connected) {
         close_connection(&pair->a);
         array_push(&pair->a.inbox, (struct in_transit){pair->now_us, NULL});
     }

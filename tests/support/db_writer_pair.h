@@ -1,4 +1,5 @@
-/* Two database writers on a virtual clock and a link that can break, with the test as both owners.
+/* Two database writers on a virtual clock and a connection that can break, with the test as both
+ * owners.
  */
 #pragma once
 
@@ -39,7 +40,7 @@ struct pair {
     const struct config *config;
     struct side a, b;
     int64_t now_us, latency_us;
-    bool linked, cut, stalled; /* Cut: closed, and kept so. Stalled: nothing arrives. */
+    bool connected, cut, stalled; /* Cut: closed, and kept so. Stalled: nothing arrives. */
     uint64_t seed, episode;
     unsigned sent[5];                          /* Frames, by kind. */
     void (*meddle)(const struct blob **frame); /* If set, it may replace each frame that is sent. */

@@ -17,7 +17,7 @@
 struct end {
     char address[32], key_file[32];
     uint16_t port;
-    struct connection *link;
+    struct connection *connection;
     bool up;
     unsigned ups, frames;
     uint64_t hash;
@@ -107,17 +107,17 @@ static void start(struct end *end, bool listens, const struct end *peer)
     assert_int_equal(
         connection_open(&options,
                         &(struct connection_handlers){end, now_us, came_up, went_down, arrived},
-                        &end->link, &error),
+                        &end->connection, &error),
         0);
 }
 
 static void run(unsigned turns)
 {
     while (turns--) {
-        if (a.link)
-            connection_wait(a.link, -1, 0);
-        if (b.link)
-            connection_wait(b.link, -1, 0);
+        if (a.connection)
+            connection_wait(a.connection, -1, 0);
+        if (b.connection)
+            connection_wait(b.connection, -1, 0);
         clock_us += 1000;
         usleep(100);
     }
@@ -141,15 +141,15 @@ static int call(const struct end *end)
 static int clean_up(void **state)
 {
     (void)state;
-    connection_close(a.link);
-    connection_close(b.link);
+    connection_close(a.connection);
+    connection_close(b.connection);
     unlink(a.key_file);
     unlink(b.key_file);
     a = b = (struct end){0};
     logged[0] = '\0';
     return 0;
 }
-#define link_test(test) cmocka_unit_test_teardown(test, clean_up)
+#define connection_test(test) cmocka_unit_test_teardown(test, clean_up)
 
 static void frames_of_every_size_arrive_whole_and_in_order(void **state)
 {
@@ -167,7 +167,7 @@ static void frames_of_every_size_arrive_whole_and_in_order(void **state)
 
         memset(bytes, (int)i, size);
         hash = hash_bytes(hash, bytes, size);
-        connection_send(a.link, bytes, size);
+        connection_send(a.connection, bytes, size);
     }
     run_until(b.frames == 1000);
     assert_int_equal(b.hash, hash);
@@ -186,13 +186,13 @@ static void a_frame_that_has_arrived_in_part_is_reported(void **state)
     start(&a, true, NULL);
     start(&b, false, &a);
     run_until(a.up && b.up);
-    assert_false(connection_wait(b.link, -1, 0));
+    assert_false(connection_wait(b.connection, -1, 0));
     /* More than the sockets hold, so the sender has to stop in the middle of a frame. */
     for (unsigned sent = 0; !receiving; sent += 16) {
         assert_true(sent < 256);
         for (unsigned i = 0; i < 16; i++)
-            connection_send(a.link, bytes, DB_WRITER_FRAME_LIMIT - i);
-        receiving = connection_wait(b.link, -1, 0);
+            connection_send(a.connection, bytes, DB_WRITER_FRAME_LIMIT - i);
+        receiving = connection_wait(b.connection, -1, 0);
     }
     free(bytes);
 }
@@ -208,17 +208,17 @@ static void two_ends_that_both_dial_keep_one_connection_and_make_it_again(void *
         run_until(a.up && b.up);
         run(200);
         unsigned ups = a.ups + b.ups;
-        connection_send(a.link, "ping", 4);
-        connection_send(b.link, "pong", 4);
+        connection_send(a.connection, "ping", 4);
+        connection_send(b.connection, "pong", 4);
         run(200);
         assert_true(a.frames == round && b.frames == round && a.ups + b.ups == ups);
-        connection_hang_up(a.link);
+        connection_hang_up(a.connection);
         a.up = false;
         run_until(!b.up);
     }
 }
 
-static void an_end_with_another_key_gets_no_link(void **state)
+static void an_end_with_another_key_gets_no_connection(void **state)
 {
     (void)state;
     prepare(&a, KEY);
@@ -247,7 +247,7 @@ static void callers_without_tls_learn_nothing_and_do_not_shut_the_partner_out(vo
     run_until(a.up && b.up);
     talker = call(&a);
     dprintf(talker, "GET / HTTP/1.0\r\n\r\n");
-    run_until(strstr(logged, "no replication link"));
+    run_until(strstr(logged, "no replication connection"));
     assert_true(read(talker, answer, sizeof(answer)) <= 7); /* At most an alert. */
     assert_true(a.up && a.ups == 1 && a.frames == 0);
     close(talker);
@@ -313,7 +313,7 @@ static void a_partner_that_has_moved_is_found_by_its_name(void **state)
     give_a_name(&b);
     dns = DNS_OUT_OF_DATE;
     start(&a, false, &b);
-    run_until(strstr(logged, "no replication link with 127.0.0.2"));
+    run_until(strstr(logged, "no replication connection with 127.0.0.2"));
     dns = DNS_UP;
     clock_us += 5000000;
     run_until(a.up && b.up);
@@ -346,16 +346,16 @@ static void bad_options_are_refused_by_name(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        link_test(frames_of_every_size_arrive_whole_and_in_order),
-        link_test(a_frame_that_has_arrived_in_part_is_reported),
-        link_test(two_ends_that_both_dial_keep_one_connection_and_make_it_again),
-        link_test(an_end_with_another_key_gets_no_link),
-        link_test(callers_without_tls_learn_nothing_and_do_not_shut_the_partner_out),
-        link_test(dialling_oneself_is_reported),
-        link_test(an_address_that_is_not_up_yet_does_not_stop_the_start),
-        link_test(names_are_looked_up_until_the_name_server_is_back),
-        link_test(a_partner_that_has_moved_is_found_by_its_name),
-        link_test(bad_options_are_refused_by_name),
+        connection_test(frames_of_every_size_arrive_whole_and_in_order),
+        connection_test(a_frame_that_has_arrived_in_part_is_reported),
+        connection_test(two_ends_that_both_dial_keep_one_connection_and_make_it_again),
+        connection_test(an_end_with_another_key_gets_no_connection),
+        connection_test(callers_without_tls_learn_nothing_and_do_not_shut_the_partner_out),
+        connection_test(dialling_oneself_is_reported),
+        connection_test(an_address_that_is_not_up_yet_does_not_stop_the_start),
+        connection_test(names_are_looked_up_until_the_name_server_is_back),
+        connection_test(a_partner_that_has_moved_is_found_by_its_name),
+        connection_test(bad_options_are_refused_by_name),
     };
 
     signal(SIGPIPE, SIG_IGN);

@@ -1,4 +1,5 @@
-/* However the standby or its link misbehaves, the master's commits wait little, and ever less. */
+/* However the standby or its connection misbehaves, the master's commits wait little, and ever
+ * less. */
 #include "../../src/ha/frame.h"
 #include "support/db_writer_pair.h"
 
@@ -18,7 +19,7 @@ static int64_t commit_little(struct side *side)
     return side->pair->now_us - began_us;
 }
 
-static void a_link_that_carries_only_the_standbys_words_costs_one_wait(void **state)
+static void a_connection_that_carries_only_the_standbys_words_costs_one_wait(void **state)
 {
     struct pair *pair = pair_in_step(state);
 
@@ -34,7 +35,7 @@ static void a_link_that_carries_only_the_standbys_words_costs_one_wait(void **st
     pair_assert_equal(pair);
 }
 
-static void close_the_link(struct pair *pair, bool bad)
+static void close_the_connection(struct pair *pair, bool bad)
 {
     pair_cut(pair, bad);
 }
@@ -67,16 +68,16 @@ static int64_t fail_once(struct pair *pair, void (*fault)(struct pair *, bool))
 
 static void each_fault_of_any_kind_doubles_the_time_out_of_step(void **state)
 {
-    void (*const faults[])(struct pair *, bool) = {close_the_link, crash_the_standby,
+    void (*const faults[])(struct pair *, bool) = {close_the_connection, crash_the_standby,
                                                    freeze_the_standby};
     struct pair *pair = pair_in_step(state);
 
-    assert_true(fail_once(pair, close_the_link) < SECOND_US / 10);
+    assert_true(fail_once(pair, close_the_connection) < SECOND_US / 10);
     for (size_t i = 0; i < 2 * COUNT_OF(faults); i++)
         assert_in_range(fail_once(pair, faults[i % COUNT_OF(faults)]) + PAIR_GRACE_US,
                         (SECOND_US << i) - SECOND_US / 10, (SECOND_US << i) + SECOND_US / 2);
     pair_run(pair, 601 * SECOND_US);
-    assert_true(fail_once(pair, close_the_link) < SECOND_US / 10);
+    assert_true(fail_once(pair, close_the_connection) < SECOND_US / 10);
 }
 
 static void faults_that_hold_up_no_commit_are_not_held_against_the_standby(void **state)
@@ -135,7 +136,7 @@ static void a_frame_may_take_any_time_while_its_bytes_arrive(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        pair_test(a_link_that_carries_only_the_standbys_words_costs_one_wait),
+        pair_test(a_connection_that_carries_only_the_standbys_words_costs_one_wait),
         pair_test(each_fault_of_any_kind_doubles_the_time_out_of_step),
         pair_test(faults_that_hold_up_no_commit_are_not_held_against_the_standby),
         pair_test(seeds_that_never_finish_come_ever_more_seldom),

@@ -150,7 +150,7 @@ static void a_standby_that_is_always_slow_seldom_stalls_the_master(void **state)
     assert_true(stalled_us < 10 * (PAIR_TIMEOUT_US + PAIR_GRACE_US));
 }
 
-/* Whatever befalls the link, the standby never counts on a commit that it lacks. */
+/* Whatever befalls the connection, the standby never counts on a commit that it lacks. */
 static void the_lease_never_covers_a_commit_answered_alone(void **state)
 {
     struct pair *pair = pair_in_step(state);
@@ -327,7 +327,7 @@ static void a_changeset_from_an_older_term_is_refused(void **state)
     assert_recovers(pair);
 }
 
-static void a_malformed_frame_closes_the_link_and_an_unknown_one_does_not(void **state)
+static void a_malformed_frame_closes_the_connection_and_an_unknown_one_does_not(void **state)
 {
     struct pair *pair = pair_in_step(state);
 
@@ -565,7 +565,7 @@ int main(void)
         pair_test(a_deposed_master_is_fenced_and_its_rows_are_kept_aside),
         pair_test(the_fabric_may_choose_the_master_of_the_earlier_term),
         pair_test(a_changeset_from_an_older_term_is_refused),
-        pair_test(a_malformed_frame_closes_the_link_and_an_unknown_one_does_not),
+        pair_test(a_malformed_frame_closes_the_connection_and_an_unknown_one_does_not),
         pair_test(a_standby_whose_disk_fails_steps_aside_until_it_is_mended),
         pair_test(the_standby_catches_up_with_a_master_whose_disk_failed),
         pair_test(an_sm_that_lost_its_database_starts_from_the_standbys_copy),

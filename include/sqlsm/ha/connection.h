@@ -1,6 +1,7 @@
-/* The replication link: frames over TCP, in TLS 1.3 with a pre-shared key. It listens if ha_listen
- * is set, dials whenever it has no partner if ha_peer is, and keeps one connection. Nothing is
- * sent to, or taken from, an end that has not proved the key. One thread makes every call. */
+/* The replication connection: frames over TCP, in TLS 1.3 with a pre-shared key. It listens if
+ * ha_listen is set, dials whenever it has no partner if ha_peer is, and keeps only one open.
+ * Nothing is sent to, or taken from, an end that has not proved the key. One thread makes every
+ * call. */
 #pragma once
 
 #include "sqlsm/config/options.h"
@@ -19,15 +20,16 @@ struct connection_handlers {
 /* Reads the key and the addresses, opening nothing. A name that cannot be looked up gets only a
  * warning. The caller frees *error. */
 int connection_check(const struct options *options, char **error);
-/* With no ha_ option set, the link opens no socket and never comes up. */
+/* With no ha_ option set, it opens no socket and never comes up. */
 int connection_open(const struct options *options, const struct connection_handlers *handlers,
                     struct connection **out, char **error);
 /* Gives what is queued a moment to leave. Accepts NULL. */
-void connection_close(struct connection *link);
+void connection_close(struct connection *connection);
 
-void connection_send(struct connection *link, const void *frame, size_t size); /* Never blocks. */
-void connection_hang_up(struct connection *link); /* `down` is not called. */
+/* Never blocks. */
+void connection_send(struct connection *connection, const void *frame, size_t size);
+void connection_hang_up(struct connection *connection); /* `down` is not called. */
 
 /* Serves the sockets once, waiting at most until `until_us` or until `other_fd` is readable.
  * Returns whether the partner has sent bytes that made no whole frame yet. */
-bool connection_wait(struct connection *link, int other_fd, int64_t until_us);
+bool connection_wait(struct connection *connection, int other_fd, int64_t until_us);

@@ -1,7 +1,7 @@
 /* The database writer carries out messages.h on the store, and speaks to the partner's database
  * writer. It has no thread, clock or socket of its own: the daemon gives it a thread and a TLS
- * link, and tests run a pair on one thread. One thread makes every call; no callback may call back
- * in. */
+ * connection, and tests run a pair on one thread. One thread makes every call; no callback may call
+ * back in. */
 #pragma once
 
 #include "sqlsm/ha/messages.h"
@@ -16,11 +16,11 @@ struct db_writer_env {
     int64_t (*now_at_ms)(void *context); /* The wall clock, in Unix time. */
     /* The event is only borrowed, but its subnet and withdrawals are the receiver's. */
     void (*report)(void *context, const struct db_writer_event *event);
-    /* Queues a copy, and never blocks. Frames arrive whole and in order until the link goes down.
-     * Neither this nor the next is called without a link. */
+    /* Queues a copy, and never blocks. Frames arrive whole and in order until the connection goes
+     * down. Neither this nor the next is called without a connection. */
     void (*send_frame)(void *context, const void *frame, size_t size);
-    /* The database writer has given the link up, and needs no db_writer_disconnected. The partner
-     * does. */
+    /* The database writer has given the connection up, and needs no db_writer_disconnected. The
+     * partner does. */
     void (*close_connection)(void *context);
     const char *db_file;
     const char *vfs;                        /* SQLite's; NULL for the default. */
@@ -38,16 +38,15 @@ void db_writer_say_goodbye(struct db_writer *db_writer);
 /* Sends and reports nothing. Accepts NULL. */
 void db_writer_close(struct db_writer *db_writer);
 
-/* Events. After a batch of them, call db_writer_step. */
-void db_writer_submit(struct db_writer *db_writer,
-                      struct db_writer_request *request); /* Takes it over. */
-/* The other end has proved the key. This replaces any earlier link. Whoever supplies links keeps
- * trying to make one whenever there is none. */
+/* Events. After a batch of them, call db_writer_step. A submitted request is taken over. */
+void db_writer_submit(struct db_writer *db_writer, struct db_writer_request *request);
+/* The other end has proved the key. This replaces any earlier connection. Whoever supplies
+ * connections keeps trying to make one whenever there is none. */
 void db_writer_connected(struct db_writer *db_writer);
 void db_writer_disconnected(struct db_writer *db_writer);
 void db_writer_receive(struct db_writer *db_writer, const void *frame, size_t size);
-void db_writer_receiving(
-    struct db_writer *db_writer); /* Part of a frame: the link is slow, but alive. */
+/* Part of a frame has come: the connection is slow, but alive. */
+void db_writer_receiving(struct db_writer *db_writer);
 
 /* Does what is due, and returns the time by which it must be called again. */
 int64_t db_writer_step(struct db_writer *db_writer);

@@ -1,5 +1,6 @@
 /* What the owner and the database writer say to each other. The database writer holds the store and
- * the replication link, so that the owner waits for neither. Requests are carried out in order. */
+ * the replication connection, so that the owner waits for neither. Requests are carried out in
+ * order. */
 #pragma once
 
 #include "sqlsm/config/config.h"
@@ -46,7 +47,7 @@ void db_writer_request_free(struct db_writer_request *request);
 
 /* Times are on the monotonic clock that the owner reads too. */
 struct pair_state {
-    uint64_t partner_guid; /* 0 until one has proved the key; kept when the link drops. */
+    uint64_t partner_guid; /* 0 until one has proved the key; kept when the connection drops. */
     bool connected;
     /* Master: the standby holds every commit that was answered. Standby: we do. */
     bool in_step;

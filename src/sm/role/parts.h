@@ -89,5 +89,5 @@ int64_t role_step_master(struct sm *sm);
 
 /* standby.c */
 void role_stand_by(struct sm *sm, uint64_t guid);
-void role_hurry_poll(struct sm *sm, bool link_closed);
+void role_hurry_poll(struct sm *sm, bool connection_closed);
 int64_t role_step_standby(struct sm *sm);

@@ -1,9 +1,8 @@
 /* What this SM is: discovering, standby or master, and how it goes from one to another.
- *   (1) The fabric alone decides. The replication link only says when to ask, and whether the rows
- *       can be trusted.
- *   (2) It alone loads and drops the subnet, and says whether we may write.
- *   (3) It drives the rounds, and acts on their news.
- * docs/architecture.md has the diagram of its states. */
+ *   (1) The fabric alone decides. The replication connection only says when to ask, and whether the
+ * rows can be trusted. (2) It alone loads and drops the subnet, and says whether we may write. (3)
+ * It drives the rounds, and acts on their news. docs/architecture.md has the diagram of its states.
+ */
 #pragma once
 
 #include "../core.h"

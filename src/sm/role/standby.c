@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-/* A closed replication link makes us ask at once, and again and again for a moment. */
+/* A closed replication connection makes us ask at once, and again and again for a moment. */
 #define HURRY_US US_PER_S
 #define HURRIED_INTERVAL_MS 40
 enum { HURRIED_TIMEOUT_MS = 100, HURRIED_MISSES = 4 };
@@ -62,9 +62,9 @@ static unsigned misses_allowed(const struct sm *sm)
                                  : MAX(options->polling_retry_number, 1);
 }
 
-void role_hurry_poll(struct sm *sm, bool link_closed)
+void role_hurry_poll(struct sm *sm, bool connection_closed)
 {
-    if (link_closed)
+    if (connection_closed)
         sm->role->hurry_until_us = sm->now_us + HURRY_US;
     sm->role->due_us = sm->now_us;
 }

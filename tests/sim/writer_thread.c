@@ -1,4 +1,4 @@
-/* The database writer's thread, its disk's delay, and the replication link. */
+/* The database writer's thread, its disk's delay, and the replication connection. */
 #include "sim/process.h"
 
 #include "sqlsm/base/log.h"
@@ -19,7 +19,7 @@ static void tell_partner(const struct process *process, struct message *message)
     struct sim_sm *partner = process->sm->partner;
 
     if (partner && partner->process)
-        thread_post(partner->process, SOCKET, message, partner->sim->link_us);
+        thread_post(partner->process, SOCKET, message, partner->sim->connection_us);
     else
         message_free(message);
 }
@@ -30,7 +30,7 @@ static void send_frame(void *context, const void *frame, size_t size)
     struct message *message = message_new(MESSAGE_FRAME, frame, size);
 
     message->needs_disk = size > HEARTBEAT_LIMIT;
-    if (process->sm->sim->link == SIM_CONNECTION_CLOSED)
+    if (process->sm->sim->connection == SIM_CONNECTION_CLOSED)
         message_free(message);
     else
         tell_partner(process, message);
@@ -45,7 +45,7 @@ static void close_connection(void *context)
     process->connection = UNCONNECTED;
 }
 
-void keeping_submit(void *context, struct db_writer_request *request)
+void writer_thread_submit(void *context, struct db_writer_request *request)
 {
     struct process *process = context;
     struct message *message = message_new(MESSAGE_REQUEST, NULL, 0);
@@ -116,8 +116,8 @@ static bool is_deaf(const struct sim_sm *sm)
 {
     const struct sim *sim = sm->sim;
 
-    return sim->link == SIM_CONNECTION_STALLED ||
-           sim->link ==
+    return sim->connection == SIM_CONNECTION_STALLED ||
+           sim->connection ==
                (sm == sim->sms.items[0] ? SIM_CONNECTION_FIRST_DEAF : SIM_CONNECTION_SECOND_DEAF);
 }
 
@@ -137,7 +137,7 @@ static bool can_connect(const struct sim_sm *sm)
            !sm->process->threads[SOCKET].queue;
 }
 
-static void accept_link(struct process *process)
+static void accept_connection(struct process *process)
 {
     process->connection = CONNECTING;
     thread_post(process, DB_WRITER, message_new(MESSAGE_CONNECTION_UP, NULL, 0), 0);
@@ -150,14 +150,14 @@ static void run_dialer(void *context)
 
     if (!sm->partner)
         return;
-    if (sm->sim->link == SIM_CONNECTION_UP && can_connect(sm) && can_connect(sm->partner)) {
-        accept_link(process);
-        accept_link(sm->partner->process);
+    if (sm->sim->connection == SIM_CONNECTION_UP && can_connect(sm) && can_connect(sm->partner)) {
+        accept_connection(process);
+        accept_connection(sm->partner->process);
     }
     thread_wake(process, DIALER, process->clock->now_us + DIAL_US);
 }
 
-bool keeping_start(struct process *process, const struct config *config)
+bool writer_thread_start(struct process *process, const struct config *config)
 {
     struct sim_sm *sm = process->sm;
     struct db_writer_env env = {.context = process,
@@ -186,7 +186,7 @@ bool keeping_start(struct process *process, const struct config *config)
     return true;
 }
 
-void keeping_end(struct process *process)
+void writer_thread_end(struct process *process)
 {
     close_connection(process);
     db_writer_close(process->sm->db_writer);
@@ -216,8 +216,8 @@ void sim_set_connection(struct sim *sim, enum sim_connection_state state)
     static const char *const names[] = {"up", "closed", "stalled", "stalled towards the first SM",
                                         "stalled towards the second SM"};
 
-    sim_remark(sim, "the replication link is %s", names[state]);
-    sim->link = state;
+    sim_remark(sim, "the replication connection is %s", names[state]);
+    sim->connection = state;
     for_each_item (sm, &sim->sms) {
         struct process *process = (*sm)->process;
 
