@@ -28,17 +28,18 @@ endef
 $(eval $(call embed,embedded_schema,schema/*.sql))
 $(eval $(call embed,embedded_migrations,migrations/*.sql))
 $(eval $(call embed,embedded_statements,src/store/*.sql))
-$(eval $(call embed,embedded_reports,tools/smq/reports/*.sql))
+$(eval $(call embed,embedded_reports,src/query/reports/*.sql))
+$(eval $(call embed,embedded_queries,src/query/queries/*.sql))
 
 $(BUILD)/libsqlsm.a: $(call objects,src/*/*.c src/*/*/*.c) \
-		$(patsubst %,$(BUILD)/gen/embedded_%.o,schema migrations statements)
+		$(patsubst %,$(BUILD)/gen/embedded_%.o,schema migrations statements reports queries)
 	@rm -f $@
 	@$(AR) qcsT $@ $^
 
 $(BUILD)/sqlsmd: $(BUILD)/obj/src/main.o $(BUILD)/libsqlsm.a
 	$(LINK)
 
-$(BUILD)/smq: $(call objects,tools/smq/*.c) $(BUILD)/gen/embedded_reports.o $(BUILD)/libsqlsm.a
+$(BUILD)/smq: $(call objects,tools/smq/*.c) $(BUILD)/libsqlsm.a
 	$(LINK)
 
 $(BUILD)/obj/%.o: %.c

@@ -1,7 +1,7 @@
 -- `history`, in words, over the _edit and _diff views of past.sql. A filter by constants on change,
 -- at or node_guid reaches every arm, so that a query costs what it returns.
 --
--- The lines about table T are the view T_lines, wire_diff aside. tools/smq/lines.c lists them,
+-- The lines about table T are the view T_lines, wire_diff aside. src/query/lines.c lists them,
 -- to open only those of the tables that a change touched.
 
 -- The fields of wire_field that differ between two versions of a blob.

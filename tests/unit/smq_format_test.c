@@ -1,6 +1,6 @@
 /* What smq reads as a moment, and how it writes awkward text. */
-#include "../../tools/smq/output.h"
-#include "../../tools/smq/when.h"
+#include "sqlsm/query/output.h"
+#include "sqlsm/query/when.h"
 #include "support/test.h"
 
 #include <locale.h>
@@ -14,11 +14,11 @@ static void assert_rendered(enum format format, const char *text, size_t size, c
     char *got = NULL;
     size_t got_size = 0;
     FILE *file = open_memstream(&got, &got_size);
-    struct output *out = output_new(file, format, false);
+    struct rows *out = output_new(file, format, false);
 
-    output_columns(out, columns, COUNT_OF(columns));
-    output_bytes(out, text, size);
-    output_integer(out, -1);
+    rows_columns(out, columns, COUNT_OF(columns));
+    rows_bytes(out, text, size);
+    rows_integer(out, -1);
     output_close(out);
     fclose(file);
     assert_string_equal(got, wanted);
@@ -53,12 +53,12 @@ static void no_two_json_keys_are_alike(void **state)
     char *got = NULL;
     size_t size = 0;
     FILE *file = open_memstream(&got, &size);
-    struct output *out = output_new(file, FORMAT_JSON, true);
+    struct rows *out = output_new(file, FORMAT_JSON, true);
 
     (void)state;
-    output_columns(out, columns, COUNT_OF(columns));
+    rows_columns(out, columns, COUNT_OF(columns));
     for (size_t i = 0; i < COUNT_OF(columns); i++)
-        output_integer(out, (int64_t)i);
+        rows_integer(out, (int64_t)i);
     output_close(out);
     fclose(file);
     assert_string_equal(
@@ -78,18 +78,18 @@ static void a_table_aligns_wide_characters_and_numbers(void **state)
     char *got = NULL;
     size_t size = 0;
     FILE *file = open_memstream(&got, &size);
-    struct output *out = output_new(file, FORMAT_TABLE, true);
+    struct rows *out = output_new(file, FORMAT_TABLE, true);
 
     (void)state;
     assert_non_null(setlocale(LC_CTYPE, "C.UTF-8"));
-    output_columns(out, columns, COUNT_OF(columns));
-    output_text(out, "計算機");
-    output_integer(out, 7);
-    output_text(out, NULL);
-    output_columns(out, columns, COUNT_OF(columns));
-    output_text(out, "é");
-    output_integer(out, 1200);
-    output_text(out, "x");
+    rows_columns(out, columns, COUNT_OF(columns));
+    rows_text(out, "計算機");
+    rows_integer(out, 7);
+    rows_text(out, NULL);
+    rows_columns(out, columns, COUNT_OF(columns));
+    rows_text(out, "é");
+    rows_integer(out, 1200);
+    rows_text(out, "x");
     output_close(out);
     fclose(file);
     assert_string_equal(got, "name     lid  note\n"

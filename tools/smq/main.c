@@ -1,8 +1,10 @@
 /* smq: the command line. */
-#include "commands.h"
-#include "naming.h"
+#include "log_form.h"
 
 #include "sqlsm/base/log.h"
+#include "sqlsm/query/naming.h"
+#include "sqlsm/query/output.h"
+#include "sqlsm/query/report.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -59,15 +61,24 @@ static const struct option options[] = {
 };
 
 struct wishes {
-    bool help, version, show_sql;
+    bool help, version, show_sql, header;
+    enum format format;
+    const char *reports_folder;
 };
 
-static int choose_format(struct session *session, enum format format)
+static volatile sig_atomic_t interrupted;
+
+static void interrupt(int signal_number)
 {
-    if (session->format != FORMAT_TABLE && session->format != format)
-        return fail(SMQ_USAGE, "give --csv or --json, not both");
-    session->format = format;
-    return SMQ_OK;
+    interrupted = signal_number;
+}
+
+static int choose_format(struct session *session, struct wishes *wishes, enum format format)
+{
+    if (wishes->format != FORMAT_TABLE && wishes->format != format)
+        return session_fail(session, QUERY_USAGE, "give --csv or --json, not both");
+    wishes->format = format;
+    return QUERY_OK;
 }
 
 static int take_option(struct session *session, struct wishes *wishes, int option, const char *name,
@@ -88,12 +99,12 @@ static int take_option(struct session *session, struct wishes *wishes, int optio
         break;
     case CSV:
     case JSON:
-        return choose_format(session, option == CSV ? FORMAT_CSV : FORMAT_JSON);
+        return choose_format(session, wishes, option == CSV ? FORMAT_CSV : FORMAT_JSON);
     case NO_HEADER:
-        session->header = false;
+        wishes->header = false;
         break;
     case REPORTS:
-        session->reports_folder = optarg;
+        wishes->reports_folder = optarg;
         break;
     case SHOW_SQL:
         wishes->show_sql = true;
@@ -116,13 +127,14 @@ static int take_option(struct session *session, struct wishes *wishes, int optio
         array_push(&session->settings, setting);
         break;
     case ':':
-        return fail(SMQ_USAGE, "%s needs a value", argv[optind - 1]);
+        return session_fail(session, QUERY_USAGE, "%s needs a value", argv[optind - 1]);
     default:
         if (isgraph(optopt))
-            return fail(SMQ_USAGE, "unknown option -%c; see smq --help", optopt);
-        return fail(SMQ_USAGE, "unknown option %s; see smq --help", argv[optind - 1]);
+            return session_fail(session, QUERY_USAGE, "unknown option -%c; see smq --help", optopt);
+        return session_fail(session, QUERY_USAGE, "unknown option %s; see smq --help",
+                            argv[optind - 1]);
     }
-    return SMQ_OK;
+    return QUERY_OK;
 }
 
 /* SQL may open with a comment, and a value may be negative. */
@@ -133,7 +145,7 @@ static bool only_looks_like_option(const char *word)
 
 static int read_command_line(struct session *session, struct wishes *wishes, int argc, char **argv)
 {
-    int rc = SMQ_OK, index = 0;
+    int rc = QUERY_OK, index = 0;
 
     while (optind < argc) {
         if (only_looks_like_option(argv[optind])) {
@@ -153,27 +165,55 @@ static int read_command_line(struct session *session, struct wishes *wishes, int
     return rc;
 }
 
-static int run_sql(struct session *session)
+static int run_sql(struct session *session, const struct wishes *wishes)
 {
     const char *given = session->words.n ? session->words.items[0] : "-";
     int rc;
 
     if (session->settings.n)
-        return fail(SMQ_USAGE, "--%s is for reports, not SQL", session->settings.items[0].name);
+        return session_fail(session, QUERY_USAGE, "--%s is for reports, not SQL",
+                            session->settings.items[0].name);
     if (session->words.n == 0 && isatty(STDIN_FILENO)) {
         fputs(help, stderr);
-        return SMQ_USAGE;
+        return QUERY_USAGE;
     }
-    char *sql = strcmp(given, "-") == 0 ? read_text(stdin) : xstrdup(given);
+    char *sql = strcmp(given, "-") == 0 ? query_read_text(stdin) : xstrdup(given);
 
     if (!sql)
-        return fail(SMQ_USAGE, "standard input: %s", strerror(errno));
+        return session_fail(session, QUERY_USAGE, "standard input: %s", strerror(errno));
     naming_lower_guids(sql);
     if (!sql[strspn(sql, " \t\r\n")])
-        rc = fail(SMQ_USAGE, "give SQL or a report; see smq --help");
-    else if ((rc = session_open(session)) == SMQ_OK)
+        rc = session_fail(session, QUERY_USAGE, "give SQL or a report; see smq --help");
+    else
+        rc = session_open(session);
+    if (rc == QUERY_OK) {
+        session->rows = output_new(stdout, wishes->format, wishes->header);
         rc = query_command(session, sql);
+        output_close(session->rows);
+    }
     free(sql);
+    return rc;
+}
+
+static int print_report(struct session *session, const struct wishes *wishes,
+                        const struct report *report)
+{
+    bool for_people = wishes->format == FORMAT_TABLE;
+    bool as_log = for_people && report->traits & REPORT_CHANGES;
+    enum format format =
+        for_people && report->traits & REPORT_LINES ? FORMAT_LINES : wishes->format;
+
+    if (!for_people && report->traits & REPORT_OWN_FORMAT)
+        return session_fail(session, QUERY_USAGE, "%s writes a format of its own, not CSV or JSON",
+                            report->name);
+    if (session_setting(session, "follow")) {
+        signal(SIGINT, interrupt);
+        signal(SIGTERM, interrupt);
+    }
+    session->rows = as_log ? log_form_new(stdout) : output_new(stdout, format, wishes->header);
+    int rc = report->run(session, report);
+
+    (as_log ? log_form_close : output_close)(session->rows);
     return rc;
 }
 
@@ -187,18 +227,18 @@ static int run_report(struct session *session, const struct wishes *wishes,
 
         printf("usage: smq %s\n%s\n", usage, report->summary);
         free(usage);
-        return SMQ_OK;
+        return QUERY_OK;
     }
     if (wishes->show_sql && !report->sql)
-        return fail(SMQ_FAILED, "%s is written in C, and has no SQL to show", report->name);
+        return session_fail(session, QUERY_FAILED, "%s is written in C, and has no SQL to show",
+                            report->name);
     if (wishes->show_sql)
-        return fputs(report->sql, stdout) < 0 ? SMQ_FAILED : SMQ_OK;
-    session->keep_schema = report->run == command_backup && !session->at;
-    if ((rc = report_check_usage(session, report)) == SMQ_OK && !report->needs_no_database)
-        rc = session_open(session);
-    if (rc != SMQ_OK)
-        return report->run == command_status ? HEALTH_UNKNOWN : rc;
-    return report->run(session, report);
+        return fputs(report->sql, stdout) < 0 ? QUERY_FAILED : QUERY_OK;
+    if ((rc = report_open(session, report)) == QUERY_OK)
+        rc = print_report(session, wishes, report);
+    if (rc == QUERY_OK)
+        return (int)session->verdict;
+    return report->traits & REPORT_MONITOR ? HEALTH_UNKNOWN : rc;
 }
 
 /* No statement worth running is a single word. */
@@ -211,10 +251,11 @@ static int dispatch(struct session *session, const struct wishes *wishes, int us
 {
     const char *first = session->words.n ? session->words.items[0] : "";
     struct catalogue catalogue = {0};
-    int rc = usage_error ? usage_error : catalogue_load(session->reports_folder, &catalogue);
+    int rc =
+        usage_error ? usage_error : catalogue_load(session, wishes->reports_folder, &catalogue);
     const struct report *report = catalogue_find(&catalogue, first);
 
-    if (rc != SMQ_OK)
+    if (rc != QUERY_OK)
         rc = strcmp(first, "status") == 0 ? HEALTH_UNKNOWN : rc;
     else if (wishes->version)
         puts("smq " SQLSM_VERSION);
@@ -223,11 +264,13 @@ static int dispatch(struct session *session, const struct wishes *wishes, int us
     else if (wishes->help || strcmp(first, "help") == 0)
         fputs(help, stdout);
     else if (wishes->show_sql && !is_one_word(first))
-        rc = fail(SMQ_USAGE, "--sql shows the SQL of a report; to run your own, leave it out");
+        rc = session_fail(session, QUERY_USAGE,
+                          "--sql shows the SQL of a report; to run your own, leave it out");
     else if (is_one_word(first))
-        rc = fail(SMQ_USAGE, "there is no report \"%s\"; `smq reports` lists them", first);
+        rc = session_fail(session, QUERY_USAGE,
+                          "there is no report \"%s\"; `smq reports` lists them", first);
     else
-        rc = run_sql(session);
+        rc = run_sql(session, wishes);
     catalogue_free(&catalogue);
     return rc;
 }
@@ -239,30 +282,47 @@ static const char *from_environment(const char *name, const char *otherwise)
     return value && *value ? value : otherwise;
 }
 
+static void print_warning(void *context, const char *line)
+{
+    (void)context;
+    fprintf(stderr, "smq: %s\n", line);
+}
+
 /* What the planners and the parsers would have logged. */
 static void pass_on(void *context, enum log_level level, const void *site, const char *line)
 {
-    (void)context, (void)level, (void)site;
-    fail(SMQ_OK, "%s", line);
+    (void)level, (void)site;
+    session_warn(context, "%s", line);
+}
+
+static void print_error(char *error)
+{
+    for (const char *line; (line = strsep(&error, "\n"));)
+        fprintf(stderr, "%s%s\n", *line == ' ' ? "" : "smq: ", line);
 }
 
 int main(int argc, char **argv)
 {
     struct session session = {.db_file = from_environment("SQLSM_DB", DEFAULT_DB_FILE),
-                              .reports_folder = from_environment("SQLSM_REPORTS", NULL),
-                              .header = true};
-    struct wishes wishes = {0};
+                              .may_use_files = true,
+                              .file = stdout,
+                              .warn = print_warning,
+                              .stop = &interrupted};
+    struct wishes wishes = {.reports_folder = from_environment("SQLSM_REPORTS", NULL),
+                            .header = true};
     struct timespec now;
 
     setlocale(LC_CTYPE, "C.UTF-8"); /* For the widths of characters: all output is UTF-8. */
-    log_set_sink(pass_on, NULL);
+    log_set_sink(pass_on, &session);
     log_set_level(LEVEL_WARN);
     clock_gettime(CLOCK_REALTIME, &now);
     session.now_at_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
     int rc = dispatch(&session, &wishes, read_command_line(&session, &wishes, argc, argv));
 
-    session_close(&session);
     if (fflush(stdout) != 0 || ferror(stdout))
-        return fail(MAX(rc, SMQ_FAILED), "cannot write the output: %s", strerror(errno));
+        rc = session_fail(&session, MAX(rc, QUERY_FAILED), "cannot write the output: %s",
+                          strerror(errno));
+    print_error(session.error);
+    session_close(&session);
     return rc;
 }

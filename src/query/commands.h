@@ -1,0 +1,9 @@
+/* The reports that need C. */
+#pragma once
+
+#include "sqlsm/query/report.h"
+
+typedef int command(struct session *session, const struct report *report);
+
+command command_backup, command_cable, command_guid2lid, command_log, command_map, command_reports,
+    command_show, command_slurm, command_status, command_topology, command_whatif;

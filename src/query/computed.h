@@ -1,0 +1,9 @@
+/* Tables that SQL alone cannot make, or not quickly. Each is built, as a TEMP table, the first
+ * time that a statement names it; the .sql file of its name defines it. */
+#pragma once
+
+#include "sqlsm/query/session.h"
+
+/* After this, preparing a statement that names one too early fails, and sets `table_wanted`. */
+void computed_offer_tables(struct session *session);
+int computed_build(struct session *session, const struct computed *table);
