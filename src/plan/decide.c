@@ -73,7 +73,8 @@ void plan_take_office(const struct plan *plan)
     uint64_t own_guid = subnet_port(subnet, plan->self)->guid;
 
     undamp_cables(plan);
-    if (subnet->distrusted)
+    /* Hosts that are never asked to join again would be left without IPoIB for good. */
+    if (subnet->distrusted && !plan->config->options.no_clients_rereg)
         end_registrations_with_strangers(plan);
     if (subnet->master_guid == own_guid)
         return;

@@ -162,7 +162,7 @@ static void joins_do_not_come_back_after_a_strangers_term(void **state)
     struct sim *sim = *state;
 
     fabric_tree2(sim->fabric, 2, 1, 2);
-    struct sim_sm *sm = sim_bring_up(sim, "host1", NO_SCRUB "no_clients_rereg TRUE");
+    struct sim_sm *sm = sim_bring_up(sim, "host1", NO_SCRUB);
 
     assert_int_equal(sim_join(sim, "host3", IPOIB_BROADCAST), 0);
     assert_int_equal(sim_join(sim, "host3", GROUP), 0);
@@ -177,6 +177,26 @@ static void joins_do_not_come_back_after_a_strangers_term(void **state)
     sim_settle(sim);
     assert_int_equal(sim_sql_int(sm, "SELECT count(*) FROM mcast_members WHERE mgid = '" GROUP "'"),
                      0);
+}
+
+static void joins_outlast_a_stranger_if_no_host_is_asked_to_join_again(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 1, 2);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", NO_SCRUB "no_clients_rereg TRUE");
+    struct sim_sm *other = sim_add_sm(sim, "host2", NO_SCRUB "no_clients_rereg TRUE");
+
+    assert_int_equal(sim_join(sim, "host3", IPOIB_BROADCAST), 0);
+    assert_int_equal(sim_join(sim, "host4", IPOIB_BROADCAST), 0);
+    sim_kill(sm);
+    sim_start(other);
+    sim_settle(sim);
+    sim_kill(other);
+    sim_start(sm);
+    sim_run(sim, SECONDS(100));
+    assert_int_equal(sim_sql_int(sm, "SELECT count(*) FROM mcast_members"), 2);
+    sim_assert_healthy(sim);
 }
 
 static void without_routes_nothing_is_made_active_or_called_up(void **state)
@@ -245,6 +265,7 @@ int main(void)
         sim_test(a_master_with_another_sm_key_is_checked_up_on_when_it_goes),
         sim_test(reassigning_lids_reaches_ports_that_changed_while_we_were_stopped),
         sim_test(joins_do_not_come_back_after_a_strangers_term),
+        sim_test(joins_outlast_a_stranger_if_no_host_is_asked_to_join_again),
         sim_test(without_routes_nothing_is_made_active_or_called_up),
         sim_test(traps_about_a_link_are_recorded_for_its_port_for_a_day),
     };
