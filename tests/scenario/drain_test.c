@@ -1,5 +1,5 @@
 /* The drain file as an operator writes it: by short names, and with old lines left in. */
-#include "sim/sim.h"
+#include "support/ha_scene.h"
 
 #define DRAIN_FILE "/etc/sqlsm/drain.conf"
 
@@ -152,6 +152,55 @@ static void every_reload_says_what_has_failed(void **state)
     assert_int_equal(count_notes(sm), 0);
 }
 
+static struct scene pair_with_the_line(struct sim *sim, const char *line)
+{
+    struct scene scene = scene_up(sim, NULL);
+
+    fabric_describe(sim->fabric, "host4", "node17 HCA-1");
+    sim_settle(sim);
+    drain(scene.b, line);
+    drain(scene.a, line);
+    return scene;
+}
+
+static void a_line_keeps_its_node_across_takeovers(void **state)
+{
+    struct sim *sim = *state;
+    struct scene scene = pair_with_the_line(sim, "retire node17");
+
+    sim_kill(scene.a);
+    fabric_unlink(sim->fabric, "host4", 1);
+    sim_run(sim, SECONDS(10));
+    assert_false(is_known(scene.b, "host4"));
+    plug_in_spare(sim);
+    drain(scene.b, "retire node17");
+    unplug(sim, "spare", 1);
+    assert_true(is_known(scene.b, "spare"));
+
+    sim_start(scene.a);
+    sim_run(sim, SECONDS(30));
+    scene_assert_led_by(scene.a);
+    drain(scene.a, "retire node17");
+    assert_true(is_known(scene.a, "spare"));
+    assert_int_equal(count_notes(scene.a), 0);
+}
+
+static void a_line_that_has_acted_is_not_new_to_a_successor(void **state)
+{
+    struct sim *sim = *state;
+    struct scene scene = pair_with_the_line(sim, "retire node17");
+
+    unplug(sim, "host4", 1);
+    plug_in_spare(sim);
+    unplug(sim, "spare", 1);
+    sim_kill(scene.a);
+    sim_run(sim, SECONDS(10));
+    sim_restart(scene.b);
+    sim_run(sim, SECONDS(30));
+    assert_false(is_known(scene.b, "host4"));
+    assert_true(is_known(scene.b, "spare"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -161,6 +210,8 @@ int main(void)
         sim_test(retiring_a_cable_spares_the_next_one_at_that_port),
         sim_test(a_switch_is_drained_by_its_short_name),
         sim_test(every_reload_says_what_has_failed),
+        sim_test(a_line_keeps_its_node_across_takeovers),
+        sim_test(a_line_that_has_acted_is_not_new_to_a_successor),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
