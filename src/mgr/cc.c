@@ -91,6 +91,15 @@ int cc_next_block(const struct port *port, const struct table *want, uint32_t fr
     return CC_NO_BLOCK;
 }
 
+void cc_plan(const struct subnet *subnet, struct port_ref ref, const struct table *want,
+             struct outbox *out)
+{
+    const struct port *port = subnet_port(subnet, ref);
+
+    for (int block = -1; (block = cc_next_block(port, want, block + 1)) != CC_NO_BLOCK;)
+        outbox_add_block(out, ref, want, block);
+}
+
 uint16_t cc_attribute(enum ib_node_type type, uint32_t block)
 {
     return type == IB_SWITCH ? ATTR_SWITCH_SETTING : block ? ATTR_TABLE : ATTR_ADAPTER_SETTING;
@@ -206,27 +215,6 @@ void cc_note_timeout(struct subnet *subnet, struct port_ref ref, int64_t now_at_
                  "feature or cc_key is wrong; after %d more tries it is asked only once a day",
                  port->guid, port_label(subnet, ref).text, CC_TIMEOUTS_TOLERATED);
     set_standing(subnet, ref, timeouts, flagged, flagged ? now_at_ms : 0);
-}
-
-static bool block_contradicts(const struct table *have, const struct table *want, uint32_t block)
-{
-    return table_certain(have, block) && !table_holds(have, block, table_block(want, block));
-}
-
-bool cc_contradicts(const struct port *port, const struct table *want)
-{
-    for (uint32_t block = 0; block < want->n_blocks; block++)
-        if (block_contradicts(port->tables[TABLE_CC], want, block))
-            return true;
-    return false;
-}
-
-void cc_make_changes_dirty(struct subnet *subnet, struct port_ref ref, const struct table *want)
-{
-    for (uint32_t block = 0; block < want->n_blocks; block++)
-        if (block_contradicts(subnet_port(subnet, ref)->tables[TABLE_CC], want, block))
-            table_set_flags(subnet_edit_table(subnet, ref, TABLE_CC, block + 1), block,
-                            BLOCK_KNOWN | BLOCK_DIRTY);
 }
 
 int64_t cc_retry_at_ms(const struct port *port)

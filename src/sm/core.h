@@ -30,6 +30,9 @@ struct sm {
     unsigned likely_m_key;    /* Which of them to try first on a port that we do not know. */
     uint64_t n_reads, n_sets; /* SMPs sent, retries included. */
 
+    /* program */
+    const struct smp_sets *smp_sets;
+
     /* discover */
     struct port_ref self; /* Node 0 until our own port has been read. */
 

@@ -65,7 +65,7 @@ struct sm *sm_new(const struct sm_env *env, const struct config *config,
     sm->discovery = discovery_new();
     sm->election = election_new(sm);
     sm->sminfo = sminfo_new();
-    sm->programmer = programmer_new();
+    sm->programmer = programmer_new(sm);
     sm->round = round_new(config);
     sm->traps = traps_new();
     sm->scrub = scrub_new();

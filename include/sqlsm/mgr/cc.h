@@ -3,7 +3,7 @@
 #pragma once
 
 #include "sqlsm/config/config.h"
-#include "sqlsm/subnet/subnet.h"
+#include "sqlsm/mgr/outbox.h"
 
 enum { CC_CLASS_VERSION = 2, CC_TIMEOUTS_TOLERATED = 3, CC_NO_BLOCK = -1 };
 
@@ -11,6 +11,8 @@ enum { CC_CLASS_VERSION = 2, CC_TIMEOUTS_TOLERATED = 3, CC_NO_BLOCK = -1 };
 NEVER_NULL const struct table *cc_wanted(const struct cc_options *options, enum ib_node_type type);
 /* The first block from `from` on that the port is not certain to hold, or CC_NO_BLOCK. */
 int cc_next_block(const struct port *port, const struct table *want, uint32_t from);
+void cc_plan(const struct subnet *subnet, struct port_ref ref, const struct table *want,
+             struct outbox *out);
 
 uint16_t cc_attribute(enum ib_node_type type, uint32_t block);
 uint32_t cc_modifier(uint32_t block);
@@ -26,10 +28,6 @@ void cc_note_reply(struct subnet *subnet, struct port_ref ref, const struct tabl
                    uint32_t block, unsigned status);
 void cc_note_timeout(struct subnet *subnet, struct port_ref ref, int64_t now_at_ms);
 void cc_try_afresh(struct subnet *subnet, struct port_ref ref);
-/* Records the intent to write every block that differs from `want`. */
-void cc_make_changes_dirty(struct subnet *subnet, struct port_ref ref, const struct table *want);
-/* Whether the port is certain to hold a block that differs: the intent is still to be recorded. */
-bool cc_contradicts(const struct port *port, const struct table *want);
 
 /* When a port that was flagged for timeouts is tried afresh; INT64_MAX for any other. */
 int64_t cc_retry_at_ms(const struct port *port);

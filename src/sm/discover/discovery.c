@@ -191,7 +191,7 @@ static void cable_moved(struct sm *sm, struct port_ref exit, bool carried_set)
     discovery_ask_port(sm, exit);
     sm->discovery->set_astray |= carried_set;
     if (carried_set)
-        programmer_interrupt(sm);
+        programmer_interrupt(sm->programmer);
 }
 
 const struct smp_hooks discovery_smp_hooks = {discovery_is_running, discovery_has_probed,

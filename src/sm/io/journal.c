@@ -166,6 +166,16 @@ void journal_sync(struct sm *sm, journal_done *done)
         array_push(&sm->journal->waiting.list, done);
 }
 
+void journal_stop_waiting(struct sm *sm, journal_done *done)
+{
+    struct waiters *all[] = {&sm->journal->waiting, &sm->journal->riding, &sm->journal->finished};
+
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        for_each_item (waiter, &all[i]->list)
+            if (*waiter == done)
+                *waiter = NULL;
+}
+
 bool journal_idle(const struct sm *sm)
 {
     const struct journal *journal = sm->journal;
@@ -270,7 +280,8 @@ static void call_back(struct sm *sm)
 
     sm->step_again |= finished->list.n > 0;
     for (size_t i = 0; i < finished->list.n; i++)
-        finished->list.items[i](sm, finished->durable);
+        if (finished->list.items[i])
+            finished->list.items[i](sm, finished->durable);
     finished->list.n = 0;
 }
 

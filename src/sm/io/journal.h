@@ -24,6 +24,7 @@ PRINTF_LIKE(2, 3) void journal_aside_end(struct sm *sm, const char *cause_format
  * false if the disk fails or stalls. `done` may be NULL. */
 typedef void journal_done(struct sm *sm, bool durable);
 void journal_sync(struct sm *sm, journal_done *done);
+void journal_stop_waiting(struct sm *sm, journal_done *done); /* It is not called after all. */
 
 bool journal_idle(const struct sm *sm);                    /* A sync now would start at once. */
 bool journal_failing(const struct sm *sm);                 /* Make no new promise. */

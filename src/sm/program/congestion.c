@@ -1,7 +1,8 @@
-/* A port has one request out at a time, and its first failure ends its turn: so a silent port
- * counts one timeout a sweep, and one that lacks the feature hears of it once. */
+/* Which ports get their turn, and the carrier for their Sets. A port's first failure ends its turn:
+ * so a silent port counts one timeout a sweep, and one that lacks the feature hears of it once. */
 #include "congestion.h"
 #include "../io/journal.h"
+#include "programmer.h"
 #include "sqlsm/base/log.h"
 #include "sqlsm/mgr/cc.h"
 #include "sqlsm/mgr/pkey.h"
@@ -16,11 +17,10 @@
 enum { MOST_DOUBLINGS = 10 };
 
 /* A port that lacks some of its settings. */
-struct debt {
+struct pending {
     struct cow cow;
     struct port_ref ref;
-    bool due;  /* To be asked once the intent is durable. */
-    bool busy; /* A request is out, or its outcome is yet to be recorded. */
+    unsigned batch; /* The last in which it had a turn. */
     unsigned errors;
     int64_t retry_us; /* After an error; otherwise 0. */
 };
@@ -35,31 +35,33 @@ struct outcome {
 struct congestion {
     struct sm *sm;
     struct scheduler *scheduler;
+    struct programmer *programmer;
     const struct table *for_switch, *for_adapter;
     const struct cow_vec *examined; /* The nodes as last looked at: only changes need a look. */
-    const struct cow_map *debts;    /* By packed port. */
+    const struct cow_map *pending_ports; /* By packed port. */
     ARRAY(struct outcome) outcomes;
-    bool running, syncing, launch_wanted;
+    enum { STOPPED, RUNNING, SWEEP_PUT_OFF /* Until the batch under way has ended. */ } state;
+    unsigned batch;
     int64_t patient_until_us; /* 0 once a round has no reason to wait. */
     int64_t record_us, retry_us;
     int64_t daily_retry_at_ms;
 };
 
-static struct cow_key debt_key(struct port_ref ref)
+static struct cow_key key_of(struct port_ref ref)
 {
     return (struct cow_key){0, port_ref_pack(ref)};
 }
 
-static struct debt *edit_debt(struct congestion *congestion, struct port_ref ref)
+static struct pending *edit_pending(struct congestion *congestion, struct port_ref ref)
 {
-    struct cow_entry *entry = cow_map_put(&congestion->debts, debt_key(ref));
+    struct cow_entry *entry = cow_map_put(&congestion->pending_ports, key_of(ref));
 
     if (!entry->object)
-        entry->object = cow_new(sizeof(struct debt), NULL);
-    struct debt *debt = cow_edit(&entry->object);
+        entry->object = cow_new(sizeof(struct pending), NULL);
+    struct pending *pending = cow_edit(&entry->object);
 
-    debt->ref = ref;
-    return debt;
+    pending->ref = ref;
+    return pending;
 }
 
 static const struct table *wanted_by(const struct congestion *congestion, const struct node *node)
@@ -102,45 +104,47 @@ static bool compose(void *context, const struct mad_request *request, unsigned a
     return true;
 }
 
-static mad_done answered;
-
-static void ask(struct congestion *congestion, struct port_ref ref, uint32_t from_block)
-{
-    const struct options *options = &congestion->sm->config->options;
-    const struct node *node = subnet_node(congestion->sm->subnet, ref.node);
-    const struct table *want = node ? wanted_by(congestion, node) : NULL;
-    int block = want ? cc_next_block(&node->ports[ref.port], want, from_block) : CC_NO_BLOCK;
-
-    if (block == CC_NO_BLOCK)
-        return;
-    scheduler_submit(congestion->scheduler,
-                     &(struct mad_request){.target = ref.node,
-                                           .port = ref.port,
-                                           .method = UMAD_METHOD_SET,
-                                           .attribute = cc_attribute(node->type, block),
-                                           .modifier = cc_modifier(block),
-                                           .timeout_ms = (uint16_t)options->transaction_timeout,
-                                           .retries = (uint8_t)options->transaction_retries,
-                                           .data = table_block(want, block),
-                                           .tag = block,
-                                           .done = answered});
-}
-
 static void answered(void *context, const struct mad_request *request,
                      const struct mad_result *result)
 {
     struct congestion *congestion = context;
-    struct outcome outcome = {.ref = {request->target, request->port},
-                              .block = (uint32_t)request->tag,
-                              .error = result->error,
-                              .status = result->status};
+    const struct write *write = programmer_write(congestion->programmer, request->tag);
 
-    array_push(&congestion->outcomes, outcome);
+    array_push(&congestion->outcomes, (struct outcome){.ref = {write->node, write->port},
+                                                       .block = write->block,
+                                                       .error = result->error,
+                                                       .status = result->status});
     congestion->record_us = MIN(congestion->record_us, congestion->sm->now_us + BATCH_US);
     if (result->reply && congestion->patient_until_us)
         congestion->patient_until_us = congestion->sm->now_us + PATIENCE_US;
-    if (result->error == 0)
-        ask(congestion, outcome.ref, outcome.block + 1);
+    programmer_answered(congestion->programmer, request->tag,
+                        result->error ? WRITE_FAILED_PORT : WRITE_CONFIRMED);
+}
+
+static void send_write(struct sm *sm, const struct write *write, size_t index)
+{
+    const struct options *options = &sm->config->options;
+    const struct node *node = subnet_node(sm->subnet, write->node);
+
+    if (index == 0)
+        sm->congestion->patient_until_us = sm->now_us + PATIENCE_US;
+    scheduler_submit(
+        sm->congestion->scheduler,
+        &(struct mad_request){.target = write->node,
+                              .port = write->port,
+                              .method = UMAD_METHOD_SET,
+                              .attribute = node ? cc_attribute(node->type, write->block) : 0,
+                              .modifier = cc_modifier(write->block),
+                              .timeout_ms = (uint16_t)options->transaction_timeout,
+                              .retries = (uint8_t)options->transaction_retries,
+                              .data = write->data,
+                              .tag = index,
+                              .done = answered});
+}
+
+static void committed(struct sm *sm, bool durable)
+{
+    programmer_committed(sm->congestion->programmer, durable);
 }
 
 struct congestion *congestion_new(struct sm *sm)
@@ -148,6 +152,7 @@ struct congestion *congestion_new(struct sm *sm)
     struct congestion *congestion = xcalloc(1, sizeof(*congestion));
 
     congestion->sm = sm;
+    congestion->programmer = programmer_new(sm);
     congestion->scheduler = scheduler_new(SCHEDULER_CONGESTION, &sm->env.transport,
                                           &(struct scheduler_hooks){congestion, compose});
     congestion->record_us = congestion->retry_us = congestion->daily_retry_at_ms = NEVER;
@@ -156,26 +161,27 @@ struct congestion *congestion_new(struct sm *sm)
 
 void congestion_free(struct congestion *congestion)
 {
+    programmer_free(congestion->programmer);
     scheduler_free(congestion->scheduler);
     cow_release(congestion->for_switch);
     cow_release(congestion->for_adapter);
     cow_release(congestion->examined);
-    cow_release(congestion->debts);
+    cow_release(congestion->pending_ports);
     array_free(&congestion->outcomes);
     free(congestion);
 }
 
-static void back_off(struct congestion *congestion, struct debt *debt, unsigned status)
+static void back_off(struct congestion *congestion, struct pending *pending, unsigned status)
 {
     const struct sm *sm = congestion->sm;
-    int64_t wait_us = FIRST_BACK_OFF_US << MIN(debt->errors, (unsigned)MOST_DOUBLINGS);
+    int64_t wait_us = FIRST_BACK_OFF_US << MIN(pending->errors, (unsigned)MOST_DOUBLINGS);
 
-    debt->errors++;
-    debt->retry_us = sm->now_us + wait_us;
-    congestion->retry_us = MIN(congestion->retry_us, debt->retry_us);
+    pending->errors++;
+    pending->retry_us = sm->now_us + wait_us;
+    congestion->retry_us = MIN(congestion->retry_us, pending->retry_us);
     log_warn("port 0x%016" PRIx64 " (%s) refused its congestion control settings with status "
              "0x%04x; check the cc_ options against what it can do; trying again in %" PRId64 " s",
-             subnet_port(sm->subnet, debt->ref)->guid, port_label(sm->subnet, debt->ref).text,
+             subnet_port(sm->subnet, pending->ref)->guid, port_label(sm->subnet, pending->ref).text,
              status, wait_us / US_PER_S);
 }
 
@@ -183,22 +189,20 @@ static void record_outcome(struct congestion *congestion, const struct outcome *
 {
     struct sm *sm = congestion->sm;
     const struct node *node = subnet_node(sm->subnet, outcome->ref.node);
-    struct debt *debt = edit_debt(congestion, outcome->ref);
+    struct pending *pending = edit_pending(congestion, outcome->ref);
 
-    if (outcome->error)
-        debt->busy = false;
     if (!node)
         return;
     if (outcome->error == 0 || outcome->error == -EREMOTEIO)
         cc_note_reply(sm->subnet, outcome->ref, wanted_by(congestion, node), outcome->block,
                       outcome->status);
-    else if (outcome->error == -ETIMEDOUT && congestion->running &&
+    else if (outcome->error == -ETIMEDOUT && congestion->state != STOPPED &&
              cc_reachable(sm->subnet, sm->self, outcome->ref))
         cc_note_timeout(sm->subnet, outcome->ref, sm->now_at_ms);
     if (!is_owed(congestion, outcome->ref))
-        cow_map_remove(&congestion->debts, debt_key(outcome->ref));
+        cow_map_remove(&congestion->pending_ports, key_of(outcome->ref));
     else if (outcome->error == -EREMOTEIO)
-        back_off(congestion, debt, outcome->status);
+        back_off(congestion, pending, outcome->status);
 }
 
 static void record_outcomes(struct congestion *congestion)
@@ -216,73 +220,45 @@ static void record_outcomes(struct congestion *congestion)
     congestion->record_us = NEVER;
 }
 
-static bool intent_is_durable(const struct congestion *congestion, struct port_ref ref)
-{
-    const struct subnet *durable = journal_durable(congestion->sm);
-    const struct node *node = durable ? subnet_node(durable, ref.node) : NULL;
-
-    return !node || !cc_contradicts(&node->ports[ref.port], wanted_by(congestion, node));
-}
-
-static void launch(struct congestion *congestion)
-{
-    const struct cow_map *debts = cow_retain(congestion->debts);
-
-    for_each_entry (entry, debts) {
-        const struct debt *seen = entry->object;
-
-        if (!seen->due || !is_owed(congestion, seen->ref) ||
-            !intent_is_durable(congestion, seen->ref))
-            continue;
-        struct debt *debt = edit_debt(congestion, seen->ref);
-
-        debt->due = false;
-        debt->busy = true;
-        debt->retry_us = 0;
-        ask(congestion, debt->ref, 0);
-        congestion->patient_until_us = congestion->sm->now_us + PATIENCE_US;
-    }
-    cow_release(debts);
-    congestion->launch_wanted = false;
-}
-
-static void intent_committed(struct sm *sm, bool durable)
-{
-    sm->congestion->syncing = false;
-    sm->congestion->launch_wanted = durable && sm->congestion->running;
-}
-
 /* Gives a turn to the ports whose back-off is over and, at a sweep, to those that have none. */
 static void give_turns(struct congestion *congestion, bool is_sweep)
 {
     struct sm *sm = congestion->sm;
-    const struct cow_map *debts = cow_retain(congestion->debts);
-    bool needs_intent = false;
+    bool put_off = congestion->state == SWEEP_PUT_OFF;
+    struct outbox out = {0};
 
+    if (programmer_busy(congestion->programmer)) {
+        congestion->state = SWEEP_PUT_OFF;
+        return;
+    }
+    const struct cow_map *pending_ports = cow_retain(congestion->pending_ports);
+
+    congestion->state = RUNNING;
     congestion->retry_us = NEVER;
-    for_each_entry (entry, debts) {
-        const struct debt *debt = entry->object;
-        struct port_ref ref = debt->ref;
+    for_each_entry (entry, pending_ports) {
+        const struct pending *pending = entry->object;
+        struct port_ref ref = pending->ref;
+        bool due =
+            pending->retry_us || (is_sweep && !(put_off && pending->batch == congestion->batch));
 
-        if (debt->busy)
-            continue;
         if (!is_owed(congestion, ref)) {
-            cow_map_remove(&congestion->debts, entry->key);
-        } else if (debt->retry_us > sm->now_us) {
-            congestion->retry_us = MIN(congestion->retry_us, debt->retry_us);
-        } else if ((is_sweep || debt->retry_us) && cc_reachable(sm->subnet, sm->self, ref)) {
-            cc_make_changes_dirty(sm->subnet, ref,
-                                  wanted_by(congestion, subnet_node(sm->subnet, ref.node)));
-            needs_intent |= !intent_is_durable(congestion, ref);
-            edit_debt(congestion, ref)->due = true;
-            congestion->launch_wanted = true;
+            cow_map_remove(&congestion->pending_ports, entry->key);
+        } else if (pending->retry_us > sm->now_us) {
+            congestion->retry_us = MIN(congestion->retry_us, pending->retry_us);
+        } else if (due && cc_reachable(sm->subnet, sm->self, ref)) {
+            struct pending *turn = edit_pending(congestion, ref);
+
+            turn->batch = congestion->batch + 1;
+            turn->retry_us = 0;
+            cc_plan(sm->subnet, ref, wanted_by(congestion, subnet_node(sm->subnet, ref.node)),
+                    &out);
         }
     }
-    cow_release(debts);
-    if (needs_intent) {
-        congestion->syncing = true;
-        journal_sync(sm, intent_committed);
-    }
+    cow_release(pending_ports);
+    congestion->batch++;
+    programmer_start(
+        congestion->programmer, &out,
+        (struct carrier){send_write, committed, SCHEDULER_MAX_WINDOW, 1, DISK_FOR_INTENT});
 }
 
 static void examine_node(void *context, size_t id, const void *old, const void *new)
@@ -301,7 +277,7 @@ static void examine_node(void *context, size_t id, const void *old, const void *
         congestion->daily_retry_at_ms =
             MIN(congestion->daily_retry_at_ms, cc_retry_at_ms(&node->ports[number]));
         if (is_owed(congestion, ref))
-            edit_debt(congestion, ref);
+            edit_pending(congestion, ref);
     }
 }
 
@@ -342,7 +318,7 @@ static void forget_all(struct congestion *congestion)
 {
     congestion_stop(congestion->sm);
     cow_replace(&congestion->examined, NULL);
-    cow_replace(&congestion->debts, NULL);
+    cow_replace(&congestion->pending_ports, NULL);
 }
 
 static void follow_options(struct congestion *congestion)
@@ -373,7 +349,7 @@ void congestion_start(struct sm *sm)
     follow_options(congestion);
     scheduler_set_windows(congestion->scheduler,
                           MIN(options->cc_max_outstanding_mads, (unsigned)SCHEDULER_MAX_WINDOW), 1);
-    congestion->running = true;
+    congestion->state = RUNNING;
     record_outcomes(congestion);
     examine_changes(congestion);
     if (congestion->daily_retry_at_ms <= sm->now_at_ms)
@@ -385,21 +361,13 @@ void congestion_stop(struct sm *sm)
 {
     struct congestion *congestion = sm->congestion;
 
-    if (!congestion->running)
+    if (congestion->state == STOPPED)
         return;
-    congestion->running = congestion->syncing = congestion->launch_wanted = false;
+    congestion->state = STOPPED;
     congestion->patient_until_us = 0;
     scheduler_cancel(congestion->scheduler);
+    programmer_reset(congestion->programmer);
     record_outcomes(congestion);
-
-    const struct cow_map *debts = cow_retain(congestion->debts);
-
-    for_each_entry (entry, debts) {
-        struct debt *debt = edit_debt(congestion, port_ref_unpack(entry->key.low));
-
-        debt->busy = debt->due = false;
-    }
-    cow_release(debts);
 }
 
 void congestion_port_returned(struct sm *sm, struct port_ref end_port)
@@ -408,12 +376,12 @@ void congestion_port_returned(struct sm *sm, struct port_ref end_port)
     size_t kept = 0;
 
     /* What it said before it went away no longer holds. */
-    if (cow_map_find(congestion->debts, debt_key(end_port))) {
+    if (cow_map_find(congestion->pending_ports, key_of(end_port))) {
         for_each_item (outcome, &congestion->outcomes)
             if (!port_ref_equal(outcome->ref, end_port))
                 congestion->outcomes.items[kept++] = *outcome;
         congestion->outcomes.n = kept;
-        cow_map_remove(&congestion->debts, debt_key(end_port));
+        cow_map_remove(&congestion->pending_ports, key_of(end_port));
     }
     cc_try_afresh(sm->subnet, end_port);
 }
@@ -432,8 +400,11 @@ void congestion_receive(struct sm *sm, const struct mad *mad)
 static int64_t next_deadline(const struct congestion *congestion)
 {
     const struct sm *sm = congestion->sm;
-    int64_t next_us = MIN(congestion->record_us, congestion->retry_us);
+    int64_t next_us = congestion->record_us;
 
+    if (!programmer_busy(congestion->programmer) && sm->may_write)
+        next_us =
+            MIN(next_us, congestion->state == SWEEP_PUT_OFF ? sm->now_us : congestion->retry_us);
     if (congestion->patient_until_us)
         next_us = MIN(next_us, congestion->patient_until_us);
     if (congestion->daily_retry_at_ms != NEVER)
@@ -446,18 +417,17 @@ int64_t congestion_step(struct sm *sm)
 {
     struct congestion *congestion = sm->congestion;
 
-    if (!congestion->running)
+    if (congestion->state == STOPPED)
         return NEVER;
     bool was_progressing = congestion_progressing(sm);
 
     if (congestion->daily_retry_at_ms <= sm->now_at_ms) {
         retry_daily(congestion);
         give_turns(congestion, true);
-    } else if (congestion->retry_us <= sm->now_us) {
-        give_turns(congestion, false);
+    } else if (!programmer_busy(congestion->programmer) && sm->may_write &&
+               (congestion->state == SWEEP_PUT_OFF || congestion->retry_us <= sm->now_us)) {
+        give_turns(congestion, congestion->state == SWEEP_PUT_OFF);
     }
-    if (congestion->launch_wanted && !congestion->syncing && sm->may_write)
-        launch(congestion);
 
     int64_t next_us = scheduler_step(congestion->scheduler, sm->now_us);
     bool finished = scheduler_load(congestion->scheduler) == 0;
@@ -477,5 +447,6 @@ bool congestion_progressing(const struct sm *sm)
 {
     const struct congestion *congestion = sm->congestion;
 
-    return congestion->syncing || congestion->launch_wanted || congestion->patient_until_us;
+    return programmer_state(congestion->programmer) == PROGRAMMER_COMMITTING ||
+           congestion->patient_until_us;
 }

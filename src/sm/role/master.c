@@ -55,7 +55,7 @@ static void yield(struct sm *sm, uint64_t successor)
     sm->role->successor = successor;
     sm->role->yielding_since_us = sm->now_us;
     role_enter(sm, ROLE_YIELDING, IB_SM_MASTER);
-    programmer_interrupt(sm);
+    programmer_interrupt(sm->programmer);
 }
 
 static bool can_take_over(const struct sm *sm, const struct contender *candidate)
@@ -78,7 +78,7 @@ static void face_rival(struct sm *sm, const struct contender *rival)
                  "has handed over",
                  rival->guid);
         role_enter(sm, ROLE_RIVALLED, IB_SM_MASTER);
-        programmer_interrupt(sm);
+        programmer_interrupt(sm->programmer);
     }
     election_call_attention(sm, rival->guid, subnet_port(sm->subnet, sm->self)->lid);
     sm->role->next_poll_us = sm->now_us + REPOLL_US;
@@ -250,7 +250,7 @@ static void step_yielding(struct sm *sm)
     struct role *role = sm->role;
     const struct contender *successor = election_find(sm, role->successor);
 
-    if (role->state == ROLE_YIELDING && programmer_outcome(sm) != PROGRAMMER_BUSY) {
+    if (role->state == ROLE_YIELDING && !programmer_busy(sm->programmer)) {
         /* Half a discovery is not worth keeping, and may have been of our own failing link. */
         role_set_state(sm, discovery_is_running(sm) ? ROLE_YIELDED : ROLE_COMMITTING_LAST);
         if (role->state == ROLE_COMMITTING_LAST)

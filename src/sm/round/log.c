@@ -55,7 +55,7 @@ void round_log_progress(struct sm *sm)
              " Sets sent, %zu Sets waiting",
              seconds(sm->now_us - costs->started_us), activities[costs->clock],
              sm->subnet->node_limit - 1, sm->n_reads - costs->reads_before,
-             sm->n_sets - costs->sets_before, programmer_backlog(sm));
+             sm->n_sets - costs->sets_before, programmer_backlog(sm->programmer));
 }
 
 void round_log_end(struct sm *sm)

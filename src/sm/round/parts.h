@@ -1,6 +1,7 @@
 /* Shared by round.c, which orders the steps, and the files that carry them out. */
 #pragma once
 
+#include "../program/smp_sets.h"
 #include "round.h"
 #include "sqlsm/plan/plan.h"
 
@@ -79,6 +80,7 @@ struct round {
     } disk;
 
     struct plan_scope scope;
+    struct smp_sets sets;
     struct routing_job routing;
     struct round_failures failures;
     struct round_costs costs;

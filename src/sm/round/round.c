@@ -4,7 +4,6 @@
 #include "../io/smp.h"
 #include "../program/congestion.h"
 #include "../program/intent.h"
-#include "../program/programmer.h"
 #include "../serve/serve.h"
 #include "parts.h"
 #include "policy.h"
@@ -51,7 +50,7 @@ void round_abandon(struct sm *sm)
     struct round *round = sm->round;
 
     scheduler_cancel(sm->smps);
-    programmer_reset(sm);
+    programmer_reset(sm->programmer);
     discovery_reset(sm);
     paths_forget(sm);
     paths_note_sets(sm, false);
@@ -131,7 +130,7 @@ static void begin_attempt(struct sm *sm)
 {
     struct round *round = sm->round;
 
-    assert(programmer_outcome(sm) != PROGRAMMER_BUSY);
+    assert(!programmer_busy(sm->programmer));
     round->state = ROUND_DISCOVERING;
     round->kind = ROUND_FOR_SUBNET;
     round->wanted.round = false;
@@ -270,9 +269,9 @@ static void start_stage(struct sm *sm)
     round->wanted.announcement |= out.writes.n > 0 && round->kind == ROUND_FOR_SUBNET;
     round->state = ROUND_SENDING;
     round->next_commit_us = sm->now_us + COMMIT_INTERVAL_US;
-    programmer_start(sm, &out,
-                     &(struct programmer_hooks){round_write_failed, plan_link_goal(&plan),
-                                                round->disk.sentinels_off});
+    round->sets =
+        (struct smp_sets){round_write_failed, plan_link_goal(&plan), round->disk.sentinels_off};
+    smp_sets_start(sm, &out, &round->sets);
 }
 
 /* A host that has rebooted since its tables were written is back in Init without them, and arming
@@ -329,7 +328,7 @@ static void keep_sending(struct sm *sm)
 
     round_charge(sm, CLOCK_SEND);
     if (news_may_interrupt(sm))
-        programmer_interrupt(sm);
+        programmer_interrupt(sm->programmer);
     /* The store writes confirmed blocks while the wire carries the next ones. */
     if (sm->now_us >= round->next_commit_us && journal_idle(sm) && !journal_failing(sm) &&
         round->stage == STAGE_ROUTES) {
@@ -340,7 +339,7 @@ static void keep_sending(struct sm *sm)
 
 static enum round_news step_sent(struct sm *sm)
 {
-    enum programmer_outcome outcome = programmer_outcome(sm);
+    enum programmer_state outcome = programmer_state(sm->programmer);
 
     if (outcome == PROGRAMMER_NO_DISK)
         take_sentinels_off(sm->round);
@@ -454,7 +453,7 @@ enum round_news round_step(struct sm *sm)
 
     if (round->commit == COMMIT_PENDING)
         return ROUND_WAITS;
-    if (round->state == ROUND_SENDING && programmer_outcome(sm) == PROGRAMMER_BUSY) {
+    if (round->state == ROUND_SENDING && programmer_busy(sm->programmer)) {
         keep_sending(sm);
         return ROUND_WAITS;
     }

@@ -237,7 +237,7 @@ static void check(struct sm *sm, const struct reading *reading)
 static void check_burst(struct sm *sm)
 {
     struct scrub *scrub = sm->scrub;
-    bool raced = scrub->stamp != programmer_stamp(sm);
+    bool raced = scrub->stamp != programmer_stamp(sm->programmer);
 
     if (!round_quiet(sm)) {
         scrub_interrupt(sm);
@@ -306,7 +306,7 @@ static void start_burst(struct sm *sm, unsigned rate)
     struct scrub *scrub = sm->scrub;
     size_t size = MAX(rate / BURSTS_PER_S, 1);
 
-    scrub->stamp = programmer_stamp(sm);
+    scrub->stamp = programmer_stamp(sm->programmer);
     scrub->burst_start = scrub->next;
     scrub->due_us = sm->now_us + (int64_t)size * US_PER_S / rate;
     for_each_item (item, &scrub->repaired)

@@ -53,7 +53,7 @@ void sweep_round_ended(struct sm *sm)
 /* Every Set before this sweep has gone where it was meant to. */
 static void found_no_change(struct sm *sm)
 {
-    if (sm->sweep->stamp == programmer_stamp(sm))
+    if (sm->sweep->stamp == programmer_stamp(sm->programmer))
         paths_note_sets(sm, false);
     congestion_start(sm);
 }
@@ -69,7 +69,7 @@ static void start(struct sm *sm)
     struct sweep *sweep = sm->sweep;
 
     sweep->last_us = sm->now_us;
-    sweep->stamp = programmer_stamp(sm);
+    sweep->stamp = programmer_stamp(sm->programmer);
     if (!election_is_polling(sm))
         election_poll(sm, true);
     retry_at_sweep(sm);
