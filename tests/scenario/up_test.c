@@ -71,6 +71,25 @@ static void a_host_that_keeps_failing_is_asked_less_and_less_often(void **state)
     sim_assert_healthy(sim);
 }
 
+static void retries_that_interrupt_a_sweep_do_not_hurry_the_next(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 1, 2);
+    struct device *host = fabric_device(sim->fabric, "host3");
+
+    fabric_device(sim->fabric, "spine1")->service_us = MILLISECONDS(5);
+    host->failing_attribute = UMAD_SM_ATTR_NODE_DESC;
+    host->failing = REFUSED;
+    struct sim_sm *sm = sim_add_sm(sim, "host1", NO_SCRUB);
+
+    sim_start(sm);
+    sim_run(sim, SECONDS(5));
+    sim_mark(sim);
+    sim_run(sim, SECONDS(60));
+    assert_int_equal(host->n_gets, 2); /* At the first sweep, and the third. */
+}
+
 static void give_lid_of(struct sim *sim, const char *host, const char *other)
 {
     ib_put(fabric_end_port(sim->fabric, host)->info, PI_LID, fabric_lid(sim->fabric, other));
@@ -259,6 +278,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(whichever_attribute_has_failed_it_is_tried_again),
         sim_test(a_host_that_keeps_failing_is_asked_less_and_less_often),
+        sim_test(retries_that_interrupt_a_sweep_do_not_hurry_the_next),
         sim_test(a_clash_made_while_our_link_was_out_is_mended_before_up),
         sim_test(a_clash_made_in_a_part_that_was_out_of_reach_is_mended),
         sim_test(a_cable_hidden_by_a_master_that_died_is_found),

@@ -47,14 +47,6 @@ static bool has_damped_cable(const struct sim_sm *master)
     return false;
 }
 
-static bool has_silent_node(const struct sim_sm *master)
-{
-    for_each_entry (entry, sm_subnet(master->core)->notes)
-        if (((const struct note *)entry->object)->kind == NOTE_SILENT_NODE)
-            return true;
-    return false;
-}
-
 /* Two sweeps make up for lost traps. Only meddling has to wait for the scrub. */
 static struct sim_sm *recover(struct storm *storm)
 {
@@ -64,10 +56,6 @@ static struct sim_sm *recover(struct storm *storm)
     /* A back-off grows no faster than the failure lasts. */
     sim_run(sim, SWEEP_US + (storm->sick_since_us ? sim_now_us(sim) - storm->sick_since_us : 0));
     sim_settle(sim);
-    /* But it counts sweeps, and a storm may have made them come sooner than they do now. */
-    for (unsigned n = storm->sick_since_us ? 16 : 0;
-         n > 0 && sim_master(sim) && has_silent_node(sim_master(sim)); n--)
-        sim_run(sim, SWEEP_US);
     while (sim_master(sim) && has_damped_cable(sim_master(sim)))
         sim_run(sim, SWEEP_US);
     if (storm->meddled)

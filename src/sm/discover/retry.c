@@ -21,8 +21,10 @@ void retry_later(struct sm *sm, enum retry_kind kind, struct port_ref ref)
         entry->object = cow_new(sizeof(struct retry), NULL);
     struct retry *retry = cow_edit(&entry->object);
 
-    if (retry->due_sweep <= discovery->n_sweeps)
-        retry->due_sweep = discovery->n_sweeps + (1u << MIN(retry->n_failures++, MOST_DOUBLINGS));
+    if (retry->due_sweep > discovery->n_sweeps)
+        return;
+    retry->due_sweep = discovery->n_sweeps + (1u << MIN(retry->n_failures, MOST_DOUBLINGS));
+    retry->n_failures++;
 }
 
 void retry_soon(struct sm *sm)

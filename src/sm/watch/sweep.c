@@ -16,6 +16,7 @@
 struct sweep {
     int64_t last_us, next_expiry_us;
     bool round_ended; /* And what it set aside has not been probed since. */
+    bool interrupted; /* So it is due again at once. */
     uint64_t stamp;
     int64_t expired_to_at_ms; /* Ports that left before this have lost their joins. */
 };
@@ -38,8 +39,7 @@ void sweep_reset(struct sm *sm)
 
 void sweep_interrupt(struct sm *sm)
 {
-    if (poll_is_running(sm))
-        sm->sweep->last_us = 1; /* It is due again at once. */
+    sm->sweep->interrupted |= poll_is_running(sm);
     poll_forget(sm);
 }
 
@@ -72,7 +72,10 @@ static void start(struct sm *sm)
     sweep->stamp = programmer_stamp(sm->programmer);
     if (!election_is_polling(sm))
         election_poll(sm, true);
-    retry_at_sweep(sm);
+    /* A retry interrupts the sweep that asks for it, and must not hurry its own back-off. */
+    if (!sweep->interrupted)
+        retry_at_sweep(sm);
+    sweep->interrupted = false;
     if (sm->own_config->options.force_heavy_sweep) {
         discovery_ask_all(sm, DISCOVERY_WALK);
         return;
@@ -117,7 +120,7 @@ int64_t sweep_step(struct sm *sm)
         return NEVER;
     if (sm->now_us >= sweep->next_expiry_us && !journal_failing(sm))
         expire_absent_ports(sm);
-    if (interval_us && sm->now_us >= sweep->last_us + interval_us)
+    if (interval_us && (sweep->interrupted || sm->now_us >= sweep->last_us + interval_us))
         start(sm);
     else if (sweep->round_ended)
         probe_set_aside(sm);
