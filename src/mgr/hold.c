@@ -276,6 +276,8 @@ static void judge_keys(struct judging *judging)
     if (!judging->ports_tell || partitions_are_written(what))
         return;
     live_compare_keys(judging->subnet, what, verdict);
+    if (what->own->partitions->from_file || verdict->key_ports.n)
+        live_find_unconfirmed(judging->subnet, what, verdict);
     if (verdict->key_ports.n && what->occasion != HOLD_TAKEOVER &&
         !what->in_force->partitions->from_file)
         find(judging, document_kind_name(DOCUMENT_PARTITIONS), true,
@@ -332,6 +334,7 @@ void hold_verdict_free(struct hold_verdict *verdict)
         cow_release(verdict->loads[kind]);
     array_free(&verdict->findings);
     array_free(&verdict->key_ports);
+    array_free(&verdict->unconfirmed_ports);
 }
 
 /* A note on no node has one text, so the findings share it. */
@@ -364,6 +367,8 @@ static void release_keys(struct subnet *subnet)
 void hold_adopt(struct subnet *subnet, const struct hold_case *what,
                 const struct hold_verdict *verdict, int64_t now_at_ms)
 {
+    const char *path = text_of(what->own->documents[DOCUMENT_PARTITIONS]->path);
+
     note_findings(subnet, what, verdict, now_at_ms);
     if (what->occasion != HOLD_TAKEOVER && partitions_are_written(what))
         release_keys(subnet);
@@ -372,6 +377,12 @@ void hold_adopt(struct subnet *subnet, const struct hold_case *what,
         subnet_note(subnet, NOTE_KEYS_HELD, *ref, now_at_ms,
                     "it keeps P_Keys that differ from the stored partitions, which may be out of "
                     "date; put the current ones in %s, and reload",
-                    text_of(what->own->documents[DOCUMENT_PARTITIONS]->path));
+                    path);
     }
+    live_withhold_keys(subnet, what, verdict, now_at_ms);
+    for_each_item (ref, &verdict->unconfirmed_ports)
+        subnet_note(subnet, NOTE_KEYS_HELD, *ref, now_at_ms,
+                    "P_Keys are withheld that only the stored partitions grant, which may be out "
+                    "of date; put the current ones in %s, and reload",
+                    path);
 }

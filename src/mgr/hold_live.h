@@ -9,3 +9,10 @@ bool live_port_value(const struct subnet *subnet, ib_field field, uint64_t *valu
 /* Fills in the verdict's key_ports and counts: where what->in_force differs from the live keys. */
 void live_compare_keys(const struct subnet *subnet, const struct hold_case *what,
                        struct hold_verdict *verdict);
+
+/* A port that is not live cannot show which keys it has lost since the policy was stored. So it
+ * gets only what this host's file grants too: with no file, a limited default key. */
+void live_find_unconfirmed(const struct subnet *subnet, const struct hold_case *what,
+                           struct hold_verdict *verdict);
+void live_withhold_keys(struct subnet *subnet, const struct hold_case *what,
+                        const struct hold_verdict *verdict, int64_t now_at_ms);

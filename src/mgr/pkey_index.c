@@ -448,15 +448,11 @@ void pkey_keep_installed(struct subnet *subnet, struct port_ref end_port)
     cow_replace(&subnet_edit_port(subnet, end_port)->pkeys, claims);
 }
 
-void pkey_decide(struct subnet *subnet, const struct config *config, struct port_ref end_port,
-                 struct port_ref self, int64_t now_at_ms)
+void pkey_grant(struct subnet *subnet, const struct config *config, struct port_ref end_port,
+                const struct partition_grant *grants, size_t n_grants, int64_t now_at_ms)
 {
-    if (subnet_find_note(subnet, NOTE_KEYS_HELD, end_port))
-        return;
     const struct node *node = subnet_node(subnet, end_port.node);
     const struct port *port = &node->ports[end_port.port];
-    struct partition_grant *grants = xrealloc(NULL, config->partitions->n * sizeof(*grants));
-    size_t n_grants = grants_of(subnet, config, end_port, port_ref_equal(end_port, self), grants);
     struct layout layout = layout_new(node, end_port.port);
 
     if (!port->pkeys)
@@ -483,5 +479,16 @@ void pkey_decide(struct subnet *subnet, const struct config *config, struct port
     report_left_out(subnet, &layout, now_at_ms);
     cow_release(claims);
     layout_free(&layout);
+}
+
+void pkey_decide(struct subnet *subnet, const struct config *config, struct port_ref end_port,
+                 struct port_ref self, int64_t now_at_ms)
+{
+    if (subnet_find_note(subnet, NOTE_KEYS_HELD, end_port))
+        return;
+    struct partition_grant *grants = xrealloc(NULL, config->partitions->n * sizeof(*grants));
+    size_t n_grants = grants_of(subnet, config, end_port, port_ref_equal(end_port, self), grants);
+
+    pkey_grant(subnet, config, end_port, grants, n_grants, now_at_ms);
     free(grants);
 }

@@ -273,6 +273,85 @@ static void a_standby_that_missed_a_change_does_not_undo_it(void **state)
     assert_int_equal(holds(s.b, "it keeps P_Keys"), 0);
 }
 
+/* The disk fails once the rows are loaded, and before anything has been decided. */
+static void lead_without_a_disk(struct sim_sm *sm)
+{
+    sim_run_until(sm->sim, sim_logged(sm->sim, "reading the whole subnet"));
+    sim_set_disk(sm, DISK_FAILING);
+    sim_run(sm->sim, SECONDS(30));
+    assert_int_equal(sim_logged(sm->sim, "the database cannot be written"), 1);
+}
+
+static void a_restore_on_a_failing_disk_undoes_nothing(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_sm *sm = small_cluster(sim, NULL, CLOSED RED);
+
+    sim_back_up(sm, "backup");
+    sim_set_options(sm, SITE);
+    set_partitions(sm, CLOSED);
+    reload(sm);
+    unsigned lid = fabric_lid(sim->fabric, "host5");
+
+    sim_kill(sm);
+    sim_restore(sm, "backup");
+    fabric_unlink(sim->fabric, "leaf2", 3);
+    sim_mark(sim);
+    sim_start(sm);
+    lead_without_a_disk(sm);
+    assert_keys(sim, 0x7fff, 0);
+    assert_int_equal(port_get(host5(sim), PI_GID_PREFIX), SITE_PREFIX);
+    assert_int_equal(fabric_lid(sim->fabric, "host5"), lid);
+    sim_set_disk(sm, DISK_SOUND);
+    sim_run(sim, SECONDS(10));
+    assert_keys(sim, 0x7fff, 0);
+    sim_assert_healthy(sim);
+}
+
+/* host5 is off while it loses `red`, and the standby hears of neither. */
+static struct scene take_over_having_missed(struct sim *sim, const char *loaded, const char *own)
+{
+    struct scene s = scene_up(sim, NULL);
+
+    set_partitions(s.a, CLOSED RED "blue=0x20: @5, @6=full;");
+    reload(s.a);
+    sim_set_connection(sim, SIM_CONNECTION_CLOSED);
+    fabric_unlink(sim->fabric, "host5", 1);
+    sim_run(sim, SECONDS(10));
+    set_partitions(s.a, loaded);
+    reload(s.a);
+    if (own)
+        set_partitions(s.b, own);
+    reload(s.b);
+    sim_kill(s.a);
+    sim_run(sim, SECONDS(60));
+    fabric_link(sim->fabric, "host5", 1, "leaf3", 1);
+    fabric_reboot(sim->fabric, "host5");
+    scene_assert_led_by(s.b);
+    return s;
+}
+
+static void a_host_that_was_off_gets_only_keys_that_the_standbys_file_confirms(void **state)
+{
+    const char *current = CLOSED "blue=0x20: @5, @6=full;";
+    struct scene s = take_over_having_missed(*state, current, current);
+
+    assert_keys(*state, 0x7fff, 0);
+    assert_int_equal(port_pkey(host5(*state), 2), 0x20);
+    assert_contains(smq_ok(s.b->db_path, "smq --csv problems"), "critical,keys_held,host5/1");
+    reload(s.b);
+    assert_int_equal(holds(s.b, ""), 0);
+}
+
+static void a_host_that_was_off_gets_no_tenants_key_from_a_policy_known_to_be_old(void **state)
+{
+    struct scene s = take_over_having_missed(*state, CLOSED, NULL);
+
+    assert_keys(*state, 0x7fff, 0);
+    assert_int_equal(port_pkey(host5(*state), 2), 0);
+    assert_int_equal(holds(s.b, "P_Keys are withheld"), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -287,6 +366,9 @@ int main(void)
         sim_test(drains_outlast_their_file_until_it_says_otherwise),
         sim_test(a_standby_without_the_files_changes_nothing_at_a_takeover_or_after),
         sim_test(a_standby_that_missed_a_change_does_not_undo_it),
+        sim_test(a_restore_on_a_failing_disk_undoes_nothing),
+        sim_test(a_host_that_was_off_gets_only_keys_that_the_standbys_file_confirms),
+        sim_test(a_host_that_was_off_gets_no_tenants_key_from_a_policy_known_to_be_old),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

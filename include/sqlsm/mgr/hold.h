@@ -37,6 +37,9 @@ struct hold_verdict {
     /* Live ports whose keys would have changed unasked, and what that would have cost. */
     ARRAY(struct port_ref) key_ports;
     size_t keys_gained, keys_lost;
+    /* Ports that are not live, to which a stored policy that may be out of date gives more than
+     * this host's file does. */
+    ARRAY(struct port_ref) unconfirmed_ports;
 };
 
 typedef struct hold_verdict hold_judgement(const struct subnet *subnet,
@@ -50,6 +53,7 @@ bool hold_refuses(const struct hold_verdict *verdict);
 void hold_verdict_free(struct hold_verdict *verdict);
 
 /* Carries out a verdict that does not refuse, but for its loads: notes what is held, fixes the keys
- * of `key_ports` as they are, and ends the holds that the files have now answered. */
+ * of `key_ports` as they are and those of `unconfirmed_ports` at what is confirmed, and ends the
+ * holds that the files have now answered. */
 void hold_adopt(struct subnet *subnet, const struct hold_case *what,
                 const struct hold_verdict *verdict, int64_t now_at_ms);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sqlsm/config/config.h"
+#include "sqlsm/config/partitions.h"
 #include "sqlsm/mgr/outbox.h"
 
 /* Makes subnet->partitions follow the policy, choosing the keys that it leaves open. Call it
@@ -21,6 +22,9 @@ void pkey_check_guids(const struct subnet *subnet, const struct config *config);
  * One with a NOTE_KEYS_HELD keeps the claims that it has. */
 void pkey_decide(struct subnet *subnet, const struct config *config, struct port_ref end_port,
                  struct port_ref self, int64_t now_at_ms);
+/* The same for any end port, with these of the policy's partitions in place of its own. */
+void pkey_grant(struct subnet *subnet, const struct config *config, struct port_ref end_port,
+                const struct partition_grant *grants, size_t n_grants, int64_t now_at_ms);
 
 /* The keys in an end port's table as new claims; NULL if not all of it has been read. */
 const struct pkey_claims *pkey_installed(const struct node *node, unsigned port);

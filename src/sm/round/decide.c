@@ -98,7 +98,9 @@ void round_decide(struct sm *sm)
     if (round->disk.delays_decisions && !journal_failing(sm))
         cow_replace(&round->scope.converged, NULL);
     round->disk.delays_decisions = journal_failing(sm);
-    if (!journal_failing(sm))
+    /* Rows that may be out of date must not be sent as they are. Whatever is decided in their
+     * place reaches no port until it is on disk. */
+    if (!journal_failing(sm) || (sm->subnet->distrusted && !policy_is_applied(sm)))
         make_promises(sm);
     round_find_changed(sm);
 }

@@ -204,6 +204,10 @@ static void log_verdict(const struct hold_verdict *verdict)
         log_error("%zu ports keep P_Keys that differ from the stored partitions, which may be out "
                   "of date; see `smq problems`",
                   verdict->key_ports.n);
+    if (verdict->unconfirmed_ports.n)
+        log_error("P_Keys are withheld from %zu ports that are down, as the stored partitions may "
+                  "be out of date; see `smq problems`",
+                  verdict->unconfirmed_ports.n);
 }
 
 /* Returns whether anything was loaded. */
