@@ -55,11 +55,16 @@ static int fail(const char *device, unsigned port, int number, const char *what,
     return number ? -number : -EIO;
 }
 
+static const char *remedy_for_refusal(int number)
+{
+    if (number == EPROTONOSUPPORT)
+        return "an SM needs a port that has both QP0 and QP1, so choose another with -g";
+    return number == EINVAL ? need_port : "see what the kernel's log says of this device";
+}
+
 static int open_interface(struct wire *wire, enum interface interface, const char *device,
                           unsigned port, char **error)
 {
-    static const char need_queue_pairs[] =
-        "an SM needs a port that has both QP0 and QP1, so choose another with -g";
     int *opened = &wire->ports[interface];
 
     if (*opened < 0 && (*opened = umad_open_port(device, (int)port)) < 0)
@@ -73,7 +78,7 @@ static int open_interface(struct wire *wire, enum interface interface, const cha
                                            agents[i].rmpp_version, mask);
         if (wire->agent_ids[i] < 0)
             return fail(device, port, errno, "register for management datagrams",
-                        errno == EPROTONOSUPPORT ? need_queue_pairs : need_port, error);
+                        remedy_for_refusal(errno), error);
     }
     return 0;
 }

@@ -259,6 +259,9 @@ static void a_port_that_lacks_a_queue_pair_is_not_blamed_on_another_sm(void **st
     host.refusal = EINVAL;
     assert_null(open_wire());
     assert_non_null(strstr(complaint, "stop the subnet manager"));
+    host.refusal = ENODEV;
+    assert_null(open_wire());
+    assert_non_null(strstr(complaint, "the kernel's log"));
     host.refusal = EPROTONOSUPPORT;
     assert_null(open_wire());
     assert_non_null(strstr(complaint, "QP0 and QP1"));
