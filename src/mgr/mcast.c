@@ -149,7 +149,7 @@ void mcast_end(struct mcast *mcast)
     mcast->config = NULL;
 }
 
-static bool have_same_settings(const struct mcast_group *a, const struct mcast_group *b)
+bool mcast_same_settings(const struct mcast_group *a, const struct mcast_group *b)
 {
     return a->pkey == b->pkey && a->qkey == b->qkey && a->flow_label == b->flow_label &&
            a->mtu == b->mtu && a->rate == b->rate && a->packet_life == b->packet_life &&
@@ -158,12 +158,11 @@ static bool have_same_settings(const struct mcast_group *a, const struct mcast_g
 
 int mcast_create(struct mcast *mcast, const struct mcast_group *model)
 {
-    const struct mcast_group *lingering =
-        cow_map_get(mcast->subnet->groups, mcast_key(model->mgid));
+    const struct mcast_group *old = cow_map_get(mcast->subnet->groups, mcast_key(model->mgid));
 
-    if (lingering && have_same_settings(lingering, model))
+    if (old && mcast_same_settings(old, model))
         return 0;
-    if (lingering)
+    if (old)
         mcast_delete(mcast, mcast_key(model->mgid));
     int index = mlid_choose(mcast, model);
 

@@ -248,9 +248,12 @@ static enum sa_status fit_to_port(const struct join *join, struct mcast_group *m
     return SA_OK;
 }
 
-static void invent_mgid(const struct join *join, uint8_t *mgid)
+/* Linux repeats a request every 300 ms under one TID, and a repeat must find the same group. */
+static void invent_mgid(const struct join *join, struct mcast_group *model)
 {
     const struct query *query = join->query;
+    const struct mcast_group *taken;
+    uint8_t *mgid = model->mgid;
     uint64_t number = hash_bytes(join->asked.guid, &query->request->packet.mad_hdr.tid, 8);
 
     mgid[0] = 0xff;
@@ -259,9 +262,11 @@ static void invent_mgid(const struct join *join, uint8_t *mgid)
                                                               : UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL);
     ib_put(mgid, MGID_SIGNATURE, SIGNATURE_SA);
     ib_put(mgid, IB_FIELD(32, 64), query->subnet->prefix);
-    do
+    do {
         ib_put(mgid, IB_FIELD(96, 32), number++);
-    while (cow_map_find(query->subnet->groups, mcast_key(mgid)));
+        taken = cow_map_get(query->subnet->groups, mcast_key(mgid));
+    } while (taken &&
+             !(mcast_same_settings(taken, model) && mcast_find_member(taken, join->asked.guid)));
 }
 
 /* The link-local MGIDs with the SA's signature are the SA's to give out. IP groups may carry IPv6's
@@ -278,25 +283,28 @@ static enum sa_status describe_new_group(const struct join *join, struct mcast_g
     static const uint8_t unnamed[IB_GID_SIZE];
     const struct query *query = join->query;
     const uint8_t *record = query->record;
+    bool is_named = memcmp(join->mgid, unnamed, sizeof(unnamed)) != 0;
 
-    if (memcmp(join->mgid, unnamed, sizeof(unnamed)) == 0)
-        invent_mgid(join, model->mgid);
-    else if (may_be_chosen(join->mgid))
-        memcpy(model->mgid, join->mgid, IB_GID_SIZE);
-    else
+    if (is_named && !may_be_chosen(join->mgid))
         return SA_INVALID;
+    memcpy(model->mgid, join->mgid, IB_GID_SIZE);
     model->pkey = (uint16_t)ib_get(record, MEMBER_PKEY);
     model->qkey = (uint32_t)ib_get(record, MEMBER_QKEY);
     model->flow_label = (uint32_t)ib_get(record, MEMBER_FLOW_LABEL);
     model->sl = (uint8_t)ib_get(record, MEMBER_SL);
     model->traffic_class = (uint8_t)ib_get(record, MEMBER_TRAFFIC_CLASS);
-    model->scope = (uint8_t)ib_get(model->mgid, MGID_SCOPE);
     model->packet_life = umad_sa_get_rate_mtu_or_life(record[MEMBER_LIFE_AT]);
     if (query_has(query, UMAD_SA_MCM_COMP_MASK_HOP_LIMIT))
         model->hop_limit = (uint8_t)ib_get(record, MEMBER_HOP_LIMIT);
-    if (mcast_is_ip_group(model->mgid) && query->config->options.ipoib_mcgroup_creation_validation)
-        return follow_broadcast_group(join, model);
-    return fit_to_port(join, model);
+    enum sa_status status =
+        mcast_is_ip_group(model->mgid) && query->config->options.ipoib_mcgroup_creation_validation
+            ? follow_broadcast_group(join, model)
+            : fit_to_port(join, model);
+
+    if (!is_named)
+        invent_mgid(join, model);
+    model->scope = (uint8_t)ib_get(model->mgid, MGID_SCOPE);
+    return status;
 }
 
 static enum sa_status create_group(struct join *join)

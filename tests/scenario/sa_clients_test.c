@@ -134,6 +134,23 @@ static void rdma_cm_creates_groups_in_both_port_spaces(void **state)
     assert_int_equal(answer(reply, AT(0, 4)), 0xff12a01b);
 }
 
+static void a_repeated_request_for_a_new_mgid_makes_one_group(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_sm *sm = small_cluster(sim, NULL, NULL);
+    struct record unnamed = with(join_of(sim, "host5", "::", 1), MC_PKEY, 0xffff);
+    struct host_request as_linux = {
+        .method = SET, .attribute = MEMBER, .mask = MC_TO_CREATE, .timeout_ms = 300, .retries = 10};
+
+    sm->commit_us = SECONDS(1);
+    assert_int_equal(ask_with(sim, "host5", as_linux, unnamed)->status, 0);
+    sim_settle(sim);
+    assert_int_equal(count(ask(sim, "host5", GET_TABLE, MEMBER, 0, unnamed)), 2); /* And IPoIB's. */
+    assert_int_equal(ask_with(sim, "host5", as_linux, unnamed)->status, 0);
+    sim_settle(sim);
+    assert_int_equal(count(ask(sim, "host5", GET_TABLE, MEMBER, 0, unnamed)), 3);
+}
+
 static void ibacm_creates_a_site_local_group_with_a_limited_key(void **state)
 {
     struct sim *sim = *state;
@@ -226,6 +243,7 @@ int main(void)
         sim_test(ipoib_asks_for_a_path_with_its_traffic_class),
         sim_test(rdma_cm_asks_for_a_path_with_a_service_id),
         sim_test(rdma_cm_creates_groups_in_both_port_spaces),
+        sim_test(a_repeated_request_for_a_new_mgid_makes_one_group),
         sim_test(ibacm_creates_a_site_local_group_with_a_limited_key),
         sim_test(ibacm_and_srp_ask_for_paths_by_lid),
         sim_test(srp_finds_targets_by_one_capability_bit),

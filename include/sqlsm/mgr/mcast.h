@@ -34,6 +34,7 @@ struct cow_key mcast_key(const uint8_t mgid[IB_GID_SIZE]);
 const struct mcast_member *mcast_find_member(const struct mcast_group *group, uint64_t guid);
 /* Its last full member has left, and it is kept only for its MLID and tree. No client sees it. */
 bool mcast_only_lingers(const struct mcast_group *group);
+bool mcast_same_settings(const struct mcast_group *a, const struct mcast_group *b);
 
 bool mcast_is_ip_group(const uint8_t mgid[IB_GID_SIZE]);
 /* Of the partition's IPoIB broadcast group in the scope of `mgid`. */
@@ -48,7 +49,7 @@ struct mgid_text {
 struct mgid_text mcast_mgid_text(const uint8_t mgid[IB_GID_SIZE]);
 
 /* Adds an empty group like `model`, with an MLID. Returns -ENOSPC if its P_Key can have none.
- * One of that MGID that only lingers serves if it has the same settings, and otherwise ends. */
+ * A group that has the MGID already serves if it has the same settings, and otherwise ends. */
 int mcast_create(struct mcast *mcast, const struct mcast_group *model);
 /* Adds or replaces a member. One with no JoinState that does not linger is removed, and so is the
  * group if nothing then keeps it alive. */
