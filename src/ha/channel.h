@@ -1,4 +1,5 @@
-/* One TLS connection that carries length-prefixed frames, without ever blocking. */
+/* One TLS connection that carries length-prefixed frames, without ever blocking. One thread
+ * makes every call. It owns its socket, and copies what is queued. */
 #pragma once
 
 #include "sqlsm/base/util.h"

@@ -1,4 +1,5 @@
-/* Cables that flap, which the routes should avoid. */
+/* Cables that flap, which the routes should avoid. All its state is in the subnet's cables and
+ * notes, so it outlasts a restart. Times are on the steady clock (store/clock.h). */
 #pragma once
 
 #include "sqlsm/subnet/subnet.h"

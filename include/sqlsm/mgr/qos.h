@@ -1,4 +1,5 @@
-/* The QoS manager: SL2VL and VL arbitration. */
+/* The QoS manager: SL2VL and VL arbitration. It keeps no state: what a port should hold follows
+ * from the options and its PortInfo. Planning edits nothing. */
 #pragma once
 
 #include "sqlsm/config/config.h"

@@ -1,5 +1,6 @@
 /* What the subnet holds besides hardware. Each record lives in one of struct subnet's maps, and
- * the store keeps its map key with it. Times named _at_ms are Unix time; 0 means never. */
+ * the store keeps its map key with it. Times named _at_ms are on the steady clock (store/clock.h);
+ * 0 means never. */
 #pragma once
 
 #include "sqlsm/base/cow.h"

@@ -1,4 +1,6 @@
-/* A device's table, as blocks that each travel in one MAD. */
+/* A device's table, as blocks that each travel in one MAD. It is copied on write (base/cow.h),
+ * and ports may share one, so change only what table_new or table_edit has returned. NULL is a
+ * table of which nothing is known. */
 #pragma once
 
 #include "sqlsm/base/cow.h"

@@ -324,6 +324,7 @@ const uint8_t *discovery_answer(struct sm *sm, const struct mad_request *request
 {
     const uint8_t *data = smp_answer(sm, request, result);
 
+    assert(sm->discovery->n_reads > 0);
     sm->discovery->n_reads--;
     if (!data)
         discovery_failed(sm, smp_port(request));

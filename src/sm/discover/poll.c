@@ -3,6 +3,7 @@
 #include "parts.h"
 #include "sqlsm/mgr/link.h"
 
+#include <assert.h>
 #include <infiniband/umad_sm.h>
 
 static void switch_read(void *context, const struct mad_request *request,
@@ -22,6 +23,7 @@ static void switch_read(void *context, const struct mad_request *request,
         poll->unchanged = NULL;
         discovery_ask_switch(sm, node->id);
     }
+    assert(poll->n_reads > 0);
     if (--poll->n_reads == 0 && poll->unchanged)
         poll->unchanged(sm);
 }
@@ -48,8 +50,8 @@ void poll_switch_with_unarmed_port(struct sm *sm, node_id id)
     for (unsigned port = 1; node && node->type == IB_SWITCH && port <= node->n_ports; port++) {
         if (port_state(&node->ports[port]) != IB_INIT || !node->ports[port].cable.live)
             continue;
-        sm->discovery->poll.unchanged =
-            NULL; /* This is no whole sweep, so it vouches for nothing. */
+        /* This is no whole sweep, so it vouches for nothing. */
+        sm->discovery->poll.unchanged = NULL;
         poll_switch(sm, id);
         return;
     }

@@ -9,7 +9,8 @@
 #include <errno.h>
 #include <infiniband/umad_types.h>
 
-/* Linux rejoins when its link comes back, and a host that has rebooted has lost its tables. */
+/* Linux rejoins when its link comes back (ulp/ipoib/ipoib_verbs.c), and a host that has rebooted
+ * has lost its tables. */
 void discovery_port_restarted(struct sm *sm, struct port_ref end_port)
 {
     if (!subnet_port(sm->subnet, end_port)->lid)

@@ -285,7 +285,8 @@ void discovery_clear(struct sm *sm, uint16_t lft_top)
         struct visit *visit = discovery_visit(sm, node->id);
 
         memcpy(visit->switch_info, node->switch_info, IB_SWITCH_INFO_SIZE);
-        ib_put(visit->switch_info, SI_PORT_STATE_CHANGE, 1); /* The bit is cleared by writing 1. */
+        /* The bit is cleared by writing 1 (OpenSM's osm_state_mgr.c). */
+        ib_put(visit->switch_info, SI_PORT_STATE_CHANGE, 1);
         ib_put(visit->switch_info, SI_LFT_TOP,
                lft_top ? lft_top : unicast_or_zero(ib_get(node->switch_info, SI_LFT_TOP)));
         visit->clearing =

@@ -4,6 +4,7 @@
 #include "../io/smp.h"
 #include "sqlsm/base/log.h"
 
+#include <assert.h>
 #include <endian.h>
 #include <errno.h>
 #include <infiniband/umad_sm.h>
@@ -126,7 +127,8 @@ static struct mad_request request_to(const struct sm *sm, uint64_t guid, mad_don
                                 .done = done};
 }
 
-/* At protection level 1 the wrong M_Key is answered too, but with an SM_Key of 0. */
+/* At protection level 1 the wrong M_Key is answered too, but with an SM_Key of 0
+ * (osm_sminfo_rcv.c). */
 static bool ask_with_next_key(struct sm *sm, const struct mad_request *request,
                               const struct mad_result *result)
 {
@@ -180,6 +182,7 @@ void election_read_self(struct sm *sm, uint16_t attribute, mad_done *done)
     scheduler_submit(sm->election->scheduler, &request);
 }
 
+/* No priority has changed, but this is how OpenSM calls a master's attention (osm_sminfo_rcv.c). */
 void election_call_attention(struct sm *sm, uint64_t guid, uint16_t own_lid)
 {
     const struct contender *master = find(sm->election, guid);
@@ -238,6 +241,7 @@ static void polled(void *context, const struct mad_request *request,
     struct sm *sm = context;
 
     election_take_answer(sm, request, result);
+    assert(sm->election->n_polls > 0);
     sm->election->has_news |= --sm->election->n_polls == 0;
 }
 
@@ -326,7 +330,7 @@ bool election_take_news(struct sm *sm)
     return news;
 }
 
-/* The higher priority wins and, between equals, the lower GUID, as in every SM. */
+/* The higher priority wins and, between equals, the lower GUID (OpenSM's osm_sm.h). */
 static bool outranks(const struct contender *contender, unsigned priority, uint64_t guid)
 {
     return contender->priority != priority ? contender->priority > priority

@@ -26,7 +26,7 @@ void election_forget(struct sm *sm); /* And the contenders. */
 void election_poll(struct sm *sm, bool all);
 void election_expect_change(struct sm *sm, uint64_t guid); /* It counts as new again. */
 bool election_is_polling(const struct sm *sm);
-bool election_take_news(struct sm *sm); /* Whether a round of polls has ended since last asked. */
+bool election_take_news(struct sm *sm); /* Whether a batch of polls has ended since last asked. */
 const struct contender *election_find(const struct sm *sm, uint64_t guid);
 bool election_outranks_us(const struct sm *sm, const struct contender *contender);
 /* The highest of those that last answered in one of the states (a bit for each), or NULL. */

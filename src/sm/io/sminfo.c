@@ -127,6 +127,7 @@ void sm_answer_poll(struct sm *sm, const struct mad *mad)
     bool keyed = carries_key(&facts.keys, mad);
     const uint8_t *caller = ((const struct umad_smp *)mad->data)->data;
 
+    /* Without the M_Key: no answer at level 2, and no SM_Key at 1 (OpenSM's osm_sminfo_rcv.c). */
     if (!keyed && facts.protection >= 2)
         return;
     if (facts.state == IB_SM_MASTER && ib_get(caller, SMI_STATE) == IB_SM_MASTER &&

@@ -1,5 +1,6 @@
 /* Our own SMInfo, as other SMs see it. The owner publishes under a lock, and the polls' thread
- * answers from that alone, so a busy owner is never taken for dead. */
+ * answers from that alone, so a busy owner is never taken for dead. Every call here is the owner's:
+ * that thread enters only by sm_answer_poll. */
 #pragma once
 
 #include "../core.h"

@@ -130,7 +130,8 @@ void smp_get(struct sm *sm, struct port_ref ref, uint16_t attribute, uint32_t mo
     scheduler_submit(sm->smps, &request);
 }
 
-/* Which modifier suits a port shows only in its answer, so the first may have to be asked again. */
+/* Which modifier suits a port shows only in its answer, so the first may have to be asked again.
+ * Bit 31 says that we know of extended speeds (OpenSM's osm_link_mgr.c). */
 static void port_info_read(void *context, const struct mad_request *request,
                            const struct mad_result *result)
 {
@@ -236,8 +237,7 @@ static void learn_from_port_info(struct sm *sm, const struct mad_request *reques
         remember_key(sm, ref, place_in_ring(&sm->keys, key));
 }
 
-/* NodeInfo names the port of entry too, so it shows whether the node's ReturnPath can be believed.
- */
+/* NodeInfo names the port of entry too, so it shows whether ReturnPath can be believed. */
 static void judge_return_path(struct sm *sm, const struct mad_request *request,
                               const struct umad_smp *reply)
 {
@@ -249,8 +249,8 @@ static void judge_return_path(struct sm *sm, const struct mad_request *request,
         paths_trust_return(sm, exit, !entry || entry == ib_get(reply->data, NI_LOCAL_PORT));
 }
 
-/* A reply lists the port by which the request entered each node. Unless those are the ones that we
- * know, a cable has been moved, and the reply may be another node's. */
+/* A reply lists the port by which the request entered each node (Linux's core/smi.c). Unless those
+ * are the ones that we know, a cable has been moved, and the reply may be another node's. */
 static bool came_the_known_way(struct sm *sm, const struct mad_request *request,
                                const struct umad_smp *reply)
 {

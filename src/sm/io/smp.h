@@ -9,8 +9,8 @@
 
 /* What this layer asks of the one that finds cables, and tells it. */
 struct smp_hooks {
-    bool (*is_exploring)(
-        const struct sm *sm); /* Reads may meet at a switch that has no name yet. */
+    /* Then reads may meet at a switch that has no name yet. */
+    bool (*is_exploring)(const struct sm *sm);
     bool (*has_probed)(const struct sm *sm, struct port_ref exit); /* Then a probe is not sent. */
     /* A reply has shown that this port's cable leads elsewhere than we thought. */
     void (*cable_moved)(struct sm *sm, struct port_ref exit, bool carried_set);

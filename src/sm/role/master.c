@@ -17,7 +17,7 @@
 #define REPOLL_US (500 * US_PER_MS)
 #define OFFER_INTERVAL_US (10 * US_PER_S)
 #define SEARCH_INTERVAL_US (10 * US_PER_S)
-/* How long a higher SM has to show, on the replication link, that it is our partner. */
+/* How long a higher SM has to show, on the replication connection, that it is our partner. */
 #define PARTNER_PATIENCE_US (10 * US_PER_S)
 
 enum { MASTERS = 1 << IB_SM_MASTER, CANDIDATES = 1 << IB_SM_DISCOVERING | 1 << IB_SM_STANDBY };

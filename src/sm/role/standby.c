@@ -3,6 +3,7 @@
 #include "parts.h"
 #include "sqlsm/base/log.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 /* A closed replication connection makes us ask at once, and again and again for a moment. */
@@ -95,6 +96,7 @@ static void polled(void *context, const struct mad_request *request,
     struct sm *sm = context;
     struct role *role = sm->role;
 
+    assert(role->state == ROLE_STANDBY);
     election_take_answer(sm, request, result);
     const struct contender *watched = election_find(sm, role->watched);
     bool answered = watched && watched->answered;

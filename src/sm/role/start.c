@@ -8,6 +8,7 @@
 #include "parts.h"
 #include "sqlsm/base/log.h"
 
+#include <assert.h>
 #include <infiniband/umad_sm.h>
 #include <inttypes.h>
 #include <string.h>
@@ -120,6 +121,7 @@ void role_loaded(struct sm *sm, const struct db_writer_event *event)
     struct role *role = sm->role;
     bool awaited = role_awaits_rows(sm);
 
+    assert(role->n_loads > 0);
     role->n_loads--;
     if (!awaited) {
         cow_release(event->subnet);

@@ -6,6 +6,7 @@
 #include "sqlsm/base/log.h"
 #include "sqlsm/subnet/holdings.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum { WRITES_PER_PORT = 4096, WRITES_TOTAL = 65536, BATCH_LIMIT = 4096 };
@@ -160,6 +161,7 @@ static void run_batch(struct sm *sm)
 {
     struct serve *serve = sm->serve;
 
+    assert(sm->may_write && !serve->committing && !serve->answers.n);
     journal_aside_begin(sm);
     const struct subnet *before = subnet_snapshot(sm->subnet);
     struct sa_writer *writer = begin_writing(sm);

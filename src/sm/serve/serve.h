@@ -1,5 +1,9 @@
-/* Runs the SA inside the core: reads on any thread from a published snapshot, and writes on the
- * owner, in batches that are committed before they are answered. */
+/* Runs the SA inside the core.
+ *   (1) Reads are answered on any thread, from a published snapshot. They never see the live
+ *       subnet.
+ *   (2) Writes are carried out on the owner, in batches, one batch at a time.
+ *   (3) A write is answered only once it is durable, and only if we are then still master.
+ *       Otherwise the host hears nothing, and asks again. */
 #pragma once
 
 #include "../core.h"

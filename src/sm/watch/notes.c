@@ -4,6 +4,7 @@
 #include "../round/round.h"
 #include "sqlsm/base/log.h"
 
+#include <assert.h>
 #include <infiniband/umad_sm.h>
 
 #define LIFE_MS (INT64_C(24) * 60 * 60 * 1000)
@@ -34,6 +35,7 @@ void notes_reset(struct sm *sm)
 
 void notes_take_link_fault(struct sm *sm, enum note_kind kind, struct port_ref ref)
 {
+    assert(kind >= NOTE_LINK_INTEGRITY && kind <= NOTE_FLOW_CONTROL);
     cow_map_put(&sm->notes->link_faults, (struct cow_key){kind, port_ref_pack(ref)});
 }
 

@@ -8,6 +8,7 @@ NEVER_NULL struct notes *notes_new(void);
 void notes_free(struct notes *notes);
 void notes_reset(struct sm *sm);
 
+/* At any time: it edits nothing, and a later step records it. */
 void notes_take_link_fault(struct sm *sm, enum note_kind kind, struct port_ref ref);
 /* In place of any earlier one of its kind there. The caller commits it. */
 void notes_add(struct sm *sm, enum note_kind kind, struct port_ref ref, const char *text);

@@ -1,5 +1,7 @@
 /* The scrub reads everything back at a gentle pace. What differs from the rows is recorded as
- * drift, and the next round repairs it like any other difference. Its notice lasts a day. */
+ * drift, and the next round repairs it like any other difference.
+ *   (1) It sends no Set, and drops a burst of reads that a round has overlapped.
+ *   (2) What drifts again straight after its repair is noted, and left alone. */
 #pragma once
 
 #include "../core.h"

@@ -1,5 +1,8 @@
-/* The light sweep, which finds what no trap has reported: it reads each switch's SwitchInfo, polls
- * the other SMs, and tries again whatever has failed. */
+/* The light sweep, which finds what no trap has reported: it reads each switch's SwitchInfo,
+ * polls the other SMs, and tries again whatever has failed.
+ *   (1) It starts only on a master whose first round has ended, and while round_quiet holds.
+ *   (2) What it finds, it asks a discovery to read. It also ends the registrations of
+ *       ports that have been away for too long. */
 #pragma once
 
 #include "../core.h"

@@ -33,7 +33,8 @@ void traps_free(struct traps *traps)
     free(traps);
 }
 
-/* Every trap, whatever we make of it: a device repeats one until it is repressed. */
+/* Every trap, whatever we make of it: a device repeats one until it is repressed. The repress
+ * carries the M_Key of the port that sent the trap (OpenSM's osm_trap_rcv.c). */
 static void repress(struct sm *sm, const struct mad *trap, uint16_t lid, struct port_ref source)
 {
     struct umad_smp smp = *(const struct umad_smp *)trap->data;
@@ -129,7 +130,7 @@ void traps_receive(struct sm *sm, const struct mad *mad)
         repress(sm, mad, mad->address.lid, (struct port_ref){0});
         return;
     }
-    /* A trap from our own port may come with no LID. */
+    /* A trap from our own port may come with no LID (OpenSM's osm_trap_rcv.c). */
     uint16_t lid = mad->address.lid ? mad->address.lid : (uint16_t)ib_get(own->info, PI_LID);
     struct port_ref source = mad->address.lid ? subnet_find_lid(sm->subnet, lid) : sm->self;
 

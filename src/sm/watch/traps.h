@@ -1,5 +1,8 @@
-/* Traps: each is repressed, and becomes a request to read near where it came from. None is
- * needed: the light sweep finds whatever a lost one would have told. */
+/* Traps: each is repressed, and becomes a request to read near where it came from.
+ *   (1) No trap edits the subnet: the discovery reads what is true, so a false one costs only
+ *       reads. Traps 129 to 131 leave a note, by way of notes.h.
+ *   (2) None is needed: the light sweep and the scrub find whatever change a lost one told of.
+ *   (3) Without a subnet, as on a standby, a trap is only repressed. */
 #pragma once
 
 #include "../core.h"
