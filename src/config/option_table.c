@@ -165,6 +165,9 @@ const struct option_row option_rows[] = {
     SECTION("Routing", OPTION(routing_engine), SCOPE_POLICY, TYPE_ENGINES, 0, 0, "auto",
             "The engines to try, in order. auto picks one for the topology; no_fallback forbids any"
             " that is not listed."),
+    ROW(OPTION(adopt_routes), SCOPE_POLICY, TYPE_BOOL, 0, 0, "FALSE",
+        "On taking over from another SM, keep its forwarding tables if they are sound. Change it "
+        "to FALSE and reload to have routing_engine plan new ones."),
     ROW(OPTION(root_guid_file), SCOPE_OWN, TYPE_TEXT, 0, 0, UNSET,
         "A file of root switches, one GUID a line. Without it, roots are found from the "
         "topology."),

@@ -3,6 +3,7 @@
 #include "sqlsm/base/text.h"
 #include "sqlsm/config/partitions.h"
 #include "sqlsm/config/written.h"
+#include "sqlsm/mgr/lft.h"
 #include "sqlsm/mgr/pkey.h"
 
 #include <inttypes.h>
@@ -19,8 +20,8 @@ static const struct held_option {
     const char *name;
     ib_field field;
 } held_options[] = {
-    {"subnet_prefix", PI_GID_PREFIX}, {"lmc", PI_LMC}, {"lmc_esp0", 0}, {"routing_engine", 0},
-    {"allow_both_pkeys", 0},
+    {"subnet_prefix", PI_GID_PREFIX}, {"lmc", PI_LMC},     {"lmc_esp0", 0}, {"routing_engine", 0},
+    {"allow_both_pkeys", 0},          {"adopt_routes", 0},
 };
 
 struct judging {
@@ -109,7 +110,8 @@ static void judge_options(struct judging *judging)
     char kept[TEXT_SIZE] = "";
 
     for (size_t i = 0; i < COUNT_OF(held_options); i++)
-        judge_option(judging, &held_options[i], due, kept);
+        if (strcmp(held_options[i].name, "adopt_routes") != 0 || lft_is_adopted(judging->subnet))
+            judge_option(judging, &held_options[i], due, kept);
     if (*kept)
         judging->verdict.loads[DOCUMENT_OPTIONS] = config_options_with(due, kept);
     else if (due == what->own)

@@ -72,6 +72,7 @@ static struct route_options options_from(struct lft_planner *planner, const stru
     return (struct route_options){
         .engines = config->options.routing_engine ? config->options.routing_engine : "auto",
         .count_switch_routes = config->options.port_profile_switch_nodes,
+        .adopt = config->options.adopt_routes,
         .roots = {config->root_guids.n, config->root_guids.guids},
         .io = {config->io_guids.n, config->io_guids.guids},
         .compute = {config->cn_guids.n, config->cn_guids.guids},
@@ -99,6 +100,9 @@ int lft_plan(struct lft_planner *planner, const struct subnet *snapshot,
     *plan = (struct lft_plan){.decisions = xcalloc(1, sizeof(*plan->decisions))};
     int rc = router_plan(planner->router, snapshot, &options, &plan->decisions->routes);
 
+    if (plan->decisions->routes.not_adopted[0])
+        log_warn("routing: the tables on the switches are not adopted, and will be replaced: %s",
+                 plan->decisions->routes.not_adopted);
     if (rc == 0)
         router_writes(planner->router, snapshot, add_write, &plan->outbox);
     else
@@ -148,7 +152,7 @@ static void advise(struct subnet *subnet, enum note_kind kind, const char *text,
         log_warn("routing: %s", text);
 }
 
-void lft_adopt(struct subnet *subnet, const struct lft_plan *plan, int64_t now_at_ms)
+void lft_record(struct subnet *subnet, const struct lft_plan *plan, int64_t now_at_ms)
 {
     const struct route_plan *routes = &plan->decisions->routes;
     const struct port_ref nowhere = {0};
@@ -186,4 +190,40 @@ void lft_plan_free(struct lft_plan *plan)
     free(plan->decisions);
     outbox_free(&plan->outbox);
     plan->decisions = NULL;
+}
+
+bool lft_is_adopted(const struct subnet *subnet)
+{
+    return strcmp(subnet->routing_engine, ROUTE_ADOPTED) == 0;
+}
+
+bool lft_reads_unknown_blocks(const struct subnet *subnet, const struct config *config)
+{
+    return lft_is_adopted(subnet) ||
+           (config->options.adopt_routes && (subnet->distrusted || !subnet->router_memory));
+}
+
+/* A subnet is also distrusted after our own crash, but then the switches hold our sentinel. */
+void lft_forget_overwritten_routes(struct subnet *subnet, const struct config *config)
+{
+    if (!config->options.adopt_routes || !subnet->distrusted)
+        return;
+    for_each_switch (node, subnet) {
+        uint64_t top = ib_get(node->switch_info, SI_LFT_TOP);
+
+        if (node->present && top && top != subnet->lft_top)
+            cow_replace(&subnet->router_memory, NULL);
+    }
+}
+
+bool lft_could_adopt(const struct subnet *subnet, const struct config *config, char **why)
+{
+    struct lft_planner *planner = lft_planner_new();
+    struct route_options options = options_from(planner, config);
+    char text[ROUTE_TEXT_SIZE];
+    bool could = router_could_adopt(subnet, &options, text);
+
+    *why = could ? NULL : xstrdup(text[0] ? text : "the switches hold no routes");
+    lft_planner_free(planner);
+    return could;
 }

@@ -135,6 +135,7 @@ void plan_stage(const struct plan *plan, enum stage stage, struct outbox *out)
         plan_take_office(plan);
         break;
     case STAGE_DECIDE:
+        lft_forget_overwritten_routes(plan->subnet, plan->config);
         plan_decide(plan);
         break;
     case STAGE_SETUP:
@@ -154,7 +155,7 @@ void plan_stage(const struct plan *plan, enum stage stage, struct outbox *out)
         plan_states(plan, stage == STAGE_ACTIVATE_TRUNKS, IB_ACTIVE, out);
         break;
     case STAGE_ROUTES:
-        lft_adopt(plan->subnet, plan->routes, plan->now_at_ms);
+        lft_record(plan->subnet, plan->routes, plan->now_at_ms);
         *out = plan->routes->outbox;
         plan->routes->outbox = (struct outbox){0};
         break;

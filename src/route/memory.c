@@ -7,8 +7,8 @@
 
 enum { FORMAT = 1, CHECKSUM_SIZE = 8, SHORTEST_REPEAT = 8, RECENT_BITS = 12 };
 enum { MOST_COLUMNS = 1 << 20 };
-enum { BUILT_IN = 0x80 };                   /* Added to a target's offset. */
-enum { MAKESHIFT = 1, REPLAN_ADVISED = 2 }; /* These share a number. */
+enum { BUILT_IN = 0x80 };                                /* Added to a target's offset. */
+enum { MAKESHIFT = 1, REPLAN_ADVISED = 2, ADOPTED = 4 }; /* These share a number. */
 
 typedef ARRAY(uint8_t) bytes;
 
@@ -82,7 +82,8 @@ struct blob *memory_encode(const struct routes *routes)
                                routes->count_switch_routes,
                                routes->bent,
                                routes->makeshift * MAKESHIFT |
-                                   routes->replan_advised * REPLAN_ADVISED,
+                                   routes->replan_advised * REPLAN_ADVISED |
+                                   routes->adopted * ADOPTED,
                                routes->options_digest,
                                routes->judged_closed,
                                routes->patch.n};
@@ -295,10 +296,11 @@ struct routes *memory_decode(const struct subnet *subnet)
     routes->leaf_width = (uint8_t)get(&in, IB_MAX_PORTS);
     routes->count_switch_routes = get(&in, 1);
     routes->bent = get(&in, routes->rule == RULE_UP_DOWN);
-    uint64_t flags = get(&in, MAKESHIFT | REPLAN_ADVISED);
+    uint64_t flags = get(&in, MAKESHIFT | REPLAN_ADVISED | ADOPTED);
 
     routes->makeshift = flags & MAKESHIFT;
     routes->replan_advised = flags & REPLAN_ADVISED;
+    routes->adopted = flags & ADOPTED;
     routes->options_digest = get(&in, UINT64_MAX);
     routes->judged_closed = (uint32_t)get(&in, UINT32_MAX);
     while (routes->targets.n < n_columns)

@@ -274,7 +274,7 @@ void order_writes(struct routes *routes, const struct subnet *subnet,
         s.installed[at] = node->ports[0].tables[TABLE_LFT];
         uint32_t n_blocks = blocks_of(node, lids->n_blocks);
 
-        unknown_among[at] = compare_table(&s, at, n_blocks) ? n_blocks : 0;
+        unknown_among[at] = compare_table(&s, at, n_blocks) ? MIN(n_blocks, lids->n_blocks_due) : 0;
     }
     for (uint32_t at = 0; at < n; at++)
         send_unknown(&s, at, unknown_among[at], sink, context);

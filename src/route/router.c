@@ -1,6 +1,6 @@
 /* From one plan to the next: keep the routes, extend and patch them, and start again only when
  * that fails. */
-#include "planner.h"
+#include "adoption.h"
 
 #include "sqlsm/base/log.h"
 #include "sqlsm/base/text.h"
@@ -146,8 +146,8 @@ static void encode_nominal(struct router *router)
     patch_lay(router->routes);
 }
 
-static void adopt(struct router *router, struct routes *routes, const char *reason,
-                  const char *story)
+static void take_plan(struct router *router, struct routes *routes, const char *reason,
+                      const char *story)
 {
     hold_routes(router, routes);
     encode_nominal(router);
@@ -164,6 +164,8 @@ static const char *update(struct router *router, const struct request *request)
         return subnet->router_memory ? "the stored routes cannot be read" : "none was planned yet";
     if (routes->options_digest != digest_options(request->options))
         return "the routing options have changed";
+    if (routes->adopted && !request->options->adopt)
+        return "adopt_routes has been turned off";
     if (!topology_cables(routes, subnet))
         return "a switch or cable is new";
     uint32_t first_new = (uint32_t)routes->targets.n;
@@ -188,12 +190,14 @@ static const char *update(struct router *router, const struct request *request)
         return NULL;
     if (!planner_patch(routes, subnet, switches != router->verified_switches, router->fault))
         return "the routes cannot be patched";
+    if (routes->adopted) /* The operator picks the moment to give those up. */
+        return NULL;
     char story[STORY_SIZE];
     struct routes *better =
         planner_patch_is_suspect(routes) ? planner_better(request, routes, story) : NULL;
 
     if (better)
-        adopt(router, better, "repairs have worn the balance down", story);
+        take_plan(router, better, "repairs have worn the balance down", story);
     return NULL;
 }
 
@@ -272,6 +276,34 @@ static bool is_unruly(const struct routes *routes)
     return routes->bent || (routes->makeshift && routes->rule != RULE_UP_DOWN);
 }
 
+static struct routes *plan_afresh(const struct request *request, char story[STORY_SIZE])
+{
+    if (request->options->adopt && !request->subnet->router_memory) {
+        struct routes *routes = adoption_plan(request, story);
+
+        if (routes)
+            return routes;
+        snprintf(request->plan->not_adopted, ROUTE_TEXT_SIZE, "%s", story);
+    }
+    return planner_plan(request, story);
+}
+
+bool router_could_adopt(const struct subnet *subnet, const struct route_options *options,
+                        char why[ROUTE_TEXT_SIZE])
+{
+    struct route_plan plan = {0};
+    const struct request request = {subnet, options, &plan, xcalloc(1, sizeof(*request.lids))};
+    char story[STORY_SIZE] = "";
+    struct routes *routes = any_switch_present(subnet) ? adoption_plan(&request, story) : NULL;
+    bool could = routes != NULL;
+
+    snprintf(why, ROUTE_TEXT_SIZE, "%s", could ? "" : story);
+    routes_free(routes);
+    route_plan_free(&plan);
+    free(request.lids);
+    return could;
+}
+
 int router_plan(struct router *router, const struct subnet *subnet,
                 const struct route_options *options, struct route_plan *plan)
 {
@@ -290,7 +322,7 @@ int router_plan(struct router *router, const struct subnet *subnet,
         char story[STORY_SIZE];
 
         hold_routes(router, NULL);
-        struct routes *routes = planner_plan(&request, story);
+        struct routes *routes = plan_afresh(&request, story);
 
         if (!routes) {
             snprintf(plan->trouble, sizeof(plan->trouble),
@@ -299,7 +331,7 @@ int router_plan(struct router *router, const struct subnet *subnet,
                      story);
             return -ENETUNREACH;
         }
-        adopt(router, routes, reason, story);
+        take_plan(router, routes, reason, story);
     }
     struct routes *routes = router->routes;
 
@@ -314,7 +346,7 @@ int router_plan(struct router *router, const struct subnet *subnet,
         cow_replace(&router->memory, memory_encode(routes));
     router->verified_cables = cables;
     plan->memory = cow_retain(router->memory);
-    plan->engine = engines[routes->engine].name;
+    plan->engine = routes->adopted ? ROUTE_ADOPTED : engines[routes->engine].name;
     plan->replan_advised = routes->replan_advised;
     report_nominal(router, subnet, plan);
     report_root_file(router, &request);
@@ -340,11 +372,23 @@ static const struct table *installed(const struct routes *routes, const struct s
     return node ? node->ports[0].tables[TABLE_LFT] : NULL;
 }
 
+/* Where the highest LID ends a block, the sentinel lies in the next, which the other SM never
+ * wrote. No LID is in it, so it need not be written until one is. */
+static uint32_t blocks_in_use(const struct lid_columns *lids)
+{
+    unsigned lid = lids->n_blocks * IB_LFT_BLOCK - 1;
+
+    while (lid && lids->of[lid] == NO_COLUMN)
+        lid--;
+    return lid / IB_LFT_BLOCK + 1;
+}
+
 void router_writes(struct router *router, const struct subnet *subnet, route_write_sink *sink,
                    void *context)
 {
     struct routes *routes = router->routes;
     struct lid_columns *lids = &router->lids;
+    route_gaps gaps = {0};
 
     if (!routes)
         return;
@@ -354,13 +398,17 @@ void router_writes(struct router *router, const struct subnet *subnet, route_wri
             (lid > subnet->lft_top ||
              !routes->switches[routes->targets.items[lids->of[lid]].at].reached))
             lids->of[lid] = NO_COLUMN;
+    lids->n_blocks_due = routes->adopted ? blocks_in_use(lids) : lids->n_blocks;
     bool same_lids = memcmp(lids, &router->compared_lids, sizeof(*lids)) == 0;
 
     router->compared_lids = *lids;
     for (uint32_t at = 0; at < routes->n_switches; at++)
         routes->switches[at].changed |=
             !same_lids || router->compared[at] != installed(routes, subnet, at);
+    if (routes->adopted)
+        adoption_open_gaps(routes, subnet, lids, &gaps);
     order_writes(routes, subnet, lids, router->break_first, sink, context);
+    adoption_close_gaps(routes, &gaps);
     for (uint32_t at = 0; at < routes->n_switches; at++)
         cow_replace(&router->compared[at], routes->switches[at].changed
                                                ? NULL

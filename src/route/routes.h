@@ -72,6 +72,7 @@ struct routes {
     bool bent;      /* The patch has left RULE_UP_DOWN for RULE_ACYCLIC, as it had no other way. */
     bool makeshift; /* Made for what is left of a tree that no patch could hold together. */
     bool replan_advised; /* Planned for a host that has turned out to be a service. */
+    bool adopted;        /* Another SM made them. `engine` only adds to them. */
     uint64_t options_digest;
     uint32_t judged_closed; /* Closed cables when the patch was last compared with a new plan. */
 
@@ -240,6 +241,7 @@ void patch_lay(struct routes *routes);
 
 struct lid_columns {
     uint32_t n_blocks;
+    uint32_t n_blocks_due;                /* Beyond these, a block that is unknown is left so. */
     uint32_t of[IB_LID_UNICAST_LAST + 1]; /* NO_COLUMN for a LID that is not routed. */
 };
 /* Looks only at switches marked `changed`, and clears the mark of those that need no write.

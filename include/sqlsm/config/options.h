@@ -70,7 +70,7 @@ struct options {
     unsigned force_link_speed, force_link_speed_ext, force_link_width;
     unsigned away_grace_period; /* Seconds that an unreachable port keeps its joins. */
     const char *routing_engine;
-    bool port_profile_switch_nodes;
+    bool port_profile_switch_nodes, adopt_routes;
     unsigned part_enforce; /* enum part_enforce, with no_partition_enforcement folded in. */
     bool allow_both_pkeys;
     bool qos, use_optimized_slvl;

@@ -19,5 +19,14 @@ struct lft_plan {
 int lft_plan(struct lft_planner *planner, const struct subnet *snapshot,
              const struct config *config, struct lft_plan *plan);
 /* Puts the plan's nominal routes and notes into the live subnet, editing only what differs. */
-void lft_adopt(struct subnet *subnet, const struct lft_plan *plan, int64_t now_at_ms);
+void lft_record(struct subnet *subnet, const struct lft_plan *plan, int64_t now_at_ms);
 void lft_plan_free(struct lft_plan *plan);
+
+/* Adopting another SM's tables: the option adopt_routes. */
+bool lft_is_adopted(const struct subnet *subnet);
+/* Whether blocks below a switch's LinearFDBTop are to be read if they are unknown. */
+bool lft_reads_unknown_blocks(const struct subnet *subnet, const struct config *config);
+/* Before LIDs are planned: drops our routes if another SM's tables are to take their place. */
+void lft_forget_overwritten_routes(struct subnet *subnet, const struct config *config);
+/* Whatever the option says. If not, *why is the reason, for the caller to free. */
+bool lft_could_adopt(const struct subnet *subnet, const struct config *config, char **why);

@@ -15,6 +15,9 @@ struct route_guids { /* Of nodes or ports. */
 struct route_options {
     const char *engines; /* "a,b,no_fallback" */
     bool count_switch_routes;
+    /* If the subnet has no routes of ours, take the installed tables if they are sound. Without
+     * this, routes that were so taken are planned again. */
+    bool adopt;
     struct route_guids roots, io, compute, order;
     /* For the file engine, or NULL: overwrites the entries of `lft`, which covers every unicast
      * LID, that are given for this switch. The digest changes when they do. */
@@ -30,6 +33,7 @@ struct nominal_routes {
 };
 
 enum { ROUTE_TEXT_SIZE = 1024 };
+#define ROUTE_ADOPTED "adopted" /* In place of an engine's name. */
 
 /* All zeroes is an empty one. */
 struct route_plan {
@@ -39,6 +43,7 @@ struct route_plan {
     ARRAY(struct port_ref) needed;          /* Drained, yet in use. Port 0 is the whole switch. */
     char trouble[ROUTE_TEXT_SIZE];          /* For the operator; empty if there is none. */
     char root_file_misfit[ROUTE_TEXT_SIZE]; /* Likewise: where `roots` and the fabric disagree. */
+    char not_adopted[ROUTE_TEXT_SIZE];      /* Likewise: why the installed tables were refused. */
     /* The routes are sound, but were planned with a switch's own adapter taken for a host. */
     bool replan_advised;
 };
@@ -52,6 +57,10 @@ void router_free(struct router *router); /* Accepts NULL. */
 int router_plan(struct router *router, const struct subnet *subnet,
                 const struct route_options *options, struct route_plan *plan);
 void route_plan_free(struct route_plan *plan);
+
+/* Whether `adopt` would take the installed tables. If not, `why` is as `not_adopted`. */
+bool router_could_adopt(const struct subnet *subnet, const struct route_options *options,
+                        char why[ROUTE_TEXT_SIZE]);
 
 /* After a good router_plan on the same subnet: reports the LFT blocks to write, in rising order of
  * wave. Within a wave any order is safe. A block may come again in a later wave. */

@@ -1,6 +1,7 @@
 /* Reading tables back: samples that test our memory, and the blocks that are in doubt. */
 #include "parts.h"
 #include "retry.h"
+#include "sqlsm/mgr/lft.h"
 #include "sqlsm/mgr/share.h"
 
 #include <errno.h>
@@ -115,21 +116,37 @@ void discovery_sample_host(struct sm *sm, struct port_ref ref)
         sample(sm, node, (struct place){ref.port, has_pkeys ? TABLE_PKEY : TABLE_VLARB, 0});
 }
 
-static bool find_unread(const struct node *node, struct place *at)
+/* How many blocks the managers build on, which must be read unless they are certain. */
+static uint32_t blocks_needed(const struct sm *sm, const struct node *node, struct place at)
+{
+    const struct table_descriptor *kind = &table_descriptors[at.kind];
+    uint32_t top = (uint32_t)ib_get(node->switch_info, SI_LFT_TOP);
+
+    if (!node_is_end_port(node, at.port))
+        return 0;
+    if (kind->read_before_planning)
+        return kind->read_before_planning(node, at.port);
+    /* This host's files are put in force only after the reads. */
+    if (at.kind == TABLE_LFT && top && top <= IB_LID_UNICAST_LAST &&
+        (lft_reads_unknown_blocks(sm->subnet, sm->config) ||
+         lft_reads_unknown_blocks(sm->subnet, sm->own_config)))
+        return top / IB_LFT_BLOCK + 1;
+    return 0;
+}
+
+static bool find_unread(const struct sm *sm, const struct node *node, struct place *at)
 {
     for (; at->port <= node->n_ports; at->port++, at->kind = 0) {
         for (; node_port_present(node, at->port) && at->kind < TABLE_KINDS;
              at->kind++, at->block = 0) {
             const struct table *table = node->ports[at->port].tables[at->kind];
             const struct table_descriptor *kind = &table_descriptors[at->kind];
-            bool needed = kind->read_before_planning && node_is_end_port(node, at->port);
-            uint32_t end = needed                     ? kind->read_before_planning(node, at->port)
-                           : table && kind->read_back ? table->n_blocks
-                                                      : 0;
+            uint32_t needed = blocks_needed(sm, node, *at);
+            uint32_t end = MAX(needed, table && kind->read_back ? table->n_blocks : 0);
 
             for (; at->block < end; at->block++)
-                if (needed ? !table_certain(table, at->block)
-                           : table_flags(table, at->block) & BLOCK_DIRTY)
+                if (at->block < needed ? !table_certain(table, at->block)
+                                       : table_flags(table, at->block) & BLOCK_DIRTY)
                     return true;
         }
     }
@@ -151,7 +168,7 @@ static bool read_next(struct sm *sm, node_id id, struct place place)
 {
     const struct node *node;
 
-    for (; (node = subnet_node(sm->subnet, id)) && find_unread(node, &place); place.block++) {
+    for (; (node = subnet_node(sm->subnet, id)) && find_unread(sm, node, &place); place.block++) {
         uint64_t top = ib_get(node->switch_info, SI_LFT_TOP);
 
         if (!table_descriptors[place.kind].ends_at_lft_top || place.block <= top / IB_LFT_BLOCK) {
