@@ -128,7 +128,7 @@ static void index_all_groups(struct mcast *mcast)
             cow_map_put(&mcast->ports_with_new_keys, port_ref_key(group->members[i].port));
         }
     }
-    mcast_doubt_everything(mcast);
+    mcast_mark_all_dirty(mcast);
 }
 
 void mcast_begin(struct mcast *mcast, struct subnet *subnet, const struct config *config)

@@ -112,7 +112,7 @@ bool tree_build(struct tree_builder *builder, const struct mcast *mcast, unsigne
 
 /* mcast_watch.c */
 void mcast_watch_fabric(struct mcast *mcast);
-void mcast_doubt_everything(struct mcast *mcast);
+void mcast_mark_all_dirty(struct mcast *mcast);
 
 static inline uint16_t mft_mask(const struct table *mft, uint32_t block, unsigned entry)
 {

@@ -16,7 +16,7 @@ static uint32_t mft_blocks(const struct table *mft, const struct node *node)
     return mft ? MIN(mft->n_blocks, MLID_BLOCKS * node_mft_positions(node)) : 0;
 }
 
-void mcast_doubt_everything(struct mcast *mcast)
+void mcast_mark_all_dirty(struct mcast *mcast)
 {
     size_t n_in_use = (mcast->mlids.uses.n + IB_MFT_BLOCK - 1) / IB_MFT_BLOCK;
 
@@ -24,7 +24,7 @@ void mcast_doubt_everything(struct mcast *mcast)
         mcast->blocks[block] = (struct mft_block_state){.dirty = UINT32_MAX, .unsure = true};
 }
 
-static void doubt_trees_through(struct mcast *mcast, const struct node *node, unsigned port)
+static void mark_trees_through(struct mcast *mcast, const struct node *node, unsigned port)
 {
     const struct table *mft = mft_of(node);
     unsigned positions = node_mft_positions(node);
@@ -93,7 +93,7 @@ static void watch_switch(struct mcast *mcast, const struct node *old, const stru
         const struct cable *was = &old->ports[number].cable, *is = &node->ports[number].cable;
 
         if (was->live != is->live || !port_ref_equal(was->peer, is->peer)) {
-            doubt_trees_through(mcast, node, number);
+            mark_trees_through(mcast, node, number);
             mcast->graph_stale = true;
         }
         mcast->graph_stale |= was->drained != is->drained || was->damped != is->damped;
@@ -138,7 +138,7 @@ static void rebuild_graph(struct mcast *mcast)
         uint32_t is = mcast_graph_port(&mcast->graph, ref);
 
         if (node && (is == NO_LINK || mcast->graph.far_end[is] == NO_LINK))
-            doubt_trees_through(mcast, node, ref.port);
+            mark_trees_through(mcast, node, ref.port);
     }
     for (size_t block = 0; block < MLID_BLOCKS; block++)
         mcast->blocks[block].dirty |= mcast->blocks[block].partial;
@@ -169,7 +169,7 @@ void mcast_watch_fabric(struct mcast *mcast)
             judge_leftovers(mcast, node);
     mcast->seen_distrusted = mcast->subnet->distrusted;
     if (mcast->new_switch || mcast->seen_disabled != mcast->config->options.disable_multicast)
-        mcast_doubt_everything(mcast);
+        mcast_mark_all_dirty(mcast);
     mcast->new_switch = false;
     mcast->seen_disabled = mcast->config->options.disable_multicast;
     if (mcast->graph_stale) {

@@ -1,4 +1,6 @@
-/* The P_Key manager: which keys each port gets, at which indices, and switch enforcement. */
+/* The P_Key manager: which keys each port gets, at which indices, and switch enforcement.
+ * Deciding edits the live subnet, and is committed first; planning only turns those claims into
+ * Sets. A key that a port keeps stays at its index, since a QP names it by that. */
 #pragma once
 
 #include "sqlsm/config/config.h"
