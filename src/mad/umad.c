@@ -25,18 +25,21 @@ enum interface { SMI, GSI, INTERFACES }; /* QP0 and QP1. */
 static const struct agent {
     enum interface interface;
     uint8_t mgmt_class, class_version, rmpp_version;
-    uint32_t methods; /* The requests that it receives. */
+    uint32_t methods; /* The requests that an SM receives. */
     uint32_t qkey;
 } agents[] = {
     {SMI, UMAD_CLASS_SUBN_DIRECTED_ROUTE, 1, 0, SMP_METHODS, 0},
     {SMI, UMAD_CLASS_SUBN_LID_ROUTED, 1, 0, SMP_METHODS, 0},
     {GSI, UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION, UMAD_RMPP_VERSION, SA_METHODS, UMAD_QKEY},
     {GSI, UMAD_CLASS_CONG_MGMT, 2, 0, 0, UMAD_QKEY},
+    {GSI, UMAD_CLASS_PERF_MGMT, 1, 0, 0, UMAD_QKEY},
 };
 
 struct wire {
     int ports[INTERFACES]; /* The same, unless they are separate devices. */
     enum interface last_read;
+    bool reads_only;
+    struct read_only gate;
     int issm;
     int agent_ids[COUNT_OF(agents)];
     void *incoming;
@@ -45,6 +48,8 @@ struct wire {
 
 static const char need_access[] =
     "load ib_umad, and give this user access to /dev/infiniband/umad* and issm*";
+static const char need_read_access[] =
+    "load ib_umad, and give this user access to /dev/infiniband/umad*";
 static const char need_port[] = "stop the subnet manager that runs on this port";
 
 static int fail(const char *device, unsigned port, int number, const char *what, const char *remedy,
@@ -66,16 +71,18 @@ static int open_interface(struct wire *wire, enum interface interface, const cha
                           unsigned port, char **error)
 {
     int *opened = &wire->ports[interface];
+    const char *access = wire->reads_only ? need_read_access : need_access;
 
     if (*opened < 0 && (*opened = umad_open_port(device, (int)port)) < 0)
-        return fail(device, port, errno ? errno : -*opened, "open it", need_access, error);
+        return fail(device, port, errno ? errno : -*opened, "open it", access, error);
     for (size_t i = 0; i < COUNT_OF(agents); i++) {
         long mask[128 / LONG_BITS] = {(long)agents[i].methods};
 
-        if (agents[i].interface != interface)
+        if (agents[i].interface != interface ||
+            (agents[i].mgmt_class == UMAD_CLASS_PERF_MGMT && !wire->reads_only))
             continue;
         wire->agent_ids[i] = umad_register(*opened, agents[i].mgmt_class, agents[i].class_version,
-                                           agents[i].rmpp_version, mask);
+                                           agents[i].rmpp_version, wire->reads_only ? NULL : mask);
         if (wire->agent_ids[i] < 0)
             return fail(device, port, errno, "register for management datagrams",
                         remedy_for_refusal(errno), error);
@@ -96,6 +103,8 @@ static int attach(struct wire *wire, const struct local_port *port, char **error
     if ((rc = open_interface(wire, GSI, separate ? port->gsi_device : port->device,
                              separate ? port->gsi_number : port->number, error)) != 0)
         return rc;
+    if (wire->reads_only)
+        return 0;
     if ((rc = umad_get_issm_path(port->device, port->number, issm, sizeof(issm))) < 0)
         return fail(port->device, port->number, -rc, "find its issm device", need_access, error);
     if ((wire->issm = open(issm, O_RDWR | O_NONBLOCK | O_CLOEXEC)) < 0)
@@ -104,11 +113,18 @@ static int attach(struct wire *wire, const struct local_port *port, char **error
     return 0;
 }
 
-int wire_open(const struct local_port *port, struct wire **out, char **error)
+static int send_mad(void *context, const struct mad *mad, int timeout_ms);
+
+static int open_wire(const struct local_port *port, struct wire kind, struct wire **out,
+                     char **error)
 {
     struct wire *wire = xcalloc(1, sizeof(*wire));
     int rc;
 
+    *wire = kind;
+    wire->gate.inner = (struct transport){.send = send_mad, .context = wire};
+    for (size_t i = 0; i < COUNT_OF(agents); i++)
+        wire->agent_ids[i] = -1;
     errno = 0;
     if ((rc = attach(wire, port, error)) != 0) {
         free(wire);
@@ -118,6 +134,18 @@ int wire_open(const struct local_port *port, struct wire **out, char **error)
     wire->incoming = xcalloc(1, umad_size() + IB_MAD_SIZE);
     *out = wire;
     return 0;
+}
+
+int wire_open(const struct local_port *port, struct wire **out, char **error)
+{
+    return open_wire(port, (struct wire){0}, out, error);
+}
+
+int wire_open_read_only(const struct local_port *port, enum read_only_exception exception,
+                        struct wire **out, char **error)
+{
+    return open_wire(port, (struct wire){.reads_only = true, .gate.exception = exception}, out,
+                     error);
 }
 
 void wire_resign(struct wire *wire)
@@ -197,7 +225,7 @@ static int send_mad(void *context, const struct mad *mad, int timeout_ms)
 
 struct transport wire_transport(struct wire *wire)
 {
-    return (struct transport){.send = send_mad, .context = wire};
+    return wire->reads_only ? read_only_transport(&wire->gate) : wire->gate.inner;
 }
 
 /* Separate devices take turns, so that a flood on one does not hold up the other. */

@@ -20,6 +20,7 @@ static struct {
     int refusal, device_of_class[256];
     ib_user_mad_t *message; /* The last one sent, which is the next one received. */
     int length, agent, retries;
+    unsigned n_sent, n_servers, n_issm_lookups;
 } host;
 
 struct umad_device_node *umad_get_ca_device_list(void)
@@ -62,7 +63,8 @@ int umad_open_port(const char *ca_name, int portnum)
 int umad_register(int portid, int mgmt_class, int mgmt_version, uint8_t rmpp_version,
                   long method_mask[16 / sizeof(long)])
 {
-    (void)mgmt_version, (void)rmpp_version, (void)method_mask;
+    (void)mgmt_version, (void)rmpp_version;
+    host.n_servers += method_mask && method_mask[0];
     host.device_of_class[mgmt_class] = portid;
     errno = host.refusal;
     return mgmt_class == host.refused_class ? -EPERM : mgmt_class;
@@ -71,6 +73,7 @@ int umad_register(int portid, int mgmt_class, int mgmt_version, uint8_t rmpp_ver
 int umad_get_issm_path(const char *ca_name, int portnum, char path[], int max)
 {
     (void)ca_name, (void)portnum;
+    host.n_issm_lookups++;
     snprintf(path, (size_t)max, "/dev/null");
     return 0;
 }
@@ -90,6 +93,7 @@ int umad_send(int portid, int agentid, void *umad, int length, int timeout_ms, i
     (void)timeout_ms;
     assert_int_equal(portid, host.device_of_class[agentid]);
     memcpy(host.message, umad, umad_size() + (size_t)length);
+    host.n_sent++;
     host.length = length;
     host.agent = agentid;
     host.retries = retries;
@@ -310,10 +314,60 @@ static void a_table_of_any_length_travels_with_its_whole_address(void **state)
     free(table);
 }
 
+/* Of every method of every class, with that attribute. */
+static unsigned count_sent(enum read_only_exception exception, uint16_t attribute, bool sets_only)
+{
+    struct wire *wire = NULL;
+    char *error = NULL;
+
+    host.n_sent = 0;
+    host.message = xcalloc(1, umad_size() + IB_MAD_SIZE);
+    assert_int_equal(wire_open_read_only(&(struct local_port){.device = "hca0", .number = 1},
+                                         exception, &wire, &error),
+                     0);
+    struct transport transport = wire_transport(wire);
+
+    for (unsigned mgmt_class = 0; mgmt_class < 256; mgmt_class++)
+        for (unsigned method = 0; method < 256; method++) {
+            struct umad_packet packet = {.mad_hdr = {.mgmt_class = (uint8_t)mgmt_class,
+                                                     .method = (uint8_t)method,
+                                                     .attr_id = htobe16(attribute)}};
+
+            if (!sets_only || method == UMAD_METHOD_SET)
+                transport_send(&transport, &(struct mad){.data = &packet, .length = sizeof(packet)},
+                               100);
+        }
+    wire_free(wire);
+    free(host.message);
+    return host.n_sent;
+}
+
+static void drop_line(void *context, enum log_level level, const void *site, const char *text)
+{
+    (void)context, (void)level, (void)site, (void)text;
+}
+
+static void a_read_only_port_serves_nothing_and_sends_only_reads(void **state)
+{
+    enum { PORT_COUNTERS = 0x12, PORT_SAMPLES_CONTROL = 0x10, GETS_OF_5_CLASSES_AND_GET_TABLE = 6 };
+
+    (void)state;
+    log_set_sink(drop_line, NULL);
+    assert_int_equal(count_sent(READ_ONLY_NO_EXCEPTION, PORT_COUNTERS, false),
+                     GETS_OF_5_CLASSES_AND_GET_TABLE);
+    assert_int_equal(count_sent(READ_ONLY_NO_EXCEPTION, PORT_COUNTERS, true), 0);
+    assert_int_equal(count_sent(READ_ONLY_CLEARS_COUNTERS, PORT_SAMPLES_CONTROL, true), 0);
+    assert_int_equal(count_sent(READ_ONLY_CLEARS_COUNTERS, PORT_COUNTERS, true), 1);
+    assert_int_equal(host.agent, UMAD_CLASS_PERF_MGMT);
+    assert_int_equal(host.n_servers + host.n_issm_lookups, 0);
+    log_set_sink(NULL, NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         host_test(only_a_port_that_can_run_an_sm_is_chosen),
+        host_test(a_read_only_port_serves_nothing_and_sends_only_reads),
         host_test(among_ports_without_a_link_none_is_guessed),
         host_test(separate_smi_and_gsi_devices_are_paired_by_port_guid),
         host_test(a_multi_plane_port_is_refused),

@@ -1,7 +1,7 @@
 /* The transport on libibumad. Errors are in *error, for the caller to free. */
 #pragma once
 
-#include "sqlsm/mad/transport.h"
+#include "sqlsm/mad/read_only.h"
 
 /* SMPs go through `device`. So does all else, unless the adapter keeps its general services
  * interface (GSI, QP1) on another device: then gsi_device is not empty. */
@@ -23,7 +23,11 @@ struct wire;
 
 /* Registers our agents, then declares to the fabric that the port has an SM. */
 int wire_open(const struct local_port *port, struct wire **out, char **error);
-void wire_resign(struct wire *wire); /* Takes the declaration back. */
+/* Registers for replies only and leaves issm alone, so it works beside any SM, on that SM's own
+ * port too. Its transport is behind read_only_transport, and also carries the performance class. */
+int wire_open_read_only(const struct local_port *port, enum read_only_exception exception,
+                        struct wire **out, char **error);
+void wire_resign(struct wire *wire); /* Takes wire_open's declaration back. */
 void wire_free(struct wire *wire);   /* Accepts NULL. */
 
 struct transport wire_transport(struct wire *wire);
