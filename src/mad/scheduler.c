@@ -15,6 +15,8 @@ enum { RETRY_WINDOWS = 4 };
 /* After a loss each target gets one request at a time, until this many were answered at once. */
 enum { CALM_AFTER_REPLIES = 20000 };
 enum { HASTE_FACTOR = 4, HASTE_FLOOR_US = 2000, SLOWEST_FADES_OVER_REPLIES = 4096 };
+/* Under a rate, time that was not used is made up for only this far back. */
+enum { CATCH_UP_US = 5000 };
 
 struct waiting {
     struct mad_request request;
@@ -57,6 +59,8 @@ struct scheduler {
     unsigned window, replies_toward_growth, wary_replies;
     double slowest_reply_us; /* Of late; 0 before the first. */
     uint64_t serial, backed_off_at_serial;
+
+    double spacing_us, next_turn_us; /* Between sends; 0 without a rate. */
 };
 
 struct scheduler *scheduler_new(unsigned id, const struct transport *transport,
@@ -88,6 +92,22 @@ void scheduler_set_windows(struct scheduler *scheduler, unsigned overall, unsign
     if (overall != scheduler->max_window)
         scheduler->window = scheduler->max_window = overall;
     scheduler->max_per_target = MAX(per_target, 1);
+}
+
+/* A second's MADs are spread over a little more than a second, to leave room for catching up. */
+void scheduler_set_rate(struct scheduler *scheduler, unsigned per_second)
+{
+    scheduler->spacing_us = per_second ? (1e6 + 2 * CATCH_UP_US) / per_second : 0;
+}
+
+static bool has_turn(const struct scheduler *scheduler, int64_t now_us)
+{
+    return scheduler->spacing_us == 0 || (double)now_us >= scheduler->next_turn_us;
+}
+
+static int64_t next_turn_us(const struct scheduler *scheduler)
+{
+    return (int64_t)scheduler->next_turn_us + 1;
 }
 
 void scheduler_cancel(struct scheduler *scheduler)
@@ -197,6 +217,8 @@ static void transmit(struct scheduler *scheduler, size_t slot, int64_t now_us)
                (struct mad_result){.error = flight->attempt ? -ETIMEDOUT : -EHOSTUNREACH});
         return;
     }
+    scheduler->next_turn_us =
+        MAX(scheduler->next_turn_us, (double)(now_us - CATCH_UP_US)) + scheduler->spacing_us;
     flight->mgmt_class = packet.mad_hdr.mgmt_class;
     flight->deadline_us = now_us + patience_us(scheduler, flight);
     scheduler->next_deadline_us = MIN(scheduler->next_deadline_us, flight->deadline_us);
@@ -216,6 +238,8 @@ static void expire(struct scheduler *scheduler, int64_t now_us)
             continue;
         if (now_us < flight->deadline_us) {
             scheduler->next_deadline_us = MIN(scheduler->next_deadline_us, flight->deadline_us);
+        } else if (flight->attempt < last_attempt(flight) && !has_turn(scheduler, now_us)) {
+            scheduler->next_deadline_us = MIN(scheduler->next_deadline_us, next_turn_us(scheduler));
         } else if (flight->attempt < last_attempt(flight)) {
             scheduler->n_first_attempts -= flight->attempt++ == 0;
             transmit(scheduler, slot, now_us);
@@ -269,6 +293,10 @@ int64_t scheduler_step(struct scheduler *scheduler, int64_t now_us)
                MIN(scheduler->max_window * RETRY_WINDOWS, SCHEDULER_MAX_WINDOW)) {
         struct target *target = &scheduler->targets.items[scheduler->first_ready - 1];
 
+        if (!has_turn(scheduler, now_us))
+            return scheduler->n_in_flight
+                       ? MIN(scheduler->next_deadline_us, next_turn_us(scheduler))
+                       : next_turn_us(scheduler);
         scheduler->first_ready = target->next_ready;
         target->ready = false;
         if (has_room(scheduler, target))
@@ -326,8 +354,9 @@ bool scheduler_receive(struct scheduler *scheduler, const struct mad *mad, int64
             flight->deadline_us = scheduler->next_deadline_us = now_us;
     } else if (status != UMAD_STATUS_BUSY || attempt == last_attempt(flight)) {
         adapt(scheduler, flight, attempt, now_us);
-        finish(scheduler, slot,
-               (struct mad_result){status ? -EREMOTEIO : 0, status, attempt, mad->data});
+        finish(
+            scheduler, slot,
+            (struct mad_result){status ? -EREMOTEIO : 0, status, attempt, mad->data, mad->length});
     }
     return true;
 }

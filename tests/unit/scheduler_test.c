@@ -145,6 +145,24 @@ static void busy_is_retried_a_wrong_modifier_ignored_and_an_error_reported(void 
     assert_int_equal(rig->last.status, UMAD_STATUS_INVALID_ATTR_VALUE);
 }
 
+static void a_rate_holds_in_every_second_and_counts_retries(void **state)
+{
+    enum { RATE = 50, TARGETS = 100, ATTEMPTS = 3 };
+    struct rig *rig = *state;
+    int64_t sent_us[TARGETS * ATTEMPTS] = {0};
+    size_t n = 0;
+
+    scheduler_set_rate(rig->scheduler, RATE);
+    submit(rig, TARGETS, 1);
+    for (int64_t now_us = 1, next_us; now_us != INT64_MAX; now_us = next_us)
+        for (next_us = scheduler_step(rig->scheduler, now_us); n < rig->sent.n;)
+            sent_us[n++] = now_us;
+    assert_int_equal(n, COUNT_OF(sent_us));
+    for (size_t i = RATE; i < n; i++)
+        assert_true(sent_us[i] - sent_us[i - RATE] >= 1000000);
+    assert_true(sent_us[n - 1] < 7000000);
+}
+
 static void dead_targets_leave_the_window_to_the_rest(void **state)
 {
     struct rig *rig = *state;
@@ -213,6 +231,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(
             busy_is_retried_a_wrong_modifier_ignored_and_an_error_reported, set_up, tear_down),
         cmocka_unit_test_setup_teardown(dead_targets_leave_the_window_to_the_rest, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_rate_holds_in_every_second_and_counts_retries, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_hasty_request_is_repeated_early_and_keeps_its_retries,
                                         set_up, tear_down),

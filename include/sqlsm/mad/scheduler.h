@@ -11,6 +11,7 @@ struct mad_result {
     uint16_t status;
     unsigned attempt;  /* Which one was answered, from 0. */
     const void *reply; /* The whole MAD; NULL if none came. */
+    size_t length;     /* Of the reply. */
 };
 
 typedef void mad_done(void *context, const struct mad_request *request,
@@ -51,6 +52,8 @@ NEVER_NULL struct scheduler *scheduler_new(unsigned id, const struct transport *
                                            const struct scheduler_hooks *hooks);
 void scheduler_free(struct scheduler *scheduler);
 void scheduler_set_windows(struct scheduler *scheduler, unsigned overall, unsigned per_target);
+/* At most so many MADs in any second, retries included. 0, as at first, is no limit. */
+void scheduler_set_rate(struct scheduler *scheduler, unsigned per_second);
 
 void scheduler_submit(struct scheduler *scheduler, const struct mad_request *request);
 /* Takes a response or a timed-out send. Returns false if it is not this scheduler's. */
