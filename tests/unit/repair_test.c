@@ -524,7 +524,9 @@ static void a_flapping_cable_is_damped_for_a_growing_time(void **state)
     (void)state;
     lose_thrice(net, end, 1000000, 31000);
     lose_thrice(net, (struct port_ref){net->hosts.items[0], 1}, 1000000, 1000);
-    assert_int_equal(cable_undamp(net->subnet, 1100000), 0);
+    /* Neither is damped. The host's has a note, until it has been steady for 15 minutes. */
+    assert_int_equal(cable_undamp(net->subnet, 1100000), 1002000 + 900000);
+    assert_false(subnet_port(net->subnet, end)->cable.damped);
     lose_thrice(net, end, 2000000, 1000);
     assert_int_equal(cable_undamp(net->subnet, 2003000), 2002000 + 60000);
     assert_true(network_route(net) > 0);
