@@ -164,10 +164,10 @@ void store_connect(struct store *store)
         store_disconnect(store);
 }
 
-static const struct subnet *load_parts(struct store *store, unsigned parts)
+static const struct subnet *read_subnet(struct store *store)
 {
     db_exec(&store->db, "BEGIN");
-    const struct subnet *subnet = load_subnet(&store->db, parts);
+    const struct subnet *subnet = load_subnet(&store->db, LOAD_ALL);
 
     db_rollback(&store->db);
     return subnet;
@@ -176,7 +176,7 @@ static const struct subnet *load_parts(struct store *store, unsigned parts)
 /* Reading the log again can bring back a commit whose sync failed. */
 static void adopt_rows(struct store *store, struct ledger before)
 {
-    const struct subnet *rows = store->stored ? load_parts(store, LOAD_ALL) : NULL;
+    const struct subnet *rows = store->stored ? read_subnet(store) : NULL;
 
     if (store->db.result)
         return;
@@ -302,7 +302,7 @@ void store_close(struct store *store)
 
 static int load_all(struct store *store, void *out)
 {
-    *(const struct subnet **)out = load_parts(store, LOAD_ALL);
+    *(const struct subnet **)out = read_subnet(store);
     return db_finish(&store->db);
 }
 
@@ -312,18 +312,12 @@ int store_load(struct store *store, const struct subnet **out)
     store->db.result = store_attempt_patiently(store, load_all, (void *)out);
     if (store->damaged) {
         store_start_afresh(store);
-        *out = load_parts(store, LOAD_ALL);
+        *out = read_subnet(store);
     }
     store->refused = store->db.result == -EPROTO;
     store_forget_waiting(store);
     store->ledger.change_open = store->durable.change_open = false;
     cow_replace(&store->stored, cow_retain(*out));
-    return db_finish(&store->db);
-}
-
-int store_load_policy(struct store *store, const struct subnet **out)
-{
-    *out = load_parts(store, LOAD_POLICY);
     return db_finish(&store->db);
 }
 

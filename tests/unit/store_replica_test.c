@@ -140,7 +140,6 @@ static void a_seed_holds_still_while_commits_go_on(void **state)
 {
     struct pair *pair = *state;
     struct store_seed *seed;
-    const struct subnet *policy;
     uint8_t byte;
 
     cow_replace(&pair->master->live->router_memory, blob_new(NULL, 5 << 20));
@@ -158,11 +157,6 @@ static void a_seed_holds_still_while_commits_go_on(void **state)
     catch_up(pair);
     store_reader_close(reader);
     rig_assert_holds(pair->standby, pair->master->live);
-    assert_int_equal(store_load_policy(pair->standby->store, &policy), 0);
-    assert_int_equal(policy->node_limit, 1);
-    for (size_t kind = 0; kind < DOCUMENT_KINDS; kind++)
-        assert_int_equal(!policy->policy[kind], !pair->master->live->policy[kind]);
-    cow_release(policy);
     assert_true(rig_shell(pair->master, "! ls | grep seed"));
     assert_true(rig_shell(pair->standby, "! ls | grep seed"));
 }

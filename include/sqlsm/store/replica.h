@@ -38,9 +38,6 @@ static inline bool store_position_equal(struct store_position a, struct store_po
 /* A hash of every row, history included. It reads the whole file. */
 int store_digest(struct store *store, uint64_t *digest);
 
-/* A snapshot that holds only `policy` and `last_load`. It does not count as a store_load. */
-int store_load_policy(struct store *store, const struct subnet **out);
-
 /* One transaction. */
 struct store_changeset {
     unsigned schema_version;
