@@ -3,6 +3,8 @@
 #include "sqlsm/mgr/pkey.h"
 #include "sqlsm/mgr/qos.h"
 
+#include <assert.h>
+
 struct link_goal plan_link_goal(const struct plan *plan)
 {
     return (struct link_goal){.subnet = plan->subnet,
@@ -65,7 +67,8 @@ static bool is_chosen(enum port_choice choice, const struct node *node, unsigned
     return (port == 0) == (choice == SWITCHES_OWN_PORTS);
 }
 
-/* A link restarts only once its other end has the new values, and our own link last of all. */
+/* A new MTU or new VLs go with PortState Down, as in OpenSM's osm_lid_mgr.c. A link restarts only
+ * once its other end has the new values, and our own link last of all. */
 static void plan_ports(const struct plan *plan, enum port_choice choice, struct outbox *out)
 {
     struct link_goal goal = plan_link_goal(plan);
@@ -167,6 +170,7 @@ void plan_stage(const struct plan *plan, enum stage stage, struct outbox *out)
         plan_switches(plan, out);
         break;
     default:
+        assert(stage == STAGE_REREGISTER);
         plan_ports(plan, PORTS_TO_REREGISTER, out);
     }
 }

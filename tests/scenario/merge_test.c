@@ -62,7 +62,7 @@ static void a_merge_during_a_whole_read_has_it_all_read_again(void **state)
     scene_assert_led_by(sm);
 }
 
-/* The merge comes while routes are awaited, and puts every block in doubt, but in memory only. */
+/* The merge comes while routes are awaited, and makes every block dirty, but in memory only. */
 static void a_block_made_dirty_by_a_merge_is_stored_before_the_set(void **state)
 {
     struct sim *sim = *state;

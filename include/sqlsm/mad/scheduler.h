@@ -1,5 +1,9 @@
-/* Requests in flight: windows, deadlines and retries. Each attempt has a transaction id of its
- * own, so a late reply to an earlier one still counts, and a duplicate is dropped. */
+/* Requests in flight: windows, deadlines and retries.
+ *   (1) Each attempt has a transaction id of its own, so a late reply to an earlier one still
+ *       counts, and a duplicate is dropped.
+ *   (2) One thread makes every call, and runs the callbacks. A result lasts only for its
+ *       callback.
+ *   (3) A request is copied, but not its `data`, which must last until `done` or a cancel. */
 #pragma once
 
 #include "sqlsm/mad/transport.h"

@@ -1,8 +1,8 @@
 /* Brings the subnet into line with the fabric, by reading what was asked for and whatever that
  * shows to have changed.
- *   (1) Anyone may ask for a read at any time. Only the round begins, advances and ends a
- * discovery. (2) It writes nothing but PortStateChange, and that only when told to. (3) When it
- * ends, every port that is up has a live cable, or a note that says why not. */
+ *   (1) Anyone may ask for a read at any time. Only the round begins, advances and ends one.
+ *   (2) It writes nothing but PortStateChange, and that only when told to.
+ *   (3) When it ends, every port that is up has a live cable, or a note that says why not. */
 #pragma once
 
 #include "../io/smp.h"
@@ -14,9 +14,8 @@ void discovery_free(struct discovery *discovery);
 void discovery_reset(struct sm *sm); /* Forgets everything, requests included. */
 
 /* Requests for the next discovery. */
-void discovery_ask_switch(struct sm *sm, node_id id); /* One of its ports has changed. */
-void discovery_ask_port(struct sm *sm,
-                        struct port_ref ref); /* The port, and what its cable meets. */
+void discovery_ask_switch(struct sm *sm, node_id id);        /* One of its ports has changed. */
+void discovery_ask_port(struct sm *sm, struct port_ref ref); /* And what its cable meets. */
 void discovery_ask_description(struct sm *sm, struct port_ref ref);
 enum discovery_depth {
     DISCOVERY_RESUME,    /* A few reads on each switch, to see if the rows can be trusted. */
@@ -38,8 +37,8 @@ void discovery_find_self(struct sm *sm, const uint8_t *node_info);
 
 void discovery_begin(struct sm *sm);
 bool discovery_is_running(const struct sm *sm); /* The subnet is then not fit to be committed. */
-/* Moves on. Once it returns true, nothing is left to read and `present` is right. Each of the
- * three calls below returns whether it has given the discovery more to do. */
+/* Moves on. Once it returns true, nothing is left to read and `present` is right. Clearing, reading
+ * tables and refreshing give it more to do; the last two return whether they have. */
 bool discovery_advance(struct sm *sm);
 bool discovery_own_link_lost(const struct sm *sm);
 /* Clears PortStateChange where `needs_read` says so, and reads those switches' ports again. The
@@ -48,7 +47,7 @@ bool discovery_has_to_clear(const struct sm *sm);
 /* Whether a successor could know one of those switches, and so must be told to read it. */
 bool discovery_clears_known_switch(const struct sm *sm);
 void discovery_clear(struct sm *sm, uint16_t lft_top);
-/* Reads the node's blocks that are in doubt, and the P_Key tables of its new end ports. */
+/* Reads the node's dirty blocks, and the P_Key tables of its new end ports. */
 bool discovery_read_tables(struct sm *sm, node_id id);
 /* Reads a port, unless it has been read in this round. */
 bool discovery_refresh(struct sm *sm, struct port_ref ref);

@@ -1,4 +1,4 @@
-/* Reading tables back: samples that test our memory, and the blocks that are in doubt. */
+/* Reading tables back: samples that test our memory, and the dirty blocks. */
 #include "parts.h"
 #include "retry.h"
 #include "sqlsm/mgr/lft.h"
