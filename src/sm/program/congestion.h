@@ -1,5 +1,5 @@
 /* Sends congestion control settings. They travel on QP1, so they go out once the ports are Active
- * and routed, beside the rounds and never holding one up. */
+ * and routed, beside the rounds. One that times out holds no round up. */
 #pragma once
 
 #include "../core.h"
@@ -10,7 +10,7 @@ void congestion_free(struct congestion *congestion);
 /* The subnet is routed, or a sweep found it unchanged: send what differs, and retry what is due.
  * On a settled fabric this edits nothing, and costs no walk of it. */
 void congestion_start(struct sm *sm);
-/* The routes are in doubt, or we are no longer master: forget requests, and count no timeout. */
+/* The routes may change, or we are no longer master: forget requests, and count no timeout. */
 void congestion_stop(struct sm *sm);
 
 /* These edit the subnet, and send nothing. */

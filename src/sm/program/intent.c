@@ -25,19 +25,19 @@ static void find_superseded(const struct subnet *subnet, struct outbox *out)
     free(written);
 }
 
-static void set_dirty(struct subnet *subnet, const struct write *write, bool doubt)
+static void set_dirty(struct subnet *subnet, const struct write *write, bool dirty)
 {
     struct port_ref ref = {write->node, write->port};
 
     if (write->kind == WRITE_PORT_INFO) {
-        subnet_edit_port(subnet, ref)->info_dirty = doubt;
+        subnet_edit_port(subnet, ref)->info_dirty = dirty;
     } else if (write->kind == WRITE_SWITCH_INFO) {
-        subnet_edit_node(subnet, write->node)->switch_info_dirty = doubt;
+        subnet_edit_node(subnet, write->node)->switch_info_dirty = dirty;
     } else {
         struct table *table = subnet_edit_table(subnet, ref, write->kind, write->block + 1);
         unsigned flags = table_flags(table, write->block) & ~BLOCK_DIRTY;
 
-        table_set_flags(table, write->block, flags | (doubt ? BLOCK_DIRTY : 0));
+        table_set_flags(table, write->block, flags | (dirty ? BLOCK_DIRTY : 0));
     }
 }
 

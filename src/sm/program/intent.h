@@ -5,7 +5,7 @@
 
 enum { INTENT_NOTED = 1, INTENT_SENT = 2, INTENT_ANSWERED = 4 };
 
-/* Puts in doubt what each write will change, and sets INTENT_NOTED in `progress` where that was
+/* Marks as dirty what each write will change, and sets INTENT_NOTED in `progress` where that was
  * certain before. Returns whether it noted anything. */
 bool intent_note(struct subnet *subnet, struct outbox *out, uint8_t *progress);
 /* Whether a successor that loaded `subnet` would trust something that `outbox` changes. */
