@@ -227,7 +227,8 @@ static sqlite3_stmt *named(struct db *db, const char *name)
     for_each_item (prepared, &db->prepared)
         if (strcmp(prepared->name, name) == 0)
             return prepared->statement;
-    char *sql = sql_section(sql_file(embedded_statements, "statements"), name);
+    const char *file = db->statements ? db->statements : "statements";
+    char *sql = sql_section(sql_file(embedded_statements, file), name);
     sqlite3_stmt *statement = db_prepare(db, sql);
 
     free(sql);

@@ -46,6 +46,7 @@ struct db {
     int result;      /* A negative errno; -EBADMSG if the file is damaged. */
     bool unreadable; /* The last failure was the disk's, on a read. */
     char error[768];
+    const char *statements; /* The file of its named statements, if not statements.sql. */
     ARRAY(struct db_prepared) prepared;
 };
 

@@ -1,5 +1,6 @@
 #include "sqlsm/store/reader.h"
 
+#include "counters/parts.h"
 #include "files.h"
 #include "load.h"
 #include "schema.h"
@@ -167,6 +168,20 @@ int store_reader_migrate(struct store_reader *reader)
     }
     remove_copy(copy);
     return db_finish(db);
+}
+
+char *store_reader_attach_counters(struct store_reader *reader)
+{
+    char *trouble = counters_attach(&reader->db, reader->path);
+
+    db_finish(&reader->db);
+    return trouble;
+}
+
+int store_reader_counters_as_of(struct store_reader *reader, int64_t at_ms)
+{
+    counters_as_of(&reader->db, at_ms);
+    return db_finish(&reader->db);
 }
 
 const char *store_reader_error(const struct store_reader *reader)

@@ -18,6 +18,12 @@ const char *store_reader_error(const struct store_reader *reader); /* The last f
  * room in $TMPDIR or /var/tmp until the reader is closed. Call it before any query. */
 int store_reader_migrate(struct store_reader *reader);
 
+/* Adds the views of <db>.counters, once. They are empty if there is no such file, or if it cannot
+ * be read: then the result, which the caller frees, says why. Otherwise it is NULL. */
+char *store_reader_attach_counters(struct store_reader *reader);
+/* Hides the counters that were read after this time, until the reader is closed. Call it once. */
+int store_reader_counters_as_of(struct store_reader *reader, int64_t at_ms);
+
 /* Unless the file is followed, only a reader that is opened after closing this one sees more. */
 enum store_file_state { STORE_FILE_FOLLOWED, STORE_FILE_MOVED_ON, STORE_FILE_REPLACED };
 enum store_file_state store_reader_file_state(const struct store_reader *reader);
