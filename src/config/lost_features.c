@@ -71,7 +71,7 @@ static const struct {
                      "links get the largest MTU that both ends support, and max_op_vls"},
     [ISOLATION] = {"isolation of listed or unhealthy hardware",
                    "it is brought up and routed over; see drain_file"},
-    [PERFORMANCE_MANAGER] = {"the performance manager", "port counters are not collected"},
+    [PERFORMANCE_MANAGER] = {"the performance manager", "run sqlsm-perfd to collect port counters"},
     [PLUGINS] = {"plugins", "none is loaded; events are in the database"},
 };
 

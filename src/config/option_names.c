@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#define NO_PERFMGR "sqlsm has no performance manager"
+#define NO_PERFMGR "counters are read by sqlsm-perfd, which has its own flags"
 #define NO_PLUGINS "sqlsm has no plugins; its events are in the database"
 #define NO_CONSOLE "sqlsm has no console; use smq"
 #define IN_DATABASE "all state is kept in the database; use smq"

@@ -291,6 +291,26 @@ const struct option_row option_rows[] = {
         "The lowest that the index may fall."),
     ROW("cc_cct", AT(cct), SCOPE_POLICY, TYPE_DELAYS, 0, 0, UNSET,
         "The adapters' table of delays between packets."),
+
+    SECTION("Bad cables and congestion", "bad_cable_error_rate", AT(options.diagnosis.error_rate),
+            SCOPE_POLICY, TYPE_ERROR_RATE, 0, 0, "1e-12",
+            "A cable slower than HDR is bad above this many errors for each bit."),
+    ROW("bad_cable_error_rate_hdr", AT(options.diagnosis.error_rate_hdr), SCOPE_POLICY,
+        TYPE_ERROR_RATE, 0, 0, "1e-14",
+        "The same from HDR up, where error correction should leave almost none."),
+    ROW("bad_cable_window", AT(options.diagnosis.window_s), SCOPE_POLICY, TYPE_NUMBER, 60, 604800,
+        "7500", "The seconds over which an error rate is taken."),
+    ROW("bad_cable_link_downs", AT(options.diagnosis.link_downs), SCOPE_POLICY, TYPE_NUMBER, 1,
+        INT32_MAX, "2", "A cable is bad if its link falls this often in a day, with no excuse."),
+    ROW("congested_wait_percent", AT(options.diagnosis.wait_percent), SCOPE_POLICY, TYPE_NUMBER, 1,
+        100, "20", "A port is congested if it waits to send for this share of ten minutes."),
+    ROW("congested_discards", AT(options.diagnosis.discards), SCOPE_POLICY, TYPE_NUMBER, 1,
+        INT32_MAX, "10", "Or if it discards this many packets in ten minutes."),
 };
 const size_t n_option_rows = COUNT_OF(option_rows);
 _Static_assert(COUNT_OF(option_rows) <= MOST_OPTIONS, "raise MOST_OPTIONS");
+
+bool option_is_stored_only_if_set(const struct option_row *row)
+{
+    return row->offset - AT(options.diagnosis) < sizeof(struct diagnosis_options);
+}

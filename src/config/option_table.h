@@ -42,6 +42,7 @@ enum option_type {
     TYPE_NUMBER,      /* unsigned or int, from min to max */
     TYPE_HEX,         /* Likewise, but written in hex. */
     TYPE_HEX64,       /* uint64_t */
+    TYPE_ERROR_RATE,  /* double */
     TYPE_TEXT,        /* If min is set, it cannot be unset. */
     TYPE_ADDRESS,     /* Text of the form ADDR:PORT. */
     TYPE_ENGINES,     /* Text: names with commas between them. */
@@ -81,6 +82,9 @@ struct idle_option {
 extern const struct option_row option_rows[];
 extern const size_t n_option_rows;
 const struct option_row *option_find(const char *name);
+/* The stored policy leaves such an option out while it has its default. A pair compares that text,
+ * so its two sides can agree though one release does not know the option. */
+bool option_is_stored_only_if_set(const struct option_row *row);
 const struct idle_option *idle_option_find(const char *name);
 bool idle_option_is_usual(const struct idle_option *option, const char *value);
 const char *option_most_like(const char *name); /* NULL if none is close. */

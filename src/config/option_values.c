@@ -150,6 +150,17 @@ static bool set_list(struct number_list *field, const struct list_shape *shape, 
     return true;
 }
 
+static bool set_error_rate(double *field, const char *value)
+{
+    char *end;
+    double rate = strtod(value, &end);
+
+    if (*end || !(rate >= 1e-20 && rate <= 1e-3))
+        return false;
+    *field = rate;
+    return true;
+}
+
 static bool set_per_sl(unsigned *field, const struct option_row *row, char *value)
 {
     uint64_t sl;
@@ -170,6 +181,8 @@ static bool set(struct settings *settings, const struct option_row *row, char *v
         return set_number(field, row, value);
     case TYPE_HEX64:
         return set_hex64(field, value);
+    case TYPE_ERROR_RATE:
+        return set_error_rate(field, value);
     case TYPE_TEXT:
         return !(row->min && is_unset(value)) && set_text(settings, field, value);
     case TYPE_ADDRESS:
@@ -298,6 +311,9 @@ void option_format(const struct settings *settings, const struct option_row *row
     case TYPE_HEX64:
         append(lines, "0x%016" PRIx64, *(const uint64_t *)field);
         break;
+    case TYPE_ERROR_RATE:
+        append(lines, "%g", *(const double *)field);
+        break;
     case TYPE_TEXT:
     case TYPE_ADDRESS:
     case TYPE_ENGINES:
@@ -322,6 +338,7 @@ void option_describe_values(const struct option_row *row, char phrase[OPTION_LIN
     static const char *const fixed[] = {
         [TYPE_BOOL] = "TRUE or FALSE",
         [TYPE_HEX64] = "0x and up to 16 hex digits",
+        [TYPE_ERROR_RATE] = "1e-20 to 1e-3",
         [TYPE_TEXT] = "a path",
         [TYPE_ADDRESS] = "ADDRESS:PORT, with a port from 1 to 65535",
         [TYPE_ENGINES] = "names of engines, with commas between",

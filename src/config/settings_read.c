@@ -180,6 +180,9 @@ void settings_read_policy(struct settings *settings, const struct blob *text)
     struct reading reading = {
         .settings = settings, .reader = &reader, .n_suggestions = MAX_SUGGESTIONS};
 
+    for (size_t i = 0; i < n_option_rows; i++)
+        if (option_is_stored_only_if_set(&option_rows[i]))
+            option_reset(settings, &option_rows[i]);
     read_with(&reading, take_policy);
     if (reader.error)
         log_warn("%s; this SM's own options apply from there on", reader.error);

@@ -19,6 +19,9 @@ struct blob *settings_policy_text(const struct settings *settings)
         if (option_rows[i].scope != SCOPE_POLICY)
             continue;
         option_format(settings, &option_rows[i], lines);
+        if (option_is_stored_only_if_set(&option_rows[i]) &&
+            strcmp(strchr(lines, ' ') + 1, option_rows[i].initial) == 0)
+            continue;
         char *longer = xasprintf("%s%s\n", text, lines);
 
         free(text);

@@ -1,5 +1,7 @@
 #include "computed.h"
 
+#include "diagnosis.h"
+
 #include "sqlsm/base/status.h"
 #include "sqlsm/query/query.h"
 #include "sqlsm/query/traffic.h"
@@ -126,7 +128,27 @@ static int fill_link_load(struct session *session, sqlite3_stmt *insert)
     return rc;
 }
 
+static int fill_thresholds(struct session *session, sqlite3_stmt *insert)
+{
+    int rc = diagnosis_bind_thresholds(session, insert);
+
+    return rc == QUERY_OK ? add_row(session, insert) : rc;
+}
+
+static int fill_judged_period(struct session *session, sqlite3_stmt *insert)
+{
+    diagnosis_bind_period(session, insert);
+    return add_row(session, insert);
+}
+
 static const struct computed tables[] = {
+    {"cable_verdicts", NULL, NULL},
+    {"congested_ports", NULL, NULL},
+    {"counter_freshness", NULL, NULL},
+    {"judged_period",
+     "INSERT INTO judged_period SELECT NULL, max(?, ifnull(max(at_ms), 0)), ? FROM sweep",
+     fill_judged_period},
+    {"thresholds", "INSERT INTO thresholds VALUES (?, ?, ?, ?, ?, ?)", fill_thresholds},
     {"daemon", "INSERT INTO daemon VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", fill_daemon},
     {"file_troubles", "INSERT INTO file_troubles VALUES (?, ?)", fill_file_troubles},
     {"link_load", "INSERT INTO link_load VALUES (?, ?, ?, ?, ?)", fill_link_load},

@@ -82,7 +82,20 @@ static int find_time(struct session *session, const char *text, unsigned use, in
     if (rc != 0 && rc != -ERANGE)
         return session_fail(session, QUERY_FAILED, "%s", store_reader_error(session->reader));
     out->change = MIN(out->change, session->change);
+    out->at_ms = at_ms;
     return look_for_gap(session, text, use, at_ms, out);
+}
+
+static int find_change(struct session *session, int64_t change, struct moment *out)
+{
+    struct parameters parameters = {0};
+
+    out->change = change;
+    parameters_integer(&parameters, "change", change);
+    int rc = query_integer(session, "change_at_ms", &parameters, &out->at_ms);
+
+    parameters_free(&parameters);
+    return rc;
 }
 
 static int check_kept(struct session *session, const char *text, int64_t change, int64_t pruned_to)
@@ -115,8 +128,10 @@ int moment_find(struct session *session, const char *text, unsigned use, int64_t
             "cannot read \"%s\" as a moment; give a change's number, a time in UTC such "
             "as 2025-03-01T14:05, or an age such as \"2h ago\"",
             text);
-    if (when.is_change || when.is_now)
-        out->change = when.is_now ? session->change : when.value;
+    if (when.is_now)
+        *out = (struct moment){.change = session->change, .at_ms = session->at_ms};
+    else if (when.is_change)
+        rc = find_change(session, when.value, out);
     else if (when.value > present_at_ms)
         rc = refuse_future(session, text, present_at_ms);
     else if (use & MOMENT_LAST_OF_DAY && when.length_ms)

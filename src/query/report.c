@@ -199,6 +199,21 @@ static int bind_moment(struct session *session, const struct slot *slot, const c
     return rc;
 }
 
+/* Counters outlive the history of changes, so a time need not be within that. */
+static int bind_time(struct session *session, const struct slot *slot, const char *value,
+                     struct parameters *out)
+{
+    unsigned use = strcmp(slot->name, "to") == 0 ? MOMENT_LAST_OF_DAY : 0;
+    struct moment moment = {0};
+    int rc = value ? moment_find(session, value, use, 0, &moment) : QUERY_OK;
+
+    if (value)
+        parameters_integer(out, slot->name, moment.at_ms);
+    else
+        parameters_text(out, slot->name, NULL);
+    return rc;
+}
+
 static int bind_slot(struct session *session, const struct report *report, const struct slot *slot,
                      const char *value, struct parameters *out)
 {
@@ -213,6 +228,8 @@ static int bind_slot(struct session *session, const struct report *report, const
         return bind_partition(session, slot, value, out);
     if (is_moment(slot))
         return bind_moment(session, slot, value, out);
+    if (strcmp(type, "time") == 0)
+        return bind_time(session, slot, value, out);
     if (!value || !*type || strcmp(type, "text") == 0 || strcmp(type, "view") == 0) {
         parameters_text(out, slot->name, value);
         return value && strcmp(type, "view") == 0 ? check_view(session, value) : QUERY_OK;

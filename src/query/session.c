@@ -1,6 +1,7 @@
 #include "sqlsm/query/session.h"
 
 #include "computed.h"
+#include "diagnosis.h"
 #include "functions.h"
 
 #include "sqlsm/query/moment.h"
@@ -67,7 +68,9 @@ static int go_back(struct session *session)
     if (session->change == 0)
         return session_fail(session, QUERY_FAILED, "\"%s\" is before the first change in %s",
                             session->at, session->db_file);
-    if (store_reader_as_of(session->reader, session->change) != 0)
+    session->at_ms = moment.at_ms;
+    if (store_reader_as_of(session->reader, session->change) != 0 ||
+        store_reader_counters_as_of(session->reader, session->at_ms) != 0)
         return session_fail(session, QUERY_FAILED, "%s", store_reader_error(session->reader));
     return QUERY_OK;
 }
@@ -85,6 +88,11 @@ char *session_connect(struct session *session)
         return xasprintf("%s: %s", session->db_file, store_reader_error(session->reader));
     session->db = store_reader_db(session->reader);
     session->change = session->span.last_change;
+    session->at_ms = session->now_at_ms;
+    free(session->counters_trouble);
+    session->counters_trouble =
+        session->keep_schema ? NULL : store_reader_attach_counters(session->reader);
+    diagnosis_add_function(session);
     computed_offer_tables(session);
     grants_add_functions(session);
     naming_add_function(session);
@@ -108,6 +116,7 @@ void session_close(struct session *session)
 {
     store_reader_close(session->reader);
     free(session->error);
+    free(session->counters_trouble);
     array_free(&session->words);
     array_free(&session->settings);
 }

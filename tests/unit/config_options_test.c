@@ -207,7 +207,8 @@ static void what_has_no_effect_is_said_once(void **state)
                      "\n" SECRET "\nlmc 1\nlmc 2\n"));
     assert_string_equal(
         config_files_log(),
-        "conf:4: perfmgr_redir has no effect: sqlsm has no performance manager\n"
+        "conf:4: perfmgr_redir has no effect: counters are read by sqlsm-perfd, which has its own "
+        "flags\n"
         "conf:5: unknown option 'sm_priorty' has no effect; did you mean 'sm_priority'?\n"
         "conf:8: the line is not NAME VALUE, and has no effect\n"
         "conf:10: lmc is set again, so line 9 has no effect\n"

@@ -30,6 +30,12 @@ struct cc_options {
     uint16_t cct[CC_TABLE_ENTRIES];
 };
 
+/* For the judgement of cables, which the daemon only stores. */
+struct diagnosis_options {
+    double error_rate, error_rate_hdr;
+    unsigned window_s, link_downs, wait_percent, discards;
+};
+
 enum part_enforce { ENFORCE_OFF, ENFORCE_IN, ENFORCE_OUT, ENFORCE_BOTH };
 
 struct options {
@@ -77,6 +83,7 @@ struct options {
     struct qos_options qos_for[QOS_PORT_KINDS];
     bool congestion_control;
     struct cc_options cc;
+    struct diagnosis_options diagnosis;
     bool disable_multicast, consolidate_ipv6_snm_req;
     bool ipoib_mcgroup_creation_validation, mcgroup_join_validation;
     int mlid_reserve; /* -1 is 1/64 of the table. */

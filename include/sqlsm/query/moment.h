@@ -10,6 +10,7 @@ enum {
 
 struct moment {
     int64_t change; /* The one in force; 0 before the first. */
+    int64_t at_ms;  /* The time itself; for a change's number, when that was complete. */
     bool in_gap;    /* Nothing is known of that time, and `change` is only the last before it. */
 };
 

@@ -50,7 +50,9 @@ struct session {
     struct store_reader *reader;
     sqlite3 *db;
     struct store_span span;
-    int64_t change; /* The one that the views answer for. */
+    int64_t change;         /* The one that the views answer for. */
+    int64_t at_ms;          /* And the time. */
+    char *counters_trouble; /* Why <db>.counters cannot be read, or NULL. */
     const struct computed *table_wanted;
 };
 

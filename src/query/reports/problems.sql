@@ -93,6 +93,38 @@ found (level, kind, subject, detail) AS (
     SELECT 'warning', 'policy_refused', ifnull(path, kind), error || '; the last good one is in force'
     FROM policy_loads WHERE until IS NULL AND NOT accepted
     UNION ALL
+    SELECT iif(verdict = 'bad' AND NOT (c.drained OR a.drained OR b.drained), 'warning', 'notice'),
+           'bad_cable', cable,
+           faults || CASE WHEN verdict = 'slow' THEN '; check that the cable is made for that speed'
+                          WHEN a.type = b.type
+                              THEN '; drain it, then clean and reseat both ends, or replace it'
+                          ELSE '; clean and reseat both ends, or replace it' END
+    FROM cable_verdicts v CROSS JOIN cables c USING (a_guid, a_port, b_guid, b_port)
+    CROSS JOIN known_nodes a ON a.guid = v.a_guid CROSS JOIN known_nodes b ON b.guid = v.b_guid
+    WHERE verdict IN ('bad', 'slow')
+    UNION ALL
+    SELECT iif(discards, 'warning', 'notice'), 'congestion', name || '/' || c.port,
+           'towards ' || (SELECT name FROM known_nodes WHERE guid = p.peer_guid) || '/' || p.peer_port
+           || iif(wait_percent, printf(', waited to send for %d%% of the time', wait_percent), '')
+           || iif(discards, printf(', discarded %d packets in ten minutes', discards), '')
+           || '; this is no fault of the cable: look at what is sent there, and at the receivers'
+    FROM congested_ports c CROSS JOIN ports p USING (node_guid, port) WHERE p.peer_guid IS NOT NULL
+    UNION ALL
+    SELECT 'warning', 'unread_counters', (SELECT name FROM known_nodes WHERE guid = node_guid),
+           printf('%s for port%s %s, so errors there are unknown', outcome, iif(count(*) > 1, 's', ''),
+                  group_concat(port, ', '))
+    FROM port_counters WHERE outcome IN ('no answer', 'refused') GROUP BY node_guid
+    UNION ALL
+    SELECT iif(saturated GLOB '*Error*' OR saturated GLOB '*LinkDowned*', 'warning', 'notice'),
+           'saturated_counter', (SELECT name FROM known_nodes WHERE guid = node_guid) || '/' || port,
+           saturated || ' can count no higher, so what comes now is unknown; clear it with '
+           || '`perfquery -R`, or give sqlsm-perfd --clear-saturated'
+    FROM port_counters c WHERE outcome = 'read' AND saturated IS NOT NULL AND EXISTS (
+        SELECT 1 FROM ports p WHERE p.node_guid = c.node_guid AND p.port = c.port AND p.state <> 'down')
+    UNION ALL
+    SELECT 'warning', 'stale_counters', 'sqlsm-perfd', trouble
+    FROM counter_freshness WHERE trouble IS NOT NULL
+    UNION ALL
     -- Twin GUIDs, silent nodes, full P_Key tables, refused joins, drift and the like.
     SELECT CASE WHEN kind IN ('routing', 'no_lid', 'policy_held', 'keys_held') THEN 'critical'
                 WHEN kind IN ('drift', 'replan_advised') THEN 'notice' ELSE 'warning' END,

@@ -70,6 +70,11 @@ SELECT 'partitions', 'ok', count(*) || '' FROM partitions
 UNION ALL
 SELECT 'multicast', 'ok', printf('groups %d, joins %d', count(*), sum(members)) FROM mcast_groups
 UNION ALL
+SELECT 'counters', iif(trouble IS NULL AND NOT unread, 'ok', 'warning'),
+       printf('%d of %d ports read at %s', ports - unread, ports, at)
+       || ifnull(', congested ' || nullif((SELECT count(*) FROM congested_ports), 0), '')
+FROM counter_freshness WHERE at IS NOT NULL
+UNION ALL
 SELECT 'last change', 'ok', printf('%d at %s: %s', id, at, cause) FROM changes WHERE id = :as_of;
 
 SELECT replace(kind, '_', ' ') AS item, level,

@@ -1,0 +1,159 @@
+-- A row for each cable of which there is something to say in judged_period. docs/counters.md has the
+-- rules. Counters go by their numbers in schema/counters.sql.
+CREATE TEMP VIEW cable_verdicts AS
+WITH
+period AS MATERIALIZED (
+    SELECT from_ms IS NULL AS is_standing, ifnull(from_ms, end_ms - max(window_ms, 86400000)) AS from_ms,
+           end_ms, to_ms, window_ms
+    FROM counter_freshness, thresholds
+),
+-- Errors are added up over each window, and link-downs over each day, counting back from the end.
+sweeps AS MATERIALIZED (
+    SELECT id, at_ms, (end_ms - at_ms) / window_ms AS nth_window, (end_ms - at_ms) / 86400000 AS nth_day
+    FROM period JOIN sweep ON at_ms > from_ms AND at_ms <= end_ms
+),
+sums AS (
+    SELECT r.port, peer, counter, excuse,
+           CASE WHEN counter IN (-1, 2) THEN nth_day WHEN counter IN (0, 1, 3) THEN nth_window
+           END AS nth,
+           total(increase) AS increase, max(at_least) AS at_least, max(at_ms) AS at_ms,
+           sum(ms) AS ms, max(mbps) AS mbps
+    FROM sweeps s CROSS JOIN rise r ON r.sweep = s.id
+    GROUP BY 1, 2, 3, 4, 5
+),
+-- A window that has only begun gets the allowance of a whole one, so a burst is judged at once.
+rises AS MATERIALIZED (
+    SELECT port, peer, counter, excuse, total(increase) AS increase, max(at_least) AS at_least,
+           max(at_ms) AS at_ms,
+           iif(max(mbps) / 1000 >= 200 OR EXISTS (
+                   SELECT 1 FROM counted_port c JOIN known_ports k USING (node_guid, port)
+                   WHERE c.id = sums.port AND k.speed IN ('HDR', 'NDR', 'XDR')),
+               (SELECT error_rate_hdr FROM thresholds), (SELECT error_rate FROM thresholds)) AS most,
+           max(increase / (1000.0 * mbps * max(ms, window_ms)))
+               FILTER (WHERE counter IN (0, 1, 3) AND NOT (is_standing AND nth)) AS error_rate,
+           max(increase * 86400000 / max(ms, 86400000))
+               FILTER (WHERE counter IN (-1, 2) AND NOT (is_standing AND nth)) AS in_a_day
+    FROM sums, period
+    GROUP BY 1, 2, 3, 4
+),
+named_rises AS MATERIALIZED (
+    SELECT p.node_guid AS guid, p.port, q.node_guid AS peer_guid, q.port AS peer_port, counter,
+           excuse, increase, at_least, at_ms, most, error_rate, in_a_day
+    FROM rises r CROSS JOIN counted_port p ON p.id = r.port LEFT JOIN counted_port q ON q.id = r.peer
+),
+-- Each fall of a link that has an excuse, from both ends.
+excused_falls AS MATERIALIZED (
+    SELECT c.node_guid AS guid, c.port, excuse, at_ms - ms AS from_ms, at_ms
+    FROM sweeps s CROSS JOIN rise r ON r.sweep = s.id
+    CROSS JOIN counted_port c ON c.id IN (r.port, r.peer)
+    WHERE counter IN (-1, 2) AND excuse
+),
+sm_notes AS MATERIALIZED (
+    SELECT node_guid AS guid, port, kind, text, 1000 * unixepoch(at) + 999 AS at_ms
+    FROM notes WHERE kind IN ('link_integrity', 'buffer_overrun', 'flow_control', 'flapping_cable')
+    UNION ALL
+    SELECT n.guid, t.port, t.kind, t.text, 1000 * unixepoch(c.at) + 999
+    FROM period CROSS JOIN note_past t JOIN node n USING (node) JOIN change c ON c.id = t.since
+    WHERE NOT is_standing
+        AND t.kind IN ('link_integrity', 'buffer_overrun', 'flow_control', 'flapping_cable')
+),
+complaints AS (
+    SELECT guid, port, kind, text, max(at_ms) AS at_ms
+    FROM sm_notes t, period
+    WHERE (is_standing OR t.at_ms BETWEEN from_ms AND to_ms + 999) AND NOT EXISTS (
+        SELECT 1 FROM excused_falls f
+        WHERE f.guid = t.guid AND f.port = t.port AND t.at_ms BETWEEN f.from_ms AND f.at_ms + 999
+            AND (kind <> 'flapping_cable' OR excuse IN (2, 3, 5)))
+    GROUP BY guid, port, kind
+),
+-- Only a narrow link, or one whose lanes are slower than others in the fabric, is looked at closely.
+slow AS (
+    SELECT n.guid, p.port, p.cable_peer_guid AS peer_guid, p.raw_peer_port AS peer_port, p.lanes,
+           p.speed, p.mbps, p.cable_best_mbps AS best_mbps,
+           link_allowed(p.raw_info, q.raw_info, e.raw_info, 'lanes') AS allowed_lanes,
+           min(link_allowed(p.raw_info, q.raw_info, e.raw_info, 'lane mbps'), fastest) AS allowed_lane
+    FROM (SELECT max(mbps / lanes) AS fastest FROM port WHERE raw_live)
+    CROSS JOIN port p CROSS JOIN node n USING (node)
+    CROSS JOIN port q ON q.node = p.raw_peer_node AND q.port = p.raw_peer_port
+    CROSS JOIN port e ON e.node = p.node AND e.port = iif(n.type = 'switch', 0, p.port)
+    WHERE p.raw_live AND p.present AND (p.node, p.port) < (p.raw_peer_node, p.raw_peer_port)
+        AND (p.lanes < 4 OR p.mbps / p.lanes < fastest OR p.mbps < p.cable_best_mbps)
+),
+-- `rank` is 0 for bad, 1 slow, 2 unknown, 3 ok. `excess` is how many times the limit it is.
+finding (guid, port, peer_guid, peer_port, of_end, rank, excess, at_ms, text,
+         counter, blamed, error_rate) AS (
+    SELECT guid, port, peer_guid, peer_port, counter >= 0,
+           iif(peer_guid IS NOT NULL AND NOT excuse AND (error_rate > most OR in_a_day >= link_downs
+                                                         OR counter IN (9, 10)), 0, 3),
+           iif(excuse, 0, coalesce(error_rate / most, in_a_day / link_downs, counter IN (9, 10))),
+           at_ms,
+           printf('%s %s+%d', ifnull((SELECT name FROM counter WHERE id = counter), 'losses seen by the SM'),
+                  iif(at_least, 'at least ', ''), increase)
+           || CASE WHEN excuse THEN printf(' (%s)', (SELECT text FROM excuse WHERE id = excuse))
+                   WHEN error_rate > most THEN printf(' (error rate %.1e, limit %g)', error_rate, most)
+                   WHEN in_a_day >= link_downs THEN printf(' (%d in a day)', in_a_day)
+                   ELSE '' END,
+           counter, iif(excuse, 0, increase), iif(excuse, NULL, error_rate)
+    FROM named_rises, (SELECT link_downs FROM thresholds)
+    UNION ALL
+    SELECT c.guid, c.port, p.cable_peer_guid, p.raw_peer_port, kind <> 'flapping_cable', 0, 1, at_ms,
+           iif(kind = 'flapping_cable', 'flaps: ' || substr(text, instr(text, ' was lost ') + 5,
+                   length(text) - instr(text, ' was lost ') - 4 - length('; reseat or replace it')),
+               substr(text, 1, instr(text, ';') - 1)),
+           NULL, 0, NULL
+    FROM complaints c CROSS JOIN node n USING (guid)
+    CROSS JOIN port p ON p.node = n.node AND p.port = c.port
+    WHERE p.cable_peer_guid IS NOT NULL
+    UNION ALL
+    SELECT a_guid, a_port, b_guid, b_port, 0, 0, 1, 1000 * unixepoch(last_lost_at),
+           'flaps, and is kept out of the routes', NULL, 0, NULL
+    FROM cables WHERE troubled AND damped
+    UNION ALL
+    SELECT guid, port, peer_guid, peer_port, 0, iif(mbps < best_mbps OR lanes < allowed_lanes, 0, 1),
+           1, NULL,
+           printf('runs at %dx %s, %g Gb/s, where ', lanes, speed, mbps / 1000.0)
+           || iif(mbps < best_mbps, printf('it has run at %g', best_mbps / 1000.0),
+                  printf('both ports allow %g',
+                         max(lanes, allowed_lanes) * max(mbps / lanes, allowed_lane) / 1000.0)),
+           NULL, 0, NULL
+    FROM slow WHERE mbps < best_mbps OR lanes < allowed_lanes OR mbps / lanes < allowed_lane
+    UNION ALL
+    SELECT p.node_guid, p.port, q.node_guid, q.port, 1, 2, 0, NULL,
+           iif(p.outcome > 1, iif(p.outcome = 2, 'does not answer', 'refuses to give its counters'),
+               'is saturated, and may hide errors: ' || (
+                   SELECT group_concat(name, ', ') FROM counter WHERE (p.saturated & 0x60f) >> id & 1)),
+           NULL, 0, NULL
+    FROM counted_port p LEFT JOIN counted_port q ON q.id = p.peer
+    WHERE (p.outcome > 1 OR p.outcome = 1 AND p.saturated & 0x60f)
+        AND (SELECT end_ms FROM period) >= (SELECT max(read_at_ms) FROM counted_port)
+),
+labelled AS MATERIALIZED (
+    SELECT *, peer_guid IS NULL OR (guid, port) <= (peer_guid, peer_port) AS is_a,
+           coalesce((SELECT name FROM known_nodes k WHERE k.guid = f.guid),
+                    (SELECT name FROM name_history WHERE node_guid = f.guid ORDER BY since DESC),
+                    guid) || '/' || port AS near,
+           coalesce((SELECT name FROM known_nodes k WHERE k.guid = f.peer_guid),
+                    (SELECT name FROM name_history WHERE node_guid = f.peer_guid ORDER BY since DESC),
+                    peer_guid) || '/' || peer_port AS far
+    FROM finding f
+    ORDER BY rank, excess DESC, blamed DESC, guid, port, counter
+),
+judged AS (
+    SELECT iif(is_a, guid, peer_guid) AS a_guid, iif(is_a, port, peer_port) AS a_port,
+           iif(is_a, peer_guid, guid) AS b_guid, iif(is_a, peer_port, port) AS b_port,
+           iif(is_a, near || ifnull(' - ' || far, ''), far || ' - ' || near) AS cable,
+           min(rank) AS rank, max(excess) AS excess,
+           CAST(total(blamed) FILTER (WHERE counter IN (0, 1, 3, 9, 10)) AS INTEGER) AS errors,
+           max(error_rate) AS error_rate,
+           CAST(ifnull(max(blamed) FILTER (WHERE counter IN (-1, 2)), 0) AS INTEGER) AS link_downs,
+           strftime('%Y-%m-%dT%H:%M:%SZ', max(at_ms) / 1000, 'unixepoch') AS last_at,
+           group_concat(iif(of_end, near || ' ', '') || text, '; ') AS evidence,
+           group_concat(iif(of_end, near || ' ', '') || text, '; ') FILTER (WHERE rank < 2) AS faults
+    FROM labelled
+    GROUP BY 1, 2, 3, 4
+)
+SELECT a_guid, a_port, b_guid, b_port, cable,
+       CASE rank WHEN 0 THEN 'bad' WHEN 1 THEN 'slow' WHEN 2 THEN 'unknown' ELSE 'ok' END AS verdict,
+       errors, error_rate, link_downs, last_at, evidence, faults
+FROM judged
+ORDER BY rank, excess DESC, errors DESC, cable;

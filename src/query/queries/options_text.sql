@@ -1,0 +1,1 @@
+SELECT text FROM policy WHERE kind = 'options';
