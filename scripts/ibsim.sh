@@ -158,3 +158,16 @@ rows() {
 answers() {
     diff <(echo "$3") <(rows "$1" "$2")
 }
+
+# perfd NODE FLAG...: one sweep of the counters, into that node's database.
+perfd() {
+    on "$1" "$build/sqlsm-perfd" --db "$work/$1/state.db" --once "${@:2}"
+}
+
+# plant NODE PORT COUNTER VALUE: sets one of PortCounters, and waits until the simulator has.
+plant() {
+    local before
+    before=$(grep -c 'has been set' ibsim.out || true)
+    console "PerformanceSet \"$1\"[$2] PortCounters.$3=$4"
+    eventually awk -v before="$before" '/has been set/ { n++ } END { exit n <= before }' ibsim.out
+}

@@ -176,8 +176,9 @@ static const char *send_fault(const struct agent *agent, const struct packet *pa
     const struct umad_hdr *header = &packet->header;
     const struct ib_address *address = &packet->mad.address;
     bool is_smp = mad_is_smp(header), is_sa = header->mgmt_class == UMAD_CLASS_SUBN_ADM;
+    bool is_pma = header->mgmt_class == UMAD_CLASS_PERF_MGMT;
 
-    if (!is_smp && !is_sa && header->mgmt_class != UMAD_CLASS_CONG_MGMT)
+    if (!is_smp && !is_sa && !is_pma && header->mgmt_class != UMAD_CLASS_CONG_MGMT)
         return "no agent has this class";
     if (packet->mad.length < sizeof(*header) ||
         (packet->mad.length > IB_MAD_SIZE && !is_rmpp(packet)))
@@ -186,7 +187,7 @@ static const char *send_fault(const struct agent *agent, const struct packet *pa
                                 : timeout_ms <= 0 && header->method != UMAD_METHOD_TRAP)
         return "a request needs a timeout, and a response none";
     if (!mad_is_response(header) &&
-        (header->base_version != 1 || header->class_version != (is_smp ? 1 : 2)))
+        (header->base_version != 1 || header->class_version != (is_smp || is_pma ? 1 : 2)))
         return "wrong version";
     if (!mad_is_response(header) &&
         find_pending(agent, key_of(header->mgmt_class, be64toh(header->tid))))
@@ -208,7 +209,9 @@ static void count(struct fabric_counters *counters, const struct umad_hdr *heade
     bool in_total = attribute != UMAD_SM_ATTR_SM_INFO;
 
     if (header->mgmt_class == UMAD_CLASS_CONG_MGMT)
-        index = MIN(COUNTED_CC(attribute), COUNTED_ATTRIBUTES - 1u);
+        index = MIN(COUNTED_CC(attribute), COUNTED_PMA(0) - 1u);
+    if (header->mgmt_class == UMAD_CLASS_PERF_MGMT)
+        index = MIN(COUNTED_PMA(attribute), COUNTED_ATTRIBUTES - 1u);
     if (header->method == UMAD_METHOD_GET) {
         counters->gets[index]++;
         counters->all_gets += in_total;

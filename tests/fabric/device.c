@@ -49,6 +49,7 @@ struct device *device_new(struct fabric *fabric, const char *name, enum ib_node_
     device->type = type;
     device->n_ports = n_ports;
     device->cc_table_blocks = device->vl15_buffers = 2;
+    device->pma_mask = 0x1200;
     device->service_us = 20;
     device->info[0] = device->info[1] = 1;
     ib_put(device->info, NI_TYPE, type);
@@ -126,8 +127,10 @@ static void forget_port(struct device_port *port)
 
 void device_forget(struct device *device)
 {
-    for_each_device_port (port, device)
+    for_each_device_port (port, device) {
         forget_port(port);
+        memset(port->counters, 0, sizeof(port->counters));
+    }
     ib_put(device->switch_info, SI_LFT_TOP, 0);
     ib_put(device->switch_info, SI_MFT_TOP, 0);
     ib_put(device->switch_info, SI_LIFE_TIME, 0);

@@ -7,6 +7,7 @@
 
 #include "fabric/clock.h"
 #include "sqlsm/mad/transport.h"
+#include "sqlsm/store/counters.h"
 #include "sqlsm/subnet/table.h"
 
 enum link_speed { SDR, DDR, QDR, FDR, EDR, HDR, NDR, XDR };
@@ -30,6 +31,8 @@ struct device_port {
     struct device_table tables[TABLE_KINDS];
     unsigned reregisters; /* How often it was sent ClientReregister. */
     bool never_active;    /* Refuses to leave Armed. */
+    /* Add to these to plant errors or traffic. An attribute shows as much as its field holds. */
+    uint64_t counters[COUNTERS];
     /* If set, is lent each MAD that is for the host, in place of the agents: see tests/kernel. */
     void (*driver)(const struct packet *packet);
 
@@ -61,6 +64,8 @@ struct device {
     unsigned ignored_tables;         /* 1 << kind: a Set is confirmed, and then forgotten. */
     enum support sl2vl_wildcards;    /* If SI_OPTIMIZED_SL2VL is set; it is not at first. */
     enum support congestion_control; /* SUPPORTED at first. */
+    enum support performance;        /* Of its performance agent. */
+    uint32_t pma_mask, pma_mask2;    /* ClassPortInfo's; at first 0x1200 and 0. */
     uint64_t cc_key;                 /* If not 0, requests with another get no answer. */
     unsigned cc_table_blocks;        /* 2 at first. */
     unsigned vl15_buffers;           /* SMPs that can wait while one is served; 2 at first. */
@@ -83,7 +88,8 @@ struct weather {
 
 /* Indexes of the counters below. An SMP attribute's is its id, such as UMAD_SM_ATTR_LINEAR_FT. */
 #define COUNTED_CC(attribute) (0x40 + (attribute))
-enum { COUNTED_OTHER = 0x3f, COUNTED_ATTRIBUTES = 0x60 };
+#define COUNTED_PMA(attribute) (0x60 + (attribute))
+enum { COUNTED_OTHER = 0x3f, COUNTED_ATTRIBUTES = 0x80 };
 
 enum violation {
     VIOLATION_SEND,     /* Misuse of the kernel's interface: timeouts, lengths, addresses. */

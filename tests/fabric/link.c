@@ -93,6 +93,7 @@ static void go_down(struct device_port *port)
 {
     timer_stop(clock_of(port), &port->training);
     port->trainings++;
+    port->counters[LINK_DOWNS] += port_is_up(port) && clock_of(port)->now_us > FABRIC_EPOCH_US;
     if (port_get(port, PI_PHYSICAL_STATE) == PHYSICAL_LINK_UP)
         ib_put(port->info, PI_PHYSICAL_STATE, PHYSICAL_POLLING);
     port_set_state(port, IB_DOWN);

@@ -115,9 +115,10 @@ void kernel_receive(struct packet *packet);
 int agent_send(struct agent *agent, struct packet *packet, int timeout_ms);
 void agent_cancel(struct agent *agent, unsigned mgmt_class, uint32_t tid);
 
-/* sma.c and cc.c. These take the packet. */
+/* sma.c, cc.c and pma.c. These take the packet. */
 void sma_receive(struct packet *packet);
 void cc_receive(struct packet *packet);
+void pma_receive(struct packet *packet);
 void port_init_lease(struct device_port *port);
 
 /* port_info.c and tables.c. Each carries out a Get or Set, and returns its status. */

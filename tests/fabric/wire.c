@@ -38,6 +38,8 @@ static void arrive(void *context)
         packet_free(device->fabric, packet);
     else if (!is_answer && header->mgmt_class == UMAD_CLASS_CONG_MGMT)
         cc_receive(packet);
+    else if (!is_answer && header->mgmt_class == UMAD_CLASS_PERF_MGMT)
+        pma_receive(packet);
     else if (is_answer || !mad_is_smp(header) || header->method == UMAD_METHOD_TRAP ||
              be16toh(header->attr_id) == UMAD_SM_ATTR_SM_INFO)
         kernel_receive(packet);
