@@ -441,8 +441,9 @@ static void tidy(struct db_writer *writer)
     const struct db_writer_status *status = &writer->standing.status;
     struct store_limits limits = {options->history_max_days, options->history_max_mib,
                                   options->audit_max_days};
-    bool may_prune = writer->role == ROLE_LEADING && status->role == IB_SM_MASTER &&
-                     !status->disk_failing && !status->yielding && !partner_in_later_term(writer);
+    bool may_prune = writer->role == ROLE_LEADING &&
+                     (status->role == IB_SM_MASTER || status->observing) && !status->disk_failing &&
+                     !status->yielding && !partner_in_later_term(writer);
     uint64_t sequence = store_position(writer->store).sequence;
 
     if (sequence != writer->tidied_sequence)

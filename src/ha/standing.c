@@ -205,9 +205,13 @@ void standing_step(struct db_writer *writer)
         .log_held = store_log_is_held(writer->store),
     };
 
-    compare_policy(writer);
+    if (!status->observing)
+        compare_policy(writer);
     watch_for_two_masters(writer);
-    snprintf(file.role, sizeof(file.role), "%s", gone ? "stopped" : roles[status->role]);
+    snprintf(file.role, sizeof(file.role), "%s",
+             gone                ? "stopped"
+             : status->observing ? "observer"
+                                 : roles[status->role]);
     snprintf(file.replication, sizeof(file.replication), "%s", replication_word(writer));
     snprintf(file.clock_trouble, sizeof(file.clock_trouble), "%s", writer->time.trouble);
     name_kinds(standing->own_differences, file.policy_differs, sizeof(file.policy_differs));

@@ -49,11 +49,11 @@ static void note_flapping(struct subnet *subnet, struct port_ref end, struct por
     subnet_note(subnet, NOTE_FLAPPING_CABLE, near, now_at_ms,
                 "the cable to %s was lost %s; reseat or replace it", port_label(subnet, far).text,
                 how_often);
-    log_warn("cable %s - %s was lost %s, and there is no way around it; reseat or replace it",
+    log_warn("cable %s - %s was lost %s, and is not kept out of the routes; reseat or replace it",
              port_label(subnet, far).text, port_label(subnet, near).text, how_often);
 }
 
-void cable_lost(struct subnet *subnet, struct port_ref end, int64_t now_at_ms)
+static void lose(struct subnet *subnet, struct port_ref end, int64_t now_at_ms, bool may_damp)
 {
     struct cable cable = subnet_port(subnet, end)->cable;
 
@@ -72,7 +72,7 @@ void cable_lost(struct subnet *subnet, struct port_ref end, int64_t now_at_ms)
         cable.damp_level = lost_thrice_within(&cable, STEADY_MS)
                                ? (uint8_t)MIN(cable.damp_level + 1, SLOW_FLAP_LEVEL)
                                : 0;
-    if ((flaps || cable.damped) && has_other_switch_cable(subnet, end) &&
+    if (may_damp && (flaps || cable.damped) && has_other_switch_cable(subnet, end) &&
         has_other_switch_cable(subnet, cable.peer)) {
         cable.damp_level = (uint8_t)MIN(cable.damp_level + !cable.damped, MOST_DOUBLINGS + 1);
         int64_t spell_ms = (int64_t)FIRST_SPELL_MS << (MAX(cable.damp_level, 1) - 1);
@@ -89,6 +89,16 @@ void cable_lost(struct subnet *subnet, struct port_ref end, int64_t now_at_ms)
                       flaps ? "three times in a minute" : "ten times, minutes apart", now_at_ms);
     }
     subnet_set_cable(subnet, end, cable);
+}
+
+void cable_lost(struct subnet *subnet, struct port_ref end, int64_t now_at_ms)
+{
+    lose(subnet, end, now_at_ms, true);
+}
+
+void cable_seen_lost(struct subnet *subnet, struct port_ref end, int64_t now_at_ms)
+{
+    lose(subnet, end, now_at_ms, false);
 }
 
 /* Returns when the next note will end, or 0. */

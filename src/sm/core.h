@@ -1,5 +1,6 @@
 /* What the layers of the core share. Each part keeps the rest of its state behind a pointer.
- *   (1) The layers are, from the bottom: io, elect, serve, program, discover, round, watch, role.
+ *   (1) The layers are, from the bottom: io, elect, serve, program, discover, round, watch, role,
+ *       observe.
  *       One includes only those below it, and reports upward by result or callback.
  *   (2) Everything belongs to the owner thread, unless its comment names another.
  *   (3) Each field below has one writer, under whose name it stands. */
@@ -15,13 +16,20 @@
 /* Well below the time in which a standby can give up on us and write. */
 #define LEASE_US (450 * US_PER_MS)
 
-enum { SCHEDULER_SMPS = 1, SCHEDULER_POLLS, SCHEDULER_CONGESTION, SCHEDULER_REPORTS };
+enum {
+    SCHEDULER_SMPS = 1,
+    SCHEDULER_POLLS,
+    SCHEDULER_CONGESTION,
+    SCHEDULER_REPORTS,
+    SCHEDULER_QUERIES
+};
 
 struct sm {
     /* sm.c */
     struct sm_env env;
     const struct config *own_config; /* As last read from our files. */
     const struct cow_map *suggested_lids;
+    bool observes; /* Another SM manages the subnet, so what is stored is no promise of ours. */
     int64_t now_us, now_at_ms; /* Monotonic, and steady (store/clock.h). Read once for each step. */
     _Atomic int64_t epoch_ms;  /* The second less the first. The SA's thread reads it too. */
 
@@ -69,6 +77,7 @@ struct sm {
     struct scrub *scrub;
     struct notes *notes;
     struct role *role;
+    struct observer *observer; /* If not NULL, it drives in place of the role. */
 };
 
 /* Check it as a Set leaves: after a longer pause, a standby may have taken over. */

@@ -67,6 +67,14 @@ const char *note_kind_name(enum note_kind kind)
         [NOTE_LINK_INTEGRITY] = "link_integrity",
         [NOTE_BUFFER_OVERRUN] = "buffer_overrun",
         [NOTE_FLOW_CONTROL] = "flow_control",
+        [NOTE_UNREACHABLE] = "unreachable",
+        [NOTE_CREDIT_LOOP] = "credit_loop",
+        [NOTE_OVERLOADED_LINK] = "overloaded_link",
+        [NOTE_DUPLICATE_LID] = "duplicate_lid",
+        [NOTE_DEGRADED_LINK] = "degraded_link",
+        [NOTE_MASTERS] = "masters",
+        [NOTE_UNREAD] = "unread",
+        [NOTE_GROUPS_UNKNOWN] = "groups_unknown",
     };
 
     return names[kind];

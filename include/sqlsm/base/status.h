@@ -6,7 +6,7 @@
 #include "sqlsm/base/util.h"
 
 struct status_file {
-    char role[16]; /* discovering, standby, master, not active, stopped */
+    char role[16]; /* discovering, standby, master, not active, observer, stopped */
     uint64_t guid, master_guid, partner_guid; /* 0 if unknown. */
     /* off, disconnected, connected, seeding, catching up, in step, schema differs, two masters */
     char replication[16];

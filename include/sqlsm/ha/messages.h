@@ -30,6 +30,7 @@ struct db_writer_status {
     enum ib_sm_state role;
     uint64_t master_guid; /* 0 if unknown. */
     bool subnet_up;       /* Has converged since it became master. */
+    bool observing;       /* Then `role` means nothing, and subnet_up that a pass has ended. */
     bool own_link_down, disk_failing;
     bool yielding; /* About to hand over or stop: the database writer makes no commit of its own. */
 };

@@ -8,6 +8,8 @@
  * such as a host's, gets a note instead; for a host's, damp_level counts losses in close
  * succession. */
 void cable_lost(struct subnet *subnet, struct port_ref end, int64_t now_at_ms);
+/* The same where the routes are another SM's, so that nothing can be damped. */
+void cable_seen_lost(struct subnet *subnet, struct port_ref end, int64_t now_at_ms);
 
 /* Ends the damping and the notes that have run out. Returns when the next will, or 0. */
 int64_t cable_undamp(struct subnet *subnet, int64_t now_at_ms);

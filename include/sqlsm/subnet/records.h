@@ -127,6 +127,15 @@ enum note_kind {
     NOTE_LINK_INTEGRITY, /* Traps 129 to 131, in that order, on the port that they name. */
     NOTE_BUFFER_OVERRUN,
     NOTE_FLOW_CONTROL,
+    /* Of a subnet that another SM manages: see mgr/findings.h. */
+    NOTE_UNREACHABLE,     /* On no node. */
+    NOTE_CREDIT_LOOP,     /* On no node. */
+    NOTE_OVERLOADED_LINK, /* On the busiest link's exit. */
+    NOTE_DUPLICATE_LID,   /* On the port that was seen with it later. */
+    NOTE_DEGRADED_LINK,   /* On either end. */
+    NOTE_MASTERS,         /* On no node: there is none, or several. */
+    NOTE_UNREAD,          /* On the node's first port: one of its tables. */
+    NOTE_GROUPS_UNKNOWN,  /* On no node: what the SA has not told. */
     NOTE_KINDS
 };
 

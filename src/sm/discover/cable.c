@@ -60,13 +60,21 @@ static bool loss_is_news(const struct sm *sm, struct port_ref end)
            !link_was_restarted(sm->discovery->before, sm->config, end);
 }
 
+static void count_loss(struct sm *sm, struct port_ref end)
+{
+    if (sm->observes)
+        cable_seen_lost(sm->subnet, end, sm->now_at_ms);
+    else
+        cable_lost(sm->subnet, end, sm->now_at_ms);
+}
+
 static void disconnect(struct sm *sm, struct port_ref end, bool is_loss)
 {
     struct cable cable = subnet_port(sm->subnet, end)->cable;
 
     cable.live = false;
     if (is_loss && loss_is_news(sm, end))
-        cable_lost(sm->subnet, end, sm->now_at_ms);
+        count_loss(sm, end);
     else if (cable_before(sm, end))
         subnet_set_cable(sm->subnet, end, cable);
     else
@@ -103,7 +111,7 @@ void discovery_cable_bounced(struct sm *sm, struct port_ref end)
     if (!cable.live)
         return;
     if (loss_is_news(sm, end)) {
-        cable_lost(sm->subnet, end, sm->now_at_ms);
+        count_loss(sm, end);
         subnet_connect(sm->subnet, end, cable.peer);
     }
     look_at_far_end(sm, cable.peer);
@@ -390,6 +398,9 @@ static void probed(void *context, const struct mad_request *request,
 
 void discovery_probe(struct sm *sm, struct port_ref exit)
 {
+    /* Each probe may be an M_Key violation, so the observer chooses when to try again. */
+    if (sm->observes && subnet_find_note(sm->subnet, NOTE_SILENT_NODE, exit))
+        return;
     if (!subnet_port(sm->subnet, exit)->cable.live)
         port_set_put(&discovery_visit(sm, exit.node)->probed, exit.port, false);
     if (discovery_has_probed(sm, exit))

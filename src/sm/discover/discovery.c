@@ -225,7 +225,7 @@ void discovery_read_everything(struct sm *sm)
 
 void discovery_distrust(struct sm *sm, const char *reason)
 {
-    if (sm->subnet->distrusted && sm->discovery->read_everything)
+    if (sm->observes || (sm->subnet->distrusted && sm->discovery->read_everything))
         return;
     log_info("%s: reading the whole subnet", reason);
     journal_add_cause(sm, "%s", reason);

@@ -13,7 +13,7 @@
  * has lost its tables. */
 void discovery_port_restarted(struct sm *sm, struct port_ref end_port)
 {
-    if (!subnet_port(sm->subnet, end_port)->lid)
+    if (sm->observes || !subnet_port(sm->subnet, end_port)->lid)
         return;
     serve_port_gone(sm, end_port);
     /* Until the port itself says so, the news may be another switch's, read over a moved cable. */
@@ -92,7 +92,7 @@ static void take_own_port(struct sm *sm, const uint8_t *info)
     /* While our link was down, however briefly, another SM may have taken over. */
     sm->discovery->own_link_lost |=
         state <= IB_DOWN ||
-        (!sm->discovery->is_first && state == IB_INIT && port_state(port) > state);
+        (!sm->observes && !sm->discovery->is_first && state == IB_INIT && port_state(port) > state);
     if (names_another_master(sm, port, info))
         discovery_distrust(sm, "another manager has been at work");
     /* Whatever happened while we were cut off, no trap has told us, and no bit need show it. */

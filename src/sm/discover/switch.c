@@ -78,7 +78,7 @@ void discovery_suspect(struct sm *sm, node_id id, const char *sign)
     discovery_want(sm, id, VISIT_PORTS | VISIT_PROBE_ALL);
 }
 
-static void take_identity(struct sm *sm, node_id id, const uint8_t *port_info)
+static void judge_identity(struct sm *sm, node_id id, const uint8_t *port_info)
 {
     struct visit *visit = discovery_visit(sm, id);
     enum memory memory =
@@ -107,8 +107,6 @@ static void take_identity(struct sm *sm, node_id id, const uint8_t *port_info)
         journal_add_cause(sm, "drift: %s: %s repaired", node_label(node).text, what);
         free(what);
     }
-    link_read_switch(sm->subnet, id, visit->switch_info);
-    discovery_take_port(sm, (struct port_ref){id, 0}, port_info, READ_PLAIN);
 }
 
 static void read_ports(struct sm *sm, node_id id)
@@ -142,7 +140,10 @@ static void port0_read(void *context, const struct mad_request *request,
 
     if (!info)
         return;
-    take_identity(sm, id, info);
+    if (!sm->observes)
+        judge_identity(sm, id, info);
+    link_read_switch(sm->subnet, id, visit->switch_info);
+    discovery_take_port(sm, (struct port_ref){id, 0}, info, READ_PLAIN);
     bool unread = subnet_node(sm->subnet, id)->needs_read;
 
     /* A change after our own clearing has a trap and a discovery of its own. */

@@ -174,6 +174,9 @@ void smp_probe(struct sm *sm, struct port_ref exit, mad_done *done, uint64_t tag
     struct mad_request request = request_for(sm, exit, UMAD_SM_ATTR_NODE_INFO, 0, done, tag);
 
     request.target = target_of(exit, true);
+    /* A node that was never read may want another M_Key. The discovery itself asks it twice. */
+    if (sm->observes && !subnet_port(sm->subnet, exit)->cable.live)
+        request.retries = smp_retries(sm, 0);
     request.first_key = (uint8_t)likeliest_key(sm, subnet_port(sm->subnet, exit)->cable.peer);
     scheduler_submit(sm->smps, &request);
 }

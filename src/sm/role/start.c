@@ -7,6 +7,7 @@
 #include "../watch/scrub.h"
 #include "parts.h"
 #include "sqlsm/base/log.h"
+#include "sqlsm/mgr/observed.h"
 
 #include <assert.h>
 #include <infiniband/umad_sm.h>
@@ -84,7 +85,8 @@ static void begin_discovery(struct sm *sm)
     const struct subnet *rows = journal_durable(sm);
     const struct port *own = subnet_port(rows, sm->self);
     bool ours = rows->master_guid == sm->env.port_guid;
-    const char *distrust = !rows->master_guid            ? "cold start"
+    const char *distrust = subnet_is_observed(rows) ? "taking over the subnet that was observed"
+                           : !rows->master_guid     ? "cold start"
                            : role->rows == ROWS_OLD_COPY ? "the database is an old copy"
                            : rows->distrusted            ? "the last start did not finish"
                            : !ours && role->rows != ROWS_IN_STEP
@@ -130,6 +132,7 @@ void role_loaded(struct sm *sm, const struct db_writer_event *event)
     if (event->subnet) {
         sm->subnet = subnet_fork(event->subnet);
         journal_reset(sm, event->subnet);
+        observed_forget(sm->subnet);
         cow_release(event->subnet);
     }
     if (!sm->subnet || !policy_resume(sm, event->old_copy)) {
