@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { DOWN_DEFAULT_POLLING = 2, ALL_VLS = 5 };
+enum { DOWN_DEFAULT_POLLING = 2, ALL_VLS = 5, LAST_CODE = 5, MOST_RESTARTS = 3 };
 
 /* The fields that we manage. A field's place here is its bit in the stored `ignored_fields`. */
 static const ib_field port_fields[] = {
@@ -182,29 +182,34 @@ static uint64_t common_code(const struct port *a, const struct port *b, ib_field
 {
     uint64_t code = MIN(ib_get(a->info, capability), ib_get(b->info, capability));
 
-    return MAX(1, MIN(code, 5));
+    return MAX(1, MIN(code, LAST_CODE));
 }
 
-/* The value that a link in use is to keep, or 0 if it may be given the best. An adapter takes a new
- * one only by a restart, which would end the jobs on it, so the switch's end follows the adapter.
- */
-static uint64_t value_in_use(const struct subnet *subnet, const struct node *node, unsigned number,
-                             ib_field field, uint32_t field_bit)
+static bool is_code(uint64_t mtu_or_vls)
+{
+    return mtu_or_vls >= 1 && mtu_or_vls <= LAST_CODE;
+}
+
+/* What a link in use is to keep; for any other, `best`. An adapter takes a new value only by a
+ * restart, which would end the jobs on it, so the switch's end follows the adapter. */
+static uint64_t kept_in_use(const struct subnet *subnet, const struct node *node, unsigned number,
+                            ib_field field, uint32_t field_bit, uint64_t best)
 {
     const struct port *port = &node->ports[number];
 
     if (number == 0)
-        return 0;
+        return best;
     const struct node *far = subnet_node(subnet, port->cable.peer.node);
     const struct port *peer = &far->ports[port->cable.peer.port];
-    uint64_t value = ib_get((node->type == IB_SWITCH ? peer : port)->info, field);
+    const struct port *leader = node->type == IB_SWITCH ? peer : port;
+    uint64_t value = ib_get(leader->info, field), own = ib_get(port->info, field);
+    bool is_trunk = node->type == IB_SWITCH && far->type == IB_SWITCH;
 
-    if (port_state(port) <= IB_INIT || port_state(peer) <= IB_INIT ||
-        ((port->ignored_fields | peer->ignored_fields) & field_bit))
-        return 0;
-    return node->type != IB_SWITCH || far->type != IB_SWITCH || value == ib_get(port->info, field)
-               ? value
-               : 0;
+    if (port_state(port) <= IB_INIT || port_state(peer) <= IB_INIT || !is_code(value) ||
+        leader->ignored_fields & field_bit ||
+        (is_trunk && (value != own || port->ignored_fields & field_bit)))
+        return best;
+    return value == own ? value : MIN(value, best);
 }
 
 static void wish_for_mtu_and_vls(const struct link_goal *goal, const struct node *node,
@@ -214,12 +219,12 @@ static void wish_for_mtu_and_vls(const struct link_goal *goal, const struct node
     const struct port *port = &node->ports[number];
     uint64_t mtu = common_code(port, peer, PI_MTU_CAP);
     uint64_t vls = MIN(common_code(port, peer, PI_VL_CAP), MAX(options->max_op_vls, 1));
-    uint64_t mtu_in_use = value_in_use(goal->subnet, node, number, PI_NEIGHBOR_MTU, MTU_FIELD);
-    uint64_t vls_in_use = value_in_use(goal->subnet, node, number, PI_OPERATIONAL_VLS, VLS_FIELD);
 
-    ib_put(wish, PI_NEIGHBOR_MTU, mtu_in_use ? MIN(mtu_in_use, mtu) : mtu);
-    ib_put(wish, PI_OPERATIONAL_VLS,
-           vls_in_use && options->max_op_vls == ALL_VLS ? MIN(vls_in_use, vls) : vls);
+    if (options->max_op_vls == ALL_VLS)
+        vls = kept_in_use(goal->subnet, node, number, PI_OPERATIONAL_VLS, VLS_FIELD, vls);
+    ib_put(wish, PI_OPERATIONAL_VLS, vls);
+    ib_put(wish, PI_NEIGHBOR_MTU,
+           kept_in_use(goal->subnet, node, number, PI_NEIGHBOR_MTU, MTU_FIELD, mtu));
     if (options->qos)
         ib_put(wish, PI_VL_HIGH_LIMIT, qos_options_of(goal->config, node, number)->high_limit);
 }
@@ -288,6 +293,22 @@ static bool tells_to_reregister(const struct link_goal *goal, const struct node 
            (goal->sa_serves || port_state(port) != IB_ACTIVE);
 }
 
+/* A port in use that shows no valid value gives no reason to think that it runs on a wrong one. */
+static bool changes(const struct port *port, const uint8_t *set, ib_field field)
+{
+    uint64_t old = ib_get(port->info, field), new = ib_get(set, field);
+
+    return new &&new != old && (is_code(old) || port_state(port) <= IB_INIT);
+}
+
+/* In Init too, as OpenSM does (osm_lid_mgr.c): an adapter shares out its buffers by these when its
+ * link leaves Down. One that forgets them whenever it restarts is given them as it is. */
+static bool needs_restart(const struct node *node, const struct port *port, const uint8_t *set)
+{
+    return node->type != IB_SWITCH && port->n_restarts < MOST_RESTARTS &&
+           (changes(port, set, PI_OPERATIONAL_VLS) || changes(port, set, PI_NEIGHBOR_MTU));
+}
+
 bool link_plan_port(const struct link_goal *goal, const struct node *node, unsigned number,
                     uint8_t *set)
 {
@@ -311,14 +332,7 @@ bool link_plan_port(const struct link_goal *goal, const struct node *node, unsig
     if (number != 0)
         ib_put(set, PI_DOWN_DEFAULT, DOWN_DEFAULT_POLLING);
     link_rate_encode(&goal->config->options, port, wish, set);
-
-    uint64_t vls = ib_get(set, PI_OPERATIONAL_VLS);
-    bool needs_restart = (vls && vls != ib_get(port->info, PI_OPERATIONAL_VLS)) ||
-                         ib_get(set, PI_NEIGHBOR_MTU) != ib_get(port->info, PI_NEIGHBOR_MTU);
-
-    /* In Init too, as OpenSM does (osm_lid_mgr.c): an adapter shares out its buffers by these when
-     * its link leaves Down. */
-    if (needs_restart && node->type != IB_SWITCH)
+    if (needs_restart(node, port, set))
         ib_put(set, PI_STATE, IB_DOWN);
     return true;
 }
@@ -343,6 +357,12 @@ bool link_was_restarted(const struct subnet *subnet, const struct config *config
 
     return port && port->cable.live &&
            (restart_was_sent(&goal, end) || restart_was_sent(&goal, port->cable.peer));
+}
+
+void link_count_restart(struct subnet *subnet, struct port_ref ref)
+{
+    if (subnet_port(subnet, ref)->n_restarts < MOST_RESTARTS)
+        subnet_edit_port(subnet, ref)->n_restarts++;
 }
 
 void link_warn_of_unmet_options(const struct subnet *subnet, const struct config *config)
@@ -498,6 +518,8 @@ void link_read_port(struct subnet *subnet, struct port_ref ref, const uint8_t *p
     memcpy(port->info, info, sizeof(info));
     port->has_info = true;
     port->info_dirty = false;
+    if (port_state(port) > IB_INIT)
+        port->n_restarts = 0;
 }
 
 void link_confirm_restart(const struct link_goal *goal, struct subnet *subnet, struct port_ref ref,

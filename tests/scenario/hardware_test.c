@@ -1,5 +1,5 @@
 /* What real ports do that a simple model would not: links, their settings and their replies. */
-#include "sim/sim.h"
+#include "support/ha_scene.h"
 
 #include <infiniband/umad_sm.h>
 
@@ -235,6 +235,90 @@ static void nodes_that_garble_the_return_path_are_managed(void **state)
     assert_int_equal(sim_logged(sim, "astray") + sim_logged(sim, "set aside"), 0);
 }
 
+static void assert_takeover_restarts_no_link(struct sim *sim)
+{
+    unsigned trainings = all_trainings(sim);
+    struct sim_sm *sm = sim_add_sm(sim, "host1", NULL);
+
+    sim_start(sm);
+    sim_run(sim, SECONDS(100));
+    sim_reload(sm);
+    sim_run(sim, SECONDS(100));
+    assert_int_equal(all_trainings(sim), trainings);
+    assert_int_equal(sim_sql_int(sm, "SELECT count(*) FROM notes"), 0);
+}
+
+static void a_switch_port_that_keeps_other_values_gets_no_adapter_restarted(void **state)
+{
+    struct sim *sim = *state;
+
+    run_with_two_vls_and_a_small_mtu(sim);
+    struct device_port *port = fabric_end_port(sim->fabric, "host3")->peer;
+
+    ib_put(port->info, PI_OPERATIONAL_VLS, EIGHT_VLS);
+    ib_put(port->ignored_bits, PI_OPERATIONAL_VLS, ~0u);
+    assert_takeover_restarts_no_link(sim);
+}
+
+static void an_adapter_in_use_that_shows_no_vls_is_not_restarted(void **state)
+{
+    struct sim *sim = *state;
+
+    run_with_two_vls_and_a_small_mtu(sim);
+    ib_put(fabric_end_port(sim->fabric, "host3")->info, PI_OPERATIONAL_VLS, 0);
+    assert_takeover_restarts_no_link(sim);
+}
+
+static void an_adapter_in_use_above_its_links_capability_is_not_restarted(void **state)
+{
+    struct sim *sim = *state;
+
+    run_with_two_vls_and_a_small_mtu(sim);
+    ib_put(fabric_end_port(sim->fabric, "host3")->peer->info, PI_VL_CAP, 0);
+    assert_takeover_restarts_no_link(sim);
+}
+
+static void an_adapter_that_loses_its_vls_in_a_restart_comes_up(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 2, 2);
+    struct device_port *host = fabric_end_port(sim->fabric, "host3");
+    uint64_t vls = port_get(host, PI_OPERATIONAL_VLS);
+    unsigned trainings = host->trainings;
+
+    sim_start(sim_add_sm(sim, "host1", "max_op_vls 2"));
+    for (int64_t end_us = sim_now_us(sim) + SECONDS(300); sim_step(sim, end_us);)
+        if (!port_is_up(host))
+            ib_put(host->info, PI_OPERATIONAL_VLS, vls);
+    assert_true(port_is_active(host));
+    assert_int_equal(port_get(host, PI_OPERATIONAL_VLS), TWO_VLS);
+    assert_in_range(host->trainings - trainings, 1, 3);
+}
+
+static void a_takeover_among_garbled_return_paths_reprograms_nothing(void **state)
+{
+    struct sim *sim = *state;
+    struct scene scene = scene_new(sim, NULL);
+
+    for_each_item (device, &sim->fabric->devices)
+        (*device)->garbles_return_path = true;
+    sim_start(scene.a);
+    sim_settle(sim);
+    sim_start(scene.b);
+    sim_settle(sim);
+    scene_assert_led_by(scene.a);
+    sim_mark(sim);
+    sim_kill(scene.a);
+    sim_run(sim, SECONDS(100));
+    scene_assert_led_by(scene.b);
+    scene_assert_nothing_reprogrammed(sim, 1);
+    fabric_reboot(sim->fabric, "spine1");
+    fabric_reboot(sim->fabric, "leaf3");
+    sim_run(sim, SECONDS(100));
+    scene_assert_led_by(scene.b);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -250,6 +334,11 @@ int main(void)
         sim_test(taking_over_a_running_subnet_restarts_no_link),
         sim_test(a_stated_number_of_vls_is_given_to_links_in_use),
         sim_test(nodes_that_garble_the_return_path_are_managed),
+        sim_test(a_switch_port_that_keeps_other_values_gets_no_adapter_restarted),
+        sim_test(an_adapter_in_use_that_shows_no_vls_is_not_restarted),
+        sim_test(an_adapter_in_use_above_its_links_capability_is_not_restarted),
+        sim_test(an_adapter_that_loses_its_vls_in_a_restart_comes_up),
+        sim_test(a_takeover_among_garbled_return_paths_reprograms_nothing),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

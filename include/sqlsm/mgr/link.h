@@ -29,6 +29,8 @@ uint32_t link_modifier(const struct node *node, unsigned port);
  */
 bool link_was_restarted(const struct subnet *subnet, const struct config *config,
                         struct port_ref end);
+/* Such a Set has been sent, answered or not. After a few, a port in Init is set without one. */
+void link_count_restart(struct subnet *subnet, struct port_ref ref);
 /* Logs how many links are not given what the options ask for, and why. */
 void link_warn_of_unmet_options(const struct subnet *subnet, const struct config *config);
 

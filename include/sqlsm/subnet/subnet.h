@@ -50,6 +50,7 @@ struct port {
     bool renewing;          /* Volatile: it has provisional memberships. Stored as `reregister`. */
     uint8_t m_key_slot;     /* Volatile: which M_Key it last took, from 1; 0 if unknown. */
     bool m_key_differs;     /* Volatile: it does not hold the configured M_Key. */
+    uint8_t n_restarts;     /* Volatile: asked of it since it was last seen above Init. */
     uint32_t read_in_round; /* Volatile: when `info` last came from the device. */
 };
 

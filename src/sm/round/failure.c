@@ -60,7 +60,11 @@ bool round_write_failed(struct sm *sm, const struct write *write, uint16_t statu
 {
     struct round *round = sm->round;
     struct port_ref ref = {write->node, write->port};
+    bool restarted =
+        write->kind == WRITE_PORT_INFO && ib_get(write->data, PI_STATE) == IB_DOWN && !status;
 
+    if (restarted)
+        link_count_restart(sm->subnet, ref);
     /* Some switches answer everything else, and ignore a wildcard. */
     if (write->wildcard && (status || strikes_of(round, ref.node) == PATIENCE / 2)) {
         log_info("switch %s refuses wildcard SL2VL Sets: programming it pair by pair",
@@ -78,7 +82,7 @@ bool round_write_failed(struct sm *sm, const struct write *write, uint16_t statu
         subnet_edit_port(sm->subnet, ref)->read_in_round = 0;
         return true;
     }
-    if (write->kind == WRITE_PORT_INFO && ib_get(write->data, PI_STATE) == IB_DOWN && !status) {
+    if (restarted) {
         log_info("link restarted for its MTU or VLs: %s", port_label(sm->subnet, ref).text);
         journal_add_cause(sm, "link restarted for its MTU or VLs: %s",
                           port_label(sm->subnet, ref).text);
