@@ -228,9 +228,25 @@ static void a_single_run_fails_if_no_engine_can_route(void **state)
     assert_true(sm->reached[SM_FAILED] && !sm->reached[SM_STOPPED]);
 }
 
+static void a_broken_dump_of_tables_leaves_a_first_start_to_the_next_engine(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 2, 2);
+    struct sim_sm *sm = sim_add_sm(sim, "host1", "routing_engine file\nlfts_file /lfts");
+
+    sim_set_file(sm, "/lfts", "0x0001 001\n");
+    sim_start(sm);
+    sim_settle(sim);
+    sim_assert_healthy(sim);
+    assert_true(sim_logged(sim, "/lfts:1: a route comes before"));
+    assert_true(sim_sql_int(sm, "SELECT count(*) FROM policy_loads WHERE error NOTNULL"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        sim_test(a_broken_dump_of_tables_leaves_a_first_start_to_the_next_engine),
         sim_test(a_single_run_fails_if_no_engine_can_route),
         sim_test(a_cable_that_returns_after_a_restart_gets_its_tables_back),
         sim_test(failures_at_once_and_their_return_never_form_a_loop),

@@ -63,7 +63,8 @@ static bool use(struct sm *sm, const struct document *const documents[DOCUMENT_K
     return config != NULL;
 }
 
-/* A file that is merely missing, or only advises, does not stop a start, as with OpenSM. */
+/* A file that is merely missing, or only advises, does not stop a start, as with OpenSM. Nor does
+ * a bad dump of tables: the next engine routes, unless no_fallback forbids it. */
 static bool has_something_to_run_on(const struct sm *sm)
 {
     bool has = true;
@@ -72,7 +73,8 @@ static bool has_something_to_run_on(const struct sm *sm)
         const struct document *file = sm->own_config->documents[kind];
 
         if (file->error && (file->text || kind == DOCUMENT_PARTITIONS) &&
-            !config_file_only_advises(kind) && !sm->subnet->policy[kind]) {
+            !config_file_only_advises(kind) && kind != DOCUMENT_LFT_DUMP &&
+            !sm->subnet->policy[kind]) {
             log_error("%s; no earlier %s policy is stored, so sqlsmd will not start",
                       text_of(file->error), document_kind_name(kind));
             has = false;
