@@ -3,7 +3,9 @@
  *       observe.
  *       One includes only those below it, and reports upward by result or callback.
  *   (2) Everything belongs to the owner thread, unless its comment names another.
- *   (3) Each field below has one writer, under whose name it stands. */
+ *   (3) Each field below has one writer, under whose name it stands.
+ *   (4) A part's _step does what is due, and returns when it next has work, or NEVER. Its _reset
+ *       and _interrupt come after its requests have been cancelled. */
 #pragma once
 
 #include "sqlsm/mad/scheduler.h"
