@@ -44,7 +44,7 @@ plant "commits are not synced" src/store/store.c \
 plant "a block is sent with no intent recorded" src/sm/program/intent.c \
     'return table_certain(port->tables[write->kind], write->block);' 'return false;'
 plant "a rebooted host is trusted to hold its P_Keys" src/sm/discover/port.c \
-    'discovery_make_dirty_table(sm, end_port, kind);' ';'
+    'discovery_mark_table_dirty(sm, end_port, kind);' ';'
 plant "a sweep ignores PortStateChange" src/sm/discover/poll.c \
     'ib_get(info, SI_PORT_STATE_CHANGE)' 'false'
 plant "every sweep does it all again" src/sm/watch/sweep.c \

@@ -276,7 +276,7 @@ static void meet_end_port(struct sm *sm, struct port_ref ref, const uint8_t *inf
     discovery_take_node_info(sm, ref.node, info);
     if (port->guid == guid) {
         if (port->away_since_at_ms)
-            discovery_make_dirty_table(sm, ref, TABLE_PKEY);
+            discovery_mark_table_dirty(sm, ref, TABLE_PKEY);
         return;
     }
     discovery_port_restarted(sm, ref);

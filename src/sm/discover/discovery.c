@@ -216,7 +216,7 @@ void discovery_read_everything(struct sm *sm)
         return;
     sm->discovery->read_everything = true;
     for_each_node (node, sm->subnet)
-        discovery_make_dirty_node(sm, node->id);
+        discovery_mark_node_dirty(sm, node->id);
     if (sm->discovery->before)
         discovery_walk_now(sm);
     else

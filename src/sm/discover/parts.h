@@ -120,8 +120,8 @@ bool discovery_is_set_aside(const struct subnet *subnet, struct port_ref exit);
 void discovery_take_back(struct sm *sm, struct port_ref exit);
 
 /* table.c */
-void discovery_make_dirty_table(struct sm *sm, struct port_ref ref, enum table_kind kind);
-void discovery_make_dirty_node(struct sm *sm, node_id id);
+void discovery_mark_table_dirty(struct sm *sm, struct port_ref ref, enum table_kind kind);
+void discovery_mark_node_dirty(struct sm *sm, node_id id);
 void discovery_sample(struct sm *sm, node_id id);
 void discovery_sample_host(struct sm *sm, struct port_ref ref); /* Does nothing for a switch. */
 

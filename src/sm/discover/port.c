@@ -21,7 +21,7 @@ void discovery_port_restarted(struct sm *sm, struct port_ref end_port)
     congestion_port_returned(sm, end_port);
     for (enum table_kind kind = 0; kind < TABLE_KINDS; kind++) {
         if (table_descriptors[kind].read_before_planning)
-            discovery_make_dirty_table(sm, end_port, kind);
+            discovery_mark_table_dirty(sm, end_port, kind);
         else if (table_descriptors[kind].lost_with_link &&
                  subnet_port(sm->subnet, end_port)->tables[kind])
             cow_replace(&subnet_edit_port(sm->subnet, end_port)->tables[kind], NULL);
@@ -128,7 +128,7 @@ void discovery_take_port(struct sm *sm, struct port_ref ref, const uint8_t *info
     /* A reboot can hide behind a Set that has put our sentinel back; it cannot keep a link up. */
     if (is_switch && was == IB_ACTIVE && state < was &&
         !discovery_has_active_port(subnet_node(sm->subnet, ref.node))) {
-        discovery_make_dirty_node(sm, ref.node);
+        discovery_mark_node_dirty(sm, ref.node);
         discovery_read_port(sm, (struct port_ref){ref.node, 0}, READ_PLAIN);
     }
     if (is_switch || is_own)

@@ -74,7 +74,7 @@ void discovery_suspect(struct sm *sm, node_id id, const char *sign)
         return;
     }
     journal_add_cause(sm, "drift: %s: %s", name.text, sign);
-    discovery_make_dirty_node(sm, id);
+    discovery_mark_node_dirty(sm, id);
     discovery_want(sm, id, VISIT_PORTS | VISIT_PROBE_ALL);
 }
 

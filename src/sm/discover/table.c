@@ -30,7 +30,7 @@ static void read_block(struct sm *sm, node_id id, struct place place, mad_done *
                   tag_of(place));
 }
 
-void discovery_make_dirty_table(struct sm *sm, struct port_ref ref, enum table_kind kind)
+void discovery_mark_table_dirty(struct sm *sm, struct port_ref ref, enum table_kind kind)
 {
     const struct table *old = subnet_port(sm->subnet, ref)->tables[kind];
     uint32_t n_blocks = old ? old->n_blocks : 0;
@@ -44,13 +44,13 @@ void discovery_make_dirty_table(struct sm *sm, struct port_ref ref, enum table_k
     }
 }
 
-void discovery_make_dirty_node(struct sm *sm, node_id id)
+void discovery_mark_node_dirty(struct sm *sm, node_id id)
 {
     const struct node *node = subnet_node(sm->subnet, id);
 
     for_each_port (port, node)
         for (unsigned kind = 0; kind < TABLE_KINDS; kind++)
-            discovery_make_dirty_table(sm, (struct port_ref){id, (uint8_t)port}, kind);
+            discovery_mark_table_dirty(sm, (struct port_ref){id, (uint8_t)port}, kind);
 }
 
 static void sample_read(void *context, const struct mad_request *request,
