@@ -35,20 +35,23 @@ test_with_several_lids_a_port_and_qos() {
     passes -f v -d4
 }
 
-# These take minutes each, and run only by name.
+# These take minutes of processor time, and run only by name.
 slow_floods() {
     local level patience=3600
     start_subnet
     for level in 1 2 3 4; do
         passes -f f -s$level
+        echo "-s$level passes"
     done
 }
 
-slow_all_groups() {
-    local patience=3600
+slow_multicast() {
+    local mode patience=3600
     start_subnet
-    passes -f m -M3
-    passes -f m -M4
+    for mode in 3 4; do
+        passes -f m -M$mode
+        echo "-M$mode passes"
+    done
 }
 
 run_tests "$@"

@@ -6,6 +6,10 @@ has_is_sm() {
     (($(sysfs "$1" cap_mask) & 2))
 }
 
+ends_in_failure() {
+    ! await_exit "$1"
+}
+
 # is_refused NODE PATTERN [FLAG...]: a daemon with files of its own does not start there.
 is_refused() {
     ! on "$1" "$build/sqlsmd" --db refused.db -f refused.log -F /dev/null "${@:3}" >refusal 2>&1 &&
@@ -105,7 +109,7 @@ test_the_daemon_ends_when_its_adapter_is_removed() {
     start_fabric 1 0 2 host1
     bring_up host1
     model unplug host1
-    expect lacks await_exit host1
+    expect ends_in_failure host1
     expect grep -q 'was the adapter reset or removed' host1/log
 }
 
@@ -124,8 +128,10 @@ test_separate_smi_and_gsi_devices_make_one_port() {
     eventually pings host1 10.0.0.2
     converge host1 model unlink leaf2 4
     expect model check host1
+    ip -n host1 link set ib0 down # Or the removal waits for leaves that nobody answers.
+    eventually answers host1 "SELECT count(*) FROM mcast_members WHERE port_guid = '$(guid host1)'" 0
     model unplug host1
-    expect lacks await_exit host1
+    expect ends_in_failure host1
 }
 
 test_a_multi_plane_port_is_refused() {
