@@ -542,7 +542,8 @@ static void a_flapping_cable_is_damped_for_a_growing_time(void **state)
     network_assert_sound(net);
     cable_undamp(net->subnet, 4000000);
     lose_thrice(net, end, 5000000, 1000);
-    assert_int_equal(cable_undamp(net->subnet, 5003000), 0);
+    assert_int_equal(cable_undamp(net->subnet, 5003000), 5002000 + 900000);
+    assert_false(subnet_port(net->subnet, end)->cable.damped);
     network_free(net);
 }
 
