@@ -64,9 +64,8 @@ void round_find_changed(struct sm *sm)
     if (round->wanted.replan)
         cow_replace(&round->scope.converged, NULL);
     round->wanted.replan = false;
-    if (sm->now_us >= round->failures.retry_at_us)
-        round->failures.retry_at_us = 0;
-    round->scope.retried = round->failures.retry_at_us ? NULL : round->failures.strikes;
+    round->failures.retrying |= sm->now_us >= round->failures.retry_at_us;
+    round->scope.retried = round->failures.retrying ? round->failures.strikes : NULL;
     plan_scope_find(&round->scope, sm->subnet);
 }
 

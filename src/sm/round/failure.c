@@ -176,7 +176,7 @@ void round_judge_failures(struct sm *sm)
 {
     struct round *round = sm->round;
     const struct cow_map *strikes = cow_retain(round->failures.strikes);
-    bool retrying = round->failures.retry_at_us == 0;
+    bool retrying = round->failures.retrying;
     int64_t retry_at_us = retrying ? NEVER : round->failures.retry_at_us;
 
     for_each_entry (entry, strikes) {
@@ -187,6 +187,7 @@ void round_judge_failures(struct sm *sm)
     }
     cow_release(strikes);
     round->failures.retry_at_us = retry_at_us;
+    round->failures.retrying = false;
     clear_notes_of_recovered(sm);
     if (!sm->unrouted)
         note_inactive_ports(sm);

@@ -45,7 +45,8 @@ struct round_failures {
     const struct cow_map *strikes; /* By node: attempts in a row in which a Set failed. */
     const struct cow_map *struck;  /* By node: in this attempt. */
     unsigned n_attempts;           /* That failed, in this round. */
-    int64_t retry_at_us;           /* 0 while this round tries those nodes again. */
+    int64_t retry_at_us;           /* When those nodes are next tried. */
+    bool retrying;                 /* This round tries them. */
 };
 
 enum round_clock { CLOCK_DISCOVERY, CLOCK_PLAN, CLOCK_SEND, CLOCK_COMMIT, CLOCKS };
