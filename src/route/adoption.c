@@ -75,6 +75,8 @@ static void copy_entries(struct routes *routes, const struct subnet *subnet, con
         for (uint32_t column = 0; column < routes->targets.n; column++) {
             uint8_t port = installed_port(lft, lids[column]);
 
+            routes->targets.items[column].has_gaps |=
+                port == IB_NO_ROUTE && routes->switches[at].live_reached;
             if (routes->targets.items[column].at != at &&
                 routes_channel(routes, at, port)->state == CHANNEL_OPEN)
                 *routes_entry(routes, at, column) = port;
@@ -174,53 +176,67 @@ struct routes *adoption_plan(const struct request *request, char story[STORY_SIZ
     return NULL;
 }
 
-static void open_column(struct routes *routes, const struct table *const *tables, node_id sm,
-                        struct move gap, unsigned lid, bool *needed, route_gaps *gaps)
+struct gap_finder {
+    struct routes *routes;
+    const struct table **tables; /* By switch, as is `needed`. */
+    bool *needed;
+    node_id sm_switch;
+    route_gaps *gaps;
+};
+
+static bool needs_route(const struct gap_finder *f, unsigned at, bool to_host, unsigned lid)
 {
-    unsigned home = routes->targets.items[gap.column].at;
+    const struct vertex *vertex = &f->routes->switches[at];
 
-    memset(needed, 0, routes->n_switches * sizeof(*needed));
-    needed[home] = true;
-    for (uint32_t start = 0; start < routes->n_switches; start++) {
-        const struct vertex *vertex = &routes->switches[start];
+    return vertex->reached && ((to_host && vertex->sources) || vertex->node == f->sm_switch ||
+                               !table_certain(f->tables[at], lid / IB_LFT_BLOCK) ||
+                               table_lft_port(f->tables[at], lid) != IB_NO_ROUTE);
+}
 
-        if (vertex->reached && (vertex->sources || vertex->node == sm ||
-                                !table_certain(tables[start], lid / IB_LFT_BLOCK) ||
-                                table_lft_port(tables[start], lid) != IB_NO_ROUTE))
-            for (unsigned at = start; !needed[at]; at = routes_exit(routes, at, gap.column)->to)
-                needed[at] = true;
-    }
-    for (gap.at = 0; gap.at < routes->n_switches; gap.at++) {
-        uint8_t *entry = routes_entry(routes, gap.at, gap.column);
+/* A port that has been away, or has a new LID, is routed in full, as is the SM's. */
+static void open_column(struct gap_finder *f, uint32_t column, unsigned lid, bool is_sm)
+{
+    struct routes *routes = f->routes;
+    struct target target = routes->targets.items[column];
+    bool in_full = is_sm || table_lft_port(f->tables[target.at], lid) != target.port;
 
-        if (needed[gap.at]) {
-            routes->switches[gap.at].changed |= table_lft_port(tables[gap.at], lid) == IB_NO_ROUTE;
-            continue;
+    memset(f->needed, in_full, routes->n_switches * sizeof(*f->needed));
+    f->needed[target.at] = true;
+    for (uint32_t start = 0; start < routes->n_switches; start++)
+        if (needs_route(f, start, target.host, lid))
+            for (unsigned at = start; !f->needed[at]; at = routes_exit(routes, at, column)->to)
+                f->needed[at] = true;
+    for (uint32_t at = 0; at < routes->n_switches; at++) {
+        uint8_t *entry = routes_entry(routes, at, column);
+
+        if (f->needed[at]) {
+            routes->switches[at].changed |= table_lft_port(f->tables[at], lid) == IB_NO_ROUTE;
+        } else {
+            array_push(f->gaps,
+                       (struct move){.column = column, .at = (uint16_t)at, .from = *entry});
+            *entry = IB_NO_ROUTE;
         }
-        gap.from = *entry;
-        *entry = IB_NO_ROUTE;
-        array_push(gaps, gap);
     }
 }
 
 void adoption_open_gaps(struct routes *routes, const struct subnet *subnet,
                         const struct lid_columns *lids, route_gaps *gaps)
 {
-    const struct table **tables = xcalloc(routes->n_switches, sizeof(*tables));
-    bool *needed = xcalloc(routes->n_switches, sizeof(*needed));
-    node_id sm = subnet_find_port(subnet, subnet->master_guid).node;
+    struct port_ref sm = subnet_find_port(subnet, subnet->master_guid);
+    const struct port *sm_port = subnet_port(subnet, sm);
+    struct gap_finder f = {.routes = routes,
+                           .tables = xcalloc(routes->n_switches, sizeof(*f.tables)),
+                           .needed = xcalloc(routes->n_switches, sizeof(*f.needed)),
+                           .sm_switch = sm_port && sm.port ? sm_port->cable.peer.node : sm.node,
+                           .gaps = gaps};
 
     for (uint32_t at = 0; at < routes->n_switches; at++)
-        tables[at] = installed(routes, subnet, at);
-    for (unsigned lid = 1; lid < lids->n_blocks * IB_LFT_BLOCK; lid++) {
-        uint32_t column = lids->of[lid];
-
-        if (column != NO_COLUMN && !routes->targets.items[column].host &&
-            routes->switches[routes->targets.items[column].at].node != sm)
-            open_column(routes, tables, sm, (struct move){.column = column}, lid, needed, gaps);
-    }
-    free(needed);
-    free(tables);
+        f.tables[at] = installed(routes, subnet, at);
+    for (unsigned lid = 1; lid < lids->n_blocks * IB_LFT_BLOCK; lid++)
+        if (lids->of[lid] != NO_COLUMN && routes->targets.items[lids->of[lid]].has_gaps)
+            open_column(&f, lids->of[lid], lid, sm_port && lid == sm_port->lid);
+    free(f.needed);
+    free(f.tables);
 }
 
 void adoption_close_gaps(struct routes *routes, route_gaps *gaps)

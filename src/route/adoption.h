@@ -8,8 +8,8 @@
  * with the reason there; the story is empty if no switch holds any. A switch must be present. */
 struct routes *adoption_plan(const struct request *request, char story[STORY_SIZE]);
 
-/* OpenSM's ftree and updn leave out routes between switches that would go down and then up. This
- * blanks those of our entries that the switch lacks too, unless a host, the SM or an installed
+/* OpenSM's ftree and updn leave out the routes to and from switches that would go down and then up.
+ * This blanks our entries in their place, unless the SM, a route between hosts or an installed
  * route needs them. They are listed in `gaps`, and adoption_close_gaps puts them back. */
 typedef ARRAY(struct move) route_gaps;
 void adoption_open_gaps(struct routes *routes, const struct subnet *subnet,

@@ -7,7 +7,7 @@
 
 enum { FORMAT = 1, CHECKSUM_SIZE = 8, SHORTEST_REPEAT = 8, RECENT_BITS = 12 };
 enum { MOST_COLUMNS = 1 << 20 };
-enum { BUILT_IN = 0x80 };                                /* Added to a target's offset. */
+enum { BUILT_IN = 0x80, HAS_GAPS = 0x100 };              /* Added to a target's offset. */
 enum { MAKESHIFT = 1, REPLAN_ADVISED = 2, ADOPTED = 4 }; /* These share a number. */
 
 typedef ARRAY(uint8_t) bytes;
@@ -111,7 +111,8 @@ void memory_encode_switches(const struct routes *routes, const struct blob **blo
             continue;
         put(&places[target.at], column + 1);
         put(&places[target.at], target.port);
-        put(&places[target.at], target.offset | (is_built_in_adapter(target) ? BUILT_IN : 0));
+        put(&places[target.at], target.offset | (is_built_in_adapter(target) ? BUILT_IN : 0) |
+                                    (target.has_gaps ? HAS_GAPS : 0));
     }
     for (uint32_t at = 0; at < routes->n_switches; at++) {
         bytes out = {0};
@@ -207,10 +208,11 @@ static void get_switch(struct reader *in, struct routes *routes, unsigned at)
         in->bad |= target->at != NO_SWITCH;
         target->at = (uint16_t)at;
         target->port = (uint8_t)get(in, vertex->n_ports);
-        uint64_t offset = get(in, UINT8_MAX);
+        uint64_t offset = get(in, HAS_GAPS | UINT8_MAX);
 
         target->offset = offset % BUILT_IN;
-        target->host = target->port != 0 && offset < BUILT_IN;
+        target->host = target->port != 0 && !(offset & BUILT_IN);
+        target->has_gaps = offset & HAS_GAPS;
         vertex->hosts += target->host && target->offset == 0;
     }
     get_row(in, routes_entry(routes, at, 0), routes->targets.n);

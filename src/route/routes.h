@@ -43,6 +43,7 @@ struct target {
     /* Else it is a service of the switch, which is reached, but is neither a source of routes nor
      * part of the balance or of the search for credit loops. */
     bool host;
+    bool has_gaps; /* Adopted, and some switches had no route to it. See adoption_open_gaps. */
 };
 
 /* What keeps host-to-host routes free of credit loops. The numbers are stored. */

@@ -144,6 +144,30 @@ static void routes_between_spines_are_added_only_when_needed(void **state)
         IB_NO_ROUTE);
 }
 
+static void a_switch_that_lacks_a_route_to_the_sm_gets_one(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 3, 2, 2);
+    run_other_sm(sim);
+    route(sim, "spine2", "host1", IB_NO_ROUTE);
+    route(sim, "spine2", "host6", IB_NO_ROUTE);
+    struct sim_sm *sm = sim_add_sm(sim, "host1", ADOPT);
+    struct device *spine = fabric_device(sim->fabric, "spine2");
+
+    sim_start(sm);
+    sim_settle(sim);
+    sim_restart(sm);
+    sim_settle(sim);
+    assert_int_equal(lft_sets(sim), 1);
+    assert_int_equal(device_route(spine, fabric_lid(sim->fabric, "host1")), 1);
+    assert_int_equal(device_route(spine, fabric_lid(sim->fabric, "host6")), IB_NO_ROUTE);
+    fabric_unlink(sim->fabric, "leaf3", 3);
+    sim_settle(sim);
+    assert_int_equal(device_route(spine, fabric_lid(sim->fabric, "host6")), 3);
+    sim_assert_passes(sim, fabric_check_no_credit_loop(sm->port));
+}
+
 static void a_host_that_came_up_between_the_managers_is_added(void **state)
 {
     struct sim *sim = *state;
@@ -256,6 +280,7 @@ int main(void)
         sim_test(any_graph_is_adopted_and_repaired),
         sim_test(a_sentinel_in_a_block_of_its_own_costs_no_write),
         sim_test(routes_between_spines_are_added_only_when_needed),
+        sim_test(a_switch_that_lacks_a_route_to_the_sm_gets_one),
         sim_test(a_host_that_came_up_between_the_managers_is_added),
         sim_test(a_standby_keeps_them_too),
         sim_test(they_are_rebalanced_only_when_that_is_written),
