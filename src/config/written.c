@@ -29,11 +29,16 @@ struct document *config_options_with(const struct config *config, const char *li
 {
     struct document *document = cow_clone(config->documents[DOCUMENT_OPTIONS]);
     struct settings *settings = settings_copy(config->settings);
-    const struct blob *text = blob_new(lines, strlen(lines));
+    /* After its own, since reading a policy resets some of the options that it leaves out. */
+    const struct blob *own = settings_policy_text(settings);
+    char *all = xasprintf("%s%s", (const char *)own->bytes, lines);
+    const struct blob *text = blob_new(all, strlen(all));
 
     settings_read_policy(settings, text);
     cow_replace(&document->text, settings_policy_text(settings));
     cow_release(text);
+    cow_release(own);
+    free(all);
     cow_release(settings);
     return document;
 }

@@ -28,11 +28,17 @@ test_each_engine_of_opensm_is_adopted_with_no_write() {
 
 test_a_repair_leaves_no_credit_loop_and_is_undone() {
     start_fabric < <(fat_tree 3 6)
-    switch_over -l 1
+    switch_over
     converge host1 console 'Unlink "leaf9"[4]'
+    eventually is_healthy host1
     expect answers host1 'SELECT routing_engine FROM subnet' adopted
     converge host1 console 'ReLink "leaf9"[4]'
     expect diff before <(tables)
+}
+
+test_several_lids_for_each_port_are_adopted() {
+    start_fabric < <(fat_tree 2 6)
+    switch_over -l 2
 }
 
 run_tests "$@"
