@@ -91,17 +91,24 @@ static int replace(const char *db_file, struct m_key_ring *ring, const struct m_
     return rc;
 }
 
-int key_file_use(const char *db_file, struct m_key_ring *ring, uint64_t key, char **error)
+struct m_key_ring key_ring_with(const struct m_key_ring *ring, uint64_t key)
 {
     struct m_key_ring next = {.keys = {key}, .n = 1, .changing = true};
 
     if (ring->keys[0] == key)
-        return 0;
+        return *ring;
     /* A port whose key is 0 accepts any, so 0 is not worth remembering. */
     for (unsigned i = 0; i < ring->n && next.n < M_KEY_RING_SIZE; i++)
         if (ring->keys[i] != key && ring->keys[i] != 0)
             next.keys[next.n++] = ring->keys[i];
-    return replace(db_file, ring, &next, error);
+    return next;
+}
+
+int key_file_use(const char *db_file, struct m_key_ring *ring, uint64_t key, char **error)
+{
+    struct m_key_ring next = key_ring_with(ring, key);
+
+    return ring->keys[0] == key ? 0 : replace(db_file, ring, &next, error);
 }
 
 int key_file_settle(const char *db_file, struct m_key_ring *ring, uint64_t key, char **error)

@@ -56,13 +56,14 @@ int plan_rehearse(struct plan plan, unsigned stages)
     plan.routes = &routes;
     plan.undamp_at_ms = &undamp_at_ms;
     for (enum stage stage = 0; stage < STAGES; stage++) {
-        if (stage == STAGE_SETUP) {
+        if (stage == STAGE_SETUP && stages >> stage) {
             plan_scope_find(plan.scope, plan.subnet);
             rc = route(&plan);
             plan.unrouted = rc != 0;
         }
         if (stages >> stage & 1)
             rehearse_stage(&plan, stage);
+        plan.sa_serves |= stage == STAGE_ROUTES; /* As in a round. */
     }
     lft_plan_free(&routes);
     sa_writer_free(plan.sa);

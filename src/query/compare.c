@@ -95,7 +95,7 @@ struct route_changes compare_routes(const struct subnet *before, const struct su
         const struct table *old = subnet_node(before, node->id)->ports[0].tables[TABLE_LFT];
         const struct table *new = node->ports[0].tables[TABLE_LFT];
 
-        if (old == new)
+        if (old == new || !new)
             continue;
         changes.switches++;
         for (unsigned lid = 0; lid < new->n_blocks *IB_LFT_BLOCK; lid++)

@@ -204,16 +204,26 @@ struct file_marks file_marks(const char *path)
     };
 }
 
-void file_open_without_log(struct db *db, const char *path, const char *vfs)
+static void open_to_read(struct db *db, const char *path, const char *parameter, const char *vfs)
 {
     sqlite3_str *uri = sqlite3_str_new(NULL);
 
     sqlite3_str_appendall(uri, "file:");
     for (const char *at = path; *at; at++)
         sqlite3_str_appendf(uri, "%%%02x", (unsigned char)*at);
-    sqlite3_str_appendall(uri, "?immutable=1");
+    sqlite3_str_appendf(uri, "?%s=1", parameter);
     db_open(db, sqlite3_str_value(uri), SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, vfs);
     sqlite3_free(sqlite3_str_finish(uri));
+}
+
+void file_open_without_log(struct db *db, const char *path, const char *vfs)
+{
+    open_to_read(db, path, "immutable", vfs);
+}
+
+void file_open_leaving_index(struct db *db, const char *path)
+{
+    open_to_read(db, path, "readonly_shm", NULL);
 }
 
 /* Through SQLite's descriptor: closing one of our own would drop the process's locks. */

@@ -35,6 +35,8 @@ struct file_marks {
 struct file_marks file_marks(const char *path);
 /* Opens the file alone, with no locks, as if it had no log. */
 void file_open_without_log(struct db *db, const char *path, const char *vfs);
+/* Opens the file and its log, as one who may not write to <db>-shm. */
+void file_open_leaving_index(struct db *db, const char *path);
 bool file_uses_log(struct db *db); /* A backup does not. */
 /* With links resolved, as SQLite does, so that one file has one lock. The caller frees it. */
 NEVER_NULL char *file_real_path(const char *path);

@@ -74,7 +74,7 @@ static void open_without_log(struct store_reader *reader, const char *path)
     free(real);
 }
 
-int store_reader_open(const char *path, struct store_reader **out, char **error)
+static int open_reader(const char *path, bool untouched, struct store_reader **out, char **error)
 {
     struct store_reader *reader = xcalloc(1, sizeof(*reader));
 
@@ -82,9 +82,12 @@ int store_reader_open(const char *path, struct store_reader **out, char **error)
     reader->opened = stamps_of(path);
     if (access(path, R_OK) != 0)
         db_fail(&reader->db, -errno, "%m");
-    db_open(&reader->db, path, SQLITE_OPEN_READONLY, NULL);
+    if (!untouched)
+        db_open(&reader->db, path, SQLITE_OPEN_READONLY, NULL);
+    else if (reader->opened.log.st_ino)
+        file_open_leaving_index(&reader->db, path);
     hold_and_inspect(reader);
-    if (reader->db.result)
+    if (reader->db.result || !reader->db.handle)
         open_without_log(reader, path);
     else if (!reader->opened.log.st_ino)
         reader->opened.log = stamps_of(path).log; /* Opening may have made it. */
@@ -97,6 +100,16 @@ int store_reader_open(const char *path, struct store_reader **out, char **error)
     if (result)
         store_reader_close(reader);
     return result;
+}
+
+int store_reader_open(const char *path, struct store_reader **out, char **error)
+{
+    return open_reader(path, false, out, error);
+}
+
+int store_reader_open_untouched(const char *path, struct store_reader **out, char **error)
+{
+    return open_reader(path, true, out, error);
 }
 
 void store_reader_close(struct store_reader *reader)

@@ -11,6 +11,8 @@ struct store_reader;
 
 /* On failure *error, which the caller frees, names the file and says what to do. */
 int store_reader_open(const char *path, struct store_reader **out, char **error);
+/* The same, but it makes and changes no file beside the database even where it may. */
+int store_reader_open_untouched(const char *path, struct store_reader **out, char **error);
 void store_reader_close(struct store_reader *reader); /* Accepts NULL. Finalize statements first. */
 const char *store_reader_error(const struct store_reader *reader); /* The last failure, in words. */
 

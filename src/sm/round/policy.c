@@ -2,12 +2,13 @@
 
 #include "../io/journal.h"
 #include "../program/congestion.h"
+#include "parts.h"
 #include "sqlsm/base/log.h"
 #include "sqlsm/config/partitions.h"
 #include "sqlsm/config/written.h"
-#include "sqlsm/mgr/hold.h"
 #include "sqlsm/mgr/pkey.h"
 #include "sqlsm/mgr/unknown_guids.h"
+#include "sqlsm/plan/policy.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -124,12 +125,10 @@ static void warn_of_missing_partitions(const struct sm *sm)
 bool policy_resume(struct sm *sm, bool old_copy)
 {
     struct policy *policy = sm->policy;
-    const struct options *own = &sm->own_config->options;
-    uint64_t last_master = sm->subnet->master_guid;
 
     if (!sm->subnet->policy[DOCUMENT_OPTIONS] || old_copy)
         policy->files_waiting = true;
-    else if (last_master != sm->env.port_guid && (own->ha_listen || own->ha_peer))
+    else if (plan_keeps_stored_policy(sm->subnet, sm->own_config, sm->env.port_guid))
         policy->files_waiting = policy->signalled;
     policy->occasion = old_copy ? HOLD_RESTORE : policy->files_waiting ? HOLD_START : HOLD_TAKEOVER;
     warn_of_missing_partitions(sm);
@@ -156,38 +155,17 @@ static struct document *refused(const struct document *file, const char *error)
     return copy;
 }
 
-static void record_load(struct sm *sm, enum document_kind kind, const struct document *load)
-{
-    struct subnet *subnet = sm->subnet;
-    const struct document *old = subnet->policy[kind];
-    bool differs = !old || !blob_equal(old->text, load->text);
-
-    if (load->error) {
-        log_error("%s; the %s policy in force stays as it is", text_of(load->error),
-                  document_kind_name(kind));
-        journal_add_cause(sm, "refused %s", text_of(load->path));
-    } else if (differs) {
-        if (old && kind == DOCUMENT_OPTIONS)
-            journal_add_cause(sm, "options changed");
-        else if (kind != DOCUMENT_OPTIONS && (old || load->text))
-            journal_add_cause(sm, "loaded %s", text_of(load->path));
-        cow_replace(&subnet->policy[kind], cow_retain(load));
-    }
-    if (load->text || load->error || (old && old->text) || kind == DOCUMENT_PARTITIONS)
-        cow_replace(&subnet->last_load[kind], cow_retain(load));
-    cow_release(load);
-}
-
 static void record_refused_options(struct sm *sm)
 {
     struct policy *policy = sm->policy;
+    struct plan_observer observer = round_plan(sm).observer;
     struct document *load =
         refused(sm->own_config->documents[DOCUMENT_OPTIONS], policy->options_error);
 
     cow_replace(&load->text, NULL); /* The file may hold keys. */
     load->loaded_at_ms = sm->env.now_at_ms(sm->env.context);
     load->loaded_by_uid = policy->signalled_by_uid;
-    record_load(sm, DOCUMENT_OPTIONS, load);
+    plan_record_load(sm->subnet, DOCUMENT_OPTIONS, load, &observer);
     free(policy->options_error);
     policy->options_error = NULL;
 }
@@ -217,15 +195,11 @@ static bool record_loads(struct sm *sm)
 {
     struct hold_case what = present_case(sm);
     struct hold_verdict verdict = hold_judge(sm->subnet, &what);
-    bool loaded = false;
+    struct plan_observer observer = round_plan(sm).observer;
 
     log_verdict(&verdict);
-    hold_adopt(sm->subnet, &what, &verdict, sm->now_at_ms);
-    for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++) {
-        if (verdict.loads[kind])
-            record_load(sm, kind, cow_retain(verdict.loads[kind]));
-        loaded |= verdict.loads[kind] != NULL;
-    }
+    bool loaded = plan_follow_verdict(sm->subnet, &what, &verdict, sm->now_at_ms, &observer);
+
     hold_verdict_free(&verdict);
     return loaded;
 }
