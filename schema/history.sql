@@ -30,7 +30,9 @@ FROM (
         iif(port = 0, 'switch cc', 'adapter cc'), old_data, new_data
     FROM cc_table_edit
 ) e CROSS JOIN octets o CROSS JOIN wire_field f USING (attribute)
-WHERE coalesce(old, 0) <> coalesce(new, 0);
+-- Comparing the field's bytes first spares working out its value.
+WHERE substr(old_data, bit / 8 + 1, (width + 14) / 8) IS NOT substr(new_data, bit / 8 + 1, (width + 14) / 8)
+    AND coalesce(old, 0) <> coalesce(new, 0);
 
 CREATE VIEW fabric_lines (change, at, cause, object, node_guid, key, old, new) AS
 SELECT change, at, cause, 'subnet', node_guid, field, old, new FROM fabric_diff;
