@@ -460,6 +460,9 @@ FROM (
     FROM change c
     WHERE id > 1 AND (cause GLOB 'started from an old copy*'
         OR cause GLOB 'the last master may have done more than we know*'
+        OR cause GLOB 'another manager has been at work; restart*'
+        OR cause GLOB 'another manager has been at work; takeover from*'
+        -- As schema 1 has them:
         OR cause GLOB 'restart; another manager has been at work*'
         OR cause GLOB 'takeover from 0x????????????????; another manager has been at work*')
 );

@@ -34,6 +34,23 @@ test_an_idle_daemon_writes_a_deleted_or_swapped_database_out_again() {
     eventually has_status 0 'running as master'
 }
 
+test_a_reload_is_refused_once_the_default_options_file_has_gone() {
+    local timeout="SELECT text LIKE '%subnet_timeout 19%' FROM policy WHERE kind = 'options'"
+    start_fabric < <(fat_tree 2 4)
+    bring_up host1 -F /etc/sqlsm/sqlsm.conf
+    reload host1
+    echo 'subnet_timeout 19' >host1/default.conf
+    reload host1
+    rm host1/default.conf
+    reload host1
+    expect answers host1 "$timeout" 1
+    eventually has_status 1 'sqlsm.conf is missing; put it back'
+    touch host1/default.conf
+    reload host1
+    expect answers host1 "$timeout" 0
+    eventually has_status 0 'running as master'
+}
+
 test_either_side_of_a_pair_loses_its_file_and_no_join() {
     local host
     start_fabric < <(fat_tree 2 4)
@@ -54,6 +71,7 @@ test_either_side_of_a_pair_loses_its_file_and_no_join() {
     member host3 <<<'join ff12:1ab0:ffff::9 ffff'
     eventually holds_every_join host8
     eventually compgen -G 'host8/state.db.diverged-*'
+    expect grep -q 'not known.*history begins' <(smq host1 members Default)
 }
 
 test_damage_is_a_warning_until_the_renamed_file_is_gone() {

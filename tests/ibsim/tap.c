@@ -1,13 +1,18 @@
 /* A preload for the daemons under test.
  *   - It notes each MAD sent in the file `tap`, as a line of hexadecimal class, method and
  *     attribute. The tests count from this, not from what the daemon says it did.
- *   - While the file `cut` exists, the daemon has no IP network. */
+ *   - While the file `cut` exists, the daemon has no IP network.
+ *   - The default options file is `default.conf`, whatever the host has in /etc. */
+#include "sqlsm/config/config.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <infiniband/umad_types.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -20,6 +25,19 @@ __attribute__((constructor)) static void open_tap(void)
 {
     tap = open("tap", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
     next_send = dlsym(RTLD_NEXT, "umad_send");
+}
+
+int open(const char *file, int oflag, ...)
+{
+    __typeof__(open) *next = dlsym(RTLD_NEXT, "open");
+    va_list arguments;
+
+    va_start(arguments, oflag);
+    mode_t mode =
+        oflag & O_CREAT || (oflag & O_TMPFILE) == O_TMPFILE ? va_arg(arguments, mode_t) : 0;
+
+    va_end(arguments);
+    return next(strcmp(file, CONFIG_DEFAULT_FILE) == 0 ? "default.conf" : file, oflag, mode);
 }
 
 static bool is_cut(void)

@@ -1,9 +1,11 @@
 /* What an auditor asks: who was in a partition, who could talk to whom, and on whose word. */
 #include "sim/sim.h"
 #include "sqlsm/store/store.h"
+#include "support/ha_scene.h"
 #include "support/smq.h"
 
 #include <inttypes.h>
+#include <sqlite3.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -306,6 +308,67 @@ static void the_time_of_another_manager_is_a_gap_but_a_restart_is_none(void **st
     assert_int_equal(sim_sql_int(sm, "SELECT count(*) FROM gaps"), 1);
 }
 
+static void a_reboot_that_is_noticed_first_hides_no_gap(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_sm *sm = bring_up(sim);
+
+    sim_kill(sm);
+    struct foreign_sm *other = foreign_sm_start(sm->port, IB_SM_MASTER, 0);
+
+    foreign_sm_sweep(other);
+    foreign_sm_stop(other);
+    fabric_reboot(sim->fabric, "leaf1");
+    fabric_reboot(sim->fabric, "spine1");
+    fabric_reboot(sim->fabric, "spine2");
+    sim_run(sim, SECONDS(30));
+    sim_start(sm);
+    sim_settle(sim);
+    assert_contains(sim_sql(sm, "SELECT cause FROM gaps"), "switch rebooted: leaf1");
+}
+
+static void a_takeover_is_a_gap_only_if_something_was_missed(void **state)
+{
+    struct sim *sim = *state;
+    struct scene s = scene_up(sim, NULL);
+
+    sim_kill(s.a);
+    scene_assert_led_by(s.b);
+    sim_start(s.a);
+    scene_assert_led_by(s.a);
+    assert_int_equal(sim_sql_int(s.b, "SELECT count(*) FROM gaps"), 0);
+    sim_set_connection(sim, SIM_CONNECTION_CLOSED);
+    sim_run(sim, SECONDS(10));
+    sim_kill(s.a);
+    sim_run(sim, SECONDS(60));
+    assert_contains(sim_sql(s.b, "SELECT cause FROM gaps"), "the last master may have done more");
+}
+
+static void another_managers_work_is_a_gap_to_a_standby_in_step_too(void **state)
+{
+    struct sim *sim = *state;
+    struct scene s = scene_up(sim, NULL);
+
+    sim_kill(s.a);
+    struct foreign_sm *other =
+        foreign_sm_start(fabric_end_port(sim->fabric, "host6"), IB_SM_MASTER, 0);
+
+    foreign_sm_sweep(other);
+    foreign_sm_stop(other);
+    sim_run(sim, SECONDS(60));
+    assert_contains(sim_sql(s.b, "SELECT cause FROM gaps"), "takeover from");
+}
+
+static void what_came_before_the_history_is_not_known(void **state)
+{
+    struct sim_sm *sm = bring_up(*state);
+    const char *db = sm->db_path;
+
+    assert_contains(smq_ok(db, "smq --csv members Default --to 2001-01-01"), ",not known,,20");
+    assert_contains(smq_ok(db, "smq --csv peers host3 --to 2001-01-01"), "history begins: cold");
+    assert_lacks(smq_ok(db, "smq members Default --from 2001-01-01"), "not known");
+}
+
 static void assert_path(struct sim_sm *sm, const char *to, const char *note)
 {
     assert_int_equal(sim_path(sm->sim, "host2", to, 0)->status != 0,
@@ -343,6 +406,28 @@ static void path_agrees_with_the_sa(void **state)
     assert_path(sm, "host4", "BROKEN: the QoS policy allows no partition");
 }
 
+static void a_path_with_no_way_back_is_broken(void **state)
+{
+    struct sim_sm *sm = bring_up(*state);
+    sqlite3 *db;
+
+    sim_set_options(sm, "qos TRUE\nqos_ca_sl2vl 15");
+    sim_reload(sm);
+    sim_settle(sm->sim);
+    assert_contains(smq_ok(sm->db_path, "smq path leaf1 host1"),
+                    "BROKEN: on the way back, host1/1 drops SL 0");
+    sim_kill(sm);
+    assert_int_equal(sqlite3_open(sm->db_path, &db), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(db,
+                                  "DELETE FROM sl2vl_table; DELETE FROM lft_block WHERE "
+                                  "node = (SELECT node FROM node WHERE description = 'leaf2')",
+                                  NULL, NULL, NULL),
+                     SQLITE_OK);
+    sqlite3_close(db);
+    assert_contains(smq_ok(sm->db_path, "smq path host1 leaf2"),
+                    "BROKEN: on the way back, at leaf2: no route to lid");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -355,7 +440,12 @@ int main(void)
         sim_test(a_date_in_to_includes_its_day_and_the_future_is_refused),
         sim_test(what_a_restore_lost_is_marked_as_not_known),
         sim_test(the_time_of_another_manager_is_a_gap_but_a_restart_is_none),
+        sim_test(a_reboot_that_is_noticed_first_hides_no_gap),
+        sim_test(a_takeover_is_a_gap_only_if_something_was_missed),
+        sim_test(another_managers_work_is_a_gap_to_a_standby_in_step_too),
+        sim_test(what_came_before_the_history_is_not_known),
         sim_test(path_agrees_with_the_sa),
+        sim_test(a_path_with_no_way_back_is_broken),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -25,4 +25,10 @@ UNION ALL
 SELECT NULL, NULL, NULL, NULL, 'not known', from_at, until_at, since, until, NULL,
        'a gap in history: ' || cause, NULL, NULL
 FROM gaps WHERE until > ifnull(:from, 0) AND since < ifnull(:to + :to_in_gap, until)
+UNION ALL
+-- The time before a cold start is not lost, so it is shown only if no other is asked about.
+SELECT NULL, NULL, NULL, NULL, 'not known', NULL, at, 0, 1, NULL, 'history begins: ' || cause,
+       NULL, NULL
+FROM changes
+WHERE id = 1 AND (:to = 0 OR ifnull(:from, 0) = 0 AND cause NOT GLOB 'cold start*')
 ORDER BY from_change, node NULLS LAST, port_guid;

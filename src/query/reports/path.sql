@@ -3,7 +3,7 @@
 --
 -- Each part is a table, as SQLite would compile a common table expression again at each mention.
 CREATE TEMP TABLE source AS
-SELECT port, type, port_guid, description FROM known_ports
+SELECT port, lid, type, port_guid, description FROM known_ports
 WHERE node_guid = :source AND port_guid IS NOT NULL
     AND (type = 'switch' OR port = ifnull(:source_port, port))
 ORDER BY present DESC, port LIMIT 1;
@@ -36,66 +36,86 @@ SELECT coalesce(level ->> 'sl', (SELECT sl FROM partitions p WHERE p.pkey = shar
 FROM shared WHERE NOT both_limited AND level ->> 'allows_key'
 ORDER BY pkey DESC LIMIT 1;
 
+-- A connection needs the way back too, so the RDMA CM asks the SA for a reversible path.
+CREATE TEMP TABLE ways AS
+SELECT 0 AS back, :source AS guid, iif(s.type = 'switch', NULL, s.port) AS port, :target AS goal,
+       iif(t.type = 'switch', NULL, t.port) AS goal_port, t.lid
+FROM source s, target t WHERE s.port_guid <> t.port_guid
+UNION ALL
+SELECT 1, :target, iif(t.type = 'switch', NULL, t.port), :source,
+       iif(s.type = 'switch', NULL, s.port), s.lid
+FROM source s, target t WHERE s.port_guid <> t.port_guid;
+
 -- Each step is at a node, and about to leave by a port; `far` is what is behind that port.
 CREATE TEMP TABLE hops AS
-WITH RECURSIVE walk (step, guid, port, far, seen) AS (
-    SELECT 0, :source, iif(type = 'switch', NULL, port), NULL, '' FROM source
+WITH RECURSIVE walk (back, goal, lid, step, guid, port, far, seen) AS (
+    SELECT back, goal, lid, 0, guid, port, NULL, '' FROM ways
     UNION ALL
     -- At a switch: ask its table.
-    SELECT step, guid,
-           ifnull((SELECT port FROM routes
-                   WHERE switch_guid = walk.guid AND lid = (SELECT lid FROM target)), -1),
+    SELECT back, goal, lid, step, guid,
+           ifnull((SELECT port FROM routes WHERE switch_guid = walk.guid AND lid = walk.lid), -1),
            NULL, seen
     FROM walk WHERE port IS NULL
     UNION ALL
     -- At a port: look along its cable.
-    SELECT step, guid, port,
+    SELECT back, goal, lid, step, guid, port,
            ifnull((SELECT json_array(peer_guid, peer_port, lanes || 'x ' || speed, mbps, mtu, state)
                    FROM ports WHERE node_guid = walk.guid AND port = walk.port), '[]'),
            seen
     FROM walk WHERE port IS NOT NULL AND far IS NULL
     UNION ALL
     -- Cross it, if a new switch is there.
-    SELECT step + 1, far ->> 0, NULL, NULL, seen || guid
+    SELECT back, goal, lid, step + 1, far ->> 0, NULL, NULL, seen || guid
     FROM walk
-    WHERE far ->> 0 <> :target AND NOT instr(seen || guid, far ->> 0)
+    WHERE far ->> 0 <> goal AND NOT instr(seen || guid, far ->> 0)
         AND (SELECT type FROM known_nodes WHERE guid = far ->> 0) = 'switch'
 )
-SELECT step + 1 AS hop, guid, nullif(port, -1) AS port, far ->> 0 AS to_guid,
-       far ->> 1 AS to_port, far ->> 2 AS link, far ->> 3 AS mbps, far ->> 4 AS mtu,
-       far ->> 5 AS state, seen, lag(far ->> 1, 1, 0) OVER (ORDER BY step) AS in_port
+SELECT back, step + 1 AS hop, (SELECT name FROM known_nodes WHERE guid = walk.guid) AS name, guid,
+       nullif(port, -1) AS port, far ->> 0 AS to_guid, far ->> 1 AS to_port, far ->> 2 AS link,
+       far ->> 3 AS mbps, far ->> 4 AS mtu, lag(far ->> 1, 1, 0) OVER way AS in_port,
+       lead(step) OVER way IS NULL AS is_last,
+       CASE WHEN port = -1 THEN 'no route to lid ' || ifnull(lid, 0)
+            WHEN far ->> 0 IS NULL THEN 'no live cable'
+            WHEN far ->> 5 <> 'active' THEN 'the port is ' || (far ->> 5)
+            WHEN lead(step) OVER way IS NOT NULL THEN NULL
+            WHEN far ->> 0 <> goal AND instr(seen || guid, far ->> 0) THEN 'a forwarding loop'
+            WHEN far ->> 0 <> goal
+                OR far ->> 1 <> (SELECT goal_port FROM ways WHERE back = walk.back)
+                THEN 'this is not the target'
+       END AS fault
 FROM walk
 WHERE far IS NOT NULL
-    AND NOT (:source = :target AND (SELECT port FROM source) = (SELECT port FROM target));
+WINDOW way AS (PARTITION BY back ORDER BY step);
 
 CREATE TEMP TABLE drops AS
-SELECT hop, sl FROM hops, terms
+SELECT back, hop, name, port, sl FROM hops, terms
 WHERE (SELECT vl FROM sl2vl m WHERE m.node_guid = hops.guid AND m.in_port = hops.in_port
                                 AND m.out_port = hops.port AND m.sl = terms.sl) = 15;
 
-SELECT hop, (SELECT name FROM known_nodes WHERE guid = hops.guid) AS "from", port,
+SELECT hop, name AS "from", port,
        (SELECT name FROM known_nodes WHERE guid = to_guid) AS "to", to_port,
        iif(to_guid IS NULL, NULL, link) AS link, iif(to_guid IS NULL, NULL, mbps / 1000.0) AS gbps,
        iif(to_guid IS NULL, NULL, mtu) AS mtu,
-       CASE WHEN port IS NULL THEN 'BROKEN: no route to lid ' || ifnull((SELECT lid FROM target), 0)
-            WHEN to_guid IS NULL THEN 'BROKEN: no live cable'
-            WHEN state <> 'active' THEN 'BROKEN: the port is ' || state
-            WHEN hop < (SELECT max(hop) FROM hops) THEN NULL
-            WHEN to_guid <> :target OR (SELECT type <> 'switch' AND port <> to_port FROM target)
-                THEN iif(instr(seen || guid, to_guid) AND to_guid <> :target,
-                         'BROKEN: a forwarding loop', 'BROKEN: this is not the target')
+       CASE WHEN fault IS NOT NULL THEN 'BROKEN: ' || fault
+            WHEN NOT is_last THEN NULL
             WHEN NOT EXISTS (SELECT 1 FROM shared) THEN 'BROKEN: the two share no partition'
             WHEN (SELECT min(both_limited) FROM shared)
                 THEN 'BROKEN: both are limited members of each partition that they share'
             WHEN NOT EXISTS (SELECT 1 FROM terms)
                 THEN 'BROKEN: the QoS policy allows no partition that they share'
-            WHEN EXISTS (SELECT 1 FROM drops)
-                THEN (SELECT printf('BROKEN: hop %d drops SL %d, which it maps to VL 15', min(hop), sl)
-                      FROM drops)
-            ELSE (SELECT printf('path: %g Gb/s, MTU %d',
-                                min(min(mbps, ifnull(most_mbps, mbps))) / 1000.0,
-                                min(min(mtu, ifnull(most_mtu, mtu))))
-                  FROM hops, terms)
+            ELSE coalesce(
+                (SELECT printf('BROKEN: hop %d drops SL %d, which it maps to VL 15', hop, sl)
+                 FROM drops WHERE NOT back ORDER BY hop),
+                (SELECT printf('BROKEN: on the way back, at %s: %s', name, fault)
+                 FROM hops WHERE back AND fault IS NOT NULL ORDER BY hop),
+                (SELECT printf('BROKEN: on the way back, %s/%d drops SL %d, which it maps to VL 15',
+                               name, port, sl)
+                 FROM drops ORDER BY hop),
+                (SELECT printf('path: %g Gb/s, MTU %d',
+                               min(min(mbps, ifnull(most_mbps, mbps))) FILTER (WHERE NOT back) / 1000.0,
+                               min(min(mtu, ifnull(most_mtu, mtu))))
+                 FROM hops, terms))
        END AS note
 FROM hops
+WHERE NOT back
 ORDER BY hop;

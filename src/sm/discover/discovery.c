@@ -228,7 +228,7 @@ void discovery_distrust(struct sm *sm, const char *reason)
     if (sm->observes || (sm->subnet->distrusted && sm->discovery->read_everything))
         return;
     log_info("%s: reading the whole subnet", reason);
-    journal_add_cause(sm, "%s", reason);
+    journal_add_first_cause(sm, reason);
     sm->subnet->distrusted = true;
     subnet_owe_reregistration(sm->subnet);
     discovery_read_everything(sm);

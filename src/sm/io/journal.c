@@ -98,6 +98,17 @@ void journal_add_cause(struct sm *sm, const char *format, ...)
     text_append(journal->cause, CAUSE_SIZE, "%s%s", journal->n_causes++ ? "; " : "", text);
 }
 
+void journal_add_first_cause(struct sm *sm, const char *text)
+{
+    struct journal *journal = sm->journal;
+    char *others = xstrdup(journal->cause);
+
+    journal->cause[0] = '\0';
+    text_append(journal->cause, CAUSE_SIZE, "%s%s%s", text, *others ? "; " : "", others);
+    journal->n_causes += journal->n_causes < CAUSES_NAMED;
+    free(others);
+}
+
 const char *journal_cause(const struct sm *sm)
 {
     return sm->journal->cause;

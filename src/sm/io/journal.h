@@ -16,6 +16,8 @@ void journal_reset(struct sm *sm, const struct subnet *stored);
  * the two `aside` calls, which makes them a change of their own. */
 void journal_new_episode(struct sm *sm);
 PRINTF_LIKE(2, 3) void journal_add_cause(struct sm *sm, const char *format, ...);
+/* Never left out, however many there are: the view `gaps` goes by how a cause starts. */
+void journal_add_first_cause(struct sm *sm, const char *text);
 const char *journal_cause(const struct sm *sm);
 void journal_aside_begin(struct sm *sm);
 PRINTF_LIKE(2, 3) void journal_aside_end(struct sm *sm, const char *cause_format, ...);
