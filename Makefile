@@ -9,7 +9,7 @@ ALL_CPPFLAGS = -Iinclude -D_GNU_SOURCE -DSQLSM_VERSION='"$(VERSION)"' \
 	-DSQLITE_ENABLE_SESSION -DSQLITE_ENABLE_PREUPDATE_HOOK $(CPPFLAGS)
 ALL_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wno-format-truncation -Werror $(CFLAGS)
-LIBS = -Wl,--as-needed -libumad -lsqlite3 -linih -lssl -lcrypto -lsystemd -lm
+LIBS = -Wl,--as-needed -libumad -lsqlite3 -linih -lssl -lcrypto -lsystemd -larchive -lcsv -lm
 LINK = $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(wildcard $(1))))

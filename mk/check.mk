@@ -3,7 +3,7 @@
 # make lint         clang-format, clang-tidy with clang's analyzer, shellcheck, and the folders' layers
 
 BUILD_PACKAGES := gcc make libc6-dev libibumad-dev libsqlite3-dev libinih-dev libssl-dev \
-	libsystemd-dev uthash-dev
+	libarchive-dev libcsv-dev libsystemd-dev uthash-dev
 IBSIM_PACKAGES := ibsim-utils libumad2sim0 infiniband-diags
 CHECK_PACKAGES := libcmocka-dev libibmad-dev clang-format clang-tidy shellcheck sqlite3 opensm \
 	groff-base systemd

@@ -20,8 +20,8 @@ struct document *document_new(void)
 const char *document_kind_name(enum document_kind kind)
 {
     static const char *const names[DOCUMENT_KINDS] = {
-        "options",  "partitions", "qos_policy",    "drain",    "root_guids",
-        "io_guids", "cn_guids",   "routing_order", "lft_dump", "node_names",
+        "options",  "partitions",    "qos_policy", "drain",      "root_guids",   "io_guids",
+        "cn_guids", "routing_order", "lft_dump",   "node_names", "cabling_plan",
     };
 
     return names[kind];

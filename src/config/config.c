@@ -5,6 +5,7 @@
 #include "parsers.h"
 #include "settings.h"
 #include "sqlsm/base/log.h"
+#include "sqlsm/config/cabling_plan.h"
 #include "sqlsm/config/written.h"
 
 #include <string.h>
@@ -24,6 +25,7 @@ static const char *const path_options[DOCUMENT_KINDS] = {
     [DOCUMENT_ROUTING_ORDER] = "guid_routing_order_file",
     [DOCUMENT_LFT_DUMP] = "lfts_file",
     [DOCUMENT_NODE_NAMES] = "node_name_map_name",
+    [DOCUMENT_CABLING_PLAN] = "cabling_plan_file",
 };
 
 const char *config_path_option(enum document_kind kind)
@@ -104,6 +106,10 @@ static char *parse(struct config *config, enum document_kind kind, const char *p
         break;
     case DOCUMENT_LFT_DUMP:
         parsed = config->lft_dump = text ? lft_dump_parse(&reader) : NULL;
+        break;
+    case DOCUMENT_CABLING_PLAN: /* Only queries use it, so it is merely checked, and only once. */
+        if (text && !quiet && !reader.error)
+            cow_release(cabling_plan_parse(path, text, &reader.error));
         break;
     case DOCUMENT_ROOT_GUIDS:
         config->root_guids = guid_list_parse(&reader, config);
@@ -228,7 +234,8 @@ const struct config *config_with_policy(const struct config *own,
 bool config_file_only_advises(enum document_kind kind)
 {
     return kind == DOCUMENT_NODE_NAMES || kind == DOCUMENT_ROOT_GUIDS ||
-           kind == DOCUMENT_IO_GUIDS || kind == DOCUMENT_CN_GUIDS || kind == DOCUMENT_ROUTING_ORDER;
+           kind == DOCUMENT_IO_GUIDS || kind == DOCUMENT_CN_GUIDS ||
+           kind == DOCUMENT_ROUTING_ORDER || kind == DOCUMENT_CABLING_PLAN;
 }
 
 static bool is_merely_missing(const struct document *document)

@@ -182,6 +182,9 @@ const struct option_row option_rows[] = {
         "A dump of forwarding tables, for the file engine."),
     ROW(OPTION(drain_file), SCOPE_OWN, TYPE_TEXT, 0, 0, "/etc/sqlsm/drain.conf",
         "A file of cables and switches to move traffic off, and of missing hardware to forget."),
+    ROW(OPTION(cabling_plan_file), SCOPE_OWN, TYPE_TEXT, 0, 0, UNSET,
+        "How the fabric should be cabled, as an ibnetdiscover file or a CSV. What differs is the "
+        "problem miscabled; routing does not heed it."),
     ROW(OPTION(port_profile_switch_nodes), SCOPE_POLICY, TYPE_BOOL, 0, 0, "FALSE",
         "Count routes to switches when balancing links."),
 

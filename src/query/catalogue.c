@@ -15,6 +15,9 @@ static const struct {
 } commands[] = {
     {"backup", command_backup, REPORT_OWN_FORMAT | REPORT_FILE_AS_IT_IS, "backup FILE",
      "Makes a consistent copy of the database."},
+    {"bundle", command_bundle, REPORT_OWN_FORMAT,
+     "bundle [FILE] [--anonymize] [--since MOMENT:moment] [--limit N:integer]",
+     "Writes one archive for a fault report, with no keys in it."},
     {"cable", command_cable, 0, "cable NODE [PORT] [--pairs]", "Whose routes cross a cable."},
     {"guid2lid", command_guid2lid, REPORT_OWN_FORMAT | REPORT_LINES, NULL, NULL},
     {"log", command_log, REPORT_CHANGES, NULL, NULL},
@@ -26,6 +29,8 @@ static const struct {
     {"status", command_status, REPORT_MONITOR, NULL, NULL},
     {"topology", command_topology, REPORT_OWN_FORMAT, "topology",
      "The fabric as ibnetdiscover and ibsim have it."},
+    {"verify", command_verify, 0, "verify [PLAN]",
+     "How the cables differ from a plan or a past moment. Exits 1 if they do."},
     {"whatif", command_whatif, 0,
      "whatif [--cut NODE PORT] [--remove NODE] [--engine NAME] [--partitions FILE]",
      "What a change would cost, by the daemon's own planners."},
@@ -148,7 +153,7 @@ static int by_name(const void *a, const void *b)
     return strcmp(((const struct report *)a)->name, ((const struct report *)b)->name);
 }
 
-int catalogue_load(struct session *session, const char *site_folder, struct catalogue *out)
+void catalogue_load_built_in(struct catalogue *out)
 {
     for (const struct embedded_file *file = embedded_reports; file->name; file++)
         add_sql(out, file->name, file->name, file->text);
@@ -162,6 +167,11 @@ int catalogue_load(struct session *session, const char *site_folder, struct cata
             report->summary = xstrdup(commands[i].summary);
         }
     }
+}
+
+int catalogue_load(struct session *session, const char *site_folder, struct catalogue *out)
+{
+    catalogue_load_built_in(out);
     int rc = add_site_folder(session, out, site_folder ? site_folder : "/etc/sqlsm/reports",
                              site_folder);
 

@@ -24,7 +24,7 @@ static void bind_guid(sqlite3_stmt *insert, int index, uint64_t guid)
         sqlite3_bind_null(insert, index);
 }
 
-static int add_row(struct session *session, sqlite3_stmt *insert)
+int computed_add_row(struct session *session, sqlite3_stmt *insert)
 {
     sqlite3_step(insert);
     if (sqlite3_reset(insert) != SQLITE_OK)
@@ -53,7 +53,7 @@ static int fill_daemon(struct session *session, sqlite3_stmt *insert)
         sqlite3_bind_text(insert, 11, status.policy_differs, -1, SQLITE_TRANSIENT);
         sqlite3_bind_text(insert, 12, status.clock_trouble, -1, SQLITE_TRANSIENT);
     }
-    return add_row(session, insert);
+    return computed_add_row(session, insert);
 }
 
 static int add_file_trouble(struct session *session, sqlite3_stmt *insert, const char *kind,
@@ -61,7 +61,7 @@ static int add_file_trouble(struct session *session, sqlite3_stmt *insert, const
 {
     sqlite3_bind_text(insert, 1, kind, -1, SQLITE_STATIC);
     sqlite3_bind_text(insert, 2, detail, -1, free);
-    return add_row(session, insert);
+    return computed_add_row(session, insert);
 }
 
 static int fill_file_troubles(struct session *session, sqlite3_stmt *insert)
@@ -106,7 +106,7 @@ static int add_switch_load(struct session *session, sqlite3_stmt *insert,
         bind_guid(insert, 3, peer->guid);
         sqlite3_bind_int(insert, 4, cable->peer.port);
         sqlite3_bind_int64(insert, 5, (int64_t)traffic_routes(traffic, ref));
-        rc = add_row(session, insert);
+        rc = computed_add_row(session, insert);
     }
     return rc;
 }
@@ -132,13 +132,13 @@ static int fill_thresholds(struct session *session, sqlite3_stmt *insert)
 {
     int rc = diagnosis_bind_thresholds(session, insert);
 
-    return rc == QUERY_OK ? add_row(session, insert) : rc;
+    return rc == QUERY_OK ? computed_add_row(session, insert) : rc;
 }
 
 static int fill_judged_period(struct session *session, sqlite3_stmt *insert)
 {
     diagnosis_bind_period(session, insert);
-    return add_row(session, insert);
+    return computed_add_row(session, insert);
 }
 
 static const struct computed tables[] = {
@@ -152,6 +152,7 @@ static const struct computed tables[] = {
     {"daemon", "INSERT INTO daemon VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", fill_daemon},
     {"file_troubles", "INSERT INTO file_troubles VALUES (?, ?)", fill_file_troubles},
     {"link_load", "INSERT INTO link_load VALUES (?, ?, ?, ?, ?)", fill_link_load},
+    {"miscabling", "INSERT INTO miscabling VALUES (?, ?, ?)", computed_fill_miscabling},
     {"own_tables", NULL, NULL},
     {"problems", NULL, NULL},
     {"spells", NULL, NULL},

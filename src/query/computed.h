@@ -7,3 +7,7 @@
 /* After this, preparing a statement that names one too early fails, and sets `table_wanted`. */
 void computed_offer_tables(struct session *session);
 int computed_build(struct session *session, const struct computed *table);
+
+/* A table is filled by binding each row to `insert`, and adding it. */
+int computed_add_row(struct session *session, sqlite3_stmt *insert);
+int computed_fill_miscabling(struct session *session, sqlite3_stmt *insert);

@@ -8,12 +8,8 @@ static struct document *no_such_file(void *context, const char *path)
     return document_new();
 }
 
-const struct config *stored_policy_parse(const char *options, const char *partitions,
-                                         const char *qos_policy)
+const struct config *stored_policy_parse_all(const char *const texts[DOCUMENT_KINDS])
 {
-    const char *texts[DOCUMENT_KINDS] = {[DOCUMENT_OPTIONS] = options,
-                                         [DOCUMENT_PARTITIONS] = partitions,
-                                         [DOCUMENT_QOS_POLICY] = qos_policy};
     const struct document *policy[DOCUMENT_KINDS];
     char *error = NULL;
     const struct config *own = config_load(&(struct config_source){.read = no_such_file}, &error);
@@ -32,6 +28,16 @@ const struct config *stored_policy_parse(const char *options, const char *partit
     cow_release(own);
     free(error);
     return config;
+}
+
+const struct config *stored_policy_parse(const char *options, const char *partitions,
+                                         const char *qos_policy)
+{
+    const char *texts[DOCUMENT_KINDS] = {[DOCUMENT_OPTIONS] = options,
+                                         [DOCUMENT_PARTITIONS] = partitions,
+                                         [DOCUMENT_QOS_POLICY] = qos_policy};
+
+    return stored_policy_parse_all(texts);
 }
 
 const char *value_text(sqlite3_value *value)

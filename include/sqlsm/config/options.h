@@ -63,6 +63,7 @@ struct options {
 
     /* Where policy is read from. */
     const char *partition_config_file, *qos_policy_file, *drain_file, *node_name_map_name;
+    const char *cabling_plan_file;
     const char *root_guid_file, *io_guid_file, *cn_guid_file, *guid_routing_order_file, *lfts_file;
 
     /* Policy: stored, replicated, and kept by a takeover. */

@@ -47,6 +47,7 @@ struct catalogue {
 /* A site's report replaces a built-in one of its name; NULL is the usual folder. The session only
  * hears of trouble: the catalogue outlives it, may be shared by threads, and must not move. */
 int catalogue_load(struct session *session, const char *site_folder, struct catalogue *out);
+void catalogue_load_built_in(struct catalogue *out); /* For running them, not for listing. */
 const struct report *catalogue_find(const struct catalogue *catalogue, const char *name);
 void catalogue_free(struct catalogue *catalogue);
 

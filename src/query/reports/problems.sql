@@ -90,6 +90,12 @@ found (level, kind, subject, detail) AS (
     WHERE pkey NOT IN (SELECT pkey & 0x7fff FROM mcast_groups
                        WHERE mgid GLOB 'ff1?:401b:????::ffff:ffff')
     UNION ALL
+    SELECT iif(kind GLOB 'missing*', 'notice', 'warning'), 'miscabled', ifnull(expected, found),
+           CASE WHEN found IS NULL THEN 'in the plan, but not in the fabric'
+                WHEN kind GLOB 'unexpected*' THEN 'not in the plan'
+                ELSE replace(kind, '_', ' ') || iif(expected IS NULL, '', ': found ' || found) END
+    FROM miscabling
+    UNION ALL
     SELECT 'warning', 'policy_refused', ifnull(path, kind), error || '; the last good one is in force'
     FROM policy_loads WHERE until IS NULL AND NOT accepted
     UNION ALL

@@ -1,0 +1,6 @@
+SELECT guid FROM main.node_name
+UNION SELECT guid FROM main.node_name_past
+UNION SELECT system_guid FROM main.node
+UNION SELECT system_guid FROM main.node_past
+UNION SELECT guid FROM main.port
+UNION SELECT guid FROM main.port_past;
