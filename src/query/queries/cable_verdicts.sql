@@ -12,34 +12,39 @@ sweeps AS MATERIALIZED (
     SELECT id, at_ms, (end_ms - at_ms) / window_ms AS nth_window, (end_ms - at_ms) / 86400000 AS nth_day
     FROM period JOIN sweep ON at_ms > from_ms AND at_ms <= end_ms
 ),
+-- `what` is port, peer, counter and excuse in one integer, which sorts twice as fast as four. All
+-- that has an excuse counts as counter 30. How things stand needs only what could make a cable bad.
 sums AS (
-    SELECT r.port, peer, counter, excuse,
-           CASE WHEN counter IN (-1, 2) THEN nth_day WHEN counter IN (0, 1, 3) THEN nth_window
-           END AS nth,
-           total(increase) AS increase, max(at_least) AS at_least, max(at_ms) AS at_ms,
-           sum(ms) AS ms, max(mbps) AS mbps
+    SELECT (r.port << 36) + (peer << 8) + 8 * (iif(excuse, 30, counter) + 1) + excuse AS what,
+           CASE WHEN excuse OR counter > 3 THEN 0 WHEN counter IN (-1, 2) THEN nth_day
+                ELSE nth_window END AS nth,
+           total(iif(excuse AND counter < 0, 0, increase)) AS increase, max(at_least) AS at_least,
+           max(at_ms) AS at_ms, sum(ms) AS ms, max(mbps) AS mbps
     FROM sweeps s CROSS JOIN rise r ON r.sweep = s.id
-    GROUP BY 1, 2, 3, 4, 5
+    WHERE NOT (SELECT is_standing FROM period) OR counter IN (-1, 2, 9, 10) AND NOT nth_day
+        OR counter <= 3 AND NOT nth_window
+    GROUP BY 1, 2
 ),
 -- A window that has only begun gets the allowance of a whole one, so a burst is judged at once.
-rises AS MATERIALIZED (
-    SELECT port, peer, counter, excuse, total(increase) AS increase, max(at_least) AS at_least,
-           max(at_ms) AS at_ms,
-           iif(max(mbps) / 1000 >= 200 OR EXISTS (
-                   SELECT 1 FROM counted_port c JOIN known_ports k USING (node_guid, port)
-                   WHERE c.id = sums.port AND k.speed IN ('HDR', 'NDR', 'XDR')),
-               (SELECT error_rate_hdr FROM thresholds), (SELECT error_rate FROM thresholds)) AS most,
-           max(increase / (1000.0 * mbps * max(ms, window_ms)))
-               FILTER (WHERE counter IN (0, 1, 3) AND NOT (is_standing AND nth)) AS error_rate,
-           max(increase * 86400000 / max(ms, 86400000))
-               FILTER (WHERE counter IN (-1, 2) AND NOT (is_standing AND nth)) AS in_a_day
-    FROM sums, period
-    GROUP BY 1, 2, 3, 4
+rises AS (
+    SELECT what >> 36 AS port, what >> 8 & 0xfffffff AS peer, (what >> 3 & 31) - 1 AS counter,
+           what & 7 AS excuse, total(increase) AS increase, max(at_least) AS at_least,
+           max(at_ms) AS at_ms, max(mbps) AS mbps,
+           max(increase / (1000.0 * mbps * max(ms, (SELECT window_ms FROM period)))) AS error_rate,
+           max(increase * 86400000 / max(ms, 86400000)) AS in_a_day
+    FROM sums GROUP BY what
 ),
 named_rises AS MATERIALIZED (
     SELECT p.node_guid AS guid, p.port, q.node_guid AS peer_guid, q.port AS peer_port, counter,
-           excuse, increase, at_least, at_ms, most, error_rate, in_a_day
-    FROM rises r CROSS JOIN counted_port p ON p.id = r.port LEFT JOIN counted_port q ON q.id = r.peer
+           excuse, increase, at_least, at_ms,
+           iif(counter IN (0, 1, 3), r.error_rate, NULL) AS error_rate,
+           iif(counter IN (-1, 2), in_a_day, NULL) AS in_a_day,
+           iif(counter <= 3 AND (r.mbps >= 200000 OR EXISTS (
+                   SELECT 1 FROM known_ports k WHERE k.node_guid = p.node_guid AND k.port = p.port
+                       AND k.speed IN ('HDR', 'NDR', 'XDR'))),
+               t.error_rate_hdr, t.error_rate) AS most
+    FROM rises r CROSS JOIN thresholds t CROSS JOIN counted_port p ON p.id = r.port
+    LEFT JOIN counted_port q ON q.id = r.peer
 ),
 -- Each fall of a link that has an excuse, from both ends.
 excused_falls AS MATERIALIZED (
@@ -83,18 +88,18 @@ slow AS (
 finding (guid, port, peer_guid, peer_port, of_end, rank, excess, at_ms, text,
          counter, blamed, error_rate) AS (
     SELECT guid, port, peer_guid, peer_port, counter >= 0,
-           iif(peer_guid IS NOT NULL AND NOT excuse AND (error_rate > most OR in_a_day >= link_downs
-                                                         OR counter IN (9, 10)), 0, 3),
-           iif(excuse, 0, coalesce(error_rate / most, in_a_day / link_downs, counter IN (9, 10))),
-           at_ms,
-           printf('%s %s+%d', ifnull((SELECT name FROM counter WHERE id = counter), 'losses seen by the SM'),
+           iif(peer_guid IS NOT NULL
+               AND (error_rate > most OR in_a_day >= link_downs OR counter IN (9, 10)), 0, 3),
+           coalesce(error_rate / most, in_a_day / link_downs, counter IN (9, 10)), at_ms,
+           printf('%s %s+%d', CASE WHEN excuse THEN 'errors' WHEN counter < 0 THEN 'losses seen by the SM'
+                                   ELSE (SELECT name FROM counter WHERE id = counter) END,
                   iif(at_least, 'at least ', ''), increase)
-           || CASE WHEN excuse THEN printf(' (%s)', (SELECT text FROM excuse WHERE id = excuse))
+           || CASE WHEN excuse THEN printf(' (excused: %s)', (SELECT text FROM excuse WHERE id = excuse))
                    WHEN error_rate > most THEN printf(' (error rate %.1e, limit %g)', error_rate, most)
                    WHEN in_a_day >= link_downs THEN printf(' (%d in a day)', in_a_day)
                    ELSE '' END,
-           counter, iif(excuse, 0, increase), iif(excuse, NULL, error_rate)
-    FROM named_rises, (SELECT link_downs FROM thresholds)
+           counter, iif(excuse, 0, increase), error_rate
+    FROM named_rises, (SELECT link_downs FROM thresholds) WHERE increase
     UNION ALL
     SELECT c.guid, c.port, p.cable_peer_guid, p.raw_peer_port, kind <> 'flapping_cable', 0, 1, at_ms,
            iif(kind = 'flapping_cable', 'flaps: ' || substr(text, instr(text, ' was lost ') + 5,
