@@ -1,12 +1,12 @@
 # make bench           installs what is missing, then runs both of these; RADIX=36 sizes the fat tree
-# make bench-ibsim     sqlsmd and OpenSM on ibsim; MANAGERS=sqlsmd leaves OpenSM out
-# make bench-parts     the router, the SA, the store, smq and the scheduler, each in process
+# make bench-ibsim     sqlsmd and OpenSM on ibsim, then sqlsm-perfd; MANAGERS=sqlsmd leaves OpenSM out
+# make bench-parts     the router, the SA, the store, smq, counters and the scheduler, each in process
 
 RADIX ?= 36
 MANAGERS ?= sqlsmd opensm
 BENCH := $(BUILD)/tests/bench
 BENCH_TOOLS := all $(addprefix $(BENCH)/,meter.so replay ask_paths)
-BENCH_PARTS := $(patsubst %,$(BENCH)/%_bench,route quality sa store smq wire)
+BENCH_PARTS := $(patsubst %,$(BENCH)/%_bench,route quality sa store smq counters wire)
 
 .PHONY: bench bench-ibsim bench-parts
 bench:
@@ -17,6 +17,7 @@ bench:
 
 bench-ibsim: $(BENCH_TOOLS)
 	SQLSM_BUILD=$(BUILD) tests/bench/compare.sh '$(RADIX)' $(MANAGERS)
+	printf '\nCounters\n' && SQLSM_BUILD=$(BUILD) tests/bench/sweep.sh '$(RADIX)'
 
 bench-parts: $(BENCH_PARTS)
 	printf '\nRouter\n' && $(BENCH)/route_bench $(RADIX)
@@ -26,6 +27,9 @@ bench-parts: $(BENCH_PARTS)
 	rm -f $(BENCH)/smq.db*
 	printf '\nsmq\n' && $(BENCH)/smq_bench $(BUILD)/smq $(BENCH)/smq.db $(RADIX)
 	rm -f $(BENCH)/smq.db*
+	rm -f $(BENCH)/month.db*
+	printf '\nA month of counters\n' && $(BENCH)/counters_bench $(BUILD)/smq $(BENCH)/month.db
+	rm -f $(BENCH)/month.db*
 	printf '\nScheduler\n' && $(BENCH)/wire_bench
 
 $(BENCH)/meter.so: tests/bench/meter.c

@@ -1,10 +1,12 @@
 /* A preload that counts any subnet manager's SMPs, in the mapped file `meter`: three native 64-bit
- * numbers. If the file `trace` exists, the SMPs themselves go there too, for replay.c. */
+ * numbers. If the file `trace` exists, the SMPs themselves go there too, for replay.c; and so do
+ * requests for counters. Each MAD follows its LID, as a native 16-bit number. */
 #include <dlfcn.h>
 #include <err.h>
 #include <fcntl.h>
 #include <infiniband/umad.h>
 #include <infiniband/umad_sm.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -34,8 +36,6 @@ static void count(const struct umad_smp *smp)
     struct timespec now;
 
     meter->smps++;
-    if (trace)
-        fwrite(smp, sizeof(*smp), 1, trace);
     if (smp->method != UMAD_METHOD_SET)
         return;
     clock_gettime(CLOCK_REALTIME, &now);
@@ -46,9 +46,15 @@ static void count(const struct umad_smp *smp)
 int umad_send(int port, int agent, void *umad, int length, int timeout_ms, int retries)
 {
     const struct umad_smp *smp = umad_get_mad(umad);
+    bool is_request = smp->method == UMAD_METHOD_GET || smp->method == UMAD_METHOD_SET;
 
-    if (smp->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE &&
-        (smp->method == UMAD_METHOD_GET || smp->method == UMAD_METHOD_SET))
+    if (is_request && smp->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
         count(smp);
+    if (trace && is_request &&
+        (smp->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE ||
+         smp->mgmt_class == UMAD_CLASS_PERF_MGMT)) {
+        fwrite(&(uint16_t){be16toh(umad_get_mad_addr(umad)->lid)}, sizeof(uint16_t), 1, trace);
+        fwrite(smp, sizeof(*smp), 1, trace);
+    }
     return next_send(port, agent, umad, length, timeout_ms, retries);
 }
