@@ -8,12 +8,14 @@ UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
 DOCDIR = $(PREFIX)/share/doc/sqlsm
 
 # Each is SOURCE:DESTINATION.
-INSTALLED_PROGRAMS = $(BUILD)/sqlsmd:$(PREFIX)/sbin/sqlsmd $(BUILD)/smq:$(PREFIX)/bin/smq
+INSTALLED_PROGRAMS = $(BUILD)/sqlsmd:$(PREFIX)/sbin/sqlsmd $(BUILD)/smq:$(PREFIX)/bin/smq \
+	$(BUILD)/sqlsm-perfd:$(PREFIX)/sbin/sqlsm-perfd
 INSTALLED_DATA = \
 	$(foreach page,$(notdir $(wildcard man/*)),\
 		$(BUILD)/man/$(page):$(PREFIX)/share/man/man$(subst .,,$(suffix $(page)))/$(page)) \
-	$(foreach unit,sqlsmd.service sqlsmd@.service,$(BUILD)/systemd/$(unit):$(UNITDIR)/$(unit)) \
-	$(foreach name,sqlsmd smq,\
+	$(foreach unit,$(notdir $(wildcard etc/systemd/*.service)),\
+		$(BUILD)/systemd/$(unit):$(UNITDIR)/$(unit)) \
+	$(foreach name,sqlsmd smq sqlsm-perfd,\
 		etc/completion.bash:$(PREFIX)/share/bash-completion/completions/$(name)) \
 	$(foreach file,$(wildcard README.md CHANGELOG.md docs/*.md),\
 		$(BUILD)/doc/$(file):$(DOCDIR)/$(notdir $(file))) \
@@ -42,7 +44,7 @@ uninstall:
 	-rmdir '$(DESTDIR)$(DOCDIR)/examples' '$(DESTDIR)$(DOCDIR)'
 
 $(BUILD)/man/%: man/% scripts/man-page.sh scripts/option-list.sh etc/sqlsm.conf \
-		$(BUILD)/sqlsmd $(BUILD)/smq
+		$(BUILD)/sqlsmd $(BUILD)/smq $(BUILD)/sqlsm-perfd
 	@mkdir -p $(@D)
 	scripts/man-page.sh $(BUILD) $(VERSION) <$< >$@
 
@@ -53,10 +55,11 @@ $(BUILD)/doc/%.md: %.md mk/install.mk
 		-e 's|](migrations/README\.md|](migrations.md|g' $< >$@
 
 # Made afresh each time, as PREFIX may have changed.
-$(BUILD)/systemd/%: etc/systemd/% etc/systemd/common.conf FORCE
+$(BUILD)/systemd/%: etc/systemd/% etc/systemd/sandbox.conf FORCE
 	@mkdir -p $(@D)
 	@rm -f $@
-	sed 's|@SBINDIR@|$(PREFIX)/sbin|' $(filter etc/%,$^) >$@
+	sed 's|@SBINDIR@|$(PREFIX)/sbin|' $(filter etc/%,$^) \
+		$(if $(filter sqlsmd%,$*),etc/systemd/common.conf) >$@
 
 test-install: all
 	MAKE='$(MAKE)' tests/package/install_test.sh $(VERSION)

@@ -1,5 +1,6 @@
 #!/bin/bash
-# A tour of sqlsm on a simulated fabric: bring-up, a pulled cable, a crash, and a takeover.
+# A tour of sqlsm on a simulated fabric: bring-up, a pulled cable, a crash, a takeover, and a
+# failing cable.
 source scripts/ibsim.sh
 
 step() {
@@ -58,3 +59,12 @@ show host32 status
 
 step 'The history came along.'
 show host32 'SELECT id, at, sm_guid, cause FROM changes'
+
+step 'sqlsm-perfd reads the counters, and again after one cable has begun to fail.'
+perfd host32
+plant leaf3 6 SymbolErrorCounter 4800
+plant leaf3 6 PortRcvErrors 310
+plant leaf5 1 SymbolErrorCounter 2
+perfd host32
+show host32 errors
+show host32 problems

@@ -5,7 +5,7 @@ set -eu
 build=$1
 
 flags() {
-    "$build/sqlsmd" --help |
+    "$build/$1" --help |
         sed -n 's/-/\\-/g; s/^  *\(\\-.*[^ ]\)   *\([^ ].*\)/.TP\n.B \1\n\\\&\2/p'
 }
 
@@ -17,7 +17,8 @@ reports() {
 
 sed "s/@VERSION@/$2/" | while IFS= read -r line; do
     case $line in
-    @FLAGS@) flags ;;
+    @FLAGS@) flags sqlsmd ;;
+    @PERFD_FLAGS@) flags sqlsm-perfd ;;
     @REPORTS@) reports ;;
     @OPTIONS@) scripts/option-list.sh man <etc/sqlsm.conf ;;
     *) printf '%s\n' "$line" ;;

@@ -42,11 +42,12 @@ expect "the package's version" "$(head -1 debian/changelog)" "($version)"
     PATH=$prefix/sbin:$prefix/bin:$PATH
     expect sqlsmd "$(sqlsmd --version)" "sqlsmd $version"
     expect smq "$(smq --version)" "smq $version"
+    expect sqlsm-perfd "$(sqlsm-perfd --version)" "sqlsm-perfd $version"
     examples=$prefix/share/doc/sqlsm/examples
     sqlsmd --check -F "$examples/sqlsm.conf" -P "$examples/partitions.conf" \
         -Q -Y "$examples/qos-policy.conf" >/dev/null
 
-    for name in sqlsmd.8 smq.1 sqlsm.conf.5; do
+    for name in sqlsmd.8 smq.1 sqlsm.conf.5 sqlsm-perfd.8; do
         expect "warnings from $name" "$(page $name 2>&1 >/dev/null)" ""
     done
     # shellcheck source=etc/completion.bash
@@ -57,15 +58,17 @@ expect "the package's version" "$(head -1 debian/changelog)" "($version)"
             expect $name "$text" "$flag"
         done
     done
+    expect sqlsm-perfd.8 "$(page sqlsm-perfd.8)" "--interval SECONDS"
     expect smq.1 "$(page smq.1)" "backup FILE"
     expect sqlsm.conf.5 "$(page sqlsm.conf.5)" "sweep_interval 10"
     expect completion "$(completions sqlsmd --pri)" --priority
     expect completion "$(completions smq --db x sta)" status
     expect completion "$(completions smq whatif --cu)" --cut
 
-    units=("$prefix"/lib/systemd/system/sqlsmd{,@0x1}.service)
+    units=("$prefix"/lib/systemd/system/{sqlsmd,sqlsmd@0x1,sqlsm-perfd}.service)
     expect units "$(systemd-analyze verify --man=no "${units[@]}" 2>&1 | grep sqlsm)" ""
     systemd-analyze security --offline=yes --threshold=20 "${units[0]}" >/dev/null
+    systemd-analyze security --offline=yes --threshold=20 "${units[2]}" >/dev/null
 )
 
 "${MAKE:-make}" -s uninstall DESTDIR="$scratch/staged root" PREFIX=/usr
