@@ -141,6 +141,8 @@ static unsigned set_port_info(struct device_port *port, const uint8_t *asked, bo
         return BAD_VALUE;
     }
     keep_bits(port->info, next, port->ignored_bits);
+    if (port->device->fabric->lenient_in_init && port_get(port, PI_STATE) == IB_INIT)
+        port_apply_mtu_and_vls(port);
     port->reregisters += reregister;
     if (reregister || lid != port_get(port, PI_LID) || prefix != port_get(port, PI_GID_PREFIX))
         host_notice(port->host, HOST_REREGISTER);

@@ -130,6 +130,8 @@ void world_build(struct storm *storm)
     if (storm->troubles != 1u << TROUBLE_MEDDLING && !one_in(storm, 4))
         storm->troubles &= ~(1u << TROUBLE_MEDDLING);
     build_topology(storm);
+    /* An SM that has lost three Sets in a row gives up restarting a port in Init. */
+    storm->fabric->lenient_in_init = true;
     for_each_item (device, &storm->fabric->devices) {
         if ((*device)->type != IB_SWITCH) {
             world_add_host(storm, *device);
