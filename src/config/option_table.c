@@ -315,5 +315,7 @@ _Static_assert(COUNT_OF(option_rows) <= MOST_OPTIONS, "raise MOST_OPTIONS");
 
 bool option_is_stored_only_if_set(const struct option_row *row)
 {
-    return row->offset - AT(options.diagnosis) < sizeof(struct diagnosis_options);
+    return row->offset == AT(options.adopt_routes) || row->offset == AT(options.max_rate_enum) ||
+           row->offset == AT(use_original_extended_sa_rates_only) ||
+           row->offset - AT(options.diagnosis) < sizeof(struct diagnosis_options);
 }

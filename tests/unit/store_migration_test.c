@@ -1,4 +1,5 @@
 /* The database of the first release, opened by this build. */
+#include "support/config_files.h"
 #include "support/store_rig.h"
 
 #include <string.h>
@@ -179,6 +180,19 @@ static void a_changeset_applies_to_every_migrated_row(void **state)
     sqlite3_close(standby);
 }
 
+/* A pair compares this text across releases. See option_is_stored_only_if_set. */
+static void its_options_are_stored_as_it_stored_them(void **state)
+{
+    sqlite3 *db = open_beside(*state, "released");
+    char *stored = query_text(db, "SELECT text FROM policy WHERE kind = 'options'"), *error;
+    const struct config *config = config_from_files((const char *[]){"conf", stored, NULL}, &error);
+
+    assert_string_equal(config->documents[DOCUMENT_OPTIONS]->text->bytes, stored);
+    cow_release(config);
+    free(stored);
+    sqlite3_close(db);
+}
+
 #define migrated_test(test) cmocka_unit_test_setup_teardown(test, migrate_version_1, rig_teardown)
 
 int main(void)
@@ -187,6 +201,7 @@ int main(void)
         migrated_test(every_row_of_every_table_and_view_is_still_there),
         migrated_test(what_it_held_can_be_read_now_and_at_every_change),
         migrated_test(the_migrated_schema_equals_a_fresh_one),
+        migrated_test(its_options_are_stored_as_it_stored_them),
         migrated_test(a_changeset_applies_to_every_migrated_row),
     };
 
