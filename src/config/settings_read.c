@@ -6,6 +6,7 @@
 #include "sqlsm/base/text.h"
 
 #include <ini.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -107,12 +108,56 @@ static void note_unused(struct reading *reading, const char *name, const char *v
         reader_warn(reading->reader, "%s has no effect: %s", idle->name, idle->reason);
 }
 
+/* OpenSM runs without a word on any number in these, so a site's file may hold one. */
+static bool is_unchecked_by_opensm(const struct option_row *row)
+{
+    static const char *const names[] = {
+        "transaction_timeout",
+        "long_transaction_timeout",
+        "transaction_retries",
+        "sminfo_polling_timeout",
+        "polling_retry_number",
+        "max_msg_fifo_timeout",
+        "sweep_interval",
+        "log_max_size",
+        "sm_sl",
+        "subnet_timeout",
+        "vl_stall_count",
+        "leaf_vl_stall_count",
+        "max_op_vls",
+        "local_phy_errors_threshold",
+        "overrun_errors_threshold",
+        "max_rate_enum",
+        "cc_max_outstanding_mads",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(row->name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool is_tolerated_out_of_range(const struct option_row *row, const char *value)
+{
+    uint64_t number;
+
+    return is_unchecked_by_opensm(row) && parse_number(value, &number) && number <= UINT32_MAX &&
+           ((int64_t)number < row->min || (int64_t)number > row->max);
+}
+
 static void take_known(struct reading *reading, const struct option_row *row, const char *value)
 {
     unsigned *line = &reading->line_of[row - option_rows];
     char before[OPTION_LINE_SIZE], after[OPTION_LINE_SIZE];
 
     option_format(reading->settings, row, before);
+    if (is_tolerated_out_of_range(row, value)) {
+        reader_warn(reading->reader,
+                    "%s %.32s is not from %" PRId64 " to %" PRId64
+                    ", so the line has no effect; %s applies",
+                    row->name, value, row->min, row->max, before);
+        return;
+    }
     option_set(reading->settings, row, value, reading->reader);
     option_format(reading->settings, row, after);
     if (*line && row->type != TYPE_PER_SL && strcmp(before, after) != 0)

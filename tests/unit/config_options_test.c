@@ -1,4 +1,5 @@
 #include "../../src/route/engine.h"
+#include "sqlsm/config/written.h"
 #include "support/config_test.h"
 
 #include <errno.h>
@@ -159,6 +160,35 @@ static void a_bad_value_names_file_line_and_range(void **state)
         assert_contains(error, refusals[i].error);
         free(error);
     }
+}
+
+static void a_number_that_opensm_takes_unchecked_is_a_warning(void **state)
+{
+    const struct config *config = load("sm_sl 16\nsubnet_timeout 32\nmax_op_vls 0\n"
+                                       "transaction_timeout 0\nsminfo_polling_timeout 0\n"
+                                       "vl_stall_count 3\nvl_stall_count 0xff");
+
+    (void)state;
+    assert_contains(config_files_log(),
+                    "conf:1: sm_sl 16 is not from 0 to 15, so the line has no effect; sm_sl 0");
+    assert_int_equal(config->options.subnet_timeout, 18);
+    assert_int_equal(config->options.max_op_vls, 5);
+    assert_int_equal(config->options.transaction_timeout, 200);
+    assert_int_equal(config->options.sminfo_polling_timeout, 10000);
+    assert_int_equal(config->options.vl_stall_count, 3);
+    cow_release(config);
+}
+
+static void holding_one_option_leaves_the_others_as_written(void **state)
+{
+    const struct config *config = load("max_rate_enum 18");
+    const struct document *held = config_options_with(config, "lmc 2\n");
+
+    (void)state;
+    assert_contains((const char *)held->text->bytes, "\nlmc 2\n");
+    assert_contains((const char *)held->text->bytes, "\nmax_rate_enum 18\n");
+    cow_release(held);
+    cow_release(config);
 }
 
 static void a_key_joined_to_another_line_is_refused_and_not_shown(void **state)
@@ -537,6 +567,8 @@ int main(void)
         cmocka_unit_test(every_way_of_typing_reads_the_same),
         cmocka_unit_test(timers_of_a_pair_that_do_not_fit_together_are_named),
         cmocka_unit_test(a_bad_value_names_file_line_and_range),
+        cmocka_unit_test(a_number_that_opensm_takes_unchecked_is_a_warning),
+        cmocka_unit_test(holding_one_option_leaves_the_others_as_written),
         cmocka_unit_test(a_key_joined_to_another_line_is_refused_and_not_shown),
         cmocka_unit_test(a_long_line_is_refused_rather_than_cut),
         cmocka_unit_test(what_has_no_effect_is_said_once),
