@@ -20,9 +20,9 @@ replay() {
     on host1 "$build/tests/bench/replay" 64 <trace
 }
 
-# It exits with 1 if it has found errors.
+# It exits with 1 if it has found errors. Without --skip-sl it crashes on ibsim.
 query_errors() {
-    on host1 ibqueryerrors "$@" || grep -q 'ports checked' output
+    on host1 ibqueryerrors --skip-sl "$@" || grep -q 'ports checked' output
 }
 
 # row TITLE NAME
