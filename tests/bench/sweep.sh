@@ -11,9 +11,21 @@ simulator_flags=(-N $((hosts + switches + 1)) -S $((switches + 1))
     -P $((2 * hosts + (radix + 3) * switches + 1)))
 TIMEFORMAT='%R %U %S'
 
-# timed NAME COMMAND...
+simulator_cpu_ns() {
+    cut -d' ' -f1 "/proc/$simulator/schedstat"
+}
+
+# timed NAME COMMAND...: adds a line to NAME.times, of wall time and of CPU time with the simulator's.
 timed() {
-    { time "${@:2}" >output 2>&1; } 2>>"$1.times" || fail "$1: $(tail -n 3 output)"
+    local before
+    before=$(simulator_cpu_ns)
+    { time "${@:2}" >output 2>&1; } 2>took || fail "$1: $(tail -n 3 output)"
+    awk -v ns=$(($(simulator_cpu_ns) - before)) '{ print $1, $2 + $3 + ns / 1e9 }' took >>"$1.times"
+}
+
+# least NAME COLUMN
+least() {
+    cut -d' ' -f"$2" "$1.times" | sort -n | head -n 1
 }
 
 replay() {
@@ -22,13 +34,13 @@ replay() {
 
 # It exits with 1 if it has found errors. Without --skip-sl it crashes on ibsim.
 query_errors() {
-    on host1 ibqueryerrors --skip-sl "$@" || grep -q 'ports checked' output
+    on host1 ibqueryerrors --skip-sl --data || grep -q 'ports checked' output
 }
 
 # row TITLE NAME
 row() {
-    sort -n "$2.times" | awk -v title="$1" -v replay="$(sort -n replay.times | cut -d' ' -f1 | head -n 1)" \
-        'NR == 1 { printf "%-44s %8.2f %8.2f %8.2f\n", title, $1, $2 + $3, $1 / replay }'
+    echo "$(least "$2" 1) $(least replay 1) $(least "$2" 2) $(least replay 2)" |
+        awk -v title="$1" '{ printf "%-44s %8.2f %8.2f %8.2f %8.2f\n", title, $1, $1 / $2, $3, $3 / $4 }'
 }
 
 start_fabric < <(fat_tree 3 "$radix")
@@ -43,14 +55,12 @@ for _ in 1 2 3; do
     timed perfd perfd host1
     timed replay replay
     timed errors query_errors
-    timed data query_errors --data
 done
 
 echo "$hosts hosts: $(rows host1 'SELECT min(ports - unread) FROM counter_sweeps') ports read," \
     "with $(($(stat -c %s trace) / 258)) MADs"
-printf '%-44s %8s %8s %8s\n' '' 'wall, s' 'CPU, s' '/ replay'
+printf '%-44s %8s %8s %8s %8s\n' '' 'wall, s' '/ replay' 'CPU, s' '/ replay'
 row 'sqlsm-perfd --once' perfd
 row '  the first, which asks for ClassPortInfo' first
 row '  its MADs replayed' replay
-row 'ibqueryerrors' errors
-row 'ibqueryerrors --data' data
+row 'ibqueryerrors --data' errors

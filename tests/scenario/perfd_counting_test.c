@@ -205,6 +205,27 @@ static void limited_members_are_asked_with_the_full_default_key(void **state)
     assert_int_equal(rig->last.n_unread, 0);
 }
 
+static void with_no_sm_of_ours_a_moved_lid_is_not_taken_for_the_old_port(void **state)
+{
+    struct rig *rig = *state;
+    struct fabric *fabric = rig->sim->fabric;
+    struct device_port *loser = fabric_port(fabric, "host3", 1),
+                       *taker = fabric_port(fabric, "host4", 1);
+
+    taker->counters[RCV_ERRORS] = 9000;
+    rig_start(rig, "");
+    sim_kill(rig->sm);
+    unsigned lid = (unsigned)port_get(loser, PI_LID);
+
+    ib_put(loser->info, PI_LID, 0);
+    ib_put(taker->info, PI_LID, lid);
+    device_set_route(fabric_device(fabric, "leaf2"), lid, 2);
+    rig_counters(rig, "host2", 1)[RCV_ERRORS] = 4;
+    rig_sweep(rig);
+    assert_rows(rig, RISES, "host2|1|PortRcvErrors|4|0");
+    assert_rows(rig, PROBLEMS, "warning|unread_counters|host3\nwarning|unread_counters|host4");
+}
+
 static void old_counters_and_a_bad_file_are_said_to_be_so(void **state)
 {
     struct rig *rig = *state;
@@ -293,6 +314,7 @@ int main(void)
         rig_test(silent_agents_are_unknown_and_hold_up_nobody),
         rig_test(lost_and_doubled_replies_change_no_sum),
         rig_test(limited_members_are_asked_with_the_full_default_key),
+        rig_test(with_no_sm_of_ours_a_moved_lid_is_not_taken_for_the_old_port),
         rig_test(old_counters_and_a_bad_file_are_said_to_be_so),
         rig_test(a_clock_that_is_set_back_keeps_the_order_and_the_rises),
         rig_test(a_sweep_that_cannot_be_stored_is_counted_by_the_next),

@@ -2,14 +2,14 @@
 
 #include "account.h"
 
-#include "sqlsm/base/log.h"
+#include "sqlsm/base/status.h"
 #include "sqlsm/store/reader.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 /* So soon after a boot, which may have brought new firmware, an agent is asked what it has. */
-enum { NEW_FIRMWARE_MS = 15 * 60 * 1000, DEFAULT_PKEY = 0x7fff };
+enum { NEW_FIRMWARE_MS = 15 * 60 * 1000 };
 
 struct collector {
     const struct collector_settings *settings;
@@ -22,7 +22,7 @@ struct collector {
     ARRAY(struct port_news) news;
 
     const struct subnet *subnet;
-    int64_t change;            /* That `subnet` shows. */
+    int64_t commit;            /* Tells the one that `subnet` shows from others. */
     struct ib_address address; /* The SL and P_Key index of our MADs. */
 };
 
@@ -63,42 +63,51 @@ static int recall_ports(struct collector *collector)
     return rc;
 }
 
-/* Hosts are often limited members of the default partition, and answer only a full one. */
-static void find_pkey_index(struct collector *collector, struct store_reader *reader)
+/* The first value of the first row, or 0. `text` is bound to ?1, if there is one. */
+static int64_t query_number(struct store_reader *reader, const char *sql, const char *text)
 {
-    char guid[sizeof("0x0123456789abcdef")];
     sqlite3_stmt *query = NULL;
 
-    snprintf(guid, sizeof(guid), "0x%016" PRIx64, collector->settings->port_guid);
-    sqlite3_prepare_v2(store_reader_db(reader),
-                       "SELECT idx FROM pkeys WHERE port_guid = ?1 AND pkey & ?2 = ?2 "
-                       "ORDER BY pkey DESC",
-                       -1, &query, NULL);
-    sqlite3_bind_text(query, 1, guid, -1, SQLITE_STATIC);
-    sqlite3_bind_int(query, 2, DEFAULT_PKEY);
-    collector->address.pkey_index =
-        sqlite3_step(query) == SQLITE_ROW ? (uint16_t)sqlite3_column_int(query, 0) : 0;
+    sqlite3_prepare_v2(store_reader_db(reader), sql, -1, &query, NULL);
+    if (text)
+        sqlite3_bind_text(query, 1, text, -1, SQLITE_STATIC);
+    int64_t number = sqlite3_step(query) == SQLITE_ROW ? sqlite3_column_int64(query, 0) : 0;
+
     sqlite3_finalize(query);
+    return number;
 }
 
-/* Unless `afresh`, only if there has been a change. One change may take several commits. */
-static int load_subnet(struct collector *collector, bool afresh, char **error)
+/* Hosts are often limited members of the default partition, and answer only a full one. */
+static uint16_t default_pkey_index(struct store_reader *reader, uint64_t port_guid)
+{
+    char guid[sizeof("0x0123456789abcdef")];
+
+    snprintf(guid, sizeof(guid), "0x%016" PRIx64, port_guid);
+    return (uint16_t)query_number(reader,
+                                  "SELECT idx FROM pkeys WHERE port_guid = ?1 AND pkey IN (0x7fff, "
+                                  "0xffff) ORDER BY pkey DESC",
+                                  guid);
+}
+
+/* Only if there has been a commit since it was last loaded. */
+static int load_subnet(struct collector *collector, char **error)
 {
     const char *path = collector->settings->db_file;
     const struct subnet *subnet = NULL;
     struct store_reader *reader;
-    struct store_span span;
     int rc = store_reader_open(path, &reader, error);
 
     if (rc != 0)
         return rc;
-    if ((rc = store_reader_span(reader, &span)) == 0 &&
-        (afresh || span.last_change != collector->change) &&
+    int64_t commit =
+        query_number(reader, "SELECT lineage % 1000000007 + sequence FROM identity", NULL);
+
+    if ((!collector->subnet || commit != collector->commit) &&
         (rc = store_reader_migrate(reader)) == 0 &&
         (rc = store_reader_load_tables(reader, 0, &subnet)) == 0) {
         cow_replace(&collector->subnet, subnet);
-        collector->change = span.last_change;
-        find_pkey_index(collector, reader);
+        collector->commit = commit;
+        collector->address.pkey_index = default_pkey_index(reader, collector->settings->port_guid);
     }
     if (rc != 0)
         *error = xasprintf("%s: %s", path, store_reader_error(reader));
@@ -159,29 +168,46 @@ static uint16_t lid_to_ask(const struct node *node, unsigned number)
                : 0;
 }
 
-static void prepare_reading(struct collector *collector, uint32_t id, uint16_t lid,
-                            int64_t now_at_ms)
+/* If not, another SM may have moved LIDs since the database was written. */
+static bool is_kept_up_to_date(const char *db_file)
 {
-    const struct counted_port *port = &collector->ports.items[id - 1];
-    bool known =
-        port->outcome == READ_DONE && llabs(now_at_ms - port->booted_at_ms) >= NEW_FIRMWARE_MS;
+    struct status_file status;
 
-    collector->news.items[id - 1].reading = (struct reading){
-        .lid = lid, .number = port->number, .abilities = known ? port->abilities : 0};
+    return store_daemon_alive(db_file) &&
+           (status_file_read(db_file, &status) != 0 || strcmp(status.role, "standby") != 0 ||
+            strcmp(status.replication, "in step") == 0);
 }
 
-static int read_every_port(struct collector *collector, int64_t now_at_ms)
+static uint32_t prepare_reading(struct collector *collector, const struct node *node,
+                                unsigned number, bool checks_lid)
 {
+    uint32_t id = id_of(collector, node, number);
+    const struct counted_port *port = &collector->ports.items[id - 1];
+    const struct port *end = node_end_port(node, number);
+    bool known = port->outcome == READ_DONE &&
+                 llabs(port->read_at_ms - port->booted_at_ms) >= NEW_FIRMWARE_MS;
+    /* We hold no M_Key, and a port that wants one for a Get would raise a trap. */
+    bool may_check = checks_lid && ib_get(end->info, PI_M_KEY_PROTECT) < 2;
+
+    collector->news.items[id - 1].reading = (struct reading){
+        .lid = lid_to_ask(node, number),
+        .number = port->number,
+        .abilities = known ? port->abilities : 0,
+        .guid_to_check = may_check ? end->guid : 0,
+    };
+    return id;
+}
+
+static int read_every_port(struct collector *collector)
+{
+    bool checks_lids = !is_kept_up_to_date(collector->settings->db_file);
     ARRAY(uint32_t) ids = {0};
     reading_list list = {0};
 
     for_each_node (node, collector->subnet)
         for_each_port (number, node)
-            if (is_counted(node, number) && lid_to_ask(node, number)) {
-                array_push(&ids, id_of(collector, node, number));
-                prepare_reading(collector, ids.items[ids.n - 1], lid_to_ask(node, number),
-                                now_at_ms);
-            }
+            if (is_counted(node, number) && lid_to_ask(node, number))
+                array_push(&ids, prepare_reading(collector, node, number, checks_lids));
     for_each_item (id, &ids)
         array_push(&list, &collector->news.items[*id - 1].reading);
     int rc = sweep_read(collector->outside, collector->address, &list);
@@ -292,17 +318,16 @@ static int read_fabric(struct collector *collector, struct counter_sweep *sweep,
     int64_t began_us = outside->now_us(outside->context);
     int rc;
 
-    if ((rc = load_subnet(collector, true, error)) != 0 ||
-        (rc = check_own_port(collector, error)) != 0)
+    if ((rc = load_subnet(collector, error)) != 0 || (rc = check_own_port(collector, error)) != 0)
         return rc;
-    if ((rc = read_every_port(collector, outside->now_at_ms(outside->context))) != 0 ||
+    if ((rc = read_every_port(collector)) != 0 ||
         (rc = read_far_ends_of_fallen_links(collector)) != 0) {
         *error = xasprintf("cannot receive from our port: %s", strerror(-rc));
         return -ENODEV;
     }
     sweep->at_ms = outside->now_at_ms(outside->context);
     sweep->took_ms = (outside->now_us(outside->context) - began_us) / 1000;
-    if ((rc = load_subnet(collector, false, error)) == 0)
+    if ((rc = load_subnet(collector, error)) == 0)
         gather_facts(collector);
     return rc;
 }

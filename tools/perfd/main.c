@@ -210,8 +210,7 @@ static int sweep(struct perfd *perfd)
     log_info("read %u of %u ports in %.2f s%s", done.n_ports - done.n_unread, done.n_ports,
              (double)done.took_ms / 1000, done.n_unread ? "; `smq problems` lists the rest" : "");
     if (!store_daemon_alive(settings->db_file))
-        log_warn("no sqlsmd keeps %s up to date; a port whose LID has changed is mistaken for "
-                 "another",
+        log_warn("no sqlsmd keeps %s up to date, so new ports and moved LIDs are not read",
                  settings->db_file);
     perfd->told = done;
     return 0;

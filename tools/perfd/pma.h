@@ -27,7 +27,8 @@ struct reading {
     uint8_t number;
     enum read_outcome outcome;
     uint32_t abilities;
-    uint32_t saturated; /* A bit for each enum counter. */
+    uint32_t saturated;     /* A bit for each enum counter. */
+    uint64_t guid_to_check; /* If not 0, the LID is read only if this port GUID still has it. */
     int64_t at_ms;
     int64_t values[COUNTERS];
 };

@@ -2,6 +2,8 @@
 
 #include "sqlsm/mad/scheduler.h"
 
+#include <infiniband/umad_sm.h>
+
 /* An agent is firmware that also serves the SM, so each is asked little at a time. */
 enum { WINDOW = 64, WINDOW_PER_AGENT = 2, TIMEOUT_MS = 300, RETRIES = 2 };
 /* After so many timeouts in a row, an agent's other ports are not asked in this sweep. */
@@ -31,6 +33,11 @@ static bool compose(void *context, const struct mad_request *request, unsigned a
     (void)attempt;
     *address = sweep->address;
     address->lid = reading->lid;
+    if (request->attribute == UMAD_SM_ATTR_NODE_INFO) {
+        header->mgmt_class = UMAD_CLASS_SUBN_LID_ROUTED;
+        header->class_version = 1;
+        return true;
+    }
     address->qpn = 1;
     header->mgmt_class = UMAD_CLASS_PERF_MGMT;
     header->class_version = PMA_VERSION;
@@ -111,6 +118,30 @@ static void take_abilities(void *context, const struct mad_request *request,
     ask_for_counters(sweep, request->target);
 }
 
+static void ask_agent(struct sweep *sweep, uint32_t target)
+{
+    const struct agent *agent = &sweep->agents.items[target];
+    bool known = true;
+
+    for (size_t i = agent->first; i < agent->first + agent->n; i++)
+        known &= sweep->readings[i]->abilities != 0;
+    if (known)
+        ask_for_counters(sweep, target);
+    else
+        ask(sweep, target, agent->first, UMAD_METHOD_GET, PMA_CLASS_PORT_INFO, take_abilities);
+}
+
+static void take_node_info(void *context, const struct mad_request *request,
+                           const struct mad_result *result)
+{
+    struct sweep *sweep = context;
+    const struct umad_smp *smp = result->reply;
+
+    if (!result->error &&
+        ib_get(smp->data, NI_PORT_GUID) == sweep->readings[request->tag]->guid_to_check)
+        ask_agent(sweep, request->target);
+}
+
 static void begin(struct sweep *sweep, const struct outside *outside, struct ib_address address,
                   const reading_list *list)
 {
@@ -152,21 +183,20 @@ int sweep_read(const struct outside *outside, struct ib_address address, const r
     begin(&sweep, outside, address, list);
     for (uint32_t target = 0; target < sweep.agents.n; target++) {
         const struct agent *agent = &sweep.agents.items[target];
-        bool known = true;
 
         for (size_t i = agent->first; i < agent->first + agent->n; i++) {
             struct reading *reading = list->items[i];
 
-            known &= reading->abilities != 0;
             reading->outcome = READ_UNANSWERED;
             reading->saturated = 0;
             for (unsigned counter = 0; counter < COUNTERS; counter++)
                 reading->values[counter] = COUNT_UNKNOWN;
         }
-        if (known)
-            ask_for_counters(&sweep, target);
+        if (list->items[agent->first]->guid_to_check)
+            ask(&sweep, target, agent->first, UMAD_METHOD_GET, UMAD_SM_ATTR_NODE_INFO,
+                take_node_info);
         else
-            ask(&sweep, target, agent->first, UMAD_METHOD_GET, PMA_CLASS_PORT_INFO, take_abilities);
+            ask_agent(&sweep, target);
     }
     return finish(&sweep);
 }

@@ -21,7 +21,7 @@ typedef ARRAY(struct reading *) reading_list;
 
 /* `address` gives the SL and the P_Key index. Both return 0, or what `receive` failed with. */
 
-/* Takes each reading's LID, number, and abilities if they are known; fills in the rest. */
+/* Takes each reading's LID, number, GUID to check, and abilities if known; fills in the rest. */
 int sweep_read(const struct outside *outside, struct ib_address address, const reading_list *list);
 /* Clears the saturated counters. Each that the agent confirms becomes 0 in its reading. */
 int sweep_clear(const struct outside *outside, struct ib_address address, const reading_list *list);

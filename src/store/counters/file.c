@@ -104,10 +104,12 @@ int counters_open(const char *db_file, struct counters **out, char **error)
 {
     struct counters *counters = xcalloc(1, sizeof(*counters));
     struct db *db = &counters->db;
-    char *path = counters_path(db_file);
+    char *path = counters_path(db_file), *lock = xasprintf("%s.lock", path);
 
     db->statements = "counter_statements";
+    create_like(lock, db_file);
     counters->lock = lock_take(db, path);
+    free(lock);
     bool taken = db->result == -EBUSY;
 
     if (!db->result)
