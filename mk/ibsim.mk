@@ -1,12 +1,13 @@
 # make test-ibsim   the real programs on a private ibsim; T=word runs the scripts with it in their name
 # make test-threads the daemon and pair scripts under ThreadSanitizer; any report fails it
 # make demo         installs what is missing, and shows an HA pair at work on a simulated fabric
+# make demo-observe likewise, an observer beside OpenSM
 
 IBSIM_TESTS := $(wildcard tests/ibsim/*$(T)*_test.sh)
 THREAD_SANITIZE := -O1 -g -fsanitize=thread
 RACES := $(abspath $(BUILD))/tsan/races
 
-.PHONY: test-ibsim test-threads demo
+.PHONY: test-ibsim test-threads demo demo-observe
 test-ibsim: $(IBSIM_TESTS:%=%.run)
 
 tests/ibsim/%.sh.run: all $(BUILD)/tests/ibsim/tap.so $(BUILD)/tests/ibsim/member
@@ -28,6 +29,11 @@ $(BUILD)/tests/ibsim/tap.so: tests/ibsim/tap.c
 $(BUILD)/tests/ibsim/member: $(BUILD)/obj/tests/ibsim/member.o
 	@mkdir -p $(@D)
 	$(LINK)
+
+demo-observe:
+	@scripts/install-packages.sh $(BUILD_PACKAGES) $(IBSIM_PACKAGES) opensm
+	@$(MAKE) -s -j$(JOBS) all
+	@SQLSM_BUILD=$(BUILD) scripts/demo-observe.sh
 
 demo:
 	@scripts/install-packages.sh $(BUILD_PACKAGES) $(IBSIM_PACKAGES)

@@ -59,7 +59,7 @@ $(BUILD)/systemd/%: etc/systemd/% etc/systemd/sandbox.conf FORCE
 	@mkdir -p $(@D)
 	@rm -f $@
 	sed 's|@SBINDIR@|$(PREFIX)/sbin|' $(filter etc/%,$^) \
-		$(if $(filter sqlsmd%,$*),etc/systemd/common.conf) >$@
+		$(if $(filter sqlsmd% sqlsm-observe%,$*),etc/systemd/common.conf) >$@
 
 test-install: all
 	MAKE='$(MAKE)' tests/package/install_test.sh $(VERSION)

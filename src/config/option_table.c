@@ -71,6 +71,13 @@ const struct option_row option_rows[] = {
     ROW(OPTION(transaction_retries), SCOPE_OWN, TYPE_NUMBER, 0, 1000, "3",
         "How many times to send a request again before giving it up."),
 
+    SECTION("Observing", OPTION(observe), SCOPE_START, TYPE_BOOL, 0, 0, "FALSE",
+            "Follow a subnet that another SM manages, and change nothing in it."),
+    ROW(OPTION(observe_interval), SCOPE_OWN, TYPE_NUMBER, 1, 86400, "30",
+        "Seconds of rest between an observer's passes."),
+    ROW(OPTION(observe_rate), SCOPE_OWN, TYPE_NUMBER, 0, 1000000, "5000",
+        "The most MADs a second when only reading the fabric. 0 is no limit."),
+
     SECTION("Election and failover", OPTION(sm_priority), SCOPE_OWN, TYPE_NUMBER, 0, 15, "0",
             "The highest priority becomes master; between equals, the lowest GUID."),
     ROW(OPTION(sm_inactive), SCOPE_START, TYPE_BOOL, 0, 0, "FALSE",

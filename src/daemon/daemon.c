@@ -49,9 +49,19 @@ static bool has_options_file(const struct config *config)
     return config->documents[DOCUMENT_OPTIONS]->owner_uid >= 0;
 }
 
-static void reload(struct daemon *daemon, int64_t uid)
+/* An observer gives no port a key, so it has none to remember. */
+static int use_m_key(struct daemon *daemon, uint64_t m_key, char **error)
 {
     const struct options *first = &daemon->config->options;
+
+    if (!first->observe)
+        return key_file_use(first->db_file, &daemon->keys, m_key, error);
+    daemon->keys = (struct m_key_ring){.keys = {m_key}, .n = 1};
+    return 0;
+}
+
+static void reload(struct daemon *daemon, int64_t uid)
+{
     char *error = NULL;
     const struct config *config = flags_load_config(daemon->flags, uid, &error);
 
@@ -62,7 +72,7 @@ static void reload(struct daemon *daemon, int64_t uid)
                           daemon->flags->config_file);
         cow_replace(&config, NULL);
     }
-    if (config && key_file_use(first->db_file, &daemon->keys, config->options.m_key, &error) != 0)
+    if (config && use_m_key(daemon, config->options.m_key, &error) != 0)
         cow_replace(&config, NULL);
     if (config) {
         config_warn_of_start_options(daemon->config, config);
@@ -104,6 +114,7 @@ static int take_milestones(struct daemon *daemon)
         [SM_BECAME_MASTER] = "Master, bringing the subnet up",
         [SM_BECAME_STANDBY] = "Standby",
         [SM_SUBNET_UP] = "Master, subnet up",
+        [SM_SUBNET_SEEN] = "Observing",
     };
     eventfd_t rings;
 
@@ -191,11 +202,16 @@ static int start(struct daemon *daemon, char **error)
     int rc;
 
     log_info("sqlsmd %s starting on %s", SQLSM_VERSION, options->db_file);
+    if (options->observe && (options->ha_listen || options->ha_peer)) {
+        *error =
+            xstrdup("an observer has no partner; leave out ha_listen and ha_peer until it manages");
+        return -EINVAL;
+    }
     status_file_read(options->db_file, &last_run);
     if ((rc = local_port_choose(options->guid, last_run.guid, &port, error)) != 0 ||
         (rc = engine_open(daemon->config, &port, &daemon->engine, error)) != 0 ||
         (rc = key_file_read(options->db_file, &daemon->keys, error)) != 0 ||
-        (rc = key_file_use(options->db_file, &daemon->keys, options->m_key, error)) != 0 ||
+        (rc = use_m_key(daemon, options->m_key, error)) != 0 ||
         (rc = engine_take_port(daemon->engine, error)) != 0 ||
         (options->pid_file && (rc = pid_file_write(options->pid_file, error)) != 0))
         return rc;

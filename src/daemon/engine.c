@@ -23,6 +23,7 @@ enum {
 
 struct packet {
     struct mad mad;
+    void *table; /* All of an SA's long reply, on the heap; else NULL. */
     _Alignas(uint64_t) uint8_t data[IB_MAD_SIZE];
 };
 
@@ -65,13 +66,20 @@ static void post(struct engine *engine, const struct event *event)
 
 static void pack(struct packet *packet, const struct mad *mad)
 {
+    const struct umad_hdr *header = mad->data;
+
     packet->mad = *mad;
+    packet->table = NULL;
     memcpy(packet->data, mad->data, IB_MAD_SIZE);
+    if (mad->length > IB_MAD_SIZE && (header->method & UMAD_METHOD_RESP_MASK))
+        packet->table = memcpy(xcalloc(1, mad->length), mad->data, mad->length);
+    else
+        packet->mad.length = MIN(mad->length, IB_MAD_SIZE);
 }
 
 static const struct mad *unpack(struct packet *packet)
 {
-    packet->mad.data = packet->data;
+    packet->mad.data = packet->table ? packet->table : packet->data;
     return &packet->mad;
 }
 
@@ -88,7 +96,6 @@ static enum sm_thread sort_mad(struct engine *engine, const struct mad *mad)
     }
     event.kind = EVENT_MAD;
     pack(&event.packet, mad);
-    event.packet.mad.length = MIN(mad->length, IB_MAD_SIZE); /* Only SA reads span segments. */
     if (thread == SM_THREAD_POLL)
         mailbox_put(&engine->polls.box, &event.packet, POLLS_WAITING);
     else if (!mailbox_add(&engine->events, &event, awaited ? NO_LIMIT : REQUESTS_WAITING))
@@ -181,7 +188,9 @@ static void from_db_writer(void *context, const struct db_writer_event *event)
 
 static void drop_event(struct event *event)
 {
-    if (event->kind == EVENT_DB_WRITER) {
+    if (event->kind == EVENT_MAD) {
+        free(event->packet.table);
+    } else if (event->kind == EVENT_DB_WRITER) {
         cow_release(event->db_writer.subnet);
         cow_release(event->db_writer.withdrawals);
     } else if (event->kind == EVENT_RELOAD) {
@@ -195,6 +204,7 @@ static void deliver(struct engine *engine, struct event *event)
     switch (event->kind) {
     case EVENT_MAD:
         sm_receive(engine->sm, unpack(&event->packet));
+        drop_event(event);
         break;
     case EVENT_DB_WRITER:
         sm_db_writer_event(engine->sm, &event->db_writer);
@@ -263,6 +273,8 @@ static void suggest_lid(void *sm, uint64_t port_guid, unsigned lid)
 
 int engine_take_port(struct engine *engine, char **error)
 {
+    if (engine->config->options.observe)
+        return wire_open_read_only(&engine->port, READ_ONLY_NO_EXCEPTION, &engine->wire, error);
     return wire_open(&engine->port, &engine->wire, error);
 }
 
@@ -303,7 +315,7 @@ void engine_close(struct engine *engine)
         return;
     if (engine->sm)
         pthread_join(engine->owner, NULL);
-    if (engine->wire)
+    if (engine->wire && !engine->config->options.observe)
         wire_resign(engine->wire);
     db_writer_thread_stop(engine->db_writer);
     if (engine->sm) {

@@ -22,6 +22,8 @@ static const struct flag {
     {'F', "config", "FILE", .help = "options (" CONFIG_DEFAULT_FILE ")", CONFIG},
     {0, "check", .help = "check the configuration, touching nothing, and exit", CHECK},
     {'c', "create-config", "FILE", .help = "write every option to FILE and exit", WRITE_CONFIG},
+    {0, "observe", NULL, "observe", "TRUE",
+     .help = "follow another SM's subnet, and change nothing"},
     {'g', "guid", "GUID", "guid", .help = "the local port to run on, in hex"},
     {'p', "priority", "0-15", "sm_priority", .help = "the highest becomes master"},
     {'o', "once", NULL, "once", "TRUE", .help = "bring the subnet up, then exit"},
@@ -200,7 +202,8 @@ static void drop_single_run_flags(struct flags *flags)
     size_t n = 0;
 
     for_each_item (override, &flags->overrides) {
-        if (strcmp(override->name, "once") == 0 || strcmp(override->name, "reassign_lids") == 0)
+        if (strcmp(override->name, "once") == 0 || strcmp(override->name, "reassign_lids") == 0 ||
+            strcmp(override->name, "observe") == 0)
             log_warn("%s is for one run, so it is not saved", override->flag);
         else
             flags->overrides.items[n++] = *override;

@@ -115,6 +115,24 @@ static bool is_held_back(const struct port *port, const struct port *peer)
     return restricted;
 }
 
+struct ib_link_rate link_enabled_rate(const struct subnet *subnet, struct port_ref ref)
+{
+    const struct port *port = subnet_port(subnet, ref),
+                      *peer = subnet_port(subnet, port->cable.peer);
+    uint8_t best[IB_SMP_DATA_SIZE] = {0};
+
+    for (size_t i = 0; i < COUNT_OF(dimensions); i++) {
+        const struct dimension *dimension = dimensions[i];
+        uint64_t allowed =
+            common(port, peer, dimension->enabled) & common(port, peer, dimension->supported);
+
+        for (uint64_t bit = 1; bit <= allowed; bit <<= 1)
+            if ((allowed & bit) && rank(dimension, bit) == rank(dimension, allowed))
+                ib_put(best, dimension->active, bit);
+    }
+    return ib_link_rate(best, node_end_port(subnet_node(subnet, ref.node), ref.port)->info);
+}
+
 void link_record_rate(struct subnet *subnet, struct port_ref ref)
 {
     const struct port *port = subnet_port(subnet, ref);

@@ -5,6 +5,7 @@
 #include "io/journal.h"
 #include "io/sminfo.h"
 #include "io/smp.h"
+#include "observe/observer.h"
 #include "program/congestion.h"
 #include "program/programmer.h"
 #include "role/role.h"
@@ -44,8 +45,8 @@ static void set_windows(struct sm *sm)
     scheduler_set_windows(sm->smps, options->max_wire_smps, options->max_smps_per_node);
 }
 
-struct sm *sm_new(const struct sm_env *env, const struct config *config,
-                  const struct m_key_ring *keys)
+static struct sm *new_core(const struct sm_env *env, const struct config *config,
+                           const struct m_key_ring *keys)
 {
     struct sm *sm = xcalloc(1, sizeof(*sm));
 
@@ -78,10 +79,36 @@ struct sm *sm_new(const struct sm_env *env, const struct config *config,
     return sm;
 }
 
+struct sm *sm_new(const struct sm_env *env, const struct config *config,
+                  const struct m_key_ring *keys)
+{
+    struct sm *sm = new_core(env, config, keys);
+
+    sm->observes = config->options.observe;
+    if (sm->observes)
+        sm->observer = observer_new(sm, NULL);
+    return sm;
+}
+
+struct sm *sm_new_for_one_pass(const struct sm_env *env, const struct config *config,
+                               const struct m_key_ring *keys, const struct subnet *stored)
+{
+    struct sm *sm = new_core(env, config, keys);
+
+    sm->observer = observer_new(sm, stored);
+    return sm;
+}
+
+struct port_ref sm_own_port(const struct sm *sm)
+{
+    return sm->self;
+}
+
 void sm_free(struct sm *sm)
 {
     if (!sm)
         return;
+    observer_free(sm->observer);
     split_free(sm->split);
     serve_free(sm->serve);
     congestion_free(sm->congestion);
@@ -140,6 +167,10 @@ void sm_receive(struct sm *sm, const struct mad *mad)
 {
     const struct umad_hdr *header = mad->data;
 
+    if (sm->observer) {
+        observer_receive(sm, mad);
+        return;
+    }
     if (is_smp(header) && scheduler_receive(sm->smps, mad, sm->env.now_us(sm->env.context)))
         return;
     wake(sm);
@@ -163,7 +194,9 @@ void sm_db_writer_event(struct sm *sm, const struct db_writer_event *event)
         sm->epoch_ms = event->epoch_ms;
         sm->now_at_ms = sm->now_us / US_PER_MS + event->epoch_ms;
     }
-    if (event->news == DB_WRITER_LOADED)
+    if (event->news == DB_WRITER_LOADED && sm->observer)
+        observer_loaded(sm, event);
+    else if (event->news == DB_WRITER_LOADED)
         role_loaded(sm, event);
     else if (event->news == DB_WRITER_COMMITTED)
         journal_committed(sm, event->result);
@@ -174,7 +207,10 @@ void sm_db_writer_event(struct sm *sm, const struct db_writer_event *event)
 void sm_job_done(struct sm *sm, struct sm_job *job)
 {
     (void)job;
-    round_job_done(sm);
+    if (sm->observer)
+        observer_job_done(sm);
+    else
+        round_job_done(sm);
 }
 
 void sm_reload(struct sm *sm, const struct config *config, const struct m_key_ring *keys,
@@ -191,6 +227,11 @@ void sm_reload(struct sm *sm, const struct config *config, const struct m_key_ri
         log_error("%s; the configuration stays as it is", error);
         return;
     }
+    if (sm->observer) {
+        cow_replace(&sm->config, cow_retain(config));
+        observer_reloaded(sm);
+        return;
+    }
     policy_reloaded(sm, error, uid);
     if (sm->subnet) {
         discovery_ask_all(sm, DISCOVERY_END_PORTS);
@@ -202,7 +243,10 @@ void sm_reload(struct sm *sm, const struct config *config, const struct m_key_ri
 void sm_stop(struct sm *sm)
 {
     wake(sm);
-    role_stop(sm);
+    if (sm->observer)
+        observer_stop(sm);
+    else
+        role_stop(sm);
 }
 
 static int64_t step_sa(struct sm *sm)
@@ -235,19 +279,24 @@ static int64_t step_wire(struct sm *sm)
     return MIN(polls_us, smps_us);
 }
 
-int64_t sm_step(struct sm *sm)
+static int64_t step_manager(struct sm *sm)
 {
-    sm->step_again = false;
-    wake(sm);
     int64_t parts_us = step_parts(sm);
 
     /* Planning may have taken long. */
     wake(sm);
     int64_t wire_us = step_wire(sm);
 
-    if (sm->step_again)
-        return sm->now_us;
-    return MIN(MIN(parts_us, wire_us), sm->now_us + TICK_US);
+    return MIN(parts_us, wire_us);
+}
+
+int64_t sm_step(struct sm *sm)
+{
+    sm->step_again = false;
+    wake(sm);
+    int64_t due_us = sm->observer ? observer_step(sm) : step_manager(sm);
+
+    return sm->step_again ? sm->now_us : MIN(due_us, sm->now_us + TICK_US);
 }
 
 enum ib_sm_state sm_state(const struct sm *sm)
@@ -257,6 +306,8 @@ enum ib_sm_state sm_state(const struct sm *sm)
 
 bool sm_settled(const struct sm *sm)
 {
+    if (sm->observer)
+        return observer_is_settled(sm);
     return role_is_settled(sm) &&
            (!role_is_leading(sm) || (round_idle(sm) && journal_idle(sm) && serve_idle(sm) &&
                                      traps_idle(sm) && !congestion_progressing(sm)));

@@ -165,7 +165,8 @@ static const char *sa_fault(const struct packet *packet)
     if (is_rmpp(packet) && (length < SA_HEADER_SIZE || (stride ? (length - SA_HEADER_SIZE) % stride
                                                                : length - SA_HEADER_SIZE)))
         return "the length is not that of whole records";
-    if (ib_get(packet->sa.sm_key, IB_FIELD(0, 64)))
+    if (packet->header.method != UMAD_SA_METHOD_GET_TABLE &&
+        ib_get(packet->sa.sm_key, IB_FIELD(0, 64)))
         return "the SA sent a key";
     return NULL;
 }

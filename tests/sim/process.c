@@ -2,6 +2,7 @@
 #include "sim/process.h"
 
 #include "../../src/daemon/key_file.h"
+#include "fabric/model.h"
 #include "sqlsm/base/log.h"
 
 #include <utlist.h>
@@ -114,7 +115,9 @@ static const struct config *load(struct sim_sm *sm, char **error)
 {
     const struct config *config = sim_load_config(sm, error);
 
-    if (config && key_file_use(sm->db_path, &sm->keys, config->options.m_key, error) != 0) {
+    if (config && config->options.observe) {
+        sm->keys = (struct m_key_ring){.keys = {config->options.m_key}, .n = 1};
+    } else if (config && key_file_use(sm->db_path, &sm->keys, config->options.m_key, error) != 0) {
         cow_release(config);
         return NULL;
     }
@@ -198,7 +201,8 @@ static void start_core(struct process *process, const struct config *config)
 
     for (size_t name = 0; name < COUNT_OF(runs); name++)
         process->threads[name].timer = (struct timer){.fire = runs[name], .context = process};
-    process->agent = agent_open(sm->port, true, receive, process);
+    process->agent = agent_open(sm->port, !config->options.observe, receive, process);
+    process->agent->watched = true;
     struct sm_env env = {.context = process,
                          .transport = {send_mad, process},
                          .now_us = process_now_us,

@@ -200,10 +200,13 @@ void trace_event(struct sim_sm *sm, const struct db_writer_event *event)
 
 void trace_milestone(const struct sim_sm *sm, enum sm_milestone milestone)
 {
-    static const char *const names[] = {
-        [SM_BECAME_MASTER] = "master", [SM_BECAME_STANDBY] = "standby",
-        [SM_SUBNET_UP] = "subnet up",  [SM_M_KEY_SETTLED] = "M_Key settled",
-        [SM_STOPPED] = "stopped",      [SM_FAILED] = "failed"};
+    static const char *const names[] = {[SM_BECAME_MASTER] = "master",
+                                        [SM_BECAME_STANDBY] = "standby",
+                                        [SM_SUBNET_UP] = "subnet up",
+                                        [SM_M_KEY_SETTLED] = "M_Key settled",
+                                        [SM_SUBNET_SEEN] = "subnet seen",
+                                        [SM_STOPPED] = "stopped",
+                                        [SM_FAILED] = "failed"};
     char line[32];
 
     if (!is_on(sm))

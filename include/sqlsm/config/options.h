@@ -48,6 +48,9 @@ struct options {
     unsigned sweep_interval; /* Seconds; 0 turns light sweeps off. */
     bool sweep_on_trap, force_heavy_sweep, reassign_lids;
     unsigned scrub_rate; /* Reads a second; 0 turns the scrub off. */
+    bool observe;
+    unsigned observe_interval; /* Seconds. */
+    unsigned observe_rate;     /* MADs a second; 0 is no limit. */
     unsigned max_wire_smps, max_smps_per_node;
     unsigned transaction_timeout, long_transaction_timeout, transaction_retries;
     unsigned max_msg_fifo_timeout, cc_max_outstanding_mads;

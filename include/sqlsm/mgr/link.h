@@ -42,6 +42,8 @@ void link_read_switch(struct subnet *subnet, node_id id, const uint8_t *switch_i
 void link_read_port(struct subnet *subnet, struct port_ref ref, const uint8_t *port_info);
 /* As its cable's best, if it is that, or if it is all that the ports are now allowed. */
 void link_record_rate(struct subnet *subnet, struct port_ref ref);
+/* The best that both ends of this live cable have enabled. */
+struct ib_link_rate link_enabled_rate(const struct subnet *subnet, struct port_ref ref);
 bool link_port_differs(const struct port *port, const uint8_t *port_info);
 bool link_port_drifted(const struct port *port, const uint8_t *port_info); /* In what we set. */
 /* "PortInfo (LID 5 -> 77)", never with the M_Key. The caller frees it. */

@@ -17,6 +17,7 @@ enum sm_milestone {
     SM_BECAME_MASTER,
     SM_BECAME_STANDBY,
     SM_SUBNET_UP,
+    SM_SUBNET_SEEN,   /* With the option `observe`: a change that it has seen is stored. */
     SM_M_KEY_SETTLED, /* Every present port holds the configured M_Key. */
     SM_STOPPED,       /* After sm_stop, or when running once: nothing is left to do. */
     SM_FAILED,        /* It cannot run, and has logged why. */
@@ -46,6 +47,14 @@ struct m_key_ring {
 /* Keeps its own reference to the configuration. It starts at the first sm_step. */
 NEVER_NULL struct sm *sm_new(const struct sm_env *env, const struct config *config,
                              const struct m_key_ring *keys);
+/* One that reads the whole fabric once, tables and all, at observe_rate, and then reaches
+ * SM_STOPPED with the result in sm_subnet. It starts from `stored` (NULL for nothing) as a real
+ * start would, but sends no Set and decides nothing. It calls neither to_db_writer nor start_job.
+ */
+NEVER_NULL struct sm *sm_new_for_one_pass(const struct sm_env *env, const struct config *config,
+                                          const struct m_key_ring *keys,
+                                          const struct subnet *stored);
+struct port_ref sm_own_port(const struct sm *sm); /* Node 0 until it has been read. */
 /* No job may be running, and no other thread may be inside the calls below. */
 void sm_free(struct sm *sm);
 

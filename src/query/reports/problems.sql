@@ -89,6 +89,8 @@ found (level, kind, subject, detail) AS (
     FROM partitions
     WHERE pkey NOT IN (SELECT pkey & 0x7fff FROM mcast_groups
                        WHERE mgid GLOB 'ff1?:401b:????::ffff:ffff')
+        -- Another SM's SA hides the groups of partitions that we are not in.
+        AND (SELECT routing_engine FROM subnet) IS NOT 'another SM'
     UNION ALL
     SELECT iif(kind GLOB 'missing*', 'notice', 'warning'), 'miscabled', ifnull(expected, found),
            CASE WHEN found IS NULL THEN 'in the plan, but not in the fabric'
@@ -132,8 +134,9 @@ found (level, kind, subject, detail) AS (
     FROM counter_freshness WHERE trouble IS NOT NULL
     UNION ALL
     -- Twin GUIDs, silent nodes, full P_Key tables, refused joins, drift and the like.
-    SELECT CASE WHEN kind IN ('routing', 'no_lid', 'policy_held', 'keys_held') THEN 'critical'
-                WHEN kind IN ('drift', 'replan_advised') THEN 'notice' ELSE 'warning' END,
+    SELECT CASE WHEN kind IN ('routing', 'no_lid', 'policy_held', 'keys_held', 'unreachable',
+                              'duplicate_lid', 'masters') THEN 'critical'
+                WHEN kind IN ('drift', 'replan_advised', 'groups_unknown') THEN 'notice' ELSE 'warning' END,
            kind, ifnull((SELECT name FROM known_nodes WHERE guid = node_guid) || '/' || port, 'subnet'),
            text || ' (' || at || ')'
     FROM notes

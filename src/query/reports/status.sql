@@ -4,7 +4,7 @@
 SELECT 'daemon' AS item,
        CASE WHEN role IS NULL THEN iif(alive, 'warning', 'unknown')
             WHEN NOT alive THEN 'critical'
-            WHEN role IN ('master', 'standby') THEN 'ok' ELSE 'warning' END AS level,
+            WHEN role IN ('master', 'standby', 'observer') THEN 'ok' ELSE 'warning' END AS level,
        CASE WHEN role IS NULL THEN iif(alive, 'starting', 'none has run on this copy')
             WHEN NOT alive THEN 'not running' || iif(role = 'stopped', '', '; it ended as ' || role)
             ELSE 'running as ' || role || ifnull(' on ' || guid, '') END AS value
@@ -20,16 +20,21 @@ SELECT 'subnet', iif(subnet_up, 'ok', 'warning'), iif(subnet_up, 'up', iif(EXIST
                                 'not up: it has no routes', 'being brought up'))
 FROM daemon WHERE alive AND role = 'master'
 UNION ALL
+SELECT 'subnet', iif(subnet_up, 'ok', 'warning'),
+       iif(subnet_up, 'observed: another SM manages it', 'not read yet')
+FROM daemon WHERE alive AND role = 'observer'
+UNION ALL
 SELECT 'standby', iif(replication IN ('off', 'in step'), 'ok', 'warning'),
        iif(replication = 'off', 'no pair is configured'
            || iif(role = 'standby', ', so this copy does not follow the master', ''),
            printf('%s, lag %d', replication, lag) || ifnull(', partner ' || partner_guid, ''))
-FROM daemon WHERE alive AND role IS NOT NULL
+FROM daemon WHERE alive AND role <> 'observer'
 UNION ALL
 SELECT 'split', 'critical', 'the partner is master too: the fabric is split between the pair'
 FROM daemon WHERE alive AND replication = 'two masters'
 UNION ALL
-SELECT 'own link', 'critical', 'down: this SM cannot reach the fabric'
+SELECT 'own link', 'critical', iif(role = 'observer', 'down, or it wants an m_key: the database is not kept up',
+                                   'down: this SM cannot reach the fabric')
 FROM daemon WHERE alive AND own_link_down
 UNION ALL
 SELECT 'disk', 'critical', 'commits are failing: the database is behind the fabric'
