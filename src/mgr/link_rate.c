@@ -136,12 +136,13 @@ struct ib_link_rate link_enabled_rate(const struct subnet *subnet, struct port_r
 void link_record_rate(struct subnet *subnet, struct port_ref ref)
 {
     const struct port *port = subnet_port(subnet, ref);
+    const struct port *peer = subnet_port(subnet, port->cable.peer);
     struct cable cable = port->cable;
     unsigned mbps = node_link_rate(subnet_node(subnet, ref.node), ref.port).mbps;
 
-    if (!cable.live || mbps == cable.best_mbps)
+    if (!cable.live || !peer || mbps == cable.best_mbps)
         return;
-    if (mbps > cable.best_mbps || (mbps && is_held_back(port, subnet_port(subnet, cable.peer)))) {
+    if (mbps > cable.best_mbps || (mbps && is_held_back(port, peer))) {
         cable.best_mbps = mbps;
         subnet_set_cable(subnet, ref, cable);
     }
