@@ -84,3 +84,13 @@ eventually grep -q leaf3/3 hung
 signal service TERM
 wait "${daemons[service]}" || fail 'it did not stop cleanly'
 unset 'daemons[service]'
+
+echo 'It reads beside OpenSM, on that port, and sends nothing but Gets'
+kill_daemon host1
+OSM_CACHE_DIR=$work/host2 OSM_TMP_DIR=$work/host2 launch host2 opensm -F /dev/null -f log -d2
+await_up host2
+plant leaf4 3 PortRcvErrors 77
+exits 0 'read 44 of 44 ports' env SIM_HOST=host2 LD_PRELOAD="$build/tests/ibsim/tap.so $umad2sim" \
+    "$build/sqlsm-perfd" --db host1/state.db --once
+answers host1 "$rises WHERE name = 'leaf4'" leaf4,3,PortRcvErrors,77 || fail 'wrong rises'
+[ "$(cut -d' ' -f2 tap | sort -u)" = 01 ] || fail "it sent: $(sort -u tap)"

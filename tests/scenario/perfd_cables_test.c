@@ -77,6 +77,32 @@ static void the_allowance_follows_the_speed_and_the_policy(void **state)
     assert_rows(rig, BAD, "warning|leaf1/4 - spine2/1");
 }
 
+static void a_threshold_is_stored_only_if_set_and_a_bad_one_is_refused(void **state)
+{
+    static const char *const bad[] = {"0", "12", "-1e-12", "nan", "1e-12x", "1e-400"};
+    static const char stored[] =
+        "SELECT text GLOB '*bad_cable*', error_rate FROM policy, thresholds "
+        "WHERE kind = 'options'";
+    struct rig *rig = *state;
+
+    rig_start(rig, "bad_cable_error_rate 0.000000000001");
+    assert_rows(rig, stored, "0|1.0e-12");
+    sim_set_options(rig->sm, "bad_cable_error_rate\t2.5e-13  # stricter\r\n");
+    sim_reload(rig->sm);
+    sim_settle(rig->sim);
+    for (size_t i = 0; i < COUNT_OF(bad); i++) {
+        char *options = xasprintf("bad_cable_error_rate %s\n", bad[i]);
+
+        sim_mark(rig->sim);
+        sim_set_options(rig->sm, options);
+        sim_reload(rig->sm);
+        sim_settle(rig->sim);
+        assert_true(sim_logged(rig->sim, "valid values are 1e-20 to 1e-3"));
+        free(options);
+    }
+    assert_rows(rig, stored, "1|2.5e-13");
+}
+
 static void errors_of_a_long_gap_are_spread_over_it(void **state)
 {
     struct rig *rig = *state;
@@ -309,6 +335,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         rig_test(errors_are_judged_at_once_against_a_whole_windows_allowance),
         rig_test(the_allowance_follows_the_speed_and_the_policy),
+        rig_test(a_threshold_is_stored_only_if_set_and_a_bad_one_is_refused),
         rig_test(errors_of_a_long_gap_are_spread_over_it),
         rig_test(two_link_downs_in_a_day_are_bad),
         rig_test(a_rebooting_host_or_switch_leaves_its_cables_blameless),
