@@ -91,11 +91,16 @@ configure() {
     printf '%s\n' "${@:2}" >>"$1/sqlsm.conf"
 }
 
-# start_daemon NODE [FLAG...]: it reads none of this machine's own files.
-start_daemon() {
+# prepare_daemon NODE: so that it reads none of this machine's own files.
+prepare_daemon() {
     [ -e "$1/drain.conf" ] ||
         configure "$1" 'drain_file drain.conf' 'qos_policy_file (null)' 'guid2lid_file (null)'
     touch "$1/drain.conf"
+}
+
+# start_daemon NODE [FLAG...]
+start_daemon() {
+    prepare_daemon "$1"
     launch "$1" "$build/sqlsmd" --db state.db -f log -F sqlsm.conf -P partitions.conf "${@:2}"
 }
 

@@ -1,6 +1,7 @@
 #include "sqlsm/base/heap.h"
 #include "sqlsm/base/text.h"
 #include "sqlsm/daemon/daemon.h"
+#include "sqlsm/daemon/dry_run.h"
 #include "sqlsm/ha/connection.h"
 
 #include <errno.h>
@@ -64,7 +65,11 @@ int main(int argc, char **argv)
     int status = EXIT_USAGE;
 
     heap_tune();
-    if (flags_parse(argc, argv, &flags, &error) == 0)
+    bool parsed = flags_parse(argc, argv, &flags, &error) == 0;
+
+    if (parsed && flags.action == FLAGS_DRY_RUN)
+        status = (int)dry_run(&flags, &error);
+    else if (parsed)
         status = act(&flags, &error) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
     if (error) {
         text_printable(printable, sizeof(printable), error, strlen(error));

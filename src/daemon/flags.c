@@ -8,7 +8,19 @@
 #include <getopt.h>
 #include <string.h>
 
-enum special { SETS_OPTION, CONFIG, WRITE_CONFIG, CHECK, HELP, VERSION, VERBOSE, DEBUG };
+enum special {
+    SETS_OPTION,
+    CONFIG,
+    WRITE_CONFIG,
+    CHECK,
+    DRY_RUN,
+    TOPOLOGY,
+    JSON,
+    HELP,
+    VERSION,
+    VERBOSE,
+    DEBUG
+};
 enum { FIRST_CODE = 256, DEFAULT_LOG_FLAGS = 0x03 };
 
 /* A flag sets `option` to its argument, or to `value` if it takes none. Those without help are
@@ -21,6 +33,10 @@ static const struct flag {
     {0, "db", "FILE", "db_file", .help = "the database (" CONFIG_DEFAULT_DB_FILE ")"},
     {'F', "config", "FILE", .help = "options (" CONFIG_DEFAULT_FILE ")", CONFIG},
     {0, "check", .help = "check the configuration, touching nothing, and exit", CHECK},
+    {0, "dry-run", .help = "print what a start would do, touching nothing, and exit", DRY_RUN},
+    {0, "topology", "FILE", .help = "with --dry-run: ibnetdiscover's output, as the fabric",
+     TOPOLOGY},
+    {0, "json", .help = "with --dry-run: print JSON", JSON},
     {'c', "create-config", "FILE", .help = "write every option to FILE and exit", WRITE_CONFIG},
     {0, "observe", NULL, "observe", "TRUE",
      .help = "follow another SM's subnet, and change nothing"},
@@ -149,6 +165,15 @@ static void apply(struct flags *flags, const struct flag *flag, const char *type
     case CHECK:
         flags->action = FLAGS_CHECK;
         break;
+    case DRY_RUN:
+        flags->action = FLAGS_DRY_RUN;
+        break;
+    case TOPOLOGY:
+        flags->topology_file = argument;
+        break;
+    case JSON:
+        flags->json = true;
+        break;
     case HELP:
         flags->action = FLAGS_HELP;
         break;
@@ -244,9 +269,13 @@ int flags_parse(int argc, char **argv, struct flags *out, char **error)
     }
     if (out->action == FLAGS_WRITE_CONFIG)
         drop_single_run_flags(out);
-    if (optind == argc)
+    if (optind < argc)
+        *error = xasprintf("unexpected argument `%s`; see sqlsmd --help", argv[optind]);
+    else if ((out->topology_file || out->json) && out->action < FLAGS_HELP &&
+             out->action != FLAGS_DRY_RUN)
+        *error = xasprintf("%s goes with --dry-run", out->json ? "--json" : "--topology");
+    else
         return 0;
-    *error = xasprintf("unexpected argument `%s`; see sqlsmd --help", argv[optind]);
     return -EINVAL;
 }
 

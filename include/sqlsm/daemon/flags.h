@@ -6,8 +6,17 @@
 #include <stdio.h>
 
 struct flags {
-    enum { FLAGS_RUN, FLAGS_CHECK, FLAGS_WRITE_CONFIG, FLAGS_HELP, FLAGS_VERSION } action;
+    enum {
+        FLAGS_RUN,
+        FLAGS_CHECK,
+        FLAGS_DRY_RUN,
+        FLAGS_WRITE_CONFIG,
+        FLAGS_HELP,
+        FLAGS_VERSION
+    } action;
     const char *config_file, *output_file;
+    const char *topology_file; /* This and `json` are for FLAGS_DRY_RUN. */
+    bool json;
     ARRAY(struct config_override) overrides;
     ARRAY(char *) texts; /* What the overrides point to, besides argv. */
 };

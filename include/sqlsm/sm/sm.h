@@ -47,13 +47,15 @@ struct m_key_ring {
 /* Keeps its own reference to the configuration. It starts at the first sm_step. */
 NEVER_NULL struct sm *sm_new(const struct sm_env *env, const struct config *config,
                              const struct m_key_ring *keys);
-/* One that reads the whole fabric once, tables and all, at observe_rate, and then reaches
+/* One that reads the whole fabric once, with its LFTs, at observe_rate, and then reaches
  * SM_STOPPED with the result in sm_subnet. It starts from `stored` (NULL for nothing) as a real
  * start would, but sends no Set and decides nothing. It calls neither to_db_writer nor start_job.
  */
 NEVER_NULL struct sm *sm_new_for_one_pass(const struct sm_env *env, const struct config *config,
                                           const struct m_key_ring *keys,
                                           const struct subnet *stored);
+/* After that pass: only what a start would have read by the time that it decides. */
+const struct subnet *sm_subnet_at_decision(const struct sm *sm);
 struct port_ref sm_own_port(const struct sm *sm); /* Node 0 until it has been read. */
 /* No job may be running, and no other thread may be inside the calls below. */
 void sm_free(struct sm *sm);

@@ -39,6 +39,7 @@ void observer_free(struct observer *observer)
     cow_release(observer->judge.suspects);
     cow_release(observer->groups.gathered);
     cow_release(observer->stored);
+    cow_release(observer->at_decision);
     cow_release(observer->recorded);
     free(observer->link_news);
     free(observer->announcement);
@@ -156,14 +157,14 @@ static void begin_walk(struct sm *sm)
     journal_new_episode(sm);
     discovery_reset(sm);
     discovery_find_self(sm, observer->own_node_info);
-    if (!sm->observes) {
+    if (!sm->observes)
         discovery_ask_all(sm, DISCOVERY_RESUME);
-        sm->subnet->distrusted |= sm->subnet->master_guid != sm->env.port_guid;
-    }
     if (!observer->has_walked)
         discovery_ask_description(sm, sm->self);
     discovery_ask_all(sm, DISCOVERY_WALK);
     discovery_begin(sm);
+    if (!sm->observes && (sm->subnet->distrusted || sm->subnet->master_guid != sm->env.port_guid))
+        discovery_distrust(sm, "we were not the last master");
     retry_silent_nodes(sm);
     enter(sm, OBSERVER_WALKING);
 }
@@ -235,6 +236,17 @@ static void abandon_walk(struct sm *sm)
         observed_begin(sm->subnet);
 }
 
+/* Returns whether that has given the discovery more to do. */
+static bool read_as_a_start_does(struct sm *sm)
+{
+    bool reading = false;
+
+    for_each_node (node, sm->subnet)
+        reading |= discovery_read_tables(sm, node->id);
+    sm->step_again |= reading;
+    return reading;
+}
+
 static void step_walk(struct sm *sm)
 {
     struct observer *observer = sm->observer;
@@ -245,9 +257,11 @@ static void step_walk(struct sm *sm)
         lose_own_port(sm);
         return;
     }
-    if (!discovery_advance(sm))
+    if (!discovery_advance(sm) || (!sm->observes && read_as_a_start_does(sm)))
         return;
     discovery_end(sm);
+    if (!sm->observes)
+        cow_replace(&observer->at_decision, subnet_snapshot(sm->subnet));
     schedule_silent_nodes(sm);
     observer->link_news = xstrdup(journal_cause(sm));
     tables_want_changed(sm, observer->has_walked ? observer->recorded : NULL);
@@ -339,11 +353,9 @@ static void step_rest(struct sm *sm)
 
 static void step_tables(struct sm *sm)
 {
-    enum subject last = sm->observes ? SUBJECT_LFT : SUBJECT_SL2VL;
-
     /* The SA is addressed by the index of our default P_Key. */
-    if (tables_are_due(sm, last))
-        tables_step(sm, last, false);
+    if (tables_are_due(sm, SUBJECT_LFT))
+        tables_step(sm, SUBJECT_LFT, false);
     else if (!tables_read_own_keys(sm))
         ask_sms(sm);
 }
@@ -463,6 +475,11 @@ void observer_stop(struct sm *sm)
 {
     if (sm->observer->state < OBSERVER_STOPPING)
         finish(sm);
+}
+
+const struct subnet *sm_subnet_at_decision(const struct sm *sm)
+{
+    return sm->observer->at_decision;
 }
 
 bool observer_is_settled(const struct sm *sm)

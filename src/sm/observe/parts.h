@@ -86,7 +86,7 @@ struct observer {
     /* observer.c */
     enum observer_state state;
     struct read_only gate;
-    const struct subnet *stored;
+    const struct subnet *stored, *at_decision; /* For a single pass. */
     int64_t due_us, pass_began_us, walk_due_us;
     struct backoff own_port, silent_nodes;
     bool walked;     /* In this pass. */
