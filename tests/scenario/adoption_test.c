@@ -3,6 +3,7 @@
 
 #include <infiniband/umad_sm.h>
 #include <stdio.h>
+#include <string.h>
 
 #define ADOPT "adopt_routes TRUE"
 enum { LIDS = 256 };
@@ -238,6 +239,106 @@ static void a_second_switch_over_adopts_again(void **state)
     assert_int_equal(lft_sets(sim), 0);
 }
 
+static void a_crash_at_any_stage_of_the_switch_over_moves_no_route(void **state)
+{
+    (void)state;
+    for (unsigned steps = 50, done = 0; !done; steps += 61) {
+        struct sim *sim = sim_new(steps);
+
+        fabric_tree2(sim->fabric, 3, 2, 2);
+        run_other_sm(sim);
+        struct sim_sm *sm = sim_add_sm(sim, "host1", ADOPT);
+
+        sim_start(sm);
+        for (unsigned i = 0; i < steps && !sm->reached[SM_SUBNET_UP]; i++)
+            sim_step(sim, sim_now_us(sim) + SECONDS(1));
+        done = sm->reached[SM_SUBNET_UP];
+        sim_restart(sm);
+        settle(sim);
+        assert_engine(sm, "adopted");
+        assert_int_equal(lft_sets(sim), 0);
+        sim_free(sim);
+    }
+}
+
+/* Takes away each spine's routes to the hosts that nobody reaches through it. */
+static void leave_gaps(struct sim *sim)
+{
+    for_each_item (device, &sim->fabric->devices) {
+        bool idle = strncmp((*device)->name, "spine", 5) == 0;
+
+        for (unsigned port = 1; idle && port <= (*device)->n_ports; port++)
+            for (unsigned lid = 1; (*device)->ports[port].peer && lid < LIDS; lid++) {
+                const struct device_port *far = (*device)->ports[port].peer;
+
+                idle &= device_route(far->device, lid) != far->number ||
+                        lid == fabric_lid(sim->fabric, (*device)->name);
+            }
+        for (unsigned lid = 1; idle && lid < LIDS; lid++)
+            if (lid != fabric_lid(sim->fabric, (*device)->name) &&
+                lid != fabric_lid(sim->fabric, "host1"))
+                device_set_route(*device, lid, IB_NO_ROUTE);
+    }
+}
+
+static void assert_hosts_are_joined(struct sim_sm *sm, unsigned n_hosts)
+{
+    struct fabric *fabric = sm->sim->fabric;
+    char from[32], to[32];
+
+    for (unsigned pair = 0; pair < n_hosts * n_hosts; pair++) {
+        snprintf(from, sizeof(from), "host%u", pair / n_hosts + 1);
+        snprintf(to, sizeof(to), "host%u", pair % n_hosts + 1);
+        assert_true(
+            strcmp(from, to) == 0 ||
+            fabric_delivers(fabric_end_port(fabric, from), fabric_end_port(fabric, to), 0xffff, 0));
+    }
+    sim_assert_passes(sm->sim, fabric_check_no_credit_loop(sm->port));
+    sim_assert_passes(sm->sim, sim_check_violations(sm->sim));
+}
+
+static void random_faults_never_part_the_hosts_of_tables_with_gaps(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 4; seed++) {
+        struct sim *sim = sim_new(seed);
+        char name[32];
+
+        fabric_tree3(sim->fabric, 4);
+        run_other_sm(sim);
+        uint64_t whole = digest(sim);
+
+        leave_gaps(sim);
+        assert_int_not_equal(digest(sim), whole);
+        struct sim_sm *sm = sim_add_sm(sim, "host1", ADOPT);
+
+        sim_start(sm);
+        sim_settle(sim);
+        assert_int_equal(lft_sets(sim), 0);
+        sim->fabric->watch_for_loops = true;
+        for (uint64_t i = 0; i < 8; i++) {
+            uint64_t dice = hash_u64(seed << 8 | i);
+
+            snprintf(name, sizeof(name), "middle%u", (unsigned)(dice % 8 + 1));
+            struct device_port *end = fabric_port(sim->fabric, name, dice / 8 % 4 + 1);
+            struct device_port *far = end->peer;
+
+            fabric_unlink(sim->fabric, name, end->number);
+            sim_settle(sim);
+            assert_hosts_are_joined(sm, 16);
+            sim_restart(sm);
+            sim_mark(sim);
+            sim_settle(sim);
+            assert_int_equal(lft_sets(sim), 0);
+            fabric_link(sim->fabric, name, end->number, far->device->name, far->number);
+            sim_settle(sim);
+            assert_hosts_are_joined(sm, 16);
+        }
+        assert_engine(sm, "adopted");
+        sim_free(sim);
+    }
+}
+
 static void assert_refused(struct sim *sim, const char *reason)
 {
     struct sim_sm *sm = sim_bring_up(sim, "host1", ADOPT);
@@ -285,6 +386,8 @@ int main(void)
         sim_test(a_standby_keeps_them_too),
         sim_test(they_are_rebalanced_only_when_that_is_written),
         sim_test(a_second_switch_over_adopts_again),
+        cmocka_unit_test(a_crash_at_any_stage_of_the_switch_over_moves_no_route),
+        cmocka_unit_test(random_faults_never_part_the_hosts_of_tables_with_gaps),
         sim_test(a_route_that_does_not_arrive_is_refused),
         sim_test(a_credit_loop_is_refused),
     };

@@ -120,12 +120,12 @@ static unsigned long figure(const struct run *run, const char *item)
 enum { KEYS_WATCHED = 8 };
 struct holding {
     struct device_port *port;
-    unsigned lid, keys[KEYS_WATCHED];
+    unsigned lid, reregisters, keys[KEYS_WATCHED];
 };
 
 static struct holding holding_of(struct device_port *port)
 {
-    struct holding holding = {port, (unsigned)port_get(port, PI_LID), {0}};
+    struct holding holding = {port, (unsigned)port_get(port, PI_LID), port->reregisters, {0}};
 
     for (unsigned i = 0; i < KEYS_WATCHED; i++)
         holding.keys[i] = port_pkey(port, i);
@@ -187,7 +187,7 @@ static struct run rehearse_and_start(struct sim_sm *sm, enum dry_run_result resu
     struct fabric *fabric = sm->sim->fabric;
     struct run run = rehearse(sm);
     ARRAY(struct holding) before = {0};
-    unsigned restarts = 0, lids = 0, gained = 0, lost = 0, moved = 0;
+    unsigned restarts = 0, lids = 0, gained = 0, lost = 0, moved = 0, told = 0;
 
     for_each_item (device, &fabric->devices)
         array_push(&before, holding_of(fabric_end_port(fabric, (*device)->name)));
@@ -202,6 +202,7 @@ static struct run rehearse_and_start(struct sim_sm *sm, enum dry_run_result resu
         lids += old->lid && old->lid != new.lid;
         gained += count_better(&new, old);
         lost += count_better(old, &new);
+        told += new.reregisters - old->reregisters;
         moved += count_moved(old, &new);
     }
     array_free(&before);
@@ -210,8 +211,10 @@ static struct run rehearse_and_start(struct sim_sm *sm, enum dry_run_result resu
     assert_int_equal(figure(&run, "keys_gained"), gained);
     assert_int_equal(figure(&run, "keys_lost"), lost);
     assert_int_equal(figure(&run, "pkey_indices_moved"), moved);
-    if (restarts == 0) /* Otherwise the hosts leave the routes, and come back. */
+    if (restarts == 0) { /* Otherwise the hosts leave the routes, and come back. */
         assert_blocks_as_told(&run, &fabric->counters);
+        assert_int_equal(figure(&run, "ports_to_reregister"), told);
+    }
     assert_int_equal(run.result, result);
     return run;
 }
