@@ -107,7 +107,9 @@ static void a_bad_flag_is_named(void **state)
     static const char *const cases[][2] = {
         {"-p 16", "-p"},
         {"--lmc x", "--lmc"},
-        {"-j", "-j is not a flag"},
+        {"-b", "-b is not a flag"},
+        {"--json", "--json goes with --dry-run"},
+        {"--topology f", "--topology goes with --dry-run"},
         {"--nonsense", "--nonsense is not a flag"},
         {"--db", "--db needs"},
         {"-f", "-f needs"},
