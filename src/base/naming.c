@@ -52,6 +52,19 @@ enum name_match naming_match(const char *typed, const char *name)
     return host && as_adapter == NAME_UNLIKE ? match_start(typed, host, ':') : as_adapter;
 }
 
+bool naming_same_host(const char *a, const char *b)
+{
+    size_t a_length = strcspn(a, " "), b_length = strcspn(b, " "), n = MIN(a_length, b_length);
+
+    return n > 0 && strncasecmp(a, b, n) == 0 &&
+           (a_length == b_length || (a_length > n ? a : b)[n] == '.');
+}
+
+bool naming_are_siblings(const char *a, const char *b)
+{
+    return naming_same_host(a, b) && strcasecmp(a, b) != 0;
+}
+
 static uint64_t extend_key(uint64_t key, char next)
 {
     return hash_u64(key + (uint64_t)tolower((unsigned char)next));

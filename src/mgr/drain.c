@@ -6,8 +6,14 @@
 
 #include <string.h>
 
-struct candidate {
+struct match {
     node_id node;
+    struct label name;
+};
+
+struct candidate {
+    ARRAY(struct match) matches; /* One node, or adapters of one host. */
+    bool ambiguous;
     unsigned rank; /* The lowest is the best. */
     size_t next;   /* 1 more than the index of another entry with the same key, or 0. */
 };
@@ -19,6 +25,20 @@ struct search {
     const struct node *node;
     const char *name;
 };
+
+static void add_match(struct candidate *best, const struct search *search, bool may_be_several)
+{
+    struct match match = {.node = search->node->id};
+
+    if (best->matches.n && best->matches.items[best->matches.n - 1].node == match.node)
+        return;
+    for_each_item (other, &best->matches)
+        best->ambiguous |= !may_be_several || search->node->type == IB_SWITCH ||
+                           !naming_are_siblings(other->name.text, search->name);
+    text_append(match.name.text, sizeof(match.name.text), "%s", search->name);
+    if (!best->ambiguous)
+        array_push(&best->matches, match);
+}
 
 /* A replacement often has its predecessor's name: draining means the one that is here, and
  * retiring the one that is not. */
@@ -33,12 +53,14 @@ static void consider(void *context, uint64_t key)
         enum name_match match = naming_match(entry->name, search->name);
         unsigned rank = 2 * match + (search->node->present == (entry->kind == DRAIN_RETIRE_NODE));
 
-        if (match == NAME_UNLIKE || (best->node && rank > best->rank))
+        if (match == NAME_UNLIKE || (best->matches.n && rank > best->rank))
             continue;
-        bool tied = best->node && rank == best->rank && best->node != search->node->id;
-
-        best->node = tied ? DRAIN_AMBIGUOUS : search->node->id;
+        if (rank < best->rank) {
+            best->matches.n = 0;
+            best->ambiguous = false;
+        }
         best->rank = rank;
+        add_match(best, search, entry->kind == DRAIN_RETIRE_NODE && match >= NAME_HOST);
     }
 }
 
@@ -64,11 +86,21 @@ static node_id node_of_guid(const struct subnet *subnet, uint64_t guid)
     return id ? id : subnet_find_port(subnet, guid).node;
 }
 
-/* A port for each entry, for the caller to free. */
-static struct port_ref *find_targets(const struct subnet *subnet, const struct drain_list *drain)
+static void take_matches(struct candidate *best, struct drain_target *target)
+{
+    if (best->matches.n)
+        target->port.node = best->ambiguous ? DRAIN_AMBIGUOUS : best->matches.items->node;
+    for (size_t i = 1; i < best->matches.n; i++)
+        array_push(&target->siblings, best->matches.items[i].node);
+    array_free(&best->matches);
+}
+
+/* One for each entry, for the caller to free. */
+static struct drain_target *find_targets(const struct subnet *subnet,
+                                         const struct drain_list *drain)
 {
     struct search search = {drain, .candidates = xcalloc(drain->n + 1, sizeof(struct candidate))};
-    struct port_ref *targets = xcalloc(drain->n + 1, sizeof(*targets));
+    struct drain_target *targets = xcalloc(drain->n + 1, sizeof(*targets));
 
     for (size_t i = 0; i < drain->n; i++) {
         if (!drain->entries[i].name)
@@ -85,9 +117,11 @@ static struct port_ref *find_targets(const struct subnet *subnet, const struct d
     for (size_t i = 0; i < drain->n; i++) {
         const struct drain_entry *entry = &drain->entries[i];
 
-        targets[i].node =
-            entry->name ? search.candidates[i].node : node_of_guid(subnet, entry->guid);
-        targets[i].port = (uint8_t)entry->port;
+        if (entry->name)
+            take_matches(&search.candidates[i], &targets[i]);
+        else
+            targets[i].port.node = node_of_guid(subnet, entry->guid);
+        targets[i].port.port = (uint8_t)entry->port;
     }
     cow_release(search.by_key);
     free(search.candidates);
@@ -194,7 +228,8 @@ static void repeat_unmet_drains(struct subnet *subnet, const struct drain_reques
 void drain_apply(struct subnet *subnet, const struct drain_request *request)
 {
     const struct drain_list *drain = request->config->drain;
-    struct port_ref *targets = find_targets(subnet, drain), nowhere = {0};
+    struct drain_target *targets = find_targets(subnet, drain);
+    struct port_ref nowhere = {0};
     const struct cow_map *marks = NULL;
     char objections[DRAIN_OBJECTIONS_SIZE] = "";
     bool loaded = request->before != request->config;
@@ -207,15 +242,15 @@ void drain_apply(struct subnet *subnet, const struct drain_request *request)
 
         if (entry->kind != DRAIN_CABLE && entry->kind != DRAIN_SWITCH)
             continue;
-        const char *why = why_not_drained(subnet, targets[i]);
+        const char *why = why_not_drained(subnet, targets[i].port);
 
         if (why) {
             drain_object(request, entry, why, objections);
             continue;
         }
-        mark(&marks, targets[i], entry->reason);
+        mark(&marks, targets[i].port, entry->reason);
         if (entry->kind == DRAIN_CABLE)
-            mark(&marks, subnet_port(subnet, targets[i])->cable.peer, entry->reason);
+            mark(&marks, subnet_port(subnet, targets[i].port)->cable.peer, entry->reason);
     }
     for_each_node (node, subnet)
         follow_marks(subnet, node->id, marks);
@@ -225,5 +260,7 @@ void drain_apply(struct subnet *subnet, const struct drain_request *request)
              !loaded)
         log_warn("lines of the drain file have no effect: %s", objections);
     cow_release(marks);
+    for (size_t i = 0; i < drain->n; i++)
+        array_free(&targets[i].siblings);
     free(targets);
 }

@@ -104,9 +104,20 @@ static const char *take_up(struct subnet *subnet, const struct drain_request *re
     return NULL;
 }
 
+static const char *take_up_all(struct subnet *subnet, const struct drain_request *request,
+                               const struct drain_entry *entry, const struct drain_target *target)
+{
+    const char *why = take_up(subnet, request, entry, target->port);
+
+    for_each_item (sibling, &target->siblings)
+        if (!why)
+            why = take_up(subnet, request, entry, (struct port_ref){*sibling, 0});
+    return why;
+}
+
 /* A line that found nothing stays a problem while it is in the file, in the note on no node. */
 static void take_up_new_lines(struct subnet *subnet, const struct drain_request *request,
-                              const struct port_ref *targets)
+                              const struct drain_target *targets)
 {
     const struct port_ref nowhere = {0};
     const struct note *failed = subnet_find_note(subnet, NOTE_RETIREMENT, nowhere);
@@ -123,7 +134,7 @@ static void take_up_new_lines(struct subnet *subnet, const struct drain_request 
         if (!is_retirement(entry))
             continue;
         if (!cow_map_find(old, label_key(label.text)))
-            why = take_up(subnet, request, entry, targets[i]);
+            why = take_up_all(subnet, request, entry, &targets[i]);
         else if (failed && strstr(failed->text, label.text))
             why = "it found nothing to retire when it was added";
         if (why)
@@ -167,7 +178,7 @@ static void follow_notes(struct subnet *subnet, const struct drain_request *requ
 }
 
 void retirement_apply(struct subnet *subnet, const struct drain_request *request,
-                      const struct port_ref *targets, char objections[DRAIN_OBJECTIONS_SIZE])
+                      const struct drain_target *targets, char objections[DRAIN_OBJECTIONS_SIZE])
 {
     const struct drain_list *drain = request->config->drain;
 
@@ -175,13 +186,13 @@ void retirement_apply(struct subnet *subnet, const struct drain_request *request
         take_up_new_lines(subnet, request, targets);
     follow_notes(subnet, request);
     for (size_t i = 0; i < drain->n; i++) {
-        if (!is_standing(&drain->entries[i]) || !subnet_node(subnet, targets[i].node))
+        if (!is_standing(&drain->entries[i]) || !subnet_node(subnet, targets[i].port.node))
             continue;
-        if (is_there(subnet, targets[i]))
+        if (is_there(subnet, targets[i].port))
             drain_object(request, &drain->entries[i],
                          "the node is in the fabric, and only a missing one is retired",
                          objections);
         else
-            retire(subnet, request, targets[i]);
+            retire(subnet, request, targets[i].port);
     }
 }

@@ -73,14 +73,17 @@ int command_cable(struct session *session, const struct report *report)
 {
     const char *port = session->words.n > 2 ? session->words.items[2] : NULL;
     const struct subnet *subnet = NULL;
-    struct named_node node;
+    struct named_nodes nodes = {0};
     struct port_ref end;
-    int rc = naming_find_port(session, session->words.items[1], port, &node);
+    int rc = naming_find_ports(session, session->words.items[1], port, &nodes);
 
     (void)report;
-    if (rc == QUERY_OK && (rc = session_load(session, 1 << TABLE_LFT, &subnet)) == QUERY_OK &&
-        (rc = naming_live_cable(session, subnet, &node, &end)) == QUERY_OK)
-        add_crossings(session, subnet, end);
+    if (rc == QUERY_OK)
+        rc = session_load(session, 1 << TABLE_LFT, &subnet);
+    for_each_item (node, &nodes.list)
+        if (rc == QUERY_OK && (rc = naming_live_cable(session, subnet, node, &end)) == QUERY_OK)
+            add_crossings(session, subnet, end);
+    array_free(&nodes.list);
     cow_release(subnet);
     return rc;
 }

@@ -10,9 +10,11 @@ enum { POLL_US = 250000 };
 
 struct log {
     struct session *session;
-    struct lines *lines;
-    sqlite3_stmt *change; /* Whose lines are being added. */
-    const char *node;
+    ARRAY(struct lines *) lines; /* For each node that is wanted, or one for all. */
+    sqlite3_stmt *change;        /* Whose lines are being added. */
+    const char *nodes;           /* Their GUIDs in JSON, or NULL. */
+    const char *node;            /* As `smq show` would take them. */
+    ARRAY(char *) guids;
     bool brief;
     size_t n_changes;
     int64_t seen;
@@ -53,11 +55,14 @@ static void add_history_line(void *context, sqlite3_stmt *line)
 
 static int add_lines(struct log *log, sqlite3_stmt *change, int64_t id)
 {
-    struct lines_read read;
+    struct lines_read read = {0}, of_one;
+    int rc = QUERY_OK;
 
     log->change = change;
-    int rc = lines_read(log->lines, id, add_history_line, log, &read);
-
+    for (size_t i = 0; rc == QUERY_OK && i < log->lines.n; i++) {
+        rc = lines_read(log->lines.items[i], id, add_history_line, log, &of_one);
+        read = (struct lines_read){read.n + of_one.n, read.has_more || of_one.has_more};
+    }
     if (rc == QUERY_OK && read.has_more) {
         char *more = xasprintf("... and more: smq show %" PRId64 "%s%s", id, log->node ? " " : "",
                                log->node ? log->node : "");
@@ -153,7 +158,7 @@ static int add_new_changes(struct log *log)
 
     parameters_integer(&parameters, "seen", log->seen);
     parameters_text(&parameters, "seen_at", log->seen_at);
-    parameters_text(&parameters, "node", log->node);
+    parameters_text(&parameters, "node_all", log->nodes);
     int rc = query_named(log->session, "changes_since", &parameters, add_change, log);
 
     parameters_free(&parameters);
@@ -174,7 +179,8 @@ static bool keep_up_with_file(struct log *log)
     if (state == STORE_FILE_REPLACED)
         session_warn(session, "%s has been removed or replaced; following what is there now",
                      session->db_file);
-    lines_forget_statements(log->lines);
+    for_each_item (lines, &log->lines)
+        lines_forget_statements(*lines);
     char *error = session_connect(session);
 
     if (error && was_open)
@@ -216,21 +222,55 @@ static int follow(struct log *log, const struct report *report, struct parameter
     return rc;
 }
 
+static int keep_guid(void *context, sqlite3_stmt *guid, bool row)
+{
+    struct log *log = context;
+
+    if (row)
+        array_push(&log->guids, xstrdup(column_text(guid, 0)));
+    return QUERY_OK;
+}
+
+static int open_lines(struct log *log, struct parameters *arguments)
+{
+    int rc = query_run(log->session, "log", "SELECT value FROM json_each(:node_all)", arguments,
+                       keep_guid, log);
+
+    for_each_item (argument, &arguments->list) {
+        if (strcmp(argument->name, "node_all") == 0)
+            log->nodes = argument->text;
+        if (strcmp(argument->name, log->guids.n > 1 ? "node_name" : "node") == 0)
+            log->node = argument->text;
+    }
+    for (size_t i = 0; i < MAX(log->guids.n, 1); i++)
+        array_push(&log->lines,
+                   lines_new(log->session, log->guids.n ? log->guids.items[i] : NULL, log->brief));
+    return rc;
+}
+
+static void close_lines(struct log *log)
+{
+    for_each_item (lines, &log->lines)
+        lines_free(*lines);
+    for_each_item (guid, &log->guids)
+        free(*guid);
+    array_free(&log->lines);
+    array_free(&log->guids);
+}
+
 static int add_changes(struct log *log, const struct report *report)
 {
     struct session *session = log->session;
     struct parameters arguments = {0};
     int rc = report_bind(session, report, &arguments);
 
-    for_each_item (argument, &arguments.list)
-        if (strcmp(argument->name, "node") == 0)
-            log->node = argument->text;
-    log->lines = lines_new(session, log->node, log->brief);
+    if (rc == QUERY_OK)
+        rc = open_lines(log, &arguments);
     if (rc == QUERY_OK && session_setting(session, "follow"))
         rc = follow(log, report, &arguments);
     else if (rc == QUERY_OK)
         rc = query_run(session, report->origin, report->sql, &arguments, add_change, log);
-    lines_free(log->lines);
+    close_lines(log);
     parameters_free(&arguments);
     return rc;
 }

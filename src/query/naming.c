@@ -9,43 +9,50 @@
 
 enum { MOST_LISTED = 20 };
 
-struct matches {
-    struct named_node first;
-    size_t n;
-    bool past_too;
-    ARRAY(char *) lines;
+struct match {
+    struct named_node node;
+    char *line;    /* For a list of candidates. */
+    char *of_host; /* The name that matched, if only by its HOST; else "". */
 };
 
-/* Columns: guid, port, type, n_ports, description for a list. */
+struct matches {
+    ARRAY(struct match) list;
+    bool past_too, by_name;
+};
+
+/* Columns: guid, port, type, n_ports, name; and perhaps of_host, is_missing. */
 static int add_match(void *context, sqlite3_stmt *statement, bool row)
 {
     struct matches *matches = context;
 
     if (!row)
         return QUERY_OK;
-    if (matches->n++ == 0) {
-        struct named_node *node = &matches->first;
+    int n_columns = sqlite3_column_count(statement);
+    struct named_node node = {.guid = strtoull(column_text(statement, 0), NULL, 16),
+                              .is_switch = strcmp(column_text(statement, 2), "switch") == 0,
+                              .is_missing = n_columns > 6 && sqlite3_column_int(statement, 6),
+                              .n_ports = sqlite3_column_int(statement, 3),
+                              .by_name = matches->by_name,
+                              .port = NO_PORT};
 
-        snprintf(node->guid_text, sizeof(node->guid_text), "%s", column_text(statement, 0));
-        node->guid = strtoull(node->guid_text, NULL, 16);
-        node->port = sqlite3_column_type(statement, 1) == SQLITE_NULL
-                         ? NO_PORT
-                         : sqlite3_column_int(statement, 1);
-        node->is_switch = strcmp(column_text(statement, 2), "switch") == 0;
-        node->n_ports = sqlite3_column_int(statement, 3);
-    }
-    if (matches->n <= MOST_LISTED)
-        array_push(&matches->lines,
-                   xasprintf("%s  %s", column_text(statement, 0), column_text(statement, 4)));
+    snprintf(node.guid_text, sizeof(node.guid_text), "%s", column_text(statement, 0));
+    snprintf(node.name.text, sizeof(node.name.text), "%s", column_text(statement, 4));
+    if (sqlite3_column_type(statement, 1) != SQLITE_NULL)
+        node.port = sqlite3_column_int(statement, 1);
+    array_push(&matches->list,
+               (struct match){node,
+                              xasprintf("%s  %s%s", node.guid_text, column_text(statement, 4),
+                                        node.is_missing ? " (missing)" : ""),
+                              xstrdup(n_columns > 5 ? column_text(statement, 5) : "")});
     return QUERY_OK;
 }
 
 static void list_matches(struct session *session, const struct matches *matches)
 {
-    for_each_item (line, &matches->lines)
-        session_fail(session, QUERY_FAILED, "  %s", *line);
-    if (matches->n > matches->lines.n)
-        session_fail(session, QUERY_FAILED, "  and %zu more", matches->n - matches->lines.n);
+    for (size_t i = 0; i < MIN(matches->list.n, MOST_LISTED); i++)
+        session_fail(session, QUERY_FAILED, "  %s", matches->list.items[i].line);
+    if (matches->list.n > MOST_LISTED)
+        session_fail(session, QUERY_FAILED, "  and %zu more", matches->list.n - MOST_LISTED);
 }
 
 static void name_match(sqlite3_context *call, int n_values, sqlite3_value **values)
@@ -59,8 +66,19 @@ static void name_match(sqlite3_context *call, int n_values, sqlite3_value **valu
         sqlite3_result_int(call, (int)match);
 }
 
+static void same_host(sqlite3_context *call, int n_values, sqlite3_value **values)
+{
+    const char *a = (const char *)sqlite3_value_text(values[0]);
+    const char *b = (const char *)sqlite3_value_text(values[1]);
+
+    (void)n_values;
+    sqlite3_result_int(call, a && b && naming_same_host(a, b));
+}
+
 void naming_add_function(struct session *session)
 {
+    sqlite3_create_function(session->db, "same_host", 2, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL,
+                            same_host, NULL, NULL);
     sqlite3_create_function(session->db, "name_match", 2, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL,
                             name_match, NULL, NULL);
 }
@@ -89,9 +107,9 @@ static int search(struct session *session, const char *query, const char *name,
     parameters_text(&parameters, "name", name);
     parameters_text(&parameters, "guid", guid_text);
     parameters_integer(&parameters, "lid", parse_up_to(name, IB_LID_UNICAST_LAST, &lid) ? lid : 0);
+    matches->by_name = !guid_text && strcmp(query, "node_by_lid") != 0;
     int rc = query_named(session, query, &parameters, add_match, matches);
 
-    matches->first.by_name = !guid_text && strcmp(query, "node_by_lid") != 0;
     parameters_free(&parameters);
     free(guid_text);
     return rc;
@@ -102,47 +120,70 @@ static int search_everywhere(struct session *session, const char *name, struct m
     static const char *const queries[] = {"node_by_guid", "node_by_lid", "node_by_name"};
     int rc = QUERY_OK;
 
-    for (size_t i = 0; *name && rc == QUERY_OK && matches->n == 0 && i < COUNT_OF(queries); i++)
+    for (size_t i = 0; *name && rc == QUERY_OK && matches->list.n == 0 && i < COUNT_OF(queries);
+         i++)
         rc = search(session, queries[i], name, matches);
-    if (*name && rc == QUERY_OK && matches->n == 0 && matches->past_too)
+    if (*name && rc == QUERY_OK && matches->list.n == 0 && matches->past_too)
         rc = search(session, "node_of_the_past", name, matches);
     return rc;
 }
 
-static int choose_port(struct session *session, const char *name, const char *port,
-                       struct named_node *node)
+static bool is_one_host(const struct matches *matches)
 {
-    int64_t number;
+    const struct match *all = matches->list.items;
 
-    if (!parse_up_to(port, node->n_ports, &number) || (number == 0 && !node->is_switch))
-        return session_fail(session, QUERY_FAILED, "%s has no port %s; its last is %d", name, port,
-                            node->n_ports);
-    node->port = (int)number;
-    return QUERY_OK;
+    for (size_t i = 0; i < matches->list.n; i++)
+        for (size_t k = 0; k < i; k++)
+            if (!naming_are_siblings(all[i].of_host, all[k].of_host))
+                return false;
+    return true;
 }
 
 static int judge(struct session *session, const char *name, struct matches *matches)
 {
-    if (matches->n == 1)
+    if (matches->list.n && is_one_host(matches))
         return QUERY_OK;
-    if (matches->n > 1)
+    if (matches->list.n)
         session_fail(session, QUERY_FAILED,
                      "\"%s\" is ambiguous; give one of these by GUID or in full:", name);
     else if (!*name || search(session, "node_like", name, matches) == QUERY_OK)
         session_fail(session, QUERY_FAILED, "no node has the name, GUID or LID \"%s\"%s", name,
-                     matches->n ? "; these are like it:" : "");
+                     matches->list.n ? "; these are like it:" : "");
     list_matches(session, matches);
     return QUERY_FAILED;
 }
 
-static int find(struct session *session, const char *name, bool past_too, struct named_node *out)
+/* Of a host's adapters, a port means those that have it. */
+static int keep_with_port(struct session *session, const char *name, const char *port,
+                          struct named_nodes *nodes)
 {
-    struct matches matches = {.past_too = past_too};
+    int last = 0;
+    int64_t number;
+    size_t n = 0;
+
+    for_each_item (node, &nodes->list)
+        last = MAX(last, node->n_ports);
+    if (!parse_up_to(port, last, &number) || (number == 0 && !nodes->list.items->is_switch))
+        return session_fail(session, QUERY_FAILED, "%s has no port %s; its last is %d", name, port,
+                            last);
+    for_each_item (node, &nodes->list) {
+        node->port = (int)number;
+        if (number <= node->n_ports)
+            nodes->list.items[n++] = *node;
+    }
+    nodes->list.n = n;
+    return QUERY_OK;
+}
+
+int naming_find(struct session *session, const char *name, unsigned flags, struct named_nodes *out)
+{
+    struct matches matches = {.past_too = flags & NAMING_PAST_TOO};
     char *node = xstrdup(name), *port = strrchr(node, '/');
     int rc = search_everywhere(session, node, &matches);
+    bool only_present = false;
     int64_t number;
 
-    if (rc == QUERY_OK && matches.n == 0 && port && parse_up_to(port + 1, INT64_MAX, &number)) {
+    if (rc == QUERY_OK && !matches.list.n && port && parse_up_to(port + 1, INT64_MAX, &number)) {
         *port++ = '\0';
         rc = search_everywhere(session, node, &matches);
     } else {
@@ -150,43 +191,40 @@ static int find(struct session *session, const char *name, bool past_too, struct
     }
     if (rc == QUERY_OK)
         rc = judge(session, node, &matches);
-    *out = matches.first;
-    out->port_typed = port != NULL;
-    if (rc == QUERY_OK && port)
-        rc = choose_port(session, node, port, out);
-    for_each_item (line, &matches.lines)
-        free(*line);
-    array_free(&matches.lines);
+    for_each_item (match, &matches.list)
+        only_present |= flags & NAMING_PRESENT && !match->node.is_missing;
+    for_each_item (match, &matches.list) {
+        match->node.port_typed = port != NULL;
+        if (rc == QUERY_OK && !(only_present && match->node.is_missing))
+            array_push(&out->list, match->node);
+        free(match->line);
+        free(match->of_host);
+    }
+    if (out->list.n && port)
+        rc = keep_with_port(session, node, port, out);
+    array_free(&matches.list);
     free(node);
     return rc;
 }
 
-int naming_find(struct session *session, const char *name, struct named_node *out)
+int naming_find_ports(struct session *session, const char *name, const char *port,
+                      struct named_nodes *out)
 {
-    return find(session, name, false, out);
-}
+    int rc = naming_find(session, name, NAMING_PRESENT, out);
 
-int naming_find_ever(struct session *session, const char *name, struct named_node *out)
-{
-    return find(session, name, true, out);
-}
-
-int naming_find_port(struct session *session, const char *name, const char *port,
-                     struct named_node *out)
-{
-    int rc = naming_find(session, name, out);
-
-    if (rc != QUERY_OK)
+    if (rc != QUERY_OK || out->list.n == 0)
         return rc;
-    if (port && out->port_typed)
+    if (port && out->list.items->port_typed)
         return session_fail(session, QUERY_USAGE, "give one port, not both %s and %s", name, port);
     if (port)
-        return choose_port(session, name, port, out);
-    if (!out->is_switch && out->n_ports == 1)
-        out->port = 1;
-    if (out->port < 1)
-        return session_fail(session, QUERY_USAGE, "say which port of %s, from 1 to %d", name,
-                            out->n_ports);
+        return keep_with_port(session, name, port, out);
+    for_each_item (node, &out->list) {
+        if (!node->is_switch && node->n_ports == 1)
+            node->port = 1;
+        if (node->port < 1)
+            return session_fail(session, QUERY_USAGE, "say which port of %s, from 1 to %d", name,
+                                node->n_ports);
+    }
     return QUERY_OK;
 }
 

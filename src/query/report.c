@@ -1,6 +1,7 @@
 /* A report's usage line, and how it turns arguments into parameters. */
 #include "sqlsm/query/report.h"
 
+#include "sqlsm/base/text.h"
 #include "sqlsm/query/moment.h"
 #include "sqlsm/query/naming.h"
 
@@ -86,14 +87,65 @@ static int check_usage(struct session *session, const struct report *report)
     return rc;
 }
 
-static int bind_node(struct session *session, const struct slot *slot, const char *value,
-                     struct parameters *out)
-{
-    struct named_node node = {.port = NO_PORT};
-    char port_name[sizeof(slot->name) + sizeof("_port")], name[sizeof(port_name)];
-    bool ever = strcmp(slot->type, "past_node") == 0;
-    int rc = value ? (ever ? naming_find_ever : naming_find)(session, value, &node) : QUERY_OK;
+/* A report is run once for each adapter of a host, unless its SQL takes :NAME_all. Two hosts'
+ * adapters are paired in order, as their rails are. */
+struct turn {
+    size_t index, n;
+    struct label adapter;
+    struct session *session;
+};
 
+static bool is_node(const struct slot *slot)
+{
+    return strcmp(slot->type, "node") == 0 || strcmp(slot->type, "switch") == 0 ||
+           strcmp(slot->type, "host") == 0 || strcmp(slot->type, "past_node") == 0;
+}
+
+/* Between two nodes, a missing adapter has nothing to show. */
+static unsigned naming_flags(const struct report *report, const struct slot *slot)
+{
+    struct slot other;
+    size_t n_nodes = 0;
+
+    for (const char *at = first_slot(report, &other); at; at = next_slot(at, &other))
+        n_nodes += is_node(&other);
+    return (strcmp(slot->type, "past_node") == 0 ? NAMING_PAST_TOO : 0) |
+           (n_nodes > 1 ? NAMING_PRESENT : 0);
+}
+
+/* Binds :NAME_all, and returns the node whose turn it is. */
+static struct named_node take_turn(const struct report *report, const struct slot *slot,
+                                   const struct named_nodes *nodes, struct turn *turn,
+                                   struct parameters *out)
+{
+    char *name = xasprintf(":%s_all", slot->name);
+    size_t n = nodes->list.n, size = (n + 1) * sizeof("\"0x0002c90300a1b2c3\",");
+    char *all = xcalloc(size, 1);
+    struct named_node node =
+        n ? nodes->list.items[turn->index % n] : (struct named_node){.port = NO_PORT};
+
+    for (size_t i = 0; i < n; i++)
+        text_append(all, size, "%c\"%s\"%s", i ? ',' : '[', nodes->list.items[i].guid_text,
+                    i + 1 < n ? "" : "]");
+    parameters_text(out, name + 1, n ? all : NULL);
+    if (n > turn->n && report->sql && !strstr(report->sql, name)) {
+        turn->n = n;
+        turn->adapter = node.name;
+    }
+    free(all);
+    free(name);
+    return node;
+}
+
+static int bind_node(struct session *session, const struct report *report, const struct slot *slot,
+                     const char *value, struct turn *turn, struct parameters *out)
+{
+    struct named_nodes nodes = {0};
+    char port_name[sizeof(slot->name) + sizeof("_port")], name[sizeof(port_name)];
+    int rc = value ? naming_find(session, value, naming_flags(report, slot), &nodes) : QUERY_OK;
+    struct named_node node = take_turn(report, slot, &nodes, turn, out);
+
+    array_free(&nodes.list);
     if (rc == QUERY_OK && value && strcmp(slot->type, "switch") == 0 && !node.is_switch)
         rc = session_fail(session, QUERY_FAILED, "%s is not a switch; try `smq host`", value);
     if (rc == QUERY_OK && value && strcmp(slot->type, "host") == 0 && node.is_switch)
@@ -221,9 +273,6 @@ static int bind_slot(struct session *session, const struct report *report, const
     int64_t number = 0;
     int rc = QUERY_OK;
 
-    if (strcmp(type, "node") == 0 || strcmp(type, "switch") == 0 || strcmp(type, "host") == 0 ||
-        strcmp(type, "past_node") == 0)
-        return bind_node(session, slot, value, out);
     if (strcmp(type, "partition") == 0)
         return bind_partition(session, slot, value, out);
     if (is_moment(slot))
@@ -260,7 +309,8 @@ static int check_period(struct session *session, const struct parameters *bound)
                : session_fail(session, QUERY_USAGE, "--from %s is after --to %s", from, to);
 }
 
-int report_bind(struct session *session, const struct report *report, struct parameters *out)
+static int bind_turn(struct session *session, const struct report *report, struct turn *turn,
+                     struct parameters *out)
 {
     size_t next_word = 1;
     struct slot slot;
@@ -275,20 +325,71 @@ int report_bind(struct session *session, const struct report *report, struct par
             value = session_setting(session, slot.name);
         else if (next_word < session->words.n)
             value = session->words.items[next_word++];
-        rc = bind_slot(session, report, &slot, value, out);
+        rc = is_node(&slot) ? bind_node(session, report, &slot, value, turn, out)
+                            : bind_slot(session, report, &slot, value, out);
     }
     return rc == QUERY_OK ? check_period(session, out) : rc;
 }
 
-int report_run_sql(struct session *session, const struct report *report)
+int report_bind(struct session *session, const struct report *report, struct parameters *out)
 {
-    struct parameters parameters = {0};
-    int rc = report_bind(session, report, &parameters);
+    return bind_turn(session, report, &(struct turn){.n = 1}, out);
+}
+
+static int pass_on_with_adapter(void *context, sqlite3_stmt *statement, bool row)
+{
+    const struct turn *turn = context;
+    struct rows *rows = turn->session->rows;
+    size_t n = (size_t)sqlite3_column_count(statement);
+
+    if (row) {
+        int rc = query_pass_on(rows, statement, true);
+
+        rows_text(rows, turn->adapter.text);
+        return rc;
+    }
+    const char **names = xcalloc(n + 1, sizeof(*names));
+
+    for (size_t i = 0; i < n; i++)
+        names[i] = sqlite3_column_name(statement, (int)i);
+    names[n] = "adapter";
+    rows_columns(rows, names, n + 1);
+    free((void *)names);
+    return QUERY_OK;
+}
+
+/* The next turn will make the same TEMP tables, so this one's are rolled back. */
+static int run_turn(const struct report *report, struct turn *turn, struct parameters *parameters)
+{
+    struct session *session = turn->session;
+    bool bare = report->traits & REPORT_LINES;
+    int rc = query_run(session, report->origin, "SAVEPOINT turn", parameters, NULL, NULL);
 
     if (rc == QUERY_OK)
-        rc = query_run(session, report->origin, report->sql, &parameters, query_pass_on,
-                       session->rows);
-    parameters_free(&parameters);
+        rc = query_run(session, report->origin, report->sql, parameters,
+                       bare ? query_pass_on : pass_on_with_adapter,
+                       bare ? (void *)session->rows : turn);
+    return rc == QUERY_OK ? query_run(session, report->origin, "ROLLBACK TO turn; RELEASE turn",
+                                      parameters, NULL, NULL)
+                          : rc;
+}
+
+int report_run_sql(struct session *session, const struct report *report)
+{
+    int rc = QUERY_OK;
+
+    for (size_t index = 0, n = 1; rc == QUERY_OK && index < n; index++) {
+        struct turn turn = {.index = index, .n = 1, .session = session};
+        struct parameters parameters = {0};
+
+        rc = bind_turn(session, report, &turn, &parameters);
+        n = turn.n;
+        if (rc == QUERY_OK)
+            rc = n > 1 ? run_turn(report, &turn, &parameters)
+                       : query_run(session, report->origin, report->sql, &parameters, query_pass_on,
+                                   session->rows);
+        parameters_free(&parameters);
+    }
     return rc;
 }
 

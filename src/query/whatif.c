@@ -100,34 +100,43 @@ static void cut(struct trial *trial, struct port_ref end)
 
 static int cut_named(struct trial *trial, const struct setting *setting)
 {
-    struct named_node named;
+    struct named_nodes nodes = {0};
     struct port_ref end;
-    int rc = naming_find_port(trial->session, setting->value, setting->port, &named);
+    int rc = naming_find_ports(trial->session, setting->value, setting->port, &nodes);
 
-    if (rc == QUERY_OK &&
-        (rc = naming_live_cable(trial->session, trial->before, &named, &end)) == QUERY_OK)
-        cut(trial, end);
+    for_each_item (named, &nodes.list)
+        if (rc == QUERY_OK &&
+            (rc = naming_live_cable(trial->session, trial->before, named, &end)) == QUERY_OK)
+            cut(trial, end);
+    array_free(&nodes.list);
     return rc;
 }
 
-static int remove_named(struct trial *trial, const char *name)
+static int remove_node(struct trial *trial, const char *name, const struct named_node *named)
 {
-    struct named_node named;
-    int rc = naming_find(trial->session, name, &named);
-
-    if (rc != QUERY_OK)
-        return rc;
-    if (named.port_typed)
+    if (named->port_typed)
         return session_fail(trial->session, QUERY_USAGE,
                             "--remove takes a whole node; for one cable, give --cut %s", name);
     const struct node *node =
-        subnet_node(trial->before, subnet_find_node(trial->before, named.guid));
+        subnet_node(trial->before, subnet_find_node(trial->before, named->guid));
 
     if (!node->present)
         return session_fail(trial->session, QUERY_FAILED, "%s is already missing", name);
     for (unsigned number = 1; number <= node->n_ports; number++)
         cut(trial, (struct port_ref){node->id, (uint8_t)number});
     return QUERY_OK;
+}
+
+static int remove_named(struct trial *trial, const char *name)
+{
+    struct named_nodes nodes = {0};
+    int rc = naming_find(trial->session, name, NAMING_PRESENT, &nodes);
+
+    for_each_item (named, &nodes.list)
+        if (rc == QUERY_OK)
+            rc = remove_node(trial, name, named);
+    array_free(&nodes.list);
+    return rc;
 }
 
 static bool has_live_cable(const struct subnet *subnet, struct port_ref end_port)

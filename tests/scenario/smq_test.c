@@ -93,6 +93,8 @@ static void a_node_goes_by_any_of_its_names(void **state)
         "gpu7.example.org mlx5_0,1\ngpu70 mlx5_1,1\nhost2,1\nhost6,1\nhost1,1\n"
         "\"MF0;rack2:MQM8700/U1\",1\n");
     assert_lacks(smq_ok(sm->db_path, "smq path host1 host6 && smq cable host6"), "Mellanox");
+    fabric_describe(fabric, "host5", "gpu70 mlx5_0");
+    sim_settle(sim);
     assert_refused(sm, "smq host gpu70", 1, "gpu70 mlx5_0\n  0x");
     assert_refused(sm, "smq host spin", 1, "these are like it");
     assert_refused(sm, "smq switch host1", 1, "not a switch");

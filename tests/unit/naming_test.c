@@ -57,9 +57,21 @@ static void a_guid_is_read_as_the_tools_show_it(void **state)
         assert_false(naming_parse_guid(others[i], &guid));
 }
 
+static void adapters_of_one_host_are_siblings(void **state)
+{
+    (void)state;
+    assert_true(naming_are_siblings("node17 mlx5_0", "NODE17 HCA-2"));
+    assert_true(naming_are_siblings("node17.example.org mlx5_0", "node17 mlx5_1"));
+    assert_false(naming_are_siblings("node17.a.org mlx5_0", "node17.b.org mlx5_1"));
+    assert_false(naming_are_siblings("node1 mlx5_0", "node17 mlx5_1"));
+    assert_false(naming_are_siblings("localhost HCA-1", "localhost hca-1"));
+    assert_false(naming_are_siblings(" a", " b"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(adapters_of_one_host_are_siblings),
         cmocka_unit_test(a_name_matches_in_full_or_by_its_host),
         cmocka_unit_test(a_guid_is_read_as_the_tools_show_it),
     };

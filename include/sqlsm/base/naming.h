@@ -19,6 +19,11 @@ enum name_match {
 /* `name` is a node's description, or its name in the node-name map. */
 enum name_match naming_match(const char *typed, const char *name);
 
+/* Whether two adapters' names, "HOST DEVICE", have one HOST. It may lack its domain in one. */
+bool naming_same_host(const char *a, const char *b);
+/* And differ in the rest. Two of one name, such as "localhost HCA-1", are on two hosts. */
+bool naming_are_siblings(const char *a, const char *b);
+
 /* For an index: whatever matches `name` has the key of one of its forms. `visit` gets each. */
 uint64_t naming_key(const char *typed);
 void naming_visit_keys(const char *name, void (*visit)(void *context, uint64_t key), void *context);

@@ -1,5 +1,7 @@
 -- For `log -f`. The last change seen comes again if it has grown since.
 SELECT id AS change, at, sm_guid, cause FROM changes
 WHERE id >= :seen AND (id > :seen OR at > :seen_at)
-    AND (:node IS NULL OR EXISTS (SELECT 1 FROM node_changes WHERE node_guid = :node AND change = id))
+    AND (:node_all IS NULL OR EXISTS (
+        SELECT 1 FROM node_changes
+        WHERE node_guid IN (SELECT value FROM json_each(:node_all)) AND change = changes.id))
 ORDER BY id;

@@ -14,13 +14,17 @@ own AS MATERIALIZED (
                revoking_load(type, port_guid, pkey, membership, load_in_force, until), NULL) AS revoked
     FROM in_period
     WHERE port IN (0, ifnull(:node_port, port))
-        AND (node_guid = :node OR name_match(:node_name, node) IS NOT NULL)
+        AND (node_guid IN (SELECT value FROM json_each(:node_all))
+             OR name_match(:node_name, node) IS NOT NULL)
 ),
 others AS MATERIALIZED (
     SELECT *, granting_load(type, port_guid, pkey, membership, load_in_force) AS granted,
            iif(until = spell_until,
                revoking_load(type, port_guid, pkey, membership, load_in_force, until), NULL) AS revoked
     FROM in_period WHERE pkey IN (SELECT pkey FROM own)
+        -- A host is no peer of its own.
+        AND NOT (json_array_length(:node_all) > 1
+                 AND node_guid IN (SELECT value FROM json_each(:node_all)))
 ),
 pairs AS (
     SELECT a.node, a.port_guid, a.membership, a.name, a.pkey,
