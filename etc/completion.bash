@@ -19,7 +19,7 @@ _sqlsmd() {
 _smq() {
     local reports word report=()
 
-    case $3 in --db | --reports | --partitions | --at) return ;; esac
+    case $3 in --db | --reports | --partitions | --at | --since | --from | --to | --limit) return ;; esac
     reports=$("$1" --csv --no-header reports 2>/dev/null | cut -d, -f1)
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
         ! grep -qxF -- "$word" <<<"$reports" || report=("$word")

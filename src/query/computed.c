@@ -155,6 +155,7 @@ static const struct computed tables[] = {
     {"miscabling", "INSERT INTO miscabling VALUES (?, ?, ?)", computed_fill_miscabling},
     {"own_tables", NULL, NULL},
     {"problems", NULL, NULL},
+    {"slow_links", NULL, NULL},
     {"spells", NULL, NULL},
 };
 

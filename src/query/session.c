@@ -57,13 +57,14 @@ bool parse_up_to(const char *text, int64_t most, int64_t *out)
     return isdigit((uint8_t)*text) && !*end && !errno && *out <= most;
 }
 
-static int go_back(struct session *session)
+int session_go_back(struct session *session, const char *at, unsigned use)
 {
     struct moment moment;
-    int rc = moment_find(session, session->at, MOMENT_STATE, session->span.pruned_to, &moment);
+    int rc = moment_find(session, at, use, session->span.pruned_to, &moment);
 
     if (rc != QUERY_OK)
         return rc;
+    session->at = at;
     session->change = moment.change;
     if (session->change == 0)
         return session_fail(session, QUERY_FAILED, "\"%s\" is before the first change in %s",
@@ -109,7 +110,7 @@ int session_open(struct session *session)
         free(error);
         return QUERY_NO_DATABASE;
     }
-    return session->at ? go_back(session) : QUERY_OK;
+    return session->at ? session_go_back(session, session->at, MOMENT_STATE) : QUERY_OK;
 }
 
 void session_close(struct session *session)

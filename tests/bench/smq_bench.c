@@ -119,7 +119,7 @@ static void write_history(const char *path, unsigned n_changes, int64_t at_ms)
     cow_release(churn.whole);
 }
 
-static double cpu_ms(char *const *argv)
+static struct rusage usage_of(char *const *argv)
 {
     posix_spawn_file_actions_t actions;
     struct rusage usage;
@@ -132,8 +132,18 @@ static double cpu_ms(char *const *argv)
     posix_spawn_file_actions_destroy(&actions);
     assert_int_equal(wait4(child, &status, 0, &usage), child);
     assert_true(WIFEXITED(status) && (WEXITSTATUS(status) == 0 || strcmp(argv[3], "status") == 0));
+    return usage;
+}
+
+static double in_ms(struct rusage usage)
+{
     return 1e3 * (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
            1e-3 * (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
+}
+
+static double cpu_ms(char *const *argv)
+{
+    return in_ms(usage_of(argv));
 }
 
 static void make_database(char *smq, char *path, unsigned radix, unsigned n_changes)
@@ -193,6 +203,31 @@ static double best_ms(char *smq, char *path, char *const *words, char *at)
     return best;
 }
 
+/* A change a minute makes 1,440 a day. */
+static void time_jobs(char *smq, char *path, unsigned n_hosts, unsigned n_changes)
+{
+    const struct {
+        unsigned hosts, first, last;
+    } jobs[] = {{MIN(64, n_hosts), n_changes, n_changes},
+                {MIN(4096, n_hosts), n_changes, n_changes},
+                {n_hosts, n_changes, n_changes},
+                {MIN(4096, n_hosts), n_changes / 2, MIN(n_changes / 2 + 1440, n_changes)},
+                {MIN(4096, n_hosts), 1, n_changes}};
+
+    printf("\n%8s %10s\n", "CPU ms", "peak MiB");
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) {
+        char hosts[32], from[32], to[32];
+
+        snprintf(hosts, sizeof(hosts), "host[1-%u]", jobs[i].hosts);
+        snprintf(from, sizeof(from), "--from=%u", jobs[i].first);
+        snprintf(to, sizeof(to), "--to=%u", jobs[i].last);
+        struct rusage usage = usage_of((char *[]){smq, "--db", path, "job", hosts, from, to, NULL});
+
+        printf("%8.0f %10ld  job %s %s %s\n", in_ms(usage), usage.ru_maxrss / 1024, hosts, from,
+               to);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static char *const questions[][5] = {
@@ -211,6 +246,7 @@ int main(int argc, char **argv)
         {"balance"},
     };
     unsigned n_changes = argc > 4 ? (unsigned)atoi(argv[4]) : 10000;
+    unsigned radix = argc > 3 ? (unsigned)atoi(argv[3]) : 36;
     char at[32];
 
     if (argc < 3) {
@@ -218,7 +254,7 @@ int main(int argc, char **argv)
         return 2;
     }
     if (access(argv[2], F_OK) != 0)
-        make_database(argv[1], argv[2], argc > 3 ? (unsigned)atoi(argv[3]) : 36, n_changes);
+        make_database(argv[1], argv[2], radix, n_changes);
     snprintf(at, sizeof(at), "--at=%u", n_changes / 2);
     printf("CPU ms, best of %d\n%8s %10s\n", RUNS, "now", at);
     for (size_t i = 0; i < COUNT_OF(questions); i++) {
@@ -235,5 +271,6 @@ int main(int argc, char **argv)
     printf("%8.0f %10s  log --since 1, over %d changes\n",
            best_ms(argv[1], busy, (char *[]){"log", "--since", "1", NULL}, NULL), "", BUSY_CHANGES);
     free(busy);
+    time_jobs(argv[1], argv[2], radix * radix * radix / 4, n_changes);
     return 0;
 }

@@ -67,6 +67,8 @@ PRINTF_LIKE(2, 3) void session_warn(const struct session *session, const char *f
 
 /* Opens the present afresh. Returns NULL, or an error for the caller to free; `db` is then NULL. */
 char *session_connect(struct session *session);
+/* Makes a session that is in the present answer as of a moment. `use` has moment.h's flags. */
+int session_go_back(struct session *session, const char *at, unsigned use);
 const char *session_setting(const struct session *session, const char *name); /* Or NULL. */
 /* Call it before opening a file that an argument names. */
 int session_allow_file(struct session *session, const char *path);

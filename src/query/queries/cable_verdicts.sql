@@ -71,19 +71,6 @@ complaints AS (
             AND (kind <> 'flapping_cable' OR excuse IN (2, 3, 5)))
     GROUP BY guid, port, kind
 ),
--- Only a narrow link, or one whose lanes are slower than others in the fabric, is looked at closely.
-slow AS (
-    SELECT n.guid, p.port, p.cable_peer_guid AS peer_guid, p.raw_peer_port AS peer_port, p.lanes,
-           p.speed, p.mbps, p.cable_best_mbps AS best_mbps,
-           link_allowed(p.raw_info, q.raw_info, e.raw_info, 'lanes') AS allowed_lanes,
-           min(link_allowed(p.raw_info, q.raw_info, e.raw_info, 'lane mbps'), fastest) AS allowed_lane
-    FROM (SELECT max(mbps / lanes) AS fastest FROM port WHERE raw_live)
-    CROSS JOIN port p CROSS JOIN node n USING (node)
-    CROSS JOIN port q ON q.node = p.raw_peer_node AND q.port = p.raw_peer_port
-    CROSS JOIN port e ON e.node = p.node AND e.port = iif(n.type = 'switch', 0, p.port)
-    WHERE p.raw_live AND p.present AND (p.node, p.port) < (p.raw_peer_node, p.raw_peer_port)
-        AND (p.lanes < 4 OR p.mbps / p.lanes < fastest OR p.mbps < p.cable_best_mbps)
-),
 -- `rank` is 0 for bad, 1 slow, 2 unknown, 3 ok. `excess` is how many times the limit it is.
 finding (guid, port, peer_guid, peer_port, of_end, rank, excess, at_ms, text,
          counter, blamed, error_rate) AS (
@@ -114,14 +101,10 @@ finding (guid, port, peer_guid, peer_port, of_end, rank, excess, at_ms, text,
            'flaps, and is kept out of the routes', NULL, 0, NULL
     FROM cables WHERE troubled AND damped
     UNION ALL
-    SELECT guid, port, peer_guid, peer_port, 0, iif(mbps < best_mbps OR lanes < allowed_lanes, 0, 1),
-           1, NULL,
-           printf('runs at %dx %s, %g Gb/s, where ', lanes, speed, mbps / 1000.0)
-           || iif(mbps < best_mbps, printf('it has run at %g', best_mbps / 1000.0),
-                  printf('both ports allow %g',
-                         max(lanes, allowed_lanes) * max(mbps / lanes, allowed_lane) / 1000.0)),
-           NULL, 0, NULL
-    FROM slow WHERE mbps < best_mbps OR lanes < allowed_lanes OR mbps / lanes < allowed_lane
+    SELECT (SELECT guid FROM main.node_name WHERE node = l.node
+            UNION ALL SELECT guid FROM main.node_name_past WHERE node = l.node),
+           port, peer_guid, peer_port, 0, NOT is_fault, 1, NULL, text, NULL, 0, NULL
+    FROM slow_links l WHERE until IS NULL
     UNION ALL
     SELECT p.node_guid, p.port, q.node_guid, q.port, 1, 2, 0, NULL,
            iif(p.outcome > 1, iif(p.outcome = 2, 'does not answer', 'refuses to give its counters'),
