@@ -32,10 +32,11 @@ void findings_free(struct findings *findings)
 static void judge_lid(const struct subnet *subnet, struct port_ref ref, struct findings *findings)
 {
     const struct port *port = subnet_port(subnet, ref);
+
+    if (!port || port->lid)
+        return;
     unsigned lid = (unsigned)ib_get(port->info, PI_LID);
 
-    if (port->lid)
-        return;
     for (unsigned i = 0; lid && i < 1u << ib_get(port->info, PI_LMC); i++) {
         struct port_ref holder = subnet_find_lid(subnet, lid + i);
 

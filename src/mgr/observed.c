@@ -97,9 +97,12 @@ static bool holds_its_lid(const struct port *port)
 static void take_lid(struct subnet *subnet, struct port_ref ref)
 {
     const struct port *port = subnet_port(subnet, ref);
+
+    if (!port || port->lid)
+        return;
     unsigned lid = (unsigned)ib_get(port->info, PI_LID), lmc = (unsigned)ib_get(port->info, PI_LMC);
 
-    if (port->lid || !lid || lid + (1u << lmc) - 1 > IB_LID_UNICAST_LAST)
+    if (!lid || lid + (1u << lmc) - 1 > IB_LID_UNICAST_LAST)
         return;
     for (unsigned i = 0; i < 1u << lmc; i++) {
         struct port_ref holder = subnet_find_lid(subnet, lid + i);
@@ -209,7 +212,10 @@ static void take_node(struct subnet *subnet, const struct config *config, const 
 
 void observed_interpret(struct subnet *subnet, const struct config *config, struct port_ref self)
 {
-    subnet->prefix = ib_get(subnet_port(subnet, self)->info, PI_GID_PREFIX);
+    const struct port *own = subnet_port(subnet, self);
+
+    if (own)
+        subnet->prefix = ib_get(own->info, PI_GID_PREFIX);
     subnet->lft_top = 0;
     for_each_node (node, subnet)
         take_node(subnet, config, node);

@@ -2,6 +2,7 @@
 
 #include "routes.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum fate { UNTRIED, ON_PATH, ARRIVES, FAILS };
@@ -17,7 +18,10 @@ struct auditor {
 
 static const struct node *node_at(const struct auditor *auditor, unsigned at)
 {
-    return subnet_node(auditor->subnet, auditor->routes->switches[at].node);
+    const struct node *node = subnet_node(auditor->subnet, auditor->routes->switches[at].node);
+
+    assert(node);
+    return node;
 }
 
 static void find_hosts(struct auditor *auditor, const uint32_t *column_of_lid)
@@ -214,7 +218,8 @@ uint32_t route_audit_attainable_load(const struct subnet *subnet)
         cow_replace(&subnet_edit_node(trial, node->id)->ports[0].tables[TABLE_LFT], NULL);
     const struct subnet *blank = subnet_snapshot(trial);
 
-    if (router_plan(router, blank, &(struct route_options){.engines = "auto"}, &plan) == 0) {
+    if (router_plan(router, blank, &(struct route_options){.engines = "auto", .is_trial = true},
+                    &plan) == 0) {
         router_writes(router, blank, install, trial);
         audit = route_audit(trial);
     }

@@ -146,12 +146,13 @@ static void encode_nominal(struct router *router)
     patch_lay(router->routes);
 }
 
-static void take_plan(struct router *router, struct routes *routes, const char *reason,
-                      const char *story)
+static void take_plan(struct router *router, const struct request *request, struct routes *routes,
+                      const char *reason, const char *story)
 {
     hold_routes(router, routes);
     encode_nominal(router);
-    log_info("routing: planned %u switches, as %s: %s", routes->n_switches, reason, story);
+    if (!request->options->is_trial)
+        log_info("routing: planned %u switches, as %s: %s", routes->n_switches, reason, story);
 }
 
 /* Brings the routes up to date, or says why they must be planned again. */
@@ -197,7 +198,7 @@ static const char *update(struct router *router, const struct request *request)
         planner_patch_is_suspect(routes) ? planner_better(request, routes, story) : NULL;
 
     if (better)
-        take_plan(router, better, "repairs have worn the balance down", story);
+        take_plan(router, request, better, "repairs have worn the balance down", story);
     return NULL;
 }
 
@@ -331,7 +332,7 @@ int router_plan(struct router *router, const struct subnet *subnet,
                      story);
             return -ENETUNREACH;
         }
-        take_plan(router, routes, reason, story);
+        take_plan(router, &request, routes, reason, story);
     }
     struct routes *routes = router->routes;
 

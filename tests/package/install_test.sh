@@ -65,10 +65,11 @@ expect "the package's version" "$(head -1 debian/changelog)" "($version)"
     expect completion "$(completions smq --db x sta)" status
     expect completion "$(completions smq whatif --cu)" --cut
 
-    units=("$prefix"/lib/systemd/system/{sqlsmd,sqlsmd@0x1,sqlsm-perfd}.service)
+    units=("$prefix"/lib/systemd/system/{sqlsmd,sqlsmd@0x1,sqlsm-perfd,sqlsm-observe}.service)
     expect units "$(systemd-analyze verify --man=no "${units[@]}" 2>&1 | grep sqlsm)" ""
     systemd-analyze security --offline=yes --threshold=20 "${units[0]}" >/dev/null
     systemd-analyze security --offline=yes --threshold=20 "${units[2]}" >/dev/null
+    expect observer "$(cat "${units[3]}")" Type=notify
 )
 
 "${MAKE:-make}" -s uninstall DESTDIR="$scratch/staged root" PREFIX=/usr

@@ -18,6 +18,7 @@ struct route_options {
     /* If the subnet has no routes of ours, take the installed tables if they are sound. Without
      * this, routes that were so taken are planned again. */
     bool adopt;
+    bool is_trial; /* The plan is only for comparison, so the log does not tell of it. */
     struct route_guids roots, io, compute, order;
     /* For the file engine, or NULL: overwrites the entries of `lft`, which covers every unicast
      * LID, that are given for this switch. The digest changes when they do. */

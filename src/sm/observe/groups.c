@@ -7,6 +7,7 @@
 #include "sqlsm/sa/member_record.h"
 #include "sqlsm/sa/sa.h"
 
+#include <assert.h>
 #include <endian.h>
 #include <string.h>
 
@@ -30,6 +31,7 @@ void groups_compose(const struct sm *sm, const struct mad_request *request,
     struct umad_sa_packet *query = packet;
     uint64_t key = htobe64(request->tag == ASK_MEMBERS ? sm->own_config->options.sa_key : 0);
 
+    assert(own);
     *address = (struct ib_address){.lid = (uint16_t)ib_get(own->info, PI_SM_LID),
                                    .sl = (uint8_t)ib_get(own->info, PI_SM_SL),
                                    .qpn = GSI_QP,
@@ -201,6 +203,8 @@ static void answered(void *context, const struct mad_request *request,
 void groups_ask_sa(struct sm *sm)
 {
     const struct port *own = subnet_port(sm->subnet, sm->self);
+
+    assert(own);
     uint64_t sm_lid = ib_get(own->info, PI_SM_LID);
 
     if (sm->now_us < sm->observer->groups.due_us || !queries_master(sm->subnet) || !own->lid ||

@@ -11,7 +11,7 @@
 enum { CAUSE_SIZE = 1000, LINKS_SIZE = 600 };
 
 struct difference {
-    size_t rewritten[TABLE_KINDS], first_read; /* Blocks. */
+    size_t rewritten[TABLE_KINDS], first_read[TABLE_KINDS]; /* Blocks. */
     size_t cable_ends, nodes_with_other_ports, lids, names;
     size_t groups, new_notes, ended_notes;
 };
@@ -23,7 +23,7 @@ static void compare_tables(struct difference *difference, const struct table *ol
         if (!(table_flags(table, block) & BLOCK_KNOWN))
             continue;
         if (!(table_flags(old, block) & BLOCK_KNOWN))
-            difference->first_read++;
+            difference->first_read[table->kind]++;
         else if (memcmp(table_block(old, block), table_block(table, block), table->block_size) != 0)
             difference->rewritten[table->kind]++;
     }
@@ -105,8 +105,9 @@ static void describe(const struct sm *sm, const struct difference *difference, c
         free(thing);
     }
     if (observer->recorded->sms != sm->subnet->sms)
-        text_append(cause, CAUSE_SIZE, "%sthe SMs have changed, and the master is %s",
-                    *cause ? "; " : "", master_label(sm->subnet).text);
+        text_append(
+            cause, CAUSE_SIZE, "%sthe SMs have changed, and %s is master", *cause ? "; " : "",
+            queries_master(sm->subnet) ? master_label(sm->subnet).text : "none that answers");
     add_count(cause, difference->groups, "multicast group", "changed");
     add_count(cause, difference->names, "node", "renamed");
     add_count(cause, difference->new_notes, "problem", "found");
@@ -155,8 +156,11 @@ bool record_commit(struct sm *sm)
         observer->announcement = xstrdup(cause);
     }
     journal_new_episode(sm);
-    if (*cause || difference.first_read)
-        journal_add_cause(sm, "%s", *cause ? cause : "tables read");
+    if (*cause)
+        journal_add_cause(sm, "%s", cause);
+    for (enum table_kind kind = 0; !*cause && kind < TABLE_KINDS; kind++)
+        if (difference.first_read[kind])
+            journal_add_cause(sm, "%s tables read", table_descriptors[kind].name);
     if (old != now || observer->announcement)
         journal_sync(sm, announce);
 

@@ -200,7 +200,9 @@ static void read_next(struct sm *sm, node_id id)
 
 static void take_description(struct sm *sm, node_id id, const uint8_t *description)
 {
-    if (memcmp(description, subnet_node(sm->subnet, id)->description, IB_SMP_DATA_SIZE) != 0)
+    const struct node *node = subnet_node(sm->subnet, id);
+
+    if (node && memcmp(description, node->description, IB_SMP_DATA_SIZE) != 0)
         memcpy(subnet_edit_node(sm->subnet, id)->description, description, IB_SMP_DATA_SIZE);
 }
 
