@@ -500,7 +500,8 @@ const struct partition_rules *partitions_parse(struct reader *reader, const stru
     }
     if (!rules->from_file)
         parse_line(&parser, without_file);
-    if (parser.open_since && !reader->error)
+    rules->ends_in_mid_rule = parser.open_since && !reader->error;
+    if (rules->ends_in_mid_rule)
         reader_warn(reader, "the rule from line %u has no ';'; is the file cut short?",
                     parser.open_since);
     publish_listings(&parser, rules);

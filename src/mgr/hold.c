@@ -202,6 +202,13 @@ static bool is_unedited_drain_file(const struct judging *judging)
            (judging->what->occasion == HOLD_RESTORE || refused_before);
 }
 
+/* OpenSM takes a last rule with no ';', so a site whose file has always ended so may go on. */
+static bool is_cut_short(const struct config *own, const struct config *in_force)
+{
+    return own->partitions->ends_in_mid_rule && in_force->partitions->from_file &&
+           !in_force->partitions->ends_in_mid_rule;
+}
+
 /* What to write to give up the policy in force, if the file does not replace it; else NULL. */
 static const char *remedy_for_absence(const struct judging *judging, enum document_kind kind)
 {
@@ -211,6 +218,8 @@ static const char *remedy_for_absence(const struct judging *judging, enum docume
 
     if (!old || !old->text || (file->error && file->text) || config_file_only_advises(kind))
         return NULL;
+    if (kind == DOCUMENT_PARTITIONS && is_cut_short(own, in_force))
+        return "end its last rule with `;`";
     if (kind == DOCUMENT_PARTITIONS)
         return in_force->partitions->from_file && !own->partitions->from_file
                    ? "to drop them, write " OPEN_RULE " in it"
@@ -233,7 +242,10 @@ static const struct document *judge_file(struct judging *judging, enum document_
         snprintf(state, sizeof(state), "%s", text_of(file->error));
     else
         snprintf(state, sizeof(state), "%s is %s", text_of(file->path),
-                 file->text ? "empty" : "missing");
+                 !file->text ? "missing"
+                 : kind == DOCUMENT_PARTITIONS && judging->what->own->partitions->from_file
+                     ? "cut short"
+                     : "empty");
     /* A port that has rebooted cannot show whether it had lost a key since the backup. */
     if (kind == DOCUMENT_PARTITIONS && judging->what->occasion == HOLD_RESTORE &&
         judging->what->in_force->partitions->from_file &&

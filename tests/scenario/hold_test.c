@@ -100,6 +100,25 @@ static void a_first_start_without_the_partitions_refuses_until_they_are_written(
     sim_assert_healthy(sim);
 }
 
+static void a_partitions_file_that_is_cut_short_strips_no_key(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 3, 2, 2);
+    struct sim_sm *sm = sim_add_sm(sim, "host1", NULL);
+
+    sim_set_partitions(sm, CLOSED "red=0x10: SELF, ALL_CAS=full;\n");
+    restart(sm);
+    sim_set_partitions(sm, CLOSED "red=0x10: SELF,");
+    reload(sm);
+    assert_keys(sim, 0x7fff, 0x8010);
+    assert_int_equal(holds(sm, "cut short"), 1);
+    sim_set_partitions(sm, CLOSED "red=0x10: SELF;");
+    reload(sm);
+    assert_keys(sim, 0x7fff, 0);
+    assert_int_equal(holds(sm, ""), 0);
+}
+
 static void a_plain_subnet_comes_up_with_no_files(void **state)
 {
     struct sim_sm *sm = small_cluster(*state, NULL, NULL);
@@ -356,6 +375,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         sim_test(a_first_start_without_the_partitions_refuses_until_they_are_written),
+        sim_test(a_partitions_file_that_is_cut_short_strips_no_key),
         sim_test(a_plain_subnet_comes_up_with_no_files),
         sim_test(a_first_start_keeps_the_live_prefix_and_lmc),
         sim_test(deleted_lines_are_held_until_they_are_written_again),

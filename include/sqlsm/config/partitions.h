@@ -41,6 +41,7 @@ struct partition_rules {
     /* False if the file is missing, refused, or holds only comments and white space. The rules
      * are then `Default=0x7fff, ipoib: ALL=full;`. */
     bool from_file;
+    bool ends_in_mid_rule; /* Its last rule has no ';'. */
     size_t n;
     const struct partition_rule *partitions; /* The default one, then in the file's order. */
     size_t n_listings;
