@@ -331,6 +331,15 @@ const uint8_t *discovery_answer(struct sm *sm, const struct mad_request *request
     return data;
 }
 
+bool discovery_has_our_port(const struct sm *sm, const uint8_t *node_info)
+{
+    uint64_t type = ib_get(node_info, NI_TYPE), n_ports = ib_get(node_info, NI_N_PORTS);
+
+    return type >= IB_CA && type <= IB_ROUTER && (type == IB_SWITCH) == (sm->env.port == 0) &&
+           n_ports >= MAX(sm->env.port, 1u) && n_ports <= IB_MAX_PORTS &&
+           ib_get(node_info, NI_NODE_GUID);
+}
+
 void discovery_find_self(struct sm *sm, const uint8_t *node_info)
 {
     node_id id = subnet_find_node(sm->subnet, ib_get(node_info, NI_NODE_GUID));

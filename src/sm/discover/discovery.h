@@ -32,6 +32,8 @@ void discovery_distrust(struct sm *sm, const char *reason);
 /* Another master has been writing until now, so even what this discovery has read is distrusted. */
 void discovery_after_merge(struct sm *sm);
 
+/* Whether a NodeInfo read at hop 0 can be our own node's. */
+bool discovery_has_our_port(const struct sm *sm, const uint8_t *node_info);
 /* Finds our own port, which our own node has just described. Call it before the first discovery. */
 void discovery_find_self(struct sm *sm, const uint8_t *node_info);
 

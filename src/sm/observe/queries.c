@@ -1,4 +1,5 @@
 /* Asking our own port how it is, and the SMs who they are. */
+#include "../discover/discovery.h"
 #include "parts.h"
 
 #include <endian.h>
@@ -42,15 +43,6 @@ static void read_own(struct sm *sm, uint16_t attribute, uint32_t modifier)
                                                                   .done = own_port_read});
 }
 
-static bool has_our_port(const struct sm *sm, const uint8_t *node_info)
-{
-    uint64_t type = ib_get(node_info, NI_TYPE), n_ports = ib_get(node_info, NI_N_PORTS);
-
-    return type >= IB_CA && type <= IB_ROUTER && (type == IB_SWITCH) == (sm->env.port == 0) &&
-           n_ports >= MAX(sm->env.port, 1u) && n_ports <= IB_MAX_PORTS &&
-           ib_get(node_info, NI_NODE_GUID);
-}
-
 static void own_port_read(void *context, const struct mad_request *request,
                           const struct mad_result *result)
 {
@@ -63,7 +55,7 @@ static void own_port_read(void *context, const struct mad_request *request,
     if (data && request->attribute == UMAD_SM_ATTR_PORT_INFO) {
         observer->own_link =
             sm->env.port && ib_get(data, PI_STATE) <= IB_DOWN ? OWN_PORT_DOWN : OWN_PORT_UP;
-    } else if (data && has_our_port(sm, data)) {
+    } else if (data && discovery_has_our_port(sm, data)) {
         memcpy(observer->own_node_info, data, sizeof(observer->own_node_info));
         read_own(sm, UMAD_SM_ATTR_PORT_INFO, sm->env.port);
     }

@@ -31,15 +31,6 @@ static void own_port_unusable(struct sm *sm, const char *why)
     role->due_us = sm->now_us + LINK_POLL_US;
 }
 
-static bool has_our_port(const struct sm *sm, const uint8_t *node_info)
-{
-    uint64_t type = ib_get(node_info, NI_TYPE), n_ports = ib_get(node_info, NI_N_PORTS);
-
-    return type >= IB_CA && type <= IB_ROUTER && (type == IB_SWITCH) == (sm->env.port == 0) &&
-           n_ports >= MAX(sm->env.port, 1u) && n_ports <= IB_MAX_PORTS &&
-           ib_get(node_info, NI_NODE_GUID);
-}
-
 static void own_port_read(void *context, const struct mad_request *request,
                           const struct mad_result *result)
 {
@@ -49,7 +40,7 @@ static void own_port_read(void *context, const struct mad_request *request,
 
     if (!data) {
         own_port_unusable(sm, "does not answer (is the m_key right?)");
-    } else if (request->attribute == UMAD_SM_ATTR_NODE_INFO && !has_our_port(sm, data)) {
+    } else if (request->attribute == UMAD_SM_ATTR_NODE_INFO && !discovery_has_our_port(sm, data)) {
         own_port_unusable(sm, "gives a NodeInfo that cannot be its own");
     } else if (request->attribute == UMAD_SM_ATTR_NODE_INFO) {
         memcpy(role->node_info, data, sizeof(role->node_info));
