@@ -56,6 +56,9 @@ cable=$(rows host1 "SELECT cable FROM cable_verdicts")
 [[ $cable == *leaf2/3* && $cable == *spine1/2* ]] || fail "wrong cable: $cable"
 answers host1 "$bad" "warning,$cable" || fail 'no bad_cable'
 exits 1 'bad cable' smq host1 status
+exits 0 "$cable" smq host1 job 'host[1-8]' --since 1
+smq host1 job 'host[1-2]' --since 1 >output
+! grep -qF "$cable" output || fail 'a cable off the paths of a job was reported'
 [ "$(grep -c '"event":"appeared".*"kind":"bad_cable"' told)" = 1 ] || fail "told: $(cat told)"
 answers host1 'SELECT min(xmit_bytes) >= 0, max(xmit_bytes) > 0 FROM port_traffic' 1,1 ||
     fail 'no traffic'

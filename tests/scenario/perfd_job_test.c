@@ -97,6 +97,23 @@ static void times_without_counters_are_said(void **state)
     assert_contains(job_ask(rig->sm, "host[2,4] since=@%ld", before), "62 minutes apart");
 }
 
+static void a_port_that_was_not_read_is_unknown(void **state)
+{
+    struct rig *rig = *state;
+
+    start(rig);
+    long before = now_s(rig);
+
+    fabric_device(rig->sim->fabric, "host4")->performance = IGNORED;
+    rig_sweep(rig);
+    assert_string_equal(job_ask(rig->sm, "host[2,4]"),
+                        "unknown,unread_counters,leaf2/2 - host4/1,host4/1 does not answer\n");
+    assert_string_equal(job_ask(rig->sm, "host[2,3] since=@%ld", before), "");
+    fabric_device(rig->sim->fabric, "host4")->performance = SUPPORTED;
+    rig_sweep(rig);
+    assert_contains(job_ask(rig->sm, "host[2,4] since=@%ld", before), "unread_counters,some ports");
+}
+
 static int teardown(void **state)
 {
     job_forget();
@@ -112,6 +129,7 @@ int main(void)
         job_test(errors_from_before_a_reroute_onto_a_cable_are_not_the_jobs),
         job_test(congestion_is_found_on_the_path),
         job_test(times_without_counters_are_said),
+        job_test(a_port_that_was_not_read_is_unknown),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

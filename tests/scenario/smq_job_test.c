@@ -192,6 +192,47 @@ static void what_history_lacks_is_said(void **state)
     assert_contains(job_ask(sm, "host[2-3] since=%d", start), "history has been pruned");
 }
 
+static void a_route_that_ends_early_is_critical(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 1, 2);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", NULL);
+    unsigned lid = fabric_lid(sim->fabric, "host3");
+    struct store *store;
+    const struct subnet *stored;
+    char *error = NULL;
+
+    sim_kill(sm);
+    assert_int_equal(store_open(sm->db_path, NULL, &store, &error), 0);
+    assert_int_equal(store_load(store, &stored), 0);
+    assert_int_equal(store_begin_term(store, stored->master_guid), 0);
+    struct subnet *subnet = subnet_fork(stored);
+    struct port_ref spine = {subnet_find_node(subnet, fabric_device(sim->fabric, "spine1")->guid),
+                             0};
+    static const uint8_t ways_out[] = {IB_NO_ROUTE, 1,
+                                       2}; /* None, back again, and the right one. */
+
+    for (unsigned i = 0; i < COUNT_OF(ways_out); i++) {
+        subnet_edit_table(subnet, spine, TABLE_LFT, 1)->bytes[lid] = ways_out[i];
+        struct store_change change = {subnet_snapshot(subnet), "edited", sim_now_at_ms(sim), i + 1};
+
+        assert_int_equal(store_commit(store, &change, 1), 0);
+        cow_release(change.subnet);
+    }
+    store_close(store);
+    cow_release(subnet);
+    cow_release(stored);
+    int end = (int)sim_sql_int(sm, "SELECT max(id) FROM changes");
+
+    assert_contains(job_ask(sm, "host[1-3] at=%d", end - 2),
+                    "critical,broken_routes,spine1,2 of 6 routes had no entry in its table\n");
+    assert_contains(job_ask(sm, "host[1-3] at=%d", end - 1), "2 of 6 routes went no further");
+    assert_contains(job_ask(sm, "host[1-3] since=1"), "broken_routes,spine1,");
+    assert_lacks(job_ask(sm, "host[1-3]"), "broken_routes");
+    assert_lacks(job_ask(sm, "host[1-2,4] since=1"), "broken_routes");
+}
+
 static void bad_requests_are_refused(void **state)
 {
     static const struct {
@@ -329,6 +370,7 @@ int main(void)
         job_test(keys_that_are_lacked_or_lost_are_named),
         job_test(a_hosts_adapters_are_one_host),
         job_test(what_history_lacks_is_said),
+        job_test(a_route_that_ends_early_is_critical),
         job_test(bad_requests_are_refused),
         job_test(the_replay_agrees_with_walking_each_state),
     };

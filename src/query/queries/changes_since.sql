@@ -2,6 +2,6 @@
 SELECT id AS change, at, sm_guid, cause FROM changes
 WHERE id >= :seen AND (id > :seen OR at > :seen_at)
     AND (:node_all IS NULL OR EXISTS (
-        SELECT 1 FROM node_changes
+        SELECT 1 FROM touch
         WHERE node_guid IN (SELECT value FROM json_each(:node_all)) AND change = changes.id))
 ORDER BY id;

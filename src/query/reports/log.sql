@@ -6,6 +6,6 @@ SELECT id AS change, at, sm_guid, cause
 FROM changes
 WHERE id > max(ifnull(:since, 0), :pruned_to)
     AND (:node_all IS NULL OR id IN (
-        SELECT change FROM node_changes WHERE node_guid IN (SELECT value FROM json_each(:node_all))))
+        SELECT change FROM touch WHERE node_guid IN (SELECT value FROM json_each(:node_all))))
 ORDER BY id DESC
 LIMIT coalesce(:limit, iif(:since IS NULL, 20, -1));
