@@ -177,6 +177,9 @@ static enum dry_run_result run_on_file(const struct config *config, const char *
 
     if (!file)
         return result;
+    if (!config->partitions->from_file && config->options.partition_config_file)
+        log_warn("%s is missing or empty: if the subnet has partitions, a start would hold back",
+                 config->options.partition_config_file);
     rehearsal.discovered =
         rehearsal_subnet_of_file(file, guid, rehearsal.now_at_ms, &rehearsal.self);
     if (rehearsal.discovered)

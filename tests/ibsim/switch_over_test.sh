@@ -110,6 +110,8 @@ test_a_topology_file_stands_in_for_the_fabric() {
     rehearse host1 0 --topology ../saved
     expect test "$(sent host1 smps)" = 0
     expect test "$(told busiest_link_after) $(told lids_changed)" = "$busiest 0"
+    rehearse host1 0 --topology ../saved -P mistyped.conf
+    expect grep -q '^warning .*mistyped.conf is missing' rehearsal
     rehearse host1 1 --topology ../saved --lmc 1
     rehearse host1 0 --topology ../topology --json
     expect grep -q '"item": *"lids_assigned", *"value": *99' rehearsal
