@@ -3,6 +3,7 @@
 
 #include "sqlsm/base/status.h"
 #include "sqlsm/mgr/cable.h"
+#include "sqlsm/mgr/observed.h"
 #include "sqlsm/mgr/pkey.h"
 #include "sqlsm/plan/plan.h"
 #include "sqlsm/query/compare.h"
@@ -238,9 +239,19 @@ static int rehearse(struct trial *trial, const struct config *config, unsigned s
 /* The router's memory has no history, so a past subnet is first given routes of its own. */
 static int rebuild_router_memory(struct trial *trial)
 {
+    bool observed = subnet_is_observed(trial->before);
+
+    /* An engine plans afresh, and its gain is over the tables that are really there. */
+    if (observed && session_setting(trial->session, "engine"))
+        return QUERY_OK;
     int rc = rehearse(trial, trial->in_force, 1 << STAGE_ROUTES);
 
-    if (trial->blocks[TABLE_LFT])
+    if (trial->blocks[TABLE_LFT] && observed)
+        session_warn(trial->session,
+                     "another SM routes this subnet; these figures start from the routes that "
+                     "sqlsmd would plan, which differ in %zu blocks",
+                     trial->blocks[TABLE_LFT]);
+    else if (trial->blocks[TABLE_LFT])
         session_warn(trial->session,
                      "the routes of that moment were planned again, and differ in %zu blocks",
                      trial->blocks[TABLE_LFT]);

@@ -140,6 +140,47 @@ static void it_stores_what_the_other_sm_has_made(void **state)
     assert_contains(smq_ok(observer->db_path, "smq whatif --cut leaf1/4"), "lft");
 }
 
+static void keys_that_are_not_read_yet_are_no_fault(void **state)
+{
+    struct sim *sim = *state;
+
+    start_master(sim, NULL);
+    struct sim_sm *observer = start_observer(sim, OBSERVE);
+    const char *db = observer->db_path;
+    const char *path = smq_ok(db, "smq --at 1 path host2 host12");
+
+    assert_lacks(path, "BROKEN");
+    assert_contains(path, "P_Keys are not known");
+    assert_contains(smq_ok(db, "smq --csv --at 1 host host2"), "key,unknown");
+    assert_lacks(smq_shell(db, "smq job 'host[2-12]' --from 1").out, "missing_key");
+    assert_lacks(smq_ok(db, "smq path host2 host12"), "not known");
+    assert_lacks(smq_ok(db, "smq host host2"), "unknown");
+
+    int64_t before = sim_sql_int(observer, "SELECT max(id) FROM changes");
+
+    fabric_unlink(sim->fabric, "host12", 1);
+    fabric_add_host(sim->fabric, "spare", 1);
+    fabric_link(sim->fabric, "spare", 1, "leaf4", 3);
+    sim_run(sim, SECONDS(10));
+    assert_contains(smq_ok(db, "smq --at %" PRId64 " nodes", before + 1), "spare");
+    assert_lacks(smq_ok(db, "smq --at %" PRId64 " problems", before + 1), "replaced_adapter");
+}
+
+static void whatif_compares_an_engine_with_the_other_sms_routes(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 4, 3, 3);
+    start_foreign_master(sim);
+    const char *db = start_observer(sim, OBSERVE)->db_path;
+    const char *rows = smq_ok(db, "smq --csv whatif --engine auto");
+
+    assert_contains(rows, "busiest_link_before,27,");
+    assert_contains(rows, "busiest_link_after,9,");
+    assert_lacks(rows, "lft_blocks_to_write,0,");
+    assert_contains(smq_shell(db, "smq whatif --cut leaf1/4").err, "another SM routes");
+}
+
 static void a_quiet_pass_reads_little_and_writes_nothing(void **state)
 {
     enum { HOST_CABLES = 12, TRUNKS = 12, FREE_PORTS = 14, SWITCHES = 7, OWN_PORT_SM_AND_SA = 5 };
@@ -257,6 +298,8 @@ static void a_fault_that_lasts_is_a_problem_until_it_is_mended(void **state)
     const char *db = observer->db_path;
 
     assert_string_equal(notes_ever(observer), "groups_unknown"); /* It has no SA. */
+    assert_contains(smq_ok(db, "smq --csv host host2"), "broadcast group,unknown");
+    assert_contains(smq_ok(db, "smq status"), "as far as the SA has told");
     device_set_route(fabric_device(sim->fabric, "leaf1"), fabric_lid(sim->fabric, "host12"), 1);
     ib_put(fabric_end_port(sim->fabric, "host8")->info, PI_LID, fabric_lid(sim->fabric, "host7"));
     sim_run(sim, 2 * LONGER_THAN_A_SWEEP);
@@ -276,6 +319,7 @@ static void a_fault_that_lasts_is_a_problem_until_it_is_mended(void **state)
     foreign_sm_stop(master);
     sim_run(sim, LONGER_THAN_A_SWEEP);
     assert_contains(smq_ok(db, PROBLEMS), "no SM answers as master");
+    assert_contains(smq_shell(db, "smq --csv status").out, "master,warning,none known");
 }
 
 static void idle_spines_and_a_narrow_link_are_problems(void **state)
@@ -475,6 +519,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         observer_test(it_stores_what_the_other_sm_has_made),
+        observer_test(keys_that_are_not_read_yet_are_no_fault),
+        observer_test(whatif_compares_an_engine_with_the_other_sms_routes),
         observer_test(a_quiet_pass_reads_little_and_writes_nothing),
         observer_test(it_keeps_to_its_rate),
         observer_test(a_lost_cable_is_one_change_with_its_routes),

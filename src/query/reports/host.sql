@@ -34,6 +34,8 @@ broadcast AS MATERIALIZED (
 joins AS MATERIALIZED (
     SELECT port, mgid, join_state FROM own CROSS JOIN mcast_members USING (port_guid)
 ),
+-- An observer reads P_Key tables after the routes, and another SM's SA may hide groups and joins.
+observed AS MATERIALIZED (SELECT 1 FROM subnet WHERE routing_engine = 'another SM'),
 facts (port, rank, topic, ok, detail) AS (
     SELECT port, 1, 'port', 1, printf('%s, GUID %s, lid %s', name, port_guid, ifnull(lid, 'none'))
     FROM own
@@ -57,14 +59,23 @@ facts (port, rank, topic, ok, detail) AS (
                 END
     FROM keys WHERE membership <> 'none' OR idx IS NOT NULL
     UNION ALL
-    SELECT port, 4, 'broadcast group', g.mgid IS NOT NULL AND g.mbps <= k.mbps AND g.mtu <= k.mtu,
+    SELECT port, 3, 'key', 'unknown', 'no P_Key has been read from it'
+    FROM own, observed WHERE present AND port NOT IN (SELECT port FROM keys)
+    UNION ALL
+    SELECT port, 4, 'broadcast group',
+           iif(g.mgid IS NULL, ifnull((SELECT 'unknown' FROM observed), 0),
+               g.mbps <= k.mbps AND g.mtu <= k.mtu),
            name || ': ' ||
-           CASE WHEN g.mgid IS NULL THEN 'none, so no IPoIB; the partition needs the ipoib flag'
+           CASE WHEN g.mgid IS NULL AND EXISTS (SELECT 1 FROM observed)
+                    THEN 'the SA has told of none'
+                WHEN g.mgid IS NULL THEN 'none, so no IPoIB; the partition needs the ipoib flag'
                 ELSE printf('%g Gb/s, MTU %d; ', g.mbps / 1000.0, g.mtu) ||
                 CASE WHEN g.mbps > k.mbps
                          THEN printf('the port cannot join, as it runs at %g Gb/s', k.mbps / 1000.0)
                      WHEN g.mtu > k.mtu THEN 'the port cannot join, as its MTU is ' || k.mtu
                      WHEN (port, g.mgid) IN (SELECT port, mgid FROM joins) THEN 'joined'
+                     WHEN EXISTS (SELECT 1 FROM notes WHERE kind = 'groups_unknown')
+                         THEN 'the port fits; whether it has joined is not known'
                      ELSE 'the port fits, but has not joined' END
            END
     FROM keys k LEFT JOIN broadcast g ON g.pkey & 0x7fff = k.pkey
@@ -97,6 +108,6 @@ facts (port, rank, topic, ok, detail) AS (
     FROM (SELECT *, max(until) AS last FROM others GROUP BY port)
     WHERE port IN (SELECT port FROM own)
 )
-SELECT port, topic, iif(ok, 'ok', 'PROBLEM') AS state, detail
+SELECT port, topic, iif(ok = 'unknown', ok, iif(ok, 'ok', 'PROBLEM')) AS state, detail
 FROM facts
 ORDER BY port, rank, detail;

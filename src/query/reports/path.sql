@@ -98,6 +98,10 @@ SELECT hop, name AS "from", port,
        iif(to_guid IS NULL, NULL, mtu) AS mtu,
        CASE WHEN fault IS NOT NULL THEN 'BROKEN: ' || fault
             WHEN NOT is_last THEN NULL
+            -- An observer reads P_Key tables after the routes.
+            WHEN (SELECT routing_engine FROM subnet) = 'another SM'
+                AND NOT (EXISTS (SELECT 1 FROM source_keys) AND EXISTS (SELECT 1 FROM target_keys))
+                THEN 'it arrives, but an end''s P_Keys are not known'
             WHEN NOT EXISTS (SELECT 1 FROM shared) THEN 'BROKEN: the two share no partition'
             WHEN (SELECT min(both_limited) FROM shared)
                 THEN 'BROKEN: both are limited members of each partition that they share'

@@ -82,6 +82,9 @@ found (level, kind, subject, detail) AS (
     WHERE new_guid IS NOT NULL AND old.membership <> 'none' AND NOT EXISTS (
         SELECT 1 FROM pkey_claims c
         WHERE c.port_guid = new_guid AND c.pkey = old.pkey AND c.membership <> 'none')
+        -- An observer reads P_Key tables after the routes.
+        AND EXISTS (SELECT 1 FROM pkey_claims WHERE port_guid = new_guid
+                    UNION ALL SELECT 1 FROM subnet WHERE routing_engine IS NOT 'another SM')
     UNION ALL
     SELECT iif(ipoib, 'warning', 'notice'), 'missing_broadcast_group',
            printf('%s 0x%04x', name, pkey),

@@ -14,7 +14,8 @@ SELECT 'master', iif(master_guid IS NULL, 'warning', 'ok'),
        ifnull(master_guid, 'none known')
        || ifnull((SELECT ' (' || name || ')' FROM known_ports WHERE port_guid = master_guid), '')
 FROM (SELECT coalesce((SELECT master_guid FROM daemon WHERE alive),
-                      (SELECT master_guid FROM subnet)) AS master_guid)
+                      (SELECT master_guid FROM subnet WHERE NOT EXISTS (
+                           SELECT 1 FROM notes WHERE kind = 'masters'))) AS master_guid)
 UNION ALL
 SELECT 'subnet', iif(subnet_up, 'ok', 'warning'), iif(subnet_up, 'up', iif(EXISTS (SELECT 1 FROM notes WHERE kind = 'routing'),
                                 'not up: it has no routes', 'being brought up'))
@@ -73,7 +74,9 @@ SELECT 'routing', 'ok', routing_engine FROM subnet WHERE routing_engine <> ''
 UNION ALL
 SELECT 'partitions', 'ok', count(*) || '' FROM partitions
 UNION ALL
-SELECT 'multicast', 'ok', printf('groups %d, joins %d', count(*), sum(members)) FROM mcast_groups
+SELECT 'multicast', 'ok', printf('groups %d, joins %d', count(*), sum(members))
+       || ifnull((SELECT ', as far as the SA has told' FROM notes WHERE kind = 'groups_unknown'), '')
+FROM mcast_groups
 UNION ALL
 SELECT 'counters', iif(trouble IS NULL AND NOT unread, 'ok', 'warning'),
        printf('%d of %d ports read at %s', ports - unread, ports, at)
