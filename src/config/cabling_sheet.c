@@ -140,16 +140,45 @@ static int name_before(const struct sheet *sheet, int column)
     return NO_COLUMN;
 }
 
+/* Whether another cell differs from this one only in ending in 2 for 1, or in 1 for 2. */
+static bool has_numbered_twin(const struct sheet *sheet, const char *cell)
+{
+    size_t stem = strcspn(cell, "12");
+
+    if (!stem || !cell[stem] || cell[stem + 1])
+        return false;
+    for_each_item (other, &sheet->cells)
+        if (strncasecmp(*other, cell, stem) == 0 &&
+            strcmp(*other + stem, cell[stem] == '1' ? "2" : "1") == 0)
+            return true;
+    return false;
+}
+
+/* In "Node 1,Port 1,Node 2,Port 2" the numbers are the ends', and no port's. */
+static bool numbers_its_ends(const struct sheet *sheet)
+{
+    unsigned names = 0, ports = 0;
+
+    for_each_item (cell, &sheet->cells) {
+        if (!has_numbered_twin(sheet, *cell))
+            continue;
+        names += role_of(*cell) == COLUMN_NAME || role_of(*cell) == COLUMN_GUID;
+        ports += role_of(*cell) == COLUMN_PORT;
+    }
+    return names >= 2 && ports == 2;
+}
+
 /* Two columns of one role are the two ends'. A lone one goes with the name that it follows. */
 static bool find_heading(const struct sheet *sheet, struct layout *out)
 {
     int found[COLUMN_ROLES][2], n[COLUMN_ROLES] = {0};
+    bool numbered = !sheet->has_layout && numbers_its_ends(sheet);
 
     for (int column = 0; (size_t)column < sheet->cells.n; column++) {
         const char *cell = sheet->cells.items[column];
         int role = role_of(cell);
 
-        if (port_in(cell) || ends_in_port(cell))
+        if (!numbered && (port_in(cell) || ends_in_port(cell)))
             return false;
         if (role >= 0 && n[role]++ < 2)
             found[role][n[role] - 1] = column;

@@ -169,6 +169,9 @@ static void a_sheet_is_read_as_people_keep_it(void **state)
     static const char *const sheets[] = {
         "leaf1,1,gpu1 mlx5_0,1\nleaf1,2,gpu1 mlx5_1,1\nleaf1,4,gpu2,1",
         "Name,Gerät,Port,Rechner,Port\nc1,leaf1,1,gpu1,1\nc2,leaf1,2,gpu1,2\nc3,leaf1,4,gpu2,1\n",
+        "node1,port1,node2,port2\nleaf1,1,gpu1,1\nleaf1,2,gpu1,2\nleaf1,4,gpu2,1\n",
+        "Device 1,Port 1,Device 2,Port 2\nleaf1,1,gpu1,1\nleaf1,2,gpu1,2\nleaf1,4,gpu2,1\n",
+        "leaf1,Port 1,gpu1,Port 2\nleaf1,Port 2,gpu1,Port 1\nleaf1,Port 4,gpu2,Port 1\n",
         "leaf1/1,gpu1\r\nleaf1/2,gpu1\r\n# spare: 3, 5\r\nleaf1/4,gpu2/1\r\n",
         "\\357\\273\\277Hall 2;rev. 7\n;\nLabel;Switch;Port;Rack;Host;HCA;Length\n"
         "C1;LEAF1;P01;R1;gpu1;mlx5_0;2,5\nC2;;P02;R1;gpu1;mlx5_1;2,5\n;;P03;;spare;;\n"
