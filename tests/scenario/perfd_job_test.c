@@ -82,6 +82,20 @@ static void congestion_is_found_on_the_path(void **state)
     assert_string_equal(job_ask(rig->sm, "host[1,3] since=@%ld", before), "");
 }
 
+static void a_saturated_counter_does_not_pass_for_no_congestion(void **state)
+{
+    struct rig *rig = *state;
+
+    rig_counters(rig, "leaf2", 2)[XMIT_DISCARDS] = UINT16_MAX;
+    rig_counters(rig, "leaf1", 2)[XMIT_WAIT] = UINT32_MAX;
+    start(rig);
+    assert_string_equal(job_ask(rig->sm, "host[2,4]"),
+                        "unknown,unread_counters,leaf1/2,\"its count of discards or of waiting is "
+                        "saturated, and may hide congestion; so are those of 1 more ports on "
+                        "these routes\"\n");
+    assert_string_equal(job_ask(rig->sm, "host[1,3]"), "");
+}
+
 static void times_without_counters_are_said(void **state)
 {
     struct rig *rig = *state;
@@ -128,6 +142,7 @@ int main(void)
         job_test(a_bad_cable_is_found_on_the_path_and_in_the_period),
         job_test(errors_from_before_a_reroute_onto_a_cable_are_not_the_jobs),
         job_test(congestion_is_found_on_the_path),
+        job_test(a_saturated_counter_does_not_pass_for_no_congestion),
         job_test(times_without_counters_are_said),
         job_test(a_port_that_was_not_read_is_unknown),
     };

@@ -192,6 +192,23 @@ static void what_history_lacks_is_said(void **state)
     assert_contains(job_ask(sm, "host[2-3] since=%d", start), "history has been pruned");
 }
 
+static void keys_that_an_observer_had_not_read_are_one_row(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 2, 3);
+    sim_bring_up(sim, "host1", NULL);
+    struct sim_sm *observer = sim_add_sm(sim, "host6", "observe TRUE\n");
+
+    sim_start(observer);
+    sim_run(sim, SECONDS(20));
+    const char *rows = job_ask(observer, "host[2-5] since=1");
+
+    assert_contains(rows, "unknown_keys,host2/1,");
+    assert_contains(rows, "nor are those of 3 more ports");
+    assert_lacks(rows, "unknown_keys,host3/1,");
+}
+
 static void a_route_that_ends_early_is_critical(void **state)
 {
     struct sim *sim = *state;
@@ -370,6 +387,7 @@ int main(void)
         job_test(keys_that_are_lacked_or_lost_are_named),
         job_test(a_hosts_adapters_are_one_host),
         job_test(what_history_lacks_is_said),
+        job_test(keys_that_an_observer_had_not_read_are_one_row),
         job_test(a_route_that_ends_early_is_critical),
         job_test(bad_requests_are_refused),
         job_test(the_replay_agrees_with_walking_each_state),

@@ -176,8 +176,11 @@ found (level, place, weight, kind, subject, detail) AS (
            printf('its table is not known for %d of %d routes', count, total) || span
     FROM job_matter WHERE kind = 'unknown lft'
     UNION ALL
-    SELECT 'unknown', 23, 0, 'unknown_keys', near, 'its P_Key table is not known' || span
-    FROM job_matter WHERE kind = 'unknown keys'
+    -- An observer reads every host's table after its first pass, so these come by the thousand.
+    SELECT 'unknown', 23, 0, 'unknown_keys', min(near),
+           'its P_Key table is not known' || span
+           || iif(count(*) > 1, printf('; nor are those of %d more ports', count(*) - 1), '')
+    FROM job_matter WHERE kind = 'unknown keys' GROUP BY span
     UNION ALL
     SELECT 'unknown', 24, 0, 'no_counters', 'every cable', why FROM (
         SELECT CASE WHEN at IS NULL AND trouble IS NULL
@@ -198,6 +201,17 @@ found (level, place, weight, kind, subject, detail) AS (
     UNION ALL
     SELECT 'unknown', 25, 0, 'unread_counters', cable, evidence FROM used_verdicts
     WHERE verdict = 'unknown'
+    UNION ALL
+    -- PortXmitDiscards or PortXmitWait. Saturation is known only as of the last sweep.
+    SELECT 'unknown', 25, -1, 'unread_counters', min(n.name || '/' || s.port),
+           'its count of discards or of waiting is saturated, and may hide congestion'
+           || iif(count(DISTINCT c.id) > 1,
+                  printf('; so are those of %d more ports on these routes', count(DISTINCT c.id) - 1), '')
+    FROM job_spell s JOIN job_node n USING (node)
+    CROSS JOIN counted_port c ON c.node_guid = n.guid AND c.port = s.port
+    WHERE kind = 'used' AND c.outcome = 1 AND c.saturated & ((1 << 6) | (1 << 13))
+        AND (SELECT end_ms FROM counter_freshness) >= (SELECT max(read_at_ms) FROM counted_port)
+    HAVING count(*)
     UNION ALL
     -- Only the last sweep says which ports it missed.
     SELECT 'unknown', 25, -1, 'unread_counters', 'some ports',
