@@ -148,7 +148,7 @@ static const struct computed tables[] = {
     {"judged_period",
      "INSERT INTO judged_period SELECT NULL, max(?, ifnull(max(at_ms), 0)), ? FROM sweep",
      fill_judged_period},
-    {"thresholds", "INSERT INTO thresholds VALUES (?, ?, ?, ?, ?, ?)", fill_thresholds},
+    {"thresholds", "INSERT INTO thresholds VALUES (?, ?, ?, ?, ?, ?, ?)", fill_thresholds},
     {"daemon", "INSERT INTO daemon VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", fill_daemon},
     {"file_troubles", "INSERT INTO file_troubles VALUES (?, ?)", fill_file_troubles},
     {"link_load", "INSERT INTO link_load VALUES (?, ?, ?, ?, ?)", fill_link_load},

@@ -36,6 +36,7 @@ int diagnosis_bind_thresholds(struct session *session, sqlite3_stmt *insert)
     sqlite3_bind_int64(insert, 4, options->link_downs);
     sqlite3_bind_int64(insert, 5, options->wait_percent);
     sqlite3_bind_int64(insert, 6, options->discards);
+    sqlite3_bind_int64(insert, 7, options->recoveries);
     cow_release(config);
     return rc;
 }

@@ -77,6 +77,29 @@ static void the_allowance_follows_the_speed_and_the_policy(void **state)
     assert_rows(rig, BAD, "warning|leaf1/4 - spine2/1");
 }
 
+/* The counter has 8 bits, so it would fill before it reached any link's allowance of errors. */
+static void a_link_that_keeps_retraining_is_bad(void **state)
+{
+    struct rig *rig = *state;
+
+    rig_start(rig, "");
+    rig_counters(rig, "spine1", 1)[LINK_RECOVERIES] = 9;
+    rig_sweep(rig);
+    assert_rows(rig, BAD, "");
+    rig_counters(rig, "spine1", 1)[LINK_RECOVERIES]++;
+    rig_sweep(rig);
+    assert_rows(rig, BAD, TRUNK);
+    assert_contains(rig_sql(rig, WHY), "spine1/1 LinkErrorRecoveryCounter +10 (10 in 125 minutes)");
+    sim_set_options(rig->sm, "bad_cable_recoveries 11\n");
+    sim_reload(rig->sm);
+    sim_settle(rig->sim);
+    assert_rows(rig, BAD, "");
+    sim_run(rig->sim, SECONDS(8 * 3600));
+    rig_counters(rig, "spine1", 1)[LINK_RECOVERIES] += 30;
+    rig_sweep(rig);
+    assert_rows(rig, BAD, "");
+}
+
 static void a_threshold_is_stored_only_if_set_and_a_bad_one_is_refused(void **state)
 {
     static const char *const bad[] = {"0", "12", "-1e-12", "nan", "1e-12x", "1e-400"};
@@ -330,11 +353,27 @@ static void congestion_is_a_finding_of_its_own(void **state)
                 "60000");
 }
 
+static void waiting_that_comes_in_waves_is_added_up_whole(void **state)
+{
+    struct rig *rig = *state;
+
+    ib_put(fabric_device(rig->sim->fabric, "leaf1")->info, NI_DEVICE_ID, 0xd2f0);
+    fabric_device(rig->sim->fabric, "leaf1")->pma_mask2 = 2;
+    rig_start(rig, "");
+    /* 30% of a minute at 100 Gb/s, and then 16%. */
+    rig_counters(rig, "leaf1", 3)[XMIT_WAIT] += 225000000000 / 8;
+    rig_sweep(rig);
+    rig_counters(rig, "leaf1", 3)[XMIT_WAIT] += 120000000000 / 8;
+    rig_sweep(rig);
+    assert_rows(rig, "SELECT port, wait_percent FROM congested_ports", "3|23");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         rig_test(errors_are_judged_at_once_against_a_whole_windows_allowance),
         rig_test(the_allowance_follows_the_speed_and_the_policy),
+        rig_test(a_link_that_keeps_retraining_is_bad),
         rig_test(a_threshold_is_stored_only_if_set_and_a_bad_one_is_refused),
         rig_test(errors_of_a_long_gap_are_spread_over_it),
         rig_test(two_link_downs_in_a_day_are_bad),
@@ -346,6 +385,7 @@ int main(void)
         rig_test(traps_and_flapping_need_no_counters),
         rig_test(a_link_below_what_its_ports_allow_is_found),
         rig_test(congestion_is_a_finding_of_its_own),
+        rig_test(waiting_that_comes_in_waves_is_added_up_whole),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

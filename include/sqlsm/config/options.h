@@ -33,7 +33,7 @@ struct cc_options {
 /* For the judgement of cables, which the daemon only stores. */
 struct diagnosis_options {
     double error_rate, error_rate_hdr;
-    unsigned window_s, link_downs, wait_percent, discards;
+    unsigned window_s, recoveries, link_downs, wait_percent, discards;
 };
 
 enum part_enforce { ENFORCE_OFF, ENFORCE_IN, ENFORCE_OUT, ENFORCE_BOTH };

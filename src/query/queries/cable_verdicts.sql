@@ -30,15 +30,18 @@ rises AS (
     SELECT what >> 36 AS port, what >> 8 & 0xfffffff AS peer, (what >> 3 & 31) - 1 AS counter,
            what & 7 AS excuse, total(increase) AS increase, max(at_least) AS at_least,
            max(at_ms) AS at_ms, max(mbps) AS mbps,
-           max(increase / (1000.0 * mbps * max(ms, (SELECT window_ms FROM period)))) AS error_rate,
-           max(increase * 86400000 / max(ms, 86400000)) AS in_a_day
-    FROM sums GROUP BY what
+           max(increase / (1000.0 * mbps * max(ms, window_ms))) AS error_rate,
+           -- Recoveries in a window, or link-downs in a day.
+           max(iif(what >> 3 & 31 = 2, increase * window_ms / max(ms, window_ms),
+                   increase * 86400000 / max(ms, 86400000))) AS times
+    FROM sums CROSS JOIN period GROUP BY what
 ),
 named_rises AS MATERIALIZED (
     SELECT p.node_guid AS guid, p.port, q.node_guid AS peer_guid, q.port AS peer_port, counter,
            excuse, increase, at_least, at_ms,
            iif(counter IN (0, 1, 3), r.error_rate, NULL) AS error_rate,
-           iif(counter IN (-1, 2), in_a_day, NULL) AS in_a_day,
+           iif(counter IN (-1, 1, 2), times, NULL) AS times,
+           iif(counter = 1, t.recoveries, t.link_downs) AS most_times,
            iif(counter <= 3 AND (r.mbps >= 200000 OR EXISTS (
                    SELECT 1 FROM known_ports k WHERE k.node_guid = p.node_guid AND k.port = p.port
                        AND k.speed IN ('HDR', 'NDR', 'XDR'))),
@@ -76,17 +79,18 @@ finding (guid, port, peer_guid, peer_port, of_end, rank, excess, at_ms, text,
          counter, blamed, error_rate) AS (
     SELECT guid, port, peer_guid, peer_port, counter >= 0,
            iif(peer_guid IS NOT NULL
-               AND (error_rate > most OR in_a_day >= link_downs OR counter IN (9, 10)), 0, 3),
-           coalesce(error_rate / most, in_a_day / link_downs, counter IN (9, 10)), at_ms,
+               AND (error_rate > most OR times >= most_times OR counter IN (9, 10)), 0, 3),
+           max(ifnull(error_rate / most, 0), ifnull(times / most_times, 0), counter IN (9, 10)), at_ms,
            printf('%s %s+%d', CASE WHEN excuse THEN 'errors' WHEN counter < 0 THEN 'losses seen by the SM'
                                    ELSE (SELECT name FROM counter WHERE id = counter) END,
                   iif(at_least, 'at least ', ''), increase)
            || CASE WHEN excuse THEN printf(' (excused: %s)', (SELECT text FROM excuse WHERE id = excuse))
                    WHEN error_rate > most THEN printf(' (error rate %.1e, limit %g)', error_rate, most)
-                   WHEN in_a_day >= link_downs THEN printf(' (%d in a day)', in_a_day)
+                   WHEN times >= most_times THEN printf(' (%d in %s)', times, iif(
+                       counter = 1, (SELECT window_ms / 60000 FROM period) || ' minutes', 'a day'))
                    ELSE '' END,
            counter, iif(excuse, 0, increase), error_rate
-    FROM named_rises, (SELECT link_downs FROM thresholds) WHERE increase
+    FROM named_rises WHERE increase
     UNION ALL
     SELECT c.guid, c.port, p.cable_peer_guid, p.raw_peer_port, kind <> 'flapping_cable', 0, 1, at_ms,
            iif(kind = 'flapping_cable', 'flaps: ' || substr(text, instr(text, ' was lost ') + 5,

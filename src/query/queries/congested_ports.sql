@@ -11,11 +11,18 @@ falls AS MATERIALIZED (
     SELECT r.sweep, r.port, r.peer FROM sweeps s CROSS JOIN rise r ON r.sweep = s.id
     WHERE counter IN (-1, 2)
 ),
-spells (port, at_ms, wait_percent, discards) AS (
-    SELECT f.port, max(at_ms), 100.0 * sum(waited_ms) / max(covered_ms, sum(f.ms)), 0
+-- Ten minutes can reach the threshold only if one of their sweeps does.
+waiting AS MATERIALIZED (
+    SELECT f.port, nth, max(at_ms) AS at_ms
     FROM sweeps s CROSS JOIN flow f ON f.sweep = s.id
     WHERE 100 * waited_ms >= (SELECT wait_percent FROM thresholds) * f.ms
     GROUP BY f.port, nth
+),
+spells (port, at_ms, wait_percent, discards) AS (
+    SELECT w.port, w.at_ms, 100.0 * sum(waited_ms) / max(covered_ms, sum(f.ms)), 0
+    FROM waiting w CROSS JOIN sweeps s USING (nth)
+    CROSS JOIN flow f ON f.sweep = s.id AND f.port = w.port
+    GROUP BY w.port, nth
     UNION ALL
     SELECT r.port, max(at_ms), 0, total(increase) * 600000 / max(sum(r.ms), 600000)
     FROM sweeps s CROSS JOIN rise r ON r.sweep = s.id
