@@ -135,8 +135,8 @@ static void a_file_that_is_not_ours_is_left_untouched(void **state)
 
 static const struct embedded_file migration[] = {
     {"colour", "ALTER TABLE node ADD COLUMN colour TEXT DEFAULT 'blue';"
-                   "ALTER TABLE node_past ADD COLUMN colour TEXT DEFAULT 'blue';"
-                   "UPDATE node SET colour = colour;"},
+               "ALTER TABLE node_past ADD COLUMN colour TEXT DEFAULT 'blue';"
+               "UPDATE node SET colour = colour;"},
     {0},
 };
 

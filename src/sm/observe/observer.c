@@ -186,8 +186,9 @@ void observer_loaded(struct sm *sm, const struct db_writer_event *event)
     if (sm->observer->state == OBSERVER_LOADING && event->subnet) {
         sm->epoch_ms = event->epoch_ms;
         sm->now_at_ms = sm->now_us / US_PER_MS + event->epoch_ms;
-        log_info("observing: nothing is written to the fabric, so the settings for partitions, QoS, "
-                 "routing and drains have no effect");
+        log_info(
+            "observing: nothing is written to the fabric, so the settings for partitions, QoS, "
+            "routing and drains have no effect");
         sm_tell_db_writer(sm, (struct db_writer_request){.verb = DB_WRITER_LEAD});
         start_from(sm, event->subnet);
     } else if (sm->observer->state == OBSERVER_LOADING) {
