@@ -38,7 +38,7 @@ plant() {
 plant "a join is answered before its commit" src/sm/serve/serve.c \
     'journal_sync(sm, batch_committed);' 'batch_committed(sm, true); journal_sync(sm, NULL);'
 plant "commits do not wait for the standby" src/ha/feed.c \
-    'return partner_holds(db_writer, sequence)' 'return true'
+    'return partner_holds(writer, sequence)' 'return true'
 plant "commits are not synced" src/store/store.c \
     'PRAGMA synchronous = FULL' 'PRAGMA synchronous = OFF'
 plant "a block is sent with no intent recorded" src/sm/program/intent.c \
