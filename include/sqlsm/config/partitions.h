@@ -1,10 +1,10 @@
 /* OpenSM's partitions.conf, parsed and merged. The rules never change once made. */
 #pragma once
 
-#include "sqlsm/base/cow.h"
+#include "sqlsm/base/edits.h"
 #include "sqlsm/base/ib.h"
 
-enum { PARTITION_NAME_SIZE = 256, PARTITION_KEY_OPEN = 0 };
+enum { PARTITION_KEY_OPEN = 0 };
 
 /* A multicast group that exists without members. Its P_Key is the partition's, with the full bit.
  */

@@ -3,6 +3,7 @@
  * the owner, makes every call unless a comment says otherwise; no callback may call back in. */
 #pragma once
 
+#include "sqlsm/base/command.h"
 #include "sqlsm/ha/messages.h"
 #include "sqlsm/mad/transport.h"
 
@@ -70,6 +71,19 @@ void sm_job_done(struct sm *sm, struct sm_job *job);
 /* SIGHUP. If the options could not be read, `config` is NULL and `error` says why. */
 void sm_reload(struct sm *sm, const struct config *config, const struct m_key_ring *keys,
                const char *error, int64_t uid);
+/* This host's files have been read again for a COMMAND_RELOAD, which the caller sends next: to this
+ * SM if it is master, else to the master. It puts no policy in force. `kind` is the one file that
+ * counts; with DOCUMENT_KINDS all do, and so do this SM's own options and `keys`. */
+void sm_files_reread(struct sm *sm, const struct config *config, const struct m_key_ring *keys,
+                     enum document_kind kind);
+
+/* Carries out a command, which it copies. Commands take effect in the order of these calls, each as
+ * a change of its own. `done` may be NULL. Otherwise it is called exactly once, within
+ * SM_COMMAND_LIMIT_S, from a later sm_step or from sm_free; the result lasts for that call. */
+enum { SM_COMMAND_LIMIT_S = 60, SM_MAX_COMMANDS = 1024 };
+typedef void sm_command_done(void *context, const struct command_result *result);
+void sm_command(struct sm *sm, const struct command *command, sm_command_done *done, void *context);
+
 /* SIGTERM: commits, hands over if a standby is ready, and reaches SM_STOPPED in bounded time. */
 void sm_stop(struct sm *sm);
 

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "sqlsm/base/document.h"
+#include "sqlsm/base/edits.h"
 #include "sqlsm/subnet/records.h"
 #include "sqlsm/subnet/table.h"
 
@@ -90,6 +91,7 @@ struct subnet {
     const struct cow_map *partitions, *groups, *services, *subscriptions, *sms, *notes;
     const struct document *policy[DOCUMENT_KINDS];    /* In force. */
     const struct document *last_load[DOCUMENT_KINDS]; /* Accepted or refused. */
+    struct edits edits;                               /* In force, after the files. */
     const struct blob *router_memory; /* The router's own format. Stored, without history. */
     char routing_engine[16];          /* The engine that made the nominal routes. */
     uint64_t master_guid;             /* The port of the SM that wrote this state. */

@@ -1,0 +1,25 @@
+/* What a command does to the policy, for the daemon and for a dry run alike. It is pure, and logs
+ * nothing. Nothing else of the subnet changes: STAGE_DECIDE follows from the new policy. */
+#pragma once
+
+#include "sqlsm/base/command.h"
+#include "sqlsm/config/config.h"
+#include "sqlsm/subnet/subnet.h"
+
+struct policy_change;
+
+/* Everything here is borrowed. */
+struct command_case {
+    const struct command *command;
+    const struct config *config; /* In force: with the subnet's files and its edits. */
+    /* For COMMAND_REVERT: see store/policy_change.h. NULL if there is no such change. */
+    const struct policy_change *reverted;
+    int64_t now_at_ms;
+};
+
+/* Changes subnet->edits, and for a reload or a revert subnet->policy. Returns the configuration
+ * that is then in force, for the caller to release, and says in result->text what was done; if
+ * nothing had to be, that is `what->config` itself. On a refusal it returns NULL, with the reason
+ * in *result and the subnet untouched. `handover` and `sweep` change nothing. */
+const struct config *plan_command(struct subnet *subnet, const struct command_case *what,
+                                  struct command_result *result);
