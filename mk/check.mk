@@ -2,11 +2,9 @@
 # make test         the cmocka tests, under ASan and UBSan; T=word runs those with it in their path
 # make lint         clang-format, clang-tidy with clang's analyzer, shellcheck, and the folders' layers
 
-BUILD_PACKAGES := gcc make libc6-dev libibumad-dev libsqlite3-dev libinih-dev libssl-dev \
-	libarchive-dev libcsv-dev libsystemd-dev uthash-dev
 IBSIM_PACKAGES := ibsim-utils libumad2sim0 infiniband-diags
 CHECK_PACKAGES := libcmocka-dev libibmad-dev clang-format clang-tidy shellcheck sqlite3 opensm \
-	groff-base systemd
+	groff-base systemd uthash-dev libinih-dev
 
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 TEST_SOURCES := $(sort $(wildcard tests/unit/*_test.c tests/scenario/*_test.c))

@@ -7,21 +7,27 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
 DOCDIR = $(PREFIX)/share/doc/sqlsm
 
-# Each is SOURCE:DESTINATION.
-INSTALLED_PROGRAMS = $(BUILD)/sqlsmd:$(PREFIX)/sbin/sqlsmd $(BUILD)/smq:$(PREFIX)/bin/smq \
-	$(BUILD)/sqlsm-perfd:$(PREFIX)/sbin/sqlsm-perfd
+# A page in man/ says that there is a program: NAME.1 goes in bin, and NAME.8 in sbin.
+programs_in_section = $(basename $(notdir $(wildcard man/*.$(1))))
+PROGRAMS = $(call programs_in_section,1) $(call programs_in_section,8)
+
+# Each is SOURCE:DESTINATION. Both packages hold what these lists name.
+INSTALLED_PROGRAMS = \
+	$(foreach name,$(call programs_in_section,1),$(BUILD)/$(name):$(PREFIX)/bin/$(name)) \
+	$(foreach name,$(call programs_in_section,8),$(BUILD)/$(name):$(PREFIX)/sbin/$(name))
 INSTALLED_DATA = \
 	$(foreach page,$(notdir $(wildcard man/*)),\
 		$(BUILD)/man/$(page):$(PREFIX)/share/man/man$(subst .,,$(suffix $(page)))/$(page)) \
 	$(foreach unit,$(notdir $(wildcard etc/systemd/*.service)),\
 		$(BUILD)/systemd/$(unit):$(UNITDIR)/$(unit)) \
-	$(foreach name,sqlsmd smq sqlsm-perfd,\
+	$(foreach name,$(PROGRAMS),\
 		etc/completion.bash:$(PREFIX)/share/bash-completion/completions/$(name)) \
 	$(foreach file,$(wildcard README.md CHANGELOG.md docs/*.md),\
 		$(BUILD)/doc/$(file):$(DOCDIR)/$(notdir $(file))) \
 	$(BUILD)/doc/migrations/README.md:$(DOCDIR)/migrations.md \
 	$(foreach file,$(wildcard LICENSE docs/*.png),$(file):$(DOCDIR)/$(notdir $(file))) \
 	$(foreach file,$(wildcard etc/*.conf),$(file):$(DOCDIR)/examples/$(notdir $(file))) \
+	$(foreach file,$(wildcard etc/*/*.yml etc/*/*.json),$(file):$(PREFIX)/share/sqlsm/$(file:etc/%=%)) \
 	etc/sqlsm.logrotate:$(SYSCONFDIR)/logrotate.d/sqlsm \
 	etc/sqlsm.sysusers:$(PREFIX)/lib/sysusers.d/sqlsm.conf \
 	etc/sqlsm.tmpfiles:$(PREFIX)/lib/tmpfiles.d/sqlsm.conf \
@@ -44,7 +50,7 @@ uninstall:
 	-rmdir '$(DESTDIR)$(DOCDIR)/examples' '$(DESTDIR)$(DOCDIR)'
 
 $(BUILD)/man/%: man/% scripts/man-page.sh scripts/option-list.sh etc/sqlsm.conf \
-		$(BUILD)/sqlsmd $(BUILD)/smq $(BUILD)/sqlsm-perfd
+		$(addprefix $(BUILD)/,$(PROGRAMS))
 	@mkdir -p $(@D)
 	scripts/man-page.sh $(BUILD) $(VERSION) <$< >$@
 
@@ -58,7 +64,7 @@ $(BUILD)/doc/%.md: %.md mk/install.mk
 $(BUILD)/systemd/%: etc/systemd/% etc/systemd/sandbox.conf FORCE
 	@mkdir -p $(@D)
 	@rm -f $@
-	sed 's|@SBINDIR@|$(PREFIX)/sbin|' $(filter etc/%,$^) \
+	sed -e 's|@SBINDIR@|$(PREFIX)/sbin|' -e 's|@BINDIR@|$(PREFIX)/bin|' $(filter etc/%,$^) \
 		$(if $(filter sqlsmd% sqlsm-observe%,$*),etc/systemd/common.conf) >$@
 
 test-install: all

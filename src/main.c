@@ -3,6 +3,7 @@
 #include "sqlsm/daemon/daemon.h"
 #include "sqlsm/daemon/dry_run.h"
 #include "sqlsm/ha/connection.h"
+#include "sqlsm/store/version.h"
 
 #include <errno.h>
 #include <string.h>
@@ -45,7 +46,7 @@ static int act(const struct flags *flags, char **error)
     if (flags->action == FLAGS_HELP)
         flags_print_help(stdout);
     else if (flags->action == FLAGS_VERSION)
-        puts("sqlsmd " SQLSM_VERSION);
+        version_print("sqlsmd");
     else if (flags->action == FLAGS_RUN)
         rc = daemon_run(flags, error);
     else if (!(config = flags_load_config(flags, getuid(), error)))

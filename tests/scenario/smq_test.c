@@ -67,8 +67,8 @@ static void mistakes_are_explained_and_nothing_is_written(void **state)
     assert_refused(sm, "smq --db nowhere.db nodes", 3, "nowhere.db");
     assert_refused(sm, "smq --frob status", 3, "unknown option --frob");
     assert_refused(sm, "smq nodes >/dev/full", 1, "cannot write");
-    assert_string_equal(smq_ok(sm->db_path, "test ! -e nowhere.db && smq --version"),
-                        "smq " SQLSM_VERSION "\n");
+    assert_contains(smq_ok(sm->db_path, "test ! -e nowhere.db && smq --version"),
+                    "smq " SQLSM_VERSION " (schema 2, SQLite 3.");
 }
 
 static void a_node_goes_by_any_of_its_names(void **state)

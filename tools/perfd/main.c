@@ -7,6 +7,7 @@
 #include "sqlsm/config/config.h"
 #include "sqlsm/mad/umad.h"
 #include "sqlsm/store/reader.h"
+#include "sqlsm/store/version.h"
 
 #include <ctype.h>
 #include <getopt.h>
@@ -144,8 +145,10 @@ static int parse_flags(int argc, char **argv, struct flags *flags)
             settings->clears_saturated = true;
             break;
         case 'h':
+            return fputs(usage, stdout) < 0;
         case 'v':
-            return fputs(flag == 'h' ? usage : "sqlsm-perfd " SQLSM_VERSION "\n", stdout) < 0;
+            version_print("sqlsm-perfd");
+            return 0;
         default:
             good = false;
         }

@@ -5,6 +5,7 @@
 #include "sqlsm/query/naming.h"
 #include "sqlsm/query/output.h"
 #include "sqlsm/query/report.h"
+#include "sqlsm/store/version.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -259,7 +260,7 @@ static int dispatch(struct session *session, const struct wishes *wishes, int us
     if (rc != QUERY_OK)
         rc = strcmp(first, "status") == 0 ? HEALTH_UNKNOWN : rc;
     else if (wishes->version)
-        puts("smq " SQLSM_VERSION);
+        version_print("smq");
     else if (report)
         rc = run_report(session, wishes, report);
     else if (wishes->help || strcmp(first, "help") == 0)
