@@ -55,3 +55,61 @@ ALTER TABLE pkey_claim_past ADD COLUMN raw_freed INTEGER DEFAULT 0;
 UPDATE pkey_claim SET raw_freed =
     iif(membership = 'none' OR both_idx >= 0 AND membership <> 'both', since, 0);
 UPDATE pkey_claim_past SET raw_freed = raw_freed;
+
+-- Commands.
+ALTER TABLE change ADD COLUMN who TEXT;
+ALTER TABLE change ADD COLUMN why TEXT;
+UPDATE change SET who = who;
+ALTER TABLE fabric_memo ADD COLUMN handed_to TEXT;
+ALTER TABLE fabric_memo ADD COLUMN outdated_files BLOB;
+UPDATE fabric_memo SET handed_to = handed_to;
+
+-- A partition that a command has made, or one of the files' that a command has added to.
+CREATE TABLE edited_partition (
+    key_high INTEGER NOT NULL,
+    key_low INTEGER NOT NULL,
+    raw_value INTEGER NOT NULL,
+    pkey INTEGER NOT NULL,
+    raw_name BLOB NOT NULL,
+    ipoib INTEGER NOT NULL,
+    raw_has_sl INTEGER NOT NULL,
+    raw_sl INTEGER NOT NULL,
+    mtu INTEGER, -- Wire codes, as in the partitions file.
+    rate INTEGER,
+    goes_with_last_member INTEGER NOT NULL,
+    -- Derived:
+    name TEXT NOT NULL,
+    sl INTEGER,
+    since INTEGER NOT NULL,
+    PRIMARY KEY (key_high, key_low)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE edited_member (
+    key_high INTEGER NOT NULL,
+    key_low INTEGER NOT NULL,
+    raw_value INTEGER NOT NULL,
+    port_guid TEXT,
+    pkey INTEGER NOT NULL,
+    raw_membership INTEGER NOT NULL,
+    raw_index0_rank INTEGER NOT NULL,
+    -- Derived:
+    membership TEXT,
+    since INTEGER NOT NULL,
+    PRIMARY KEY (key_high, key_low)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE edited_hardware (
+    key_high INTEGER NOT NULL,
+    key_low INTEGER NOT NULL,
+    raw_value INTEGER NOT NULL,
+    guid TEXT, -- The node's.
+    port INTEGER NOT NULL,
+    raw_kind INTEGER NOT NULL,
+    automatic INTEGER NOT NULL,
+    raw_reason BLOB,
+    -- Derived:
+    kind TEXT,
+    reason TEXT,
+    since INTEGER NOT NULL,
+    PRIMARY KEY (key_high, key_low)
+) STRICT, WITHOUT ROWID;

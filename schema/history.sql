@@ -152,6 +152,25 @@ SELECT change, at, cause, 'partitions', node_guid,
     printf('pkey 0x%04x %s', coalesce(new_pkey, old_pkey), field), old, new
 FROM partition_diff WHERE field <> 'pkey';
 
+CREATE VIEW edited_partition_lines (change, at, cause, object, node_guid, key, old, new) AS
+SELECT change, at, cause, 'partition_edits', node_guid,
+    printf('pkey 0x%04x %s', coalesce(new_pkey, old_pkey), field), old, new
+FROM edited_partition_diff WHERE field <> 'pkey';
+
+CREATE VIEW edited_member_lines (change, at, cause, object, node_guid, key, old, new) AS
+SELECT change, at, cause, 'member_edits', node_guid,
+    printf('pkey 0x%04x port %s', key_low, coalesce(new_port_guid, old_port_guid)),
+    old_membership || iif(old_raw_index0_rank, ', index 0', ''),
+    new_membership || iif(new_raw_index0_rank, ', index 0', '')
+FROM edited_member_edit;
+
+CREATE VIEW edited_hardware_lines (change, at, cause, object, node_guid, key, old, new) AS
+SELECT change, at, cause, 'hardware_edits', coalesce(new_guid, old_guid),
+    ifnull('port ' || nullif(coalesce(new_port, old_port), 0), 'node'),
+    old_kind || ifnull(': ' || nullif(old_reason, ''), ''),
+    new_kind || ifnull(': ' || nullif(new_reason, ''), '')
+FROM edited_hardware_edit;
+
 CREATE VIEW pkey_claim_lines (change, at, cause, object, node_guid, key, old, new) AS
 SELECT change, at, cause, 'partition_members', node_guid,
     printf('pkey 0x%04x port %s', pkey, coalesce(new_port_guid, old_port_guid, port)),
@@ -216,6 +235,9 @@ UNION ALL SELECT * FROM cc_table_lines;
 CREATE VIEW record_history AS
 SELECT * FROM document_lines
 UNION ALL SELECT * FROM partition_lines
+UNION ALL SELECT * FROM edited_partition_lines
+UNION ALL SELECT * FROM edited_member_lines
+UNION ALL SELECT * FROM edited_hardware_lines
 UNION ALL SELECT * FROM pkey_claim_lines
 UNION ALL SELECT * FROM mcast_group_lines
 UNION ALL SELECT * FROM mcast_member_lines

@@ -24,6 +24,12 @@ CREATE INDEX IF NOT EXISTS mcast_group_by_since ON mcast_group (since);
 CREATE INDEX IF NOT EXISTS mcast_group_past_by_since ON mcast_group_past (since);
 CREATE INDEX IF NOT EXISTS partition_past_by_since ON partition_past (since);
 CREATE INDEX IF NOT EXISTS document_past_by_since ON document_past (since);
+CREATE INDEX IF NOT EXISTS edited_partition_by_since ON edited_partition (since);
+CREATE INDEX IF NOT EXISTS edited_partition_past_by_since ON edited_partition_past (since);
+CREATE INDEX IF NOT EXISTS edited_member_by_since ON edited_member (since);
+CREATE INDEX IF NOT EXISTS edited_member_past_by_since ON edited_member_past (since);
+CREATE INDEX IF NOT EXISTS edited_hardware_by_since ON edited_hardware (since);
+CREATE INDEX IF NOT EXISTS edited_hardware_past_by_since ON edited_hardware_past (since);
 
 -- A busy host has too many of these for `history` to look through them all.
 CREATE INDEX IF NOT EXISTS mcast_member_by_since ON mcast_member (since, node);

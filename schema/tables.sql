@@ -31,7 +31,9 @@ CREATE TABLE change (
     began_at ANY, -- Its first.
     sm_guid TEXT,
     cause TEXT NOT NULL,
-    history_bytes INTEGER NOT NULL -- A running total of the history written, audit aside.
+    history_bytes INTEGER NOT NULL, -- A running total of the history written, audit aside.
+    who TEXT, -- Only a command has these.
+    why TEXT
 ) STRICT;
 
 -- A row for each step of the wall clock: see store/clock.h. Times in `change` and `document` are
@@ -259,6 +261,58 @@ CREATE TABLE partition (
     PRIMARY KEY (key_high, key_low)
 ) STRICT, WITHOUT ROWID;
 
+-- The policy's second layer: what commands have made. See base/edits.h.
+
+-- A partition that a command has made, or one of the files' that a command has added to.
+CREATE TABLE edited_partition (
+    key_high INTEGER NOT NULL,
+    key_low INTEGER NOT NULL,
+    raw_value INTEGER NOT NULL,
+    pkey INTEGER NOT NULL,
+    raw_name BLOB NOT NULL,
+    ipoib INTEGER NOT NULL,
+    raw_has_sl INTEGER NOT NULL,
+    raw_sl INTEGER NOT NULL,
+    mtu INTEGER, -- Wire codes, as in the partitions file.
+    rate INTEGER,
+    goes_with_last_member INTEGER NOT NULL,
+    -- Derived:
+    name TEXT NOT NULL,
+    sl INTEGER,
+    since INTEGER NOT NULL,
+    PRIMARY KEY (key_high, key_low)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE edited_member (
+    key_high INTEGER NOT NULL,
+    key_low INTEGER NOT NULL,
+    raw_value INTEGER NOT NULL,
+    port_guid TEXT,
+    pkey INTEGER NOT NULL,
+    raw_membership INTEGER NOT NULL,
+    raw_index0_rank INTEGER NOT NULL,
+    -- Derived:
+    membership TEXT,
+    since INTEGER NOT NULL,
+    PRIMARY KEY (key_high, key_low)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE edited_hardware (
+    key_high INTEGER NOT NULL,
+    key_low INTEGER NOT NULL,
+    raw_value INTEGER NOT NULL,
+    guid TEXT, -- The node's.
+    port INTEGER NOT NULL,
+    raw_kind INTEGER NOT NULL,
+    automatic INTEGER NOT NULL,
+    raw_reason BLOB,
+    -- Derived:
+    kind TEXT,
+    reason TEXT,
+    since INTEGER NOT NULL,
+    PRIMARY KEY (key_high, key_low)
+) STRICT, WITHOUT ROWID;
+
 -- Who each node was, for as long as the audit trail is kept. It is all derived.
 CREATE TABLE node_name (
     node INTEGER NOT NULL,
@@ -413,7 +467,9 @@ CREATE TABLE note (
 
 CREATE TABLE fabric_memo (
     id INTEGER PRIMARY KEY CHECK (id = 1),
-    distrusted INTEGER NOT NULL
+    distrusted INTEGER NOT NULL,
+    handed_to TEXT,
+    outdated_files BLOB
 ) STRICT;
 
 CREATE TABLE router_memory (

@@ -371,6 +371,37 @@ SELECT
 FROM (SELECT *, NULL AS until FROM document UNION ALL SELECT * FROM document_past) d
 WHERE NOT d.in_force;
 
+CREATE VIEW partition_edits AS -- The partitions that commands have made, or added to.
+SELECT
+    pkey, -- The low 15 bits.
+    name, -- Its name.
+    ipoib, -- 1 if a command gave it a broadcast group.
+    sl, -- NULL unless a command gave it, as are the next two.
+    mtu, -- The code, as in the partitions file.
+    rate, -- Likewise.
+    goes_with_last_member, -- 1 if it is removed with its last member, as by UFM.
+    since AS change -- The command that last wrote this row.
+FROM edited_partition;
+
+CREATE VIEW member_edits AS -- The members that commands have added, in the fabric or not.
+SELECT
+    pkey, -- The low 15 bits.
+    port_guid, -- GUID of the port.
+    membership, -- full or limited.
+    raw_index0_rank > 0 AS index0, -- 1 if it asked for index 0.
+    since AS change -- The command that last wrote this row.
+FROM edited_member;
+
+CREATE VIEW hardware_edits AS -- What commands have drained or disabled, or will retire.
+SELECT
+    kind, -- drain, disable or retire.
+    guid AS node_guid, -- GUID of the node.
+    port, -- Port number; 0 for the whole node.
+    reason, -- As the command gave it.
+    automatic, -- 1 if the SM did it by itself.
+    since AS change -- The command that last wrote this row.
+FROM edited_hardware;
+
 CREATE VIEW name_history AS -- Every name that a node has had, retired nodes too.
 SELECT
     guid AS node_guid, -- GUID of the node.
@@ -439,7 +470,9 @@ SELECT
     sm_guid, -- Port GUID of the SM that made it.
     cause, -- Why, in words.
     term, -- Rises with each new mastership.
-    began_at -- When it began: a bring-up takes many commits.
+    began_at, -- When it began: a bring-up takes many commits.
+    who, -- Who gave the command; NULL if it was none.
+    why -- What they gave as the reason.
 FROM change;
 
 -- The causes are those of record_gap and discovery_distrust, matched from the start, as a node's own

@@ -191,8 +191,7 @@ static void drop_event(struct event *event)
     if (event->kind == EVENT_MAD) {
         free(event->packet.table);
     } else if (event->kind == EVENT_DB_WRITER) {
-        cow_release(event->db_writer.subnet);
-        cow_release(event->db_writer.withdrawals);
+        db_writer_event_drop(&event->db_writer);
     } else if (event->kind == EVENT_RELOAD) {
         cow_release(event->reload.config);
         free(event->reload.error);

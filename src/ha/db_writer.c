@@ -62,6 +62,8 @@ void db_writer_close(struct db_writer *writer)
     for_each_item (request, &writer->requests)
         db_writer_request_free(*request);
     array_free(&writer->requests);
+    for_each_item (answer, &writer->answers)
+        cow_release(answer->receipts);
     array_free(&writer->answers);
     standing_free(&writer->standing);
     cow_release(writer->loaded_early);
@@ -124,8 +126,9 @@ static void answer_commits(struct db_writer *writer)
         if (answer.result == 0)
             writer->answered = answer.sequence;
         memmove(first, first + 1, --writer->answers.n * sizeof(*first));
-        report(writer,
-               (struct db_writer_event){.news = DB_WRITER_COMMITTED, .result = answer.result});
+        report(writer, (struct db_writer_event){.news = DB_WRITER_COMMITTED,
+                                                .result = answer.result,
+                                                .receipts = answer.receipts});
     }
 }
 
@@ -331,6 +334,7 @@ static void load(struct db_writer *writer)
     event.epoch_ms = timekeeping_resume(writer);
     /* Nobody can vouch that a fetched copy holds the last master's last commit. */
     event.old_copy = store_is_old_copy(writer->store) || writer->fetched;
+    event.fetched = !store_is_old_copy(writer->store) && writer->fetched;
     report(writer, event);
     take_role(writer, ROLE_IDLE, 0);
 }
@@ -367,6 +371,8 @@ static void commit(struct db_writer *writer, const struct db_writer_request *req
         answer.result = store_commit(writer->store, request->changes.items, n);
         if (answer.result != 0)
             log_error("cannot write to %s: %s", writer->env.db_file, store_error(writer->store));
+        else
+            answer.receipts = store_receipts(writer->store);
         if (n > 0)
             standing_see_policy(writer, request->changes.items[n - 1].subnet);
     }
@@ -408,6 +414,11 @@ static void carry_out(struct db_writer *writer, const struct db_writer_request *
         break;
     case DB_WRITER_PASS_ON:
         pass_on(writer, request->withdrawals);
+        break;
+    case DB_WRITER_RECALL:
+        report(writer, (struct db_writer_event){
+                           .news = DB_WRITER_RECALLED,
+                           .recalled = store_policy_change(writer->store, request->change)});
         break;
     case DB_WRITER_CONFIGURE:
         cow_replace(&writer->config, cow_retain(request->config));

@@ -92,6 +92,7 @@ struct answer {
     int result;
     uint64_t sequence;
     int64_t written_us;
+    const struct blob *receipts;
 };
 
 struct db_writer {

@@ -72,7 +72,11 @@ static void fabric_columns(struct row *row, void *object)
 
 static void fabric_memo_columns(struct row *row, void *object)
 {
-    row_int(row, "distrusted", ((struct subnet *)object)->distrusted);
+    struct subnet *subnet = object;
+
+    row_int(row, "distrusted", subnet->distrusted);
+    row_guid(row, "handed_to", &subnet->handed_to);
+    row_blob(row, "outdated_files", &subnet->outdated_files);
 }
 
 static void router_memory_columns(struct row *row, void *object)
@@ -244,6 +248,8 @@ static void port_memo_columns(struct row *row, void *object)
     row_int(row, "unkept_digest", port->ignored_digest);
 }
 
+static const char *const memberships[] = {"none", "limited", "full", "both"};
+
 static void claim_columns(struct row *row, void *object)
 {
     struct pkey_claim *claim = object;
@@ -257,10 +263,9 @@ static void claim_columns(struct row *row, void *object)
 
 static void claim_derived(struct row *row, const struct place *place)
 {
-    static const char *const names[] = {"none", "limited", "full", "both"};
     const struct pkey_claim *claim = place->object;
 
-    put_text(row, "membership", NAME_OF(names, claim->membership));
+    put_text(row, "membership", NAME_OF(memberships, claim->membership));
     put_guid(row, "port_guid", place->node->ports[place->port].guid);
 }
 
@@ -318,6 +323,67 @@ static void partition_derived(struct row *row, const struct place *place)
     const struct partition *partition = place->object;
 
     put_printable(row, "name", partition->name, sizeof(partition->name));
+}
+
+static void edited_partition_columns(struct row *row, void *object)
+{
+    struct partition_edit *edit = object;
+
+    row_int(row, "pkey", edit->key);
+    row_string(row, "raw_name", SQLITE_BLOB, edit->name, sizeof(edit->name));
+    row_int(row, "ipoib", edit->settings.ipoib);
+    row_int(row, "raw_has_sl", edit->settings.has_sl);
+    row_int(row, "raw_sl", edit->settings.sl);
+    row_nonzero(row, "mtu", edit->settings.mtu);
+    row_nonzero(row, "rate", edit->settings.rate);
+    row_int(row, "goes_with_last_member", edit->goes_with_last_member);
+}
+
+static void edited_partition_derived(struct row *row, const struct place *place)
+{
+    const struct partition_edit *edit = place->object;
+
+    put_printable(row, "name", edit->name, sizeof(edit->name));
+    put_cell(row, "sl", edit->settings.has_sl ? cell_int(edit->settings.sl) : cell_text(NULL));
+}
+
+static void edited_member_columns(struct row *row, void *object)
+{
+    struct member_edit *edit = object;
+
+    row_guid(row, "port_guid", &edit->guid);
+    row_int(row, "pkey", edit->key);
+    row_int(row, "raw_membership", edit->membership);
+    row_int(row, "raw_index0_rank", edit->index0_rank);
+}
+
+static void edited_member_derived(struct row *row, const struct place *place)
+{
+    const struct member_edit *edit = place->object;
+
+    put_text(row, "membership", NAME_OF(memberships, edit->membership));
+}
+
+static void edited_hardware_columns(struct row *row, void *object)
+{
+    struct hardware_edit *edit = object;
+
+    row_guid(row, "guid", &edit->node_guid);
+    row_int(row, "port", edit->port);
+    row_int(row, "raw_kind", edit->kind);
+    row_int(row, "automatic", edit->automatic);
+    row_blob(row, "raw_reason", &edit->reason);
+    if (row->query && !edit->reason) /* An empty blob has no bytes to come back as. */
+        edit->reason = blob_new("", 0);
+}
+
+static void edited_hardware_derived(struct row *row, const struct place *place)
+{
+    static const char *const kinds[] = {"drain", "retire", "disable"};
+    const struct hardware_edit *edit = place->object;
+
+    put_text(row, "kind", NAME_OF(kinds, edit->kind));
+    put_words(row, "reason", edit->reason);
 }
 
 static void group_columns(struct row *row, void *object)
@@ -482,6 +548,14 @@ struct sql_table sql_tables[SQL_TABLES] = {
                     AT_PORT(struct mcast_member)},
     [SQL_PARTITION] = {"partition", 2, false, KEEP_AUDIT, partition_columns, entry_key,
                        partition_derived, IN_MAP(partitions, struct partition)},
+    [SQL_EDITED_PARTITION] = {"edited_partition", 2, false, KEEP_AUDIT, edited_partition_columns,
+                              entry_key, edited_partition_derived,
+                              IN_MAP(edits.partitions, struct partition_edit)},
+    [SQL_EDITED_MEMBER] = {"edited_member", 2, false, KEEP_AUDIT, edited_member_columns, entry_key,
+                           edited_member_derived, IN_MAP(edits.members, struct member_edit)},
+    [SQL_EDITED_HARDWARE] = {"edited_hardware", 2, false, KEEP_AUDIT, edited_hardware_columns,
+                             entry_key, edited_hardware_derived,
+                             IN_MAP(edits.hardware, struct hardware_edit)},
     [SQL_GROUP] = {"mcast_group", 2, false, KEEP_HISTORY, group_columns, entry_key, group_derived,
                    IN_MAP(groups, struct mcast_group)},
     [SQL_SERVICE] = {"service", 3, true, KEEP_HISTORY, service_columns, entry_key, service_derived,

@@ -111,6 +111,7 @@ int store_begin_term(struct store *store, uint64_t sm_guid)
 static void release_change(struct store_change *change)
 {
     cow_release(change->subnet);
+    cow_release(change->author);
     free(change->cause);
 }
 
@@ -128,8 +129,9 @@ static void keep_waiting(struct store *store, struct store_change change)
     struct store_change *last = n ? &store->waiting.items[n - 1] : NULL;
     bool same = last && last->episode == change.episode;
     const char *cause = change.cause ? change.cause : "";
+    bool folds = last && n >= MAX_WAITING && !last->author && !change.author;
 
-    store->n_folded += n == MAX_WAITING && !same;
+    store->n_folded = !folds && !same ? 1 : store->n_folded + !same;
     if (store->n_folded > 1)
         change.cause =
             xasprintf("%zu changes while the database could not be written; the last: %s",
@@ -137,7 +139,8 @@ static void keep_waiting(struct store *store, struct store_change change)
     else
         change.cause = xstrdup(cause);
     cow_retain(change.subnet);
-    if (last && (same || n == MAX_WAITING)) {
+    cow_retain(change.author);
+    if (same || folds) {
         release_change(last);
         *last = change;
     } else {
@@ -163,6 +166,7 @@ static int write_changes(struct store *store, const struct store_change *changes
 {
     const struct subnet *state = store->stored;
 
+    store->receipts.n = 0;
     if (store->ledger.term_due)
         transaction_need(store);
     for (size_t i = 0; i < store->waiting.n + n; i++) {
@@ -172,6 +176,9 @@ static int write_changes(struct store *store, const struct store_change *changes
         if (store->ledger.old_copy && store->leading)
             record_gap(store, change->at_ms);
         writer_write(store, state, change);
+        if (change->author)
+            array_push(&store->receipts,
+                       (struct store_receipt){change->episode, store->ledger.last_change});
         state = change->subnet;
     }
     int result = transaction_end(store);
@@ -193,7 +200,7 @@ static int rewrite_damaged(struct store *store, const struct store_change *chang
     if (store->waiting.n == 0 && n == 0)
         keep_waiting(store, (struct store_change){store->stored, (char *)cause,
                                                   now_at_ms ? now_at_ms : store_clock_at_ms(store),
-                                                  UINT64_MAX});
+                                                  UINT64_MAX, NULL});
     store_start_afresh(store);
     if (store->db.result)
         return db_finish(&store->db);
@@ -232,4 +239,11 @@ int store_commit(struct store *store, const struct store_change *changes, size_t
     else if (result == -ENOSPC && store->checkpoint_due)
         log_checkpoint(store); /* The next commit can then reuse the log's space. */
     return result;
+}
+
+const struct blob *store_receipts(const struct store *store)
+{
+    size_t size = store->receipts.n * sizeof(*store->receipts.items);
+
+    return size ? blob_new(store->receipts.items, size) : NULL;
 }

@@ -54,9 +54,10 @@ struct store {
     uint64_t sm_guid;
     bool leading, seeded; /* Which of a term and a seed has last been begun. */
 
-    const struct subnet *stored;        /* What the rows hold; NULL if they must be loaded. */
-    ARRAY(struct store_change) waiting; /* Owned. Left over from commits that failed. */
-    size_t n_folded;                    /* How many changes the last of them stands for. */
+    const struct subnet *stored;          /* What the rows hold; NULL if they must be loaded. */
+    ARRAY(struct store_change) waiting;   /* Owned. Left over from commits that failed. */
+    ARRAY(struct store_receipt) receipts; /* Of the latest commit. */
+    size_t n_folded;                      /* How many changes the last of them stands for. */
     struct writer *writer;
 
     struct clock_reading clock;

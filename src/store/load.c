@@ -12,11 +12,19 @@ struct loader {
     struct db *db;
     struct subnet *subnet;
     struct row row;
+    const char *versions; /* If set, a condition on `since` and `until` that chooses the rows. */
 };
 
 static struct row *select_rows(struct loader *loader, enum sql_table_id id, const char *order)
 {
-    row_select(&loader->row, loader->db, sql_tables[id].name, order);
+    const char *name = sql_tables[id].name;
+    char *chosen = loader->versions ? xasprintf("(SELECT *, NULL AS until FROM main.%s UNION ALL "
+                                                "SELECT * FROM main.%s_past) WHERE %s",
+                                                name, name, loader->versions)
+                                    : NULL;
+
+    row_select(&loader->row, loader->db, chosen ? chosen : name, order);
+    free(chosen);
     return &loader->row;
 }
 
@@ -158,6 +166,23 @@ static void take_note_text(struct row *row, struct cow_entry *entry)
         row_damaged(row, "note");
 }
 
+static bool is_partition_key(unsigned key)
+{
+    return key && key <= IB_PKEY_BASE;
+}
+
+static bool edit_is_sound(enum sql_table_id id, const void *record)
+{
+    const struct partition_edit *partition = record;
+    const struct member_edit *member = record;
+
+    if (id == SQL_EDITED_PARTITION)
+        return is_partition_key(partition->key);
+    return id != SQL_EDITED_MEMBER ||
+           (is_partition_key(member->key) &&
+            (member->membership == MEMBER_LIMITED || member->membership == MEMBER_FULL));
+}
+
 static void load_records(struct loader *loader, enum sql_table_id id)
 {
     const struct sql_table *sql_table = &sql_tables[id];
@@ -167,7 +192,8 @@ static void load_records(struct loader *loader, enum sql_table_id id)
 
         key.low = take_int(row, "key_low");
         struct cow_entry *entry = cow_map_put(sql_table_map(sql_table, loader->subnet), key);
-        void *record = cow_new(sql_table->record_size, NULL);
+        void *record =
+            id == SQL_EDITED_HARDWARE ? hardware_edit_new() : cow_new(sql_table->record_size, NULL);
 
         entry->value = take_int(row, "raw_value");
         cow_replace(&entry->object, record);
@@ -176,6 +202,8 @@ static void load_records(struct loader *loader, enum sql_table_id id)
         sql_table->columns(row, record);
         if (id == SQL_NOTE)
             take_note_text(row, entry);
+        if (!edit_is_sound(id, record))
+            row_damaged(row, "edit");
     }
 }
 
@@ -307,4 +335,14 @@ const struct subnet *load_subnet(struct db *db, unsigned parts)
 
     cow_release(loader.subnet);
     return snapshot;
+}
+
+const struct subnet *load_policy_versions(struct db *db, const char *condition)
+{
+    struct loader loader = {.db = db, .subnet = subnet_new(), .versions = condition};
+
+    load_documents(&loader);
+    for (enum sql_table_id id = SQL_EDITED_PARTITION; id <= SQL_EDITED_HARDWARE; id++)
+        load_records(&loader, id);
+    return loader.subnet;
 }

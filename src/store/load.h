@@ -2,6 +2,7 @@
 #pragma once
 
 #include "columns.h"
+#include "sqlsm/subnet/policy_change.h"
 
 enum { /* What to load, besides the bits 1 << enum table_kind. */
        LOAD_TABLES = (1 << TABLE_KINDS) - 1,
@@ -13,5 +14,10 @@ enum { /* What to load, besides the bits 1 << enum table_kind. */
 
 /* Returns a snapshot, or NULL after a failure. Call it inside a transaction. */
 const struct subnet *load_subnet(struct db *db, unsigned parts);
+
+/* The documents and edits, live or past, whose `since` and `until` meet a condition in SQL. */
+NEVER_NULL const struct subnet *load_policy_versions(struct db *db, const char *condition);
+/* NULL after a failure, or if there is no such change, or no longer. */
+const struct policy_change *load_policy_change(struct db *db, int64_t id);
 
 void load_require_known_kinds(struct db *db); /* Of notes and policy. It works on every schema. */

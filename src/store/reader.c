@@ -297,6 +297,14 @@ int store_reader_load(struct store_reader *reader, const struct subnet **out)
     return store_reader_load_tables(reader, LOAD_TABLES, out);
 }
 
+int store_reader_policy_change(struct store_reader *reader, int64_t id,
+                               const struct policy_change **out)
+{
+    hold(&reader->db);
+    *out = load_policy_change(&reader->db, id);
+    return db_finish(&reader->db);
+}
+
 int store_reader_backup(struct store_reader *reader, const char *path)
 {
     if (access(path, F_OK) == 0)

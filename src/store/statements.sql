@@ -31,8 +31,8 @@ SELECT coalesce((SELECT first_sequence - 1 FROM term WHERE term > ?1 ORDER BY te
 WHERE ?1 = 0 OR EXISTS (SELECT 1 FROM term WHERE term = ?1 AND term_id = ?2);
 
 -- name: put_change
-INSERT OR FAIL INTO change (id, term, at, began_at, sm_guid, cause, history_bytes)
-VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6)
+INSERT OR FAIL INTO change (id, term, at, began_at, sm_guid, cause, history_bytes, who, why)
+VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6, ?7, ?8)
 ON CONFLICT DO UPDATE SET at = ?3, cause = ?5, history_bytes = ?6;
 
 -- name: touch
@@ -126,6 +126,30 @@ WHERE at >= ?1;
 
 -- name: time_of_change
 SELECT at FROM main.change WHERE id = ?;
+
+-- name: cause_of_change
+SELECT cause FROM main.change WHERE id = ?;
+
+-- name: later_policy_change
+-- The last change after ?1 to a row that ?1 wrote or removed, or else to one of those partitions.
+WITH version (source, high, low, pkey, since, until) AS NOT MATERIALIZED (
+    SELECT 'd', 0, kind_number, NULL, since, NULL FROM main.document WHERE in_force
+    UNION ALL SELECT 'd', 0, kind_number, NULL, since, until FROM main.document_past WHERE in_force
+    UNION ALL
+    SELECT 'p', key_high, key_low, pkey, since, NULL FROM main.edited_partition
+    UNION ALL SELECT 'p', key_high, key_low, pkey, since, until FROM main.edited_partition_past
+    UNION ALL
+    SELECT 'm', key_high, key_low, pkey, since, NULL FROM main.edited_member
+    UNION ALL SELECT 'm', key_high, key_low, pkey, since, until FROM main.edited_member_past
+    UNION ALL
+    SELECT 'h', key_high, key_low, NULL, since, NULL FROM main.edited_hardware
+    UNION ALL SELECT 'h', key_high, key_low, NULL, since, until FROM main.edited_hardware_past),
+touched AS MATERIALIZED (SELECT * FROM version WHERE since = ?1 OR until = ?1),
+later AS MATERIALIZED (
+    SELECT *, ifnull(until, since) AS change FROM version WHERE ifnull(until, since) > ?1)
+SELECT coalesce(
+    (SELECT max(change) FROM later WHERE (source, high, low) IN (SELECT source, high, low FROM touched)),
+    (SELECT max(change) FROM later WHERE pkey IN (SELECT pkey FROM touched)), 0);
 
 -- name: has_later_past
 SELECT 1 FROM main.{table}_past WHERE until > {change} LIMIT 1;

@@ -294,6 +294,7 @@ void store_close(struct store *store)
     if (store->lock_fd >= 0)
         close(store->lock_fd);
     store_forget_waiting(store);
+    array_free(&store->receipts);
     cow_release(store->stored);
     free(store->path);
     free(store->vfs);
@@ -319,6 +320,15 @@ int store_load(struct store *store, const struct subnet **out)
     store->ledger.change_open = store->durable.change_open = false;
     cow_replace(&store->stored, cow_retain(*out));
     return db_finish(&store->db);
+}
+
+const struct policy_change *store_policy_change(struct store *store, int64_t id)
+{
+    const struct policy_change *change =
+        store->db.handle ? load_policy_change(&store->db, id) : NULL;
+
+    db_finish(&store->db);
+    return change;
 }
 
 bool store_is_old_copy(const struct store *store)

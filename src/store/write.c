@@ -67,7 +67,8 @@ static sqlite3_stmt *prepare_remove(struct db *db, const struct sql_table *sql_t
     return db_prepare(db, sql);
 }
 
-static void put_change(struct store *store, const char *cause, int64_t at_ms)
+static void put_change(struct store *store, const char *cause, int64_t at_ms,
+                       const struct store_author *author)
 {
     char at[CELL_TIME_SIZE], guid[CELL_GUID_SIZE], words[MAX_CAUSE_SIZE];
     const struct ledger *ledger = &store->ledger;
@@ -76,16 +77,24 @@ static void put_change(struct store *store, const char *cause, int64_t at_ms)
     db_run(&store->db, "put_change",
            CELLS(cell_int(ledger->last_change), cell_int((int64_t)ledger->position.term),
                  cell_time(at, clock_label_at_ms(store, at_ms)), cell_guid(guid, store->sm_guid),
-                 cell_text(words), cell_int(ledger->history_bytes)));
+                 cell_text(words), cell_int(ledger->history_bytes),
+                 cell_text(author ? author->who : NULL),
+                 cell_text(author && author->why[0] ? author->why : NULL)));
 }
 
-void writer_record(struct store *store, const char *cause, int64_t at_ms)
+static void add_change(struct store *store, const char *cause, int64_t at_ms,
+                       const struct store_author *author)
 {
     transaction_need(store);
     store->ledger.change_open = false;
     store->ledger.last_change++;
     store->ledger.history_bytes += CHANGE_BYTES + (cause ? (int64_t)strlen(cause) : 0);
-    put_change(store, cause, at_ms);
+    put_change(store, cause, at_ms, author);
+}
+
+void writer_record(struct store *store, const char *cause, int64_t at_ms)
+{
+    add_change(store, cause, at_ms, NULL);
 }
 
 static void number_the_change(struct store *store)
@@ -94,7 +103,7 @@ static void number_the_change(struct store *store)
     struct ledger *ledger = &store->ledger;
 
     if (!ledger->change_open || ledger->episode != change->episode)
-        writer_record(store, change->cause, change->at_ms);
+        add_change(store, change->cause, change->at_ms, change->author);
     ledger->change_open = store->writer->numbered = true;
     ledger->episode = change->episode;
 }
@@ -215,9 +224,11 @@ void writer_write(struct store *store, const struct subnet *old, const struct st
     writer->highest_number = 0;
     for (size_t id = 0; id < SQL_TABLES; id++)
         writer->sql_tables[id].touched = false;
+    if (change->author)
+        number_the_change(store);
     diff_subnets(old, change->subnet, write_row, store);
     if (writer->highest_number)
         db_run(&store->db, "count_up_to", CELLS(cell_int(writer->highest_number)));
     if (store->in_transaction && ledger->change_open && ledger->episode == change->episode)
-        put_change(store, change->cause, change->at_ms);
+        put_change(store, change->cause, change->at_ms, change->author);
 }

@@ -8,14 +8,15 @@ static void subnet_children(const void *object, void (*visit)(const void *))
 {
     const struct subnet *subnet = object;
     const void *children[] = {
-        subnet->last_snapshot, subnet->nodes_by_guid,
-        subnet->ports_by_guid, subnet->ports_by_lid,
-        subnet->nodes,         subnet->partitions,
-        subnet->groups,        subnet->services,
-        subnet->subscriptions, subnet->sms,
-        subnet->notes,         subnet->router_memory,
-        subnet->rule_keys,     subnet->edits.partitions,
-        subnet->edits.members, subnet->edits.hardware,
+        subnet->last_snapshot,  subnet->nodes_by_guid,
+        subnet->ports_by_guid,  subnet->ports_by_lid,
+        subnet->nodes,          subnet->partitions,
+        subnet->groups,         subnet->services,
+        subnet->subscriptions,  subnet->sms,
+        subnet->notes,          subnet->router_memory,
+        subnet->rule_keys,      subnet->edits.partitions,
+        subnet->edits.members,  subnet->edits.hardware,
+        subnet->outdated_files,
     };
 
     for (size_t i = 0; i < COUNT_OF(children); i++)

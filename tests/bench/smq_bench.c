@@ -104,8 +104,9 @@ static void write_history(const char *path, unsigned n_changes, int64_t at_ms)
         for (unsigned i = 0; i < CHANGES_PER_COMMIT; i++) {
             at_ms += 60000;
             (i % 2 ? mend_the_cable : cut_a_cable)(&churn, at_ms);
-            batch[i] = (struct store_change){subnet_snapshot(churn.subnet),
-                                             i % 2 ? "link up" : "link down", at_ms, done + i + 1};
+            batch[i] =
+                (struct store_change){subnet_snapshot(churn.subnet),
+                                      i % 2 ? "link up" : "link down", at_ms, done + i + 1, NULL};
         }
         assert_int_equal(store_commit(store, batch, CHANGES_PER_COMMIT), 0);
         for (unsigned i = 0; i < CHANGES_PER_COMMIT; i++)

@@ -40,7 +40,7 @@ static void report(struct bench *bench, const char *what, unsigned times)
 static void commit(struct bench *bench)
 {
     struct store_change change = {subnet_snapshot(bench->live), "benchmark",
-                                  RIG_START_AT_MS + (int64_t)bench->episode, bench->episode};
+                                  RIG_START_AT_MS + (int64_t)bench->episode, bench->episode, NULL};
 
     time_it(bench, -1);
     assert_int_equal(store_commit(bench->store, &change, 1), 0);

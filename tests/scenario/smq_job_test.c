@@ -232,7 +232,8 @@ static void a_route_that_ends_early_is_critical(void **state)
 
     for (unsigned i = 0; i < COUNT_OF(ways_out); i++) {
         subnet_edit_table(subnet, spine, TABLE_LFT, 1)->bytes[lid] = ways_out[i];
-        struct store_change change = {subnet_snapshot(subnet), "edited", sim_now_at_ms(sim), i + 1};
+        struct store_change change = {subnet_snapshot(subnet), "edited", sim_now_at_ms(sim), i + 1,
+                                      NULL};
 
         assert_int_equal(store_commit(store, &change, 1), 0);
         cow_release(change.subnet);

@@ -144,8 +144,7 @@ static void deliver(struct sim_sm *sm, struct message *message)
         trace_event(sm, &message->event);
         sm->pair = message->event.pair;
         sm_db_writer_event(sm->core, &message->event);
-        message->event.subnet = NULL;
-        message->event.withdrawals = NULL;
+        message->event = (struct db_writer_event){0};
         break;
     case MESSAGE_JOB:
         sm_job_done(sm->core, message->job);

@@ -16,8 +16,7 @@ struct message *message_new(enum message_kind kind, const void *bytes, size_t si
 
 void message_free(struct message *message)
 {
-    cow_release(message->event.subnet);
-    cow_release(message->event.withdrawals);
+    db_writer_event_drop(&message->event);
     if (message->request)
         db_writer_request_free(message->request);
     free(message);

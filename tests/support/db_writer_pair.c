@@ -297,8 +297,9 @@ void side_submit(struct side *side)
 {
     struct db_writer_request request = {.verb = DB_WRITER_COMMIT};
 
-    array_push(&request.changes, (struct store_change){subnet_snapshot(side->live), xstrdup("test"),
-                                                       now_at_ms(side), ++side->pair->episode});
+    array_push(&request.changes,
+               (struct store_change){subnet_snapshot(side->live), xstrdup("test"), now_at_ms(side),
+                                     ++side->pair->episode, NULL});
     submit(side, request);
     side->submitted++;
 }

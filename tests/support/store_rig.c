@@ -75,7 +75,7 @@ void rig_assert_refused(struct rig *rig, int result, const char *words)
 int rig_try_commit(struct rig *rig, const char *cause)
 {
     struct store_change change = {subnet_snapshot(rig->live), (char *)cause, rig->now_at_ms += 1000,
-                                  ++rig->episode};
+                                  ++rig->episode, NULL};
     int result = store_commit(rig->store, &change, 1);
 
     cow_release(change.subnet);

@@ -54,10 +54,11 @@ static void bookkeeping_is_stored_but_makes_no_change(void **state)
     const struct subnet *without = subnet_without_bookkeeping(with);
 
     assert_non_null(subnet_difference(with, without));
-    assert_int_equal(store_commit(rig->store, &(struct store_change){without, "a", 1, 7}, 1), 0);
+    assert_int_equal(store_commit(rig->store, &(struct store_change){without, "a", 1, 7, NULL}, 1),
+                     0);
     rig_assert_holds(rig, without);
     assert_query(rig, "SELECT count(*) FROM intent UNION SELECT count(*) FROM port_memo", "0");
-    assert_int_equal(store_commit(rig->store, &(struct store_change){with, "b", 2, 8}, 1), 0);
+    assert_int_equal(store_commit(rig->store, &(struct store_change){with, "b", 2, 8, NULL}, 1), 0);
     rig_assert_holds(rig, with);
     assert_query(rig, "SELECT id, cause FROM changes", "1|random edits");
     cow_release(with);

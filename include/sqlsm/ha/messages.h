@@ -24,6 +24,8 @@ enum db_writer_verb {
     DB_WRITER_CONFIGURE,
     /* For a partner that leads too, whose owner gets it as DB_WRITER_WITHDRAWALS. */
     DB_WRITER_PASS_ON,
+    /* What `change` did to the policy. Answered by DB_WRITER_RECALLED. */
+    DB_WRITER_RECALL,
 };
 
 struct db_writer_status {
@@ -43,6 +45,7 @@ struct db_writer_request {
     struct db_writer_status status;
     const struct config *config;
     const struct blob *withdrawals; /* See sa/withdrawals.h. */
+    int64_t change;
 };
 void db_writer_request_free(struct db_writer_request *request);
 
@@ -73,7 +76,8 @@ enum db_writer_news {
     DB_WRITER_LOADED,
     DB_WRITER_COMMITTED,
     DB_WRITER_PAIR_CHANGED,
-    DB_WRITER_WITHDRAWALS
+    DB_WRITER_WITHDRAWALS,
+    DB_WRITER_RECALLED
 };
 
 struct db_writer_event {
@@ -81,8 +85,13 @@ struct db_writer_event {
     int result;                  /* 0 or a negative errno, already logged. */
     const struct subnet *subnet; /* DB_WRITER_LOADED: the receiver's reference; NULL on failure. */
     bool old_copy;               /* DB_WRITER_LOADED: see store_is_old_copy. */
+    bool fetched;                /* DB_WRITER_LOADED: it counts as one, being the partner's copy. */
     int64_t
         epoch_ms; /* DB_WRITER_LOADED: its steady clock (store/clock.h), less the monotonic one. */
     const struct blob *withdrawals; /* DB_WRITER_WITHDRAWALS: the receiver's reference. */
-    struct pair_state pair;         /* With every event. */
+    /* The receiver's references, or NULL: see store_receipts and store_policy_change. */
+    const struct blob *receipts;          /* DB_WRITER_COMMITTED */
+    const struct policy_change *recalled; /* DB_WRITER_RECALLED */
+    struct pair_state pair;               /* With every event. */
 };
+void db_writer_event_drop(const struct db_writer_event *event); /* One that nobody will receive. */

@@ -2,7 +2,7 @@
  * one read transaction, so all its answers agree. Failures are negative errnos. */
 #pragma once
 
-#include "sqlsm/subnet/subnet.h"
+#include "sqlsm/subnet/policy_change.h"
 
 #include <sqlite3.h>
 #include <stdio.h>
@@ -58,6 +58,10 @@ int store_reader_load(struct store_reader *reader, const struct subnet **out);
 /* Likewise, with only the tables whose bit, 1 << enum table_kind, is in `kinds`. */
 int store_reader_load_tables(struct store_reader *reader, unsigned kinds,
                              const struct subnet **out);
+
+/* For a dry run of `revert`. *out is NULL if there is no such change, or it has been pruned. */
+int store_reader_policy_change(struct store_reader *reader, int64_t id,
+                               const struct policy_change **out);
 
 /* Writes a consistent copy of the present, marked as a backup. -EEXIST if `path` exists. */
 int store_reader_backup(struct store_reader *reader, const char *path);

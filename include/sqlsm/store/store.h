@@ -2,9 +2,16 @@
 #pragma once
 
 #include "sqlsm/base/embedded.h"
-#include "sqlsm/subnet/subnet.h"
+#include "sqlsm/subnet/policy_change.h"
 
 struct store;
+
+/* Who gave a command, and why. A change that has one always gets its row, and shares it with no
+ * other. */
+struct store_author {
+    struct cow cow;
+    char who[256], why[1024]; /* Printable. */
+};
 
 /* A state to write, and why it differs from the one before. */
 struct store_change {
@@ -14,6 +21,12 @@ struct store_change {
     /* Consecutive commits with one episode number are one change, under the latest cause: a
      * bring-up commits many times. A change gets its row only once it has written history. */
     uint64_t episode;
+    const struct store_author *author; /* NULL unless it is a command's. */
+};
+
+struct store_receipt {
+    uint64_t episode;
+    int64_t change; /* Its row of `changes`. */
 };
 
 struct store_limits {
@@ -49,6 +62,12 @@ int store_begin_term(struct store *store, uint64_t sm_guid);
  * nothing is lost: the store keeps its own references, and the next commit, even of no changes,
  * catches up. */
 int store_commit(struct store *store, const struct store_change *changes, size_t n);
+/* After one that succeeded: a new blob with a struct store_receipt for each of its changes that has
+ * an author, or NULL if there were none. */
+const struct blob *store_receipts(const struct store *store);
+
+/* NULL if there is no such change, if it has been pruned, or if it cannot be read. */
+const struct policy_change *store_policy_change(struct store *store, int64_t id);
 
 /* One small step of pruning or checkpointing. Returns whether more is waiting. Call it when idle,
  * and now and then when busy; with nothing to do it writes nothing. Pruning is a commit, so only a

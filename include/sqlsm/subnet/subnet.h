@@ -92,9 +92,11 @@ struct subnet {
     const struct document *policy[DOCUMENT_KINDS];    /* In force. */
     const struct document *last_load[DOCUMENT_KINDS]; /* Accepted or refused. */
     struct edits edits;                               /* In force, after the files. */
-    const struct blob *router_memory; /* The router's own format. Stored, without history. */
-    char routing_engine[16];          /* The engine that made the nominal routes. */
-    uint64_t master_guid;             /* The port of the SM that wrote this state. */
+    const struct blob *router_memory;  /* The router's own format. Stored, without history. */
+    char routing_engine[16];           /* The engine that made the nominal routes. */
+    uint64_t master_guid;              /* The port of the SM that wrote this state. */
+    uint64_t handed_to;                /* The SM that keeps the subnet by command, or 0. */
+    const struct blob *outdated_files; /* Of the master's host: see plan/policy.h. */
     uint64_t prefix;
     uint16_t lft_top; /* The sentinel; see lid_plan. */
     /* Another manager has been at work, or this is an old copy, and not everything has been read

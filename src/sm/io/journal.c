@@ -46,6 +46,7 @@ static void clear(struct journal *journal)
 {
     for_each_item (change, &journal->cuts) {
         cow_release(change->subnet);
+        cow_release(change->author);
         free(change->cause);
     }
     array_free(&journal->cuts);
@@ -114,14 +115,16 @@ const char *journal_cause(const struct sm *sm)
     return sm->journal->cause;
 }
 
-/* Takes over `cause`. */
-static void add_change(struct sm *sm, uint64_t episode, char *cause)
+/* Takes over `cause` and `author`. */
+static void add_change(struct sm *sm, uint64_t episode, char *cause,
+                       const struct store_author *author)
 {
     struct journal *journal = sm->journal;
     struct store_change *last = journal->cuts.n ? &journal->cuts.items[journal->cuts.n - 1] : NULL;
 
     cow_replace(&journal->last_cut, subnet_snapshot(sm->subnet));
-    if (last && (last->episode == episode || journal->cuts.n == MAX_WAITING_CHANGES)) {
+    if (last && (last->episode == episode ||
+                 (journal->cuts.n >= MAX_WAITING_CHANGES && !author && !last->author))) {
         if (last->episode != episode) {
             free(cause);
             cause = xstrdup("several changes, while the disk was stalled");
@@ -130,8 +133,8 @@ static void add_change(struct sm *sm, uint64_t episode, char *cause)
         free(last->cause);
         journal->cuts.n--;
     }
-    array_push(&journal->cuts,
-               (struct store_change){cow_retain(journal->last_cut), cause, sm->now_at_ms, episode});
+    array_push(&journal->cuts, (struct store_change){cow_retain(journal->last_cut), cause,
+                                                     sm->now_at_ms, episode, author});
 }
 
 static bool has_uncut_edits(const struct sm *sm)
@@ -148,7 +151,8 @@ static void cut_episode(struct sm *sm)
     add_change(sm, journal->episode,
                journal->n_causes > CAUSES_NAMED
                    ? xasprintf("%s; and %u more", journal->cause, journal->n_causes - CAUSES_NAMED)
-                   : xstrdup(journal->n_causes ? journal->cause : "read back from the fabric"));
+                   : xstrdup(journal->n_causes ? journal->cause : "read back from the fabric"),
+               NULL);
 }
 
 void journal_aside_begin(struct sm *sm)
@@ -166,7 +170,13 @@ void journal_aside_end(struct sm *sm, const char *cause_format, ...)
     va_start(arguments, cause_format);
     vsnprintf(cause, sizeof(cause), cause_format, arguments);
     va_end(arguments);
-    add_change(sm, ++sm->journal->last_episode, xstrdup(cause));
+    add_change(sm, ++sm->journal->last_episode, xstrdup(cause), NULL);
+}
+
+uint64_t journal_command_end(struct sm *sm, const char *cause, const struct store_author *author)
+{
+    add_change(sm, ++sm->journal->last_episode, xstrdup(cause), cow_retain(author));
+    return sm->journal->last_episode;
 }
 
 void journal_sync(struct sm *sm, journal_done *done)
@@ -273,7 +283,7 @@ static void submit(struct sm *sm)
 
     assert(!journal->in_flight && !journal->riding.list.n);
     if (journal->cuts.n == 0)
-        add_change(sm, ++journal->last_episode, xstrdup("catching up after a disk failure"));
+        add_change(sm, ++journal->last_episode, xstrdup("catching up after a disk failure"), NULL);
     for_each_item (change, &journal->cuts)
         array_push(&request.changes, *change);
     journal->cuts.n = 0;

@@ -21,6 +21,9 @@ void journal_add_first_cause(struct sm *sm, const char *text);
 const char *journal_cause(const struct sm *sm);
 void journal_aside_begin(struct sm *sm);
 PRINTF_LIKE(2, 3) void journal_aside_end(struct sm *sm, const char *cause_format, ...);
+/* Ends an aside that is a command's, even if it has edited nothing. Returns the episode that its
+ * struct store_receipt will name. */
+uint64_t journal_command_end(struct sm *sm, const char *cause, const struct store_author *author);
 
 /* Calls back, from a later journal_step, once every edit so far is durable, or with `durable`
  * false if the disk fails or stalls. `done` may be NULL. */

@@ -1,0 +1,18 @@
+/* What one change in the history did to the policy, as `revert` needs it. Free it with cow_release.
+ */
+#pragma once
+
+#include "sqlsm/subnet/subnet.h"
+
+struct policy_change {
+    struct cow cow;
+    int64_t id;
+    const struct blob *cause;
+    /* In `policy` and `edits`, only what it replaced or removed, and only what it wrote. */
+    const struct subnet *before, *after;
+    /* The last later change to any of that, or else to the same partitions; 0 if there is none. */
+    int64_t later_id;
+    const struct blob *later_cause;
+};
+
+NEVER_NULL struct policy_change *policy_change_new(void);

@@ -1,0 +1,45 @@
+/* Reads out of the history what one change did to the policy. */
+#include "load.h"
+
+#include <inttypes.h>
+
+static const struct blob *cause_of(struct db *db, int64_t id)
+{
+    sqlite3_stmt *query = db_query(db, "cause_of_change", CELLS(cell_int(id)));
+    const struct blob *cause = NULL;
+
+    while (db_step(db, query)) {
+        const void *text = sqlite3_column_text(query, 0);
+
+        cow_replace(&cause, blob_new(text, sqlite3_column_bytes(query, 0)));
+    }
+    return cause;
+}
+
+static const struct subnet *versions_with(struct db *db, const char *column, int64_t id)
+{
+    char *condition = xasprintf("%s = %" PRId64, column, id);
+    const struct subnet *rows = load_policy_versions(db, condition);
+
+    free(condition);
+    return rows;
+}
+
+const struct policy_change *load_policy_change(struct db *db, int64_t id)
+{
+    struct policy_change *change = policy_change_new();
+
+    change->id = id;
+    if (id > db_number(db, "pruned_to", CELLS(cell_int(true))))
+        change->cause = cause_of(db, id);
+    if (change->cause) {
+        change->before = versions_with(db, "until", id);
+        change->after = versions_with(db, "since", id);
+        change->later_id = db_number(db, "later_policy_change", CELLS(cell_int(id)));
+        change->later_cause = cause_of(db, change->later_id);
+    }
+    if (change->cause && !db->result)
+        return change;
+    cow_release(change);
+    return NULL;
+}
