@@ -10,9 +10,7 @@ LIBRARIES := \
 	archive.h:libarchive-dev:libarchive-devel \
 	event2/event.h:libevent-dev:libevent-devel \
 	jansson.h:libjansson-dev:jansson-devel \
-	ini.h:libinih-dev:inih-devel \
-	csv.h:libcsv-dev:libcsv-devel \
-	utlist.h:uthash-dev:uthash-devel
+	ini.h:libinih-dev:inih-devel
 BUILD_PACKAGES := gcc make libsqlite3-dev \
 	$(foreach library,$(LIBRARIES),$(word 2,$(subst :, ,$(library))))
 
@@ -27,7 +25,7 @@ SQLITE_OPTIONS := -DSQLITE_THREADSAFE=1 -DSQLITE_USE_URI -DSQLITE_SECURE_DELETE 
 	-DHAVE_USLEEP -DHAVE_FDATASYNC -DHAVE_LOCALTIME_R -DHAVE_GMTIME_R -DHAVE_ISNAN
 
 LIBS = -Wl,--as-needed -libumad $(if $(SQLITE),,-lsqlite3) -linih -levent_openssl \
-	-levent_pthreads -levent -ljansson -lssl -lcrypto -lsystemd -larchive -lcsv -lm
+	-levent_pthreads -levent -ljansson -lssl -lcrypto -lsystemd -larchive -lm
 
 # Everything is compiled again for another release or another SQLite.
 CONFIGURED := $(BUILD)/configured

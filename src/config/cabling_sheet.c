@@ -5,11 +5,11 @@
 #include "cabling_sheet.h"
 
 #include "bundle.h"
+#include "csv.h"
 #include "reader.h"
 #include "sqlsm/base/ib.h"
 #include "sqlsm/base/naming.h"
 
-#include <csv.h>
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
@@ -30,8 +30,7 @@ struct sheet {
     bool has_layout, has_above;
     struct layout layout;
     unsigned unclear_line; /* The first row that is neither a heading nor a cable. */
-    unsigned last_row_line;
-    size_t above; /* The first end's node in the rows above. */
+    size_t above;          /* The first end's node in the rows above. */
     ARRAY(struct planned_node) nodes;
     ARRAY(struct planned_cable) cables;
     const struct cow_map *by_name;
@@ -326,61 +325,46 @@ static void read_row(struct sheet *sheet)
 }
 
 /* An apostrophe is how a spreadsheet keeps digits as text. */
-static void end_cell(void *bytes, size_t size, void *context)
+static void add_cell(struct sheet *sheet, char *text)
 {
-    struct sheet *sheet = context;
-    char *text = xasprintf("%.*s", (int)size, size ? (const char *)bytes : ""), *cell = trim(text);
+    char *cell = trim(text);
 
     if (sheet->cells.n < MOST_COLUMNS)
         array_push(&sheet->cells, xstrdup(cell + (*cell == '\'')));
-    free(text);
 }
 
-static void end_row(int terminator, void *context)
+static void end_row(struct sheet *sheet)
 {
-    struct sheet *sheet = context;
-
-    (void)terminator;
     if (!sheet->reader.error)
         read_row(sheet);
     for_each_item (cell, &sheet->cells)
         free(*cell);
     sheet->cells.n = 0;
-    sheet->last_row_line = sheet->reader.line;
-}
-
-static int is_space(unsigned char character)
-{
-    return character == ' ';
 }
 
 static void read_rows(struct sheet *sheet, char separator)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     struct reader *reader = &sheet->reader;
-    const char *line = reader->text;
-    struct csv_parser csv;
+    struct csv csv = {.next = reader->text, .separator = separator, .line = 1};
 
-    csv_init(&csv, 0);
-    csv_set_delim(&csv, (unsigned char)separator);
-    csv_set_space_func(&csv, is_space);
-    line += strncmp(line, byte_order_mark, strlen(byte_order_mark)) ? 0 : strlen(byte_order_mark);
-    while (*line && !reader->error) {
-        size_t length = strcspn(line, "\r\n");
+    if (strncmp(csv.next, byte_order_mark, strlen(byte_order_mark)) == 0)
+        csv.next += strlen(byte_order_mark);
+    while ((*csv.next || !csv.row_ended) && !reader->error) {
+        char *cell = csv_cell(&csv);
 
-        reader->line++;
-        csv_parse(&csv, line, length, end_cell, end_row, sheet);
-        csv_parse(&csv, "\n", 1, end_cell, end_row, sheet);
-        line += length;
-        line += line[0] == '\r' && line[1] == '\n' ? 2 : line[0] != '\0';
+        if (cell) {
+            add_cell(sheet, cell);
+            free(cell);
+        } else {
+            reader->line++;
+            reader_fail(reader, "a quote is never closed");
+        }
+        if (csv.row_ended || !cell) {
+            reader->line = csv.line;
+            end_row(sheet);
+        }
     }
-    csv_set_opts(&csv, CSV_STRICT | CSV_STRICT_FINI);
-    if (csv_fini(&csv, end_cell, end_row, sheet) != 0) {
-        reader->line = sheet->last_row_line + 1;
-        reader_fail(reader, "a quote is never closed");
-    }
-    end_row(0, sheet);
-    csv_free(&csv);
 }
 
 /* `fit` says how far this separator made sense of the text, for choosing among complaints. */

@@ -11,20 +11,16 @@
 #include <string.h>
 
 enum { MAX_SUGGESTIONS = 10, MAX_NAMES_COMPARED = 1000, NAMES_SIZE = 7000 };
+enum { LONGEST_NAME = 128, LONGEST_LINE = OPTION_LINE_SIZE - 3 };
 
 struct reading {
     struct settings *settings;
     struct reader *reader;
+    const char *value; /* Of the line that inih has been given. */
     unsigned *line_of; /* By row: where it was last set. */
     unsigned n_unknown, n_suggestions;
     char unknown[NAMES_SIZE];
 };
-
-__attribute__((constructor)) static void configure_inih(void)
-{
-    ini_max_line = OPTION_LINE_SIZE;
-    ini_allow_inline_comments = false; /* It would find them between quotes too. */
-}
 
 struct settings *settings_new(void)
 {
@@ -54,26 +50,29 @@ static void drop_ini_comment(char *line)
     }
 }
 
-/* Hands inih each line as `name=value`, whether it was written that way or OpenSM's. */
+/* Hands inih each line as `name=`, whether it was written that way or OpenSM's. The value goes
+ * round it: as upstream builds it, it cuts a line at 200 bytes, and finds comments in quotes. */
 static char *next_ini_line(char *out, int size, void *context)
 {
-    struct reader *reader = context;
+    struct reading *reading = context;
     char *line;
 
-    while ((line = reader_line(reader)) && (*line == ';' || *line == '['))
+    while ((line = reader_line(reading->reader)) && (*line == ';' || *line == '['))
         continue;
     if (!line)
         return NULL;
-    if (strlen(line) < (size_t)size)
+    if (strlen(line) < OPTION_LINE_SIZE)
         drop_ini_comment(line);
+    if (strlen(line) > LONGEST_LINE) {
+        reader_fail(reading->reader, "the line is longer than %d bytes", LONGEST_LINE);
+        return NULL;
+    }
     size_t name_length = strcspn(line, " \t=:");
-    const char *value = line + name_length + strspn(line + name_length, " \t");
+    char *value = line + name_length + strspn(line + name_length, " \t");
 
-    value += *value == '=' || *value == ':';
-    if (snprintf(out, size, "%.*s=%s\n", (int)name_length, line, value) < size - 1)
-        return out;
-    reader_fail(reader, "the line is longer than %d bytes", size - 3);
-    return NULL;
+    snprintf(out, size, "%.*s=\n", (int)MIN(name_length, LONGEST_NAME), line);
+    reading->value = trim(value + (*value == '=' || *value == ':'));
+    return out;
 }
 
 static void note_unknown(struct reading *reading, const char *name, const char *value)
@@ -166,13 +165,14 @@ static void take_known(struct reading *reading, const struct option_row *row, co
     reading->settings->written[row - option_rows] = true;
 }
 
-static int take_option(void *context, const char *section, const char *name, const char *quoted)
+static int take_option(void *context, const char *section, const char *name, const char *blank)
 {
     struct reading *reading = context;
     const struct option_row *row = option_find(name);
-    char *copy = xstrdup(quoted), *value = unquote(copy);
+    char *copy = xstrdup(reading->value), *value = unquote(copy);
 
     (void)section;
+    (void)blank;
     if (row)
         take_known(reading, row, value);
     else if (option_value_is_alone(value, reading->reader))
@@ -181,13 +181,15 @@ static int take_option(void *context, const char *section, const char *name, con
     return true;
 }
 
-static int take_policy(void *context, const char *section, const char *name, const char *value)
+static int take_policy(void *context, const char *section, const char *name, const char *blank)
 {
     struct reading *reading = context;
     const struct option_row *row = option_find(name);
+    const char *value = reading->value;
     struct reader verdict = {.path = name};
 
     (void)section;
+    (void)blank;
     if (!row || row->scope != SCOPE_POLICY) {
         note_unknown(reading, name, value);
         return true;
@@ -206,7 +208,7 @@ static void read_with(struct reading *reading, ini_handler handler)
     struct reader *reader = reading->reader;
 
     reading->line_of = xcalloc(n_option_rows, sizeof(*reading->line_of));
-    if (ini_parse_stream(next_ini_line, reader, handler, reading) != 0)
+    if (ini_parse_stream(next_ini_line, reading, handler, reading) != 0)
         reader_fail(reader, "a line is not NAME VALUE");
     if (reading->n_unknown && !reader->error)
         log_warn("%s: %u unknown option%s no effect: %s", reader->path, reading->n_unknown,

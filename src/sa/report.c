@@ -8,7 +8,7 @@
 #include <endian.h>
 #include <errno.h>
 #include <string.h>
-#include <utlist.h>
+#include <sys/queue.h>
 
 enum {
     NOTICE_SIZE = 80,
@@ -34,7 +34,7 @@ enum {
 };
 
 struct report {
-    struct report *prev, *next;
+    LIST_ENTRY(report) link;
     struct port_ref port;
     struct ib_address address;
     uint64_t serial;
@@ -52,7 +52,7 @@ struct audience {
 
 struct sa_reporter {
     struct scheduler *scheduler;
-    struct report *reports;
+    LIST_HEAD(, report) reports;
     const struct cow_map *backlogs;                  /* By port. */
     const struct cow_map *subscriptions, *audiences; /* The second indexes the first, by kind. */
     uint64_t n_made, n_done;
@@ -105,8 +105,8 @@ struct sa_reporter *sa_reporter_new(unsigned scheduler_id, const struct transpor
 void sa_reporter_free(struct sa_reporter *reporter)
 {
     scheduler_free(reporter->scheduler);
-    for (struct report *report = reporter->reports, *next; report; report = next) {
-        next = report->next;
+    for (struct report *report = LIST_FIRST(&reporter->reports), *next; report; report = next) {
+        next = LIST_NEXT(report, link);
         free(report);
     }
     cow_release(reporter->backlogs);
@@ -136,9 +136,9 @@ static void report_done(void *context, const struct mad_request *request,
     }
     cow_map_put(&reporter->backlogs, port_ref_key(report->port))->value--;
     reporter->n_done++;
-    DL_DELETE(reporter->reports, report);
+    LIST_REMOVE(report, link);
     free(report);
-    if (!reporter->reports)
+    if (LIST_EMPTY(&reporter->reports))
         cow_replace(&reporter->given_up, NULL);
 }
 
@@ -160,7 +160,7 @@ static bool send_report(struct sa_reporter *reporter, const struct sa_view *view
     if (!port_ref_equal(subnet_find_lid(subnet, to->address.lid), to->port))
         report->address.lid = subnet_port(subnet, to->port)->lid;
     memcpy(report->notice, notice, NOTICE_SIZE);
-    DL_APPEND(reporter->reports, report);
+    LIST_INSERT_HEAD(&reporter->reports, report, link);
     scheduler_submit(reporter->scheduler, &(struct mad_request){.target = to->port.node,
                                                                 .attribute = UMAD_ATTR_NOTICE,
                                                                 .method = UMAD_METHOD_REPORT,

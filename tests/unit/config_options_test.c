@@ -560,9 +560,25 @@ static void a_capped_rate_is_an_older_code_and_no_faster(void **state)
     cow_release(config);
 }
 
+/* Upstream's inih would cut the line at 200 bytes, or at the semicolon. */
+static void a_long_value_is_read_whole(void **state)
+{
+    char *path = xasprintf("/var/%04000d ; x", 7),
+         *text = xasprintf("log_file \"%s\" ; why\n", path);
+
+    (void)state;
+    const struct config *config = load(text);
+
+    assert_string_equal(config->options.log_file, path);
+    cow_release(config);
+    free(text);
+    free(path);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_long_value_is_read_whole),
         cmocka_unit_test(defaults_need_no_file_and_are_quiet),
         cmocka_unit_test(every_way_of_typing_reads_the_same),
         cmocka_unit_test(timers_of_a_pair_that_do_not_fit_together_are_named),
