@@ -1,9 +1,11 @@
 #include "sqlsm/base/naming.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
+#include <stdio.h>
 #include <string.h>
 
-enum { GUID_DIGITS = 16 };
+enum { GUID_DIGITS = 16, SHORT_NAME_SIZE = 160 };
 
 #define MANAGED_SWITCH "MF0;"
 
@@ -33,6 +35,33 @@ static const char *switch_host(const char *name)
     return strncasecmp(name, MANAGED_SWITCH, n) == 0 ? name + n : NULL;
 }
 
+bool naming_shorten(const char *name, char *out, size_t size)
+{
+    const char *host = name + strlen(MANAGED_SWITCH);
+
+    if (strncmp(name, MANAGED_SWITCH, strlen(MANAGED_SWITCH)) != 0 || *host == ':' ||
+        !strchr(host, ':'))
+        return false;
+    int length = (int)strcspn(host, ":");
+    const char *slash = strchr(host + length, '/'), *place = slash ? slash + 1 : "U1";
+
+    if (strcmp(place, "U1") == 0)
+        snprintf(out, size, "%.*s", length, host);
+    else if (fnmatch("[LS][0-9][0-9]/U1", place, 0) == 0)
+        snprintf(out, size, "%.*s:%.3s", length, host, place);
+    else if (fnmatch("?([LS][0-9][0-9]/)U[0-9]", place, FNM_EXTMATCH) == 0)
+        snprintf(out, size, "%.*s:%s", length, host, place);
+    else
+        return false;
+    return true;
+}
+
+/* As naming_shorten, unless that is just the host, which matches as such. */
+static bool names_one_chip(const char *name, char out[SHORT_NAME_SIZE])
+{
+    return naming_shorten(name, out, SHORT_NAME_SIZE) && strchr(out, ':');
+}
+
 static enum name_match match_start(const char *typed, const char *text, char host_end)
 {
     size_t n = strlen(typed);
@@ -44,8 +73,12 @@ static enum name_match match_start(const char *typed, const char *text, char hos
 
 enum name_match naming_match(const char *typed, const char *name)
 {
+    char chip[SHORT_NAME_SIZE];
+
     if (strcasecmp(typed, name) == 0)
         return strcmp(typed, name) == 0 ? NAME_EXACT : NAME_WHOLE;
+    if (names_one_chip(name, chip) && strcasecmp(typed, chip) == 0)
+        return NAME_WHOLE;
     enum name_match as_adapter = match_start(typed, name, ' ');
     const char *host = switch_host(name);
 
@@ -91,7 +124,11 @@ static void visit_starts(const char *text, void (*visit)(void *context, uint64_t
 
 void naming_visit_keys(const char *name, void (*visit)(void *context, uint64_t key), void *context)
 {
+    char chip[SHORT_NAME_SIZE];
+
     visit_starts(name, visit, context);
+    if (names_one_chip(name, chip))
+        visit(context, naming_key(chip));
     if (switch_host(name))
         visit_starts(switch_host(name), visit, context);
 }

@@ -1,6 +1,7 @@
 /* A round's decisions. The daemon commits them before any device hears of them. */
 #include "decide.h"
 
+#include "causes.h"
 #include "sqlsm/mgr/cable.h"
 #include "sqlsm/mgr/drain.h"
 #include "sqlsm/mgr/lid.h"
@@ -134,6 +135,7 @@ void plan_decide(const struct plan *plan)
 {
     struct subnet *subnet = plan->subnet;
     struct plan_scope *scope = plan->scope;
+    struct causes_before before = causes_remember(plan);
 
     plan_scope_find(scope, subnet);
     for_each_item (id, &scope->nodes)
@@ -157,4 +159,5 @@ void plan_decide(const struct plan *plan)
     sa_writer_end(plan->sa);
     subnet->prefix = plan->config->options.subnet_prefix;
     subnet->distrusted = false;
+    causes_tell(plan, before);
 }

@@ -112,7 +112,7 @@ static void index_names(struct matching *matching)
         matching->indexing = node->id;
         naming_visit_keys(description_of(node).text, index_key, matching);
         if (node->name)
-            naming_visit_keys(node_label(node).text, index_key, matching);
+            naming_visit_keys((const char *)node->name->bytes, index_key, matching);
     }
     if (matching->index.n)
         qsort(matching->index.items, matching->index.n, sizeof(struct named), by_key);
@@ -143,8 +143,9 @@ static void find_by_name(struct matching *matching, const struct planned_node *p
     for (size_t i = first_with_key(matching, key);
          i < matching->index.n && matching->index.items[i].key == key; i++) {
         const struct node *node = subnet_node(matching->subnet, matching->index.items[i].node);
-        enum name_match match = MIN(naming_match(planned->name, node_label(node).text),
-                                    naming_match(planned->name, description_of(node).text));
+        enum name_match match =
+            MIN(naming_match(planned->name, node->name ? (const char *)node->name->bytes : ""),
+                naming_match(planned->name, description_of(node).text));
 
         if (match > best || (planned->type && planned->type != node->type) ||
             (out->nodes.n && out->nodes.items[out->nodes.n - 1] == node->id))

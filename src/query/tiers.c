@@ -1,5 +1,7 @@
 #include "tiers.h"
 
+#include "sqlsm/base/text.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -22,10 +24,13 @@ const struct node *host_behind(const struct subnet *subnet, const struct node *n
 /* A managed switch calls itself "MF0;HOST:MODEL/U1", or "MF0;HOST:MODEL/L07/U1" in a chassis. */
 static struct label short_name(const struct node *node)
 {
-    struct label label = node_label(node), name;
+    struct label label, name;
     char host[64], slot[16];
     int end = 0;
 
+    text_printable(label.text, sizeof(label.text),
+                   node->name ? node->name->bytes : node->description,
+                   node->name ? node->name->size : sizeof(node->description));
     if (sscanf(label.text, "MF0;%63[^:]:%*[^/]/%15[^/]/%n", host, slot, &end) == 2 && end)
         snprintf(name.text, sizeof(name.text), "%s-%s", host, slot);
     else if (sscanf(label.text, "MF0;%63[^:]", host) == 1)
@@ -33,7 +38,7 @@ static struct label short_name(const struct node *node)
     else if (!node_is_named(node))
         snprintf(name.text, sizeof(name.text), "sw-%" PRIx64, node->guid);
     else
-        name = label;
+        name = node_label(node);
     return name;
 }
 

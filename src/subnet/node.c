@@ -1,4 +1,5 @@
 /* What can be read off a node: its role, its abilities and its name. */
+#include "sqlsm/base/naming.h"
 #include "sqlsm/base/text.h"
 #include "sqlsm/subnet/subnet.h"
 
@@ -70,7 +71,7 @@ bool node_is_named(const struct node *node)
 
 struct label node_label(const struct node *node)
 {
-    struct label label;
+    struct label label, shorter;
     size_t room = sizeof(label.text) - sizeof("/255");
 
     if (node->name)
@@ -79,7 +80,7 @@ struct label node_label(const struct node *node)
         text_printable(label.text, room, node->description, sizeof(node->description));
     if (!label.text[0] || !node_is_named(node))
         snprintf(label.text, room, "0x%016" PRIx64, node->guid);
-    return label;
+    return naming_shorten(label.text, shorter.text, room) ? shorter : label;
 }
 
 struct label port_label(const struct subnet *subnet, struct port_ref ref)

@@ -192,7 +192,7 @@ static void a_sheet_is_read_as_people_keep_it(void **state)
         const char *rows = verify_text(sm, sheets[i]).out;
 
         assert_contains(rows, "wrong_port,");
-        assert_contains(rows, "U1/4");
+        assert_contains(rows, "leaf1/4");
         assert_string_equal(strchr(rows, '\n'), "\n");
     }
 }

@@ -7,6 +7,10 @@
  * ("0002:c903:...") show it. Without a prefix it needs all 16 digits. */
 bool naming_parse_guid(const char *typed, uint64_t *guid);
 
+/* A managed switch's name without its model: "rack2" for "MF0;rack2:MQM8700/U1", and "core:L07" for
+ * "MF0;core:CS7500/L07/U1". False for any other name. The view known_nodes has the same rule. */
+bool naming_shorten(const char *name, char *out, size_t size);
+
 /* From the best match to none. Only the first heeds letter case. */
 enum name_match {
     NAME_EXACT,

@@ -5,7 +5,9 @@ matched AS (
         iif(ifnull(name_match(:name, name), 9) <= ifnull(name_match(:name, description), 9),
             name, description) AS text
     FROM known_nodes
-    WHERE name LIKE '%' || :name || '%' OR description LIKE '%' || :name || '%'
+    -- A short name, such as core:L07, lacks what follows the colon in the full one.
+    WHERE name LIKE '%' || substr(:name, 1, instr(:name || ':', ':') - 1) || '%'
+        OR description LIKE '%' || substr(:name, 1, instr(:name || ':', ':') - 1) || '%'
 ),
 found AS MATERIALIZED (
     SELECT *, name_match(:name, text) + iif(present, 0, 10) AS rank,

@@ -24,7 +24,7 @@ enum role_state {
     ROLE_STOPPED,
 };
 
-enum election_cause { CAUSE_START, CAUSE_SILENCE, CAUSE_HANDOVER };
+enum election_cause { CAUSE_START, CAUSE_SILENCE, CAUSE_RESIGNATION, CAUSE_HANDOVER };
 
 /* How far the loaded rows can be trusted, if they are not ours. */
 enum rows_standing { ROWS_OLD_COPY, ROWS_MAY_LAG, ROWS_IN_STEP };

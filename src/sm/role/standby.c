@@ -70,11 +70,11 @@ void role_hurry_poll(struct sm *sm, bool connection_closed)
     sm->role->due_us = sm->now_us;
 }
 
-static void give_up(struct sm *sm, const char *why)
+static void give_up(struct sm *sm, enum election_cause cause, const char *why)
 {
     log_warn("the SM on port 0x%016" PRIx64 " %s: looking for a master", sm->role->watched, why);
     role_start_over(sm);
-    sm->role->cause = CAUSE_SILENCE;
+    sm->role->cause = cause;
 }
 
 static void heard(struct sm *sm, const struct contender *watched)
@@ -115,9 +115,10 @@ static void polled(void *context, const struct mad_request *request,
     if (!answered && watched && watched->lid)
         role->route = role->route == BY_LID ? BY_PATH : BY_LID;
     if (answered && watched->state == IB_SM_STANDBY && role->highest_seen == IB_SM_MASTER)
-        give_up(sm, "is no longer master");
+        give_up(sm, CAUSE_RESIGNATION, "is no longer master");
     else if (role->misses >= misses_allowed(sm))
-        give_up(sm, answered ? "is not leading" : "has fallen silent");
+        give_up(sm, answered ? CAUSE_RESIGNATION : CAUSE_SILENCE,
+                answered ? "is not leading" : "has fallen silent");
 }
 
 int64_t role_step_standby(struct sm *sm)

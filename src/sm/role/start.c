@@ -70,6 +70,24 @@ int64_t role_step_own_port(struct sm *sm)
     return role->polling ? NEVER : role->due_us;
 }
 
+/* The view `gaps` goes by how this starts. */
+static void tell_takeover(struct sm *sm, const struct subnet *rows)
+{
+    static const char *const hows[] = {
+        [CAUSE_START] = "no master answered when this SM started",
+        [CAUSE_SILENCE] = "it fell silent, as after a crash or a lost link",
+        [CAUSE_RESIGNATION] = "it answers, but does not lead",
+        [CAUSE_HANDOVER] = "planned handover",
+    };
+    const struct role *role = sm->role;
+    uint64_t guid = role->cause == CAUSE_START ? rows->master_guid : role->watched;
+    const struct node *node = subnet_node(rows, subnet_find_port(rows, guid).node);
+    bool named = node && node_is_named(node);
+
+    journal_add_cause(sm, "takeover from 0x%016" PRIx64 "%s%s%s: %s", guid, named ? " (" : "",
+                      named ? node_label(node).text : "", named ? ")" : "", hows[role->cause]);
+}
+
 static void begin_discovery(struct sm *sm)
 {
     struct role *role = sm->role;
@@ -84,8 +102,10 @@ static void begin_discovery(struct sm *sm)
                                ? "the last master may have done more than we know"
                                : NULL;
 
-    if (!distrust)
-        journal_add_cause(sm, ours ? "restart" : "takeover from 0x%016" PRIx64, rows->master_guid);
+    if (role->cause != CAUSE_START || (!distrust && !ours))
+        tell_takeover(sm, rows);
+    else if (!distrust)
+        journal_add_cause(sm, "restart");
     role_enter(sm, ROLE_DISCOVERING, sm->state);
     /* A run that is to end soon, or to renumber, cannot leave anything to the scrub. */
     if ((role->last_seen_master && role->rows != ROWS_IN_STEP) || round_reassigns_lids(sm) ||

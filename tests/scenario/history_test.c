@@ -1,0 +1,117 @@
+/* The history in words, as an operator reads it. */
+#include "support/ha_scene.h"
+#include "support/smq.h"
+
+#include <inttypes.h>
+
+static struct sim_sm *bring_up(struct sim *sim)
+{
+    fabric_tree2(sim->fabric, 3, 2, 3);
+    return sim_bring_up(sim, "host1", NULL);
+}
+
+/* The latest that starts so. */
+static const char *cause(struct sim_sm *sm, const char *start)
+{
+    sim_settle(sm->sim);
+    return sim_sql(sm, "SELECT cause FROM changes WHERE cause LIKE '%s%%' ORDER BY id DESC LIMIT 1",
+                   start);
+}
+
+static void a_switch_stands_for_its_cables(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_sm *sm = bring_up(sim);
+
+    fabric_describe(sim->fabric, "leaf3", "MF0;L3:MQM8700/U1");
+    sim_settle(sim);
+    fabric_power_off(sim->fabric, "leaf3");
+    assert_string_equal(cause(sm, "switch"), "switch L3 lost, with 3 hosts");
+    assert_int_equal(sim_logged(sim, "link down: "), 2);
+    fabric_power_on(sim->fabric, "leaf3");
+    assert_contains(cause(sm, "switch"), " is back, with 3 hosts");
+    fabric_power_off(sim->fabric, "spine2");
+    assert_string_equal(cause(sm, "switch"), "switch spine2 lost");
+
+    fabric_unlink(sim->fabric, "leaf2", 4);
+    assert_contains(cause(sm, "switch"), "switch leaf2 lost, with 3 hosts; link down: ");
+}
+
+static void a_new_adapter_in_an_old_place_is_a_replacement(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_sm *sm = bring_up(sim);
+
+    fabric_describe(sim->fabric, "host5", "n12 mlx5_0");
+    sim_settle(sim);
+    fabric_unlink(sim->fabric, "host5", 1);
+    sim_settle(sim);
+    fabric_add_host(sim->fabric, "spare", 1);
+    fabric_describe(sim->fabric, "spare", "n12 mlx5_0");
+    fabric_link(sim->fabric, "spare", 1, "leaf2", 2);
+    char *wanted = xasprintf("adapter of n12 replaced: old GUID 0x%016" PRIx64
+                             ", new GUID 0x%016" PRIx64 "; link up: leaf2/2 - n12 mlx5_0/1",
+                             fabric_guid(sim->fabric, "host5"), fabric_guid(sim->fabric, "spare"));
+
+    assert_string_equal(cause(sm, "adapter"), wanted);
+    fabric_unlink(sim->fabric, "spare", 1);
+    fabric_unlink(sim->fabric, "host6", 1);
+    fabric_link(sim->fabric, "host6", 1, "leaf2", 2);
+    assert_string_equal(cause(sm, "adapter"), wanted);
+    free(wanted);
+}
+
+static const char *load(struct sim_sm *sm, const char *path, const char *text)
+{
+    sim_set_file(sm, path, text);
+    sim_reload(sm);
+    return cause(sm, "SIGHUP");
+}
+
+static void a_load_says_what_it_did(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_sm *sm = bring_up(sim);
+    char *one =
+        xasprintf("Default=0x7fff, ipoib: ALL=full;\nt1=0x10, ipoib: 0x%" PRIx64 "=limited;",
+                  fabric_guid(sim->fabric, "host2"));
+
+    assert_string_equal(
+        load(sm, SIM_PARTITIONS, "Default=0x7fff, ipoib: ALL=full;\nt1=0x10: ALL_CAS=full;"),
+        "SIGHUP from uid 0; loaded " SIM_PARTITIONS "; added t1: 9 ports");
+    assert_contains(load(sm, SIM_PARTITIONS, one),
+                    "; changed t1: 8 ports removed, 1 port with another membership, IPoIB on");
+    assert_contains(load(sm, SIM_PARTITIONS, "Default=0x7fff, ipoib: ALL=full;"),
+                    ".conf; removed t1: 1 port");
+    assert_contains(load(sm, "/etc/sqlsm/drain.conf", "cable leaf1/4"),
+                    ".conf; drained leaf1/4 - spine1/1");
+    assert_contains(load(sm, "/etc/sqlsm/drain.conf", "switch spine2"), "; drained switch spine2");
+    assert_contains(cause(sm, "SIGHUP"), "; undrained leaf1/4 - spine1/1");
+    free(one);
+}
+
+static void a_handover_and_a_crash_are_told_apart(void **state)
+{
+    struct scene s = scene_up(*state, NULL);
+
+    sim_kill(s.a);
+    sim_run(s.sim, SECONDS(5));
+    assert_contains(cause(s.b, "takeover from 0x"), " (host1): it fell silent, as after a crash");
+    sim_start(s.a);
+    sim_run(s.sim, SECONDS(5));
+    assert_contains(cause(s.a, "takeover from 0x"), " (host3): planned handover");
+    sim_stop(s.a);
+    assert_contains(cause(s.b, "takeover from 0x"), " (host1): planned handover");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        sim_test(a_switch_stands_for_its_cables),
+        sim_test(a_new_adapter_in_an_old_place_is_a_replacement),
+        sim_test(a_load_says_what_it_did),
+        sim_test(a_handover_and_a_crash_are_told_apart),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
