@@ -1,5 +1,6 @@
 #include "sqlsm/query/query.h"
 
+#include "authorizer.h"
 #include "computed.h"
 
 #include <assert.h>
@@ -93,6 +94,8 @@ static int explain_error(struct session *session, const char *origin, const char
         hint = "; `smq schema` lists the views and their columns";
     else if (sqlite3_errcode(db) == SQLITE_READONLY || strstr(message, "cannot modify"))
         hint = "; smq only reads";
+    else if (sqlite3_errcode(db) == SQLITE_AUTH)
+        hint = "; SQL may only read here";
     session_fail(session, QUERY_FAILED, "%s, line %d: %s%s", origin, line_number, message, hint);
     if (offset >= 0)
         point_at(session, line, fault);
@@ -122,7 +125,9 @@ static int prepare(struct session *session, const char *sql, sqlite3_stmt **out,
         session->table_wanted = NULL;
         if (sqlite3_prepare_v2(session->db, sql, -1, out, next) == SQLITE_OK)
             break;
+        session->tables_being_built++;
         rc = session->table_wanted ? computed_build(session, session->table_wanted) : -1;
+        session->tables_being_built--;
     }
     return rc;
 }
@@ -269,18 +274,30 @@ static void add_argument(struct parameters *parameters, const char *sql, const c
     free(value);
 }
 
-int query_command(struct session *session, const char *sql)
+static int run_users_sql(struct session *session, const char *sql, enum sql_rights rights)
 {
     struct parameters parameters = {0};
 
     for (size_t i = 1; i < session->words.n; i++)
         add_argument(&parameters, sql, session->words.items[i]);
+    authorizer_impose(session, rights);
     int rc = query_run(session, "SQL", sql, &parameters, query_pass_on, session->rows);
 
+    authorizer_lift(session);
     for (size_t i = 0; rc == QUERY_OK && i < parameters.list.n; i++)
         if (!parameters.list.items[i].used)
             rc = session_fail(session, QUERY_USAGE, "the SQL has no parameter for \"%s\"",
                               session->words.items[i + 1]);
     parameters_free(&parameters);
     return rc;
+}
+
+int query_command(struct session *session, const char *sql)
+{
+    return run_users_sql(session, sql, SQL_WRITES_NO_FILE);
+}
+
+int query_reads_only(struct session *session, const char *sql)
+{
+    return run_users_sql(session, sql, SQL_READS_ONLY);
 }

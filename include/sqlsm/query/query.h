@@ -45,3 +45,6 @@ const char *column_text(sqlite3_stmt *statement, int column); /* "" for NULL. */
 
 /* Runs a user's SQL into the session's rows. The words after the first are VALUE or NAME=VALUE. */
 int query_command(struct session *session, const char *sql);
+/* The same for a remote user, who may not attach a file, make a TEMP table or end the transaction.
+ */
+int query_reads_only(struct session *session, const char *sql);

@@ -54,6 +54,7 @@ struct session {
     int64_t at_ms;          /* And the time. */
     char *counters_trouble; /* Why <db>.counters cannot be read, or NULL. */
     const struct computed *table_wanted;
+    unsigned tables_being_built;
 };
 
 int session_open(struct session *session);

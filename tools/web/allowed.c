@@ -1,0 +1,36 @@
+#include "allowed.h"
+
+#include "sqlsm/base/util.h"
+
+#include <string.h>
+
+/* Nothing that reads or writes a file, or that never ends, belongs in these lists: not `backup`,
+ * `bundle` or `verify`, and not --partitions or --follow. */
+static const char *const reports[] = {
+    "balance", "cable",   "cc",       "changes",  "counters", "diff",      "errors",     "find",
+    "group",   "history", "host",     "job",      "layout",   "links",     "log",        "managers",
+    "mcast",   "members", "metrics",  "node",     "nodes",    "partition", "partitions", "path",
+    "peers",   "pkeys",   "ports",    "problems", "pulse",    "schema",    "show",       "sl2vl",
+    "status",  "switch",  "timeline", "traffic",  "whatif",   "wiring",
+};
+
+static const char *const options[] = {
+    "cut", "engine", "from", "limit", "pairs", "remove", "since", "to",
+};
+
+static bool is_among(const char *const *list, size_t n, const char *name)
+{
+    while (n && strcmp(list[n - 1], name) != 0)
+        n--;
+    return n;
+}
+
+bool allowed_report(const char *report)
+{
+    return is_among(reports, COUNT_OF(reports), report);
+}
+
+bool allowed_option(const char *option)
+{
+    return is_among(options, COUNT_OF(options), option);
+}

@@ -1,0 +1,7 @@
+/* What of smq can be reached over HTTP. */
+#pragma once
+
+#include <stdbool.h>
+
+bool allowed_report(const char *report);
+bool allowed_option(const char *option);
