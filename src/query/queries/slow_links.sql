@@ -4,12 +4,14 @@ CREATE TEMP VIEW slow_links AS
 WITH
 fabric AS MATERIALIZED (SELECT max(mbps / lanes) AS fastest FROM port WHERE raw_live),
 suspects AS MATERIALIZED (
-    SELECT * FROM (
-        SELECT *, NULL AS until FROM port
-        UNION ALL
-        SELECT * FROM port_past WHERE (SELECT from_ms FROM judged_period) IS NOT NULL)
-    WHERE raw_live AND present AND (node, port) < (raw_peer_node, raw_peer_port)
+    SELECT *, NULL AS until FROM port
+    WHERE (lanes < 4 OR mbps / lanes < (SELECT fastest FROM fabric) OR mbps < cable_best_mbps)
+        AND raw_live AND present AND (node, port) < (raw_peer_node, raw_peer_port)
+    UNION ALL
+    SELECT * FROM port_past
+    WHERE (SELECT from_ms FROM judged_period) IS NOT NULL
         AND (lanes < 4 OR mbps / lanes < (SELECT fastest FROM fabric) OR mbps < cable_best_mbps)
+        AND raw_live AND present AND (node, port) < (raw_peer_node, raw_peer_port)
 ),
 measured AS (
     SELECT p.node, p.port, p.raw_peer_node AS peer_node, p.raw_peer_port AS peer_port,

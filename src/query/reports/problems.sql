@@ -32,16 +32,25 @@ replaced AS MATERIALIZED (
          FROM ports s WHERE s.node_guid = old.peer_guid AND s.port = old.peer_port) AS new_guid
     FROM (SELECT *, max(since) FROM plugged GROUP BY guid, port) old
 ),
--- A cable's peers are the others on its switch that lead to the same type of node.
+-- A cable's peers are the others on its switch that lead to the same type of node. Ranking them is
+-- costly, so that is done only where their rates differ.
+mixed AS MATERIALIZED (
+    SELECT node FROM port WHERE raw_live GROUP BY node HAVING min(mbps) < max(mbps)
+),
+typed AS MATERIALIZED (
+    SELECT node, port, mbps, cable_peer_guid AS peer_guid, raw_peer_port AS peer_port,
+           (SELECT iif(built_into IS NULL, type, 'service') FROM known_nodes
+            WHERE guid = cable_peer_guid) AS peer_type
+    FROM port WHERE node IN mixed AND guid IS NULL AND present AND raw_live
+),
 rates AS (
-    SELECT name, port, mbps, peer_guid, peer_port,
-           count(*) OVER peers AS n_peers,
-           rank() OVER (peers ORDER BY mbps DESC) - 1 AS n_faster,
-           max(mbps) OVER peers AS best
-    FROM (SELECT *, (SELECT iif(built_into IS NULL, type, 'service') FROM known_nodes
-                     WHERE guid = peer_guid) AS peer_type
-          FROM ports WHERE type = 'switch' AND peer_guid IS NOT NULL)
-    WINDOW peers AS (PARTITION BY node_guid, peer_type)
+    SELECT (SELECT coalesce(name, description) FROM node WHERE node = typed.node) AS name, port, mbps,
+           peer_guid, peer_port, count(*) OVER peers AS n_peers,
+           rank() OVER (peers ORDER BY mbps DESC) - 1 AS n_faster, max(mbps) OVER peers AS best
+    FROM typed
+    WHERE (node, peer_type) IN (SELECT node, peer_type FROM typed GROUP BY 1, 2
+                                HAVING min(mbps) < max(mbps))
+    WINDOW peers AS (PARTITION BY node, peer_type)
 ),
 found (level, kind, subject, detail) AS (
     SELECT iif(trunk AND NOT planned, 'warning', 'notice'),
