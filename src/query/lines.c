@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { LINES_PER_VIEW = 4, LINES_SEARCHED = 200 };
+enum { LINES_SEARCHED = 200 };
 
 const char *const line_column_names[LINE_COLUMNS] = {"object", "node", "node_guid", "key",
                                                      "old",    "new",  "summary"};
@@ -41,23 +41,23 @@ static const struct part {
 
 struct share {
     uint64_t view_hash;
-    unsigned n_lines;
+    size_t n_lines;
 };
 
 struct lines {
     struct session *session;
     const char *node;
-    bool brief;
+    size_t most;
     /* Kept, and made when first needed, since they cost more to prepare than to run. */
     sqlite3_stmt *tables, *of_part[COUNT_OF(parts)];
     ARRAY(struct share) shares; /* Of the change being read. */
 };
 
-struct lines *lines_new(struct session *session, const char *node, bool brief)
+struct lines *lines_new(struct session *session, const char *node, size_t most)
 {
     struct lines *lines = xcalloc(1, sizeof(*lines));
 
-    *lines = (struct lines){.session = session, .node = node, .brief = brief};
+    *lines = (struct lines){.session = session, .node = node, .most = most};
     return lines;
 }
 
@@ -126,7 +126,7 @@ static bool has_room(struct lines *lines, const char *view)
 
     for_each_item (share, &lines->shares)
         if (share->view_hash == hash)
-            return share->n_lines++ < LINES_PER_VIEW;
+            return share->n_lines++ < lines->most;
     array_push(&lines->shares, (struct share){hash, 1});
     return true;
 }
@@ -142,7 +142,7 @@ static int read_part(struct lines *lines, size_t part, int64_t change, line_hand
 
     aim(line, change);
     while (!lines->session->rows->stopped && sqlite3_step(line) == SQLITE_ROW) {
-        if (!lines->brief || has_room(lines, column_text(line, LINE_OBJECT))) {
+        if (!lines->most || has_room(lines, column_text(line, LINE_OBJECT))) {
             handle(context, line);
             out->n++;
             continue;

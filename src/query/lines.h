@@ -9,9 +9,9 @@ extern const char *const line_column_names[LINE_COLUMNS];
 
 struct lines;
 
-/* `node` is NULL, or the GUID of the only node that is wanted; it must last. With `brief`, only a
- * few lines about each view are read: a change may have millions. */
-NEVER_NULL struct lines *lines_new(struct session *session, const char *node, bool brief);
+/* `node` is NULL, or the GUID of the only node that is wanted; it must last. No more than `most`
+ * lines about each view are read, or all if that is 0: a change may have millions. */
+NEVER_NULL struct lines *lines_new(struct session *session, const char *node, size_t most);
 void lines_forget_statements(struct lines *lines); /* Before the session's database is closed. */
 void lines_free(struct lines *lines);
 

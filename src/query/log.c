@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { POLL_US = 250000 };
+enum { POLL_US = 250000, BRIEF_LINES = 4 };
 
 struct log {
     struct session *session;
@@ -15,7 +15,7 @@ struct log {
     const char *nodes;           /* Their GUIDs in JSON, or NULL. */
     const char *node;            /* As `smq show` would take them. */
     ARRAY(char *) guids;
-    bool brief;
+    size_t most_lines; /* About each view, or 0 for all. */
     size_t n_changes;
     int64_t seen;
     char seen_at[40];
@@ -243,8 +243,8 @@ static int open_lines(struct log *log, struct parameters *arguments)
             log->node = argument->text;
     }
     for (size_t i = 0; i < MAX(log->guids.n, 1); i++)
-        array_push(&log->lines,
-                   lines_new(log->session, log->guids.n ? log->guids.items[i] : NULL, log->brief));
+        array_push(&log->lines, lines_new(log->session, log->guids.n ? log->guids.items[i] : NULL,
+                                          log->most_lines));
     return rc;
 }
 
@@ -277,7 +277,7 @@ static int add_changes(struct log *log, const struct report *report)
 
 int command_log(struct session *session, const struct report *report)
 {
-    struct log log = {.session = session, .brief = true};
+    struct log log = {.session = session, .most_lines = BRIEF_LINES};
 
     if (session->at && session_setting(session, "follow"))
         return session_fail(session, QUERY_USAGE,
@@ -289,7 +289,13 @@ int command_log(struct session *session, const struct report *report)
 
 int command_show(struct session *session, const struct report *report)
 {
-    struct log log = {.session = session};
+    const char *limit = session_setting(session, "limit");
+    int64_t most = 0;
+
+    if (limit && (!parse_up_to(limit, INT32_MAX, &most) || most == 0))
+        return session_fail(session, QUERY_USAGE,
+                            "the limit must be a whole number from 1, not \"%s\"", limit);
+    struct log log = {.session = session, .most_lines = (size_t)most};
     int rc = add_changes(&log, report);
 
     if (rc == QUERY_OK && log.n_changes == 0)

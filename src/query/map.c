@@ -1,7 +1,6 @@
-/* The fabric as a Graphviz picture. Each switch is a cell, and hosts are a count in it. To stay
- * readable at any size, a chassis is one box of cells, and so are the like-cabled switches of a
- * crowded tier; the cables between two boxes are one line. */
-#include "tiers.h"
+/* The fabric as a Graphviz picture. Each switch is a cell, and hosts are a count in it. The
+ * cables between two boxes of cells are one line. */
+#include "boxes.h"
 
 #include "sqlsm/query/export.h"
 #include "sqlsm/query/traffic.h"
@@ -10,7 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { CROWDED_TIER = 12, LABELLED_LINES = 48, NAME_BYTES = 28 };
+enum { LABELLED_LINES = 48, NAME_BYTES = 28 };
 
 static const char dead_colour[] = "#d7191c", avoided_colour[] = "#7b3294";
 static const struct {
@@ -18,11 +17,6 @@ static const struct {
 } load_colours[] = {
     {"#e3eef7", "#9dbbd6"}, {"#b5d6ea", "#4f97c7"}, {"#c4e5b8", "#4ea24a"},
     {"#fde9a0", "#d9a908"}, {"#fdbe85", "#e66101"},
-};
-
-struct box {
-    ARRAY(const struct tiered_switch *) cells;
-    unsigned tier;
 };
 
 struct line {
@@ -34,65 +28,9 @@ struct map {
     const struct subnet *subnet;
     struct tiers tiers;
     struct traffic traffic;
-    ARRAY(struct box) boxes;
-    size_t *box_of; /* By node id. */
+    struct boxes boxes;
     FILE *file;
 };
-
-static uint64_t system_guid(const struct node *node)
-{
-    uint64_t guid = ib_get(node->info, NI_SYSTEM_GUID);
-
-    return guid ? guid : node->guid;
-}
-
-/* The same for switches cabled to the same set of things in `tier`, however many times. */
-static uint64_t neighbourhood(const struct map *map, const struct tiered_switch *at, unsigned tier)
-{
-    uint64_t seen[IB_MAX_PORTS + 2], digest = 0;
-    size_t n_seen = 0;
-
-    for_each_port (number, at->node) {
-        const struct tiered_switch *next = tiers_behind(&map->tiers, at->node, number);
-        size_t i = 0;
-
-        if (!next || next->tier != tier)
-            continue;
-        seen[n_seen] = tier < at->tier ? map->box_of[next->node->id] : system_guid(next->node);
-        while (seen[i] != seen[n_seen])
-            i++;
-        if (i == n_seen)
-            digest += hash_u64(seen[n_seen++] + 1);
-    }
-    return n_seen ? digest : at->node->guid;
-}
-
-static void box_tier(struct map *map, unsigned tier)
-{
-    const struct cow_map *systems = NULL, *boxes = NULL;
-
-    for_each_item (at, &map->tiers.switches)
-        if (at->tier == tier)
-            cow_map_put(&systems, (struct cow_key){0, system_guid(at->node)})->value++;
-    for_each_item (at, &map->tiers.switches) {
-        struct cow_key key = {0, system_guid(at->node)};
-
-        if (at->tier != tier)
-            continue;
-        if (cow_map_count(systems) > CROWDED_TIER && cow_map_find(systems, key)->value == 1)
-            key = (struct cow_key){1, neighbourhood(map, at, tier == 1 ? 2 : tier - 1)};
-        struct cow_entry *entry = cow_map_put(&boxes, key);
-
-        if (!entry->value) {
-            array_push(&map->boxes, (struct box){.tier = tier});
-            entry->value = map->boxes.n;
-        }
-        map->box_of[at->node->id] = entry->value - 1;
-        array_push(&map->boxes.items[entry->value - 1].cells, at);
-    }
-    cow_release(systems);
-    cow_release(boxes);
-}
 
 static size_t load_band(const struct map *map, uint64_t routes)
 {
@@ -161,7 +99,7 @@ static void write_cell(const struct map *map, const struct tiered_switch *at)
 
 static void write_box(const struct map *map, size_t index)
 {
-    const struct box *box = &map->boxes.items[index];
+    const struct box *box = &map->boxes.list.items[index];
     size_t columns = (size_t)ceil(sqrt((double)box->cells.n / 2));
 
     fprintf(map->file,
@@ -184,7 +122,7 @@ static const struct cow_map *bundle_cables(const struct map *map)
         for_each_port (number, at->node) {
             struct port_ref here = {at->node->id, (uint8_t)number};
             struct port_ref there = at->node->ports[number].cable.peer;
-            size_t a = map->box_of[here.node], b = map->box_of[there.node];
+            size_t a = map->boxes.of_node[here.node], b = map->boxes.of_node[there.node];
 
             if (!tiers_behind(&map->tiers, at->node, number) ||
                 port_ref_pack(here) > port_ref_pack(there))
@@ -271,7 +209,7 @@ void export_map(const struct subnet *subnet, FILE *file)
 
     tiers_find(subnet, &map.tiers);
     traffic_measure(subnet, NULL, &map.traffic);
-    map.box_of = xcalloc(subnet->node_limit, sizeof(size_t));
+    boxes_find(subnet, &map.tiers, &map.boxes);
     fputs("graph fabric {\n"
           "  graph [fontname=Helvetica fontsize=12 ranksep=0.7 nodesep=0.2 pad=0.2 splines=line "
           "outputorder=edgesfirst]\n"
@@ -284,20 +222,15 @@ void export_map(const struct subnet *subnet, FILE *file)
         fputs("  graph [ordering=out]\n  edge [tailport=s headport=n]\n", file);
     write_legend(&map);
     for (unsigned tier = 1; tier <= map.tiers.top; tier++) {
-        size_t first = map.boxes.n;
-
-        box_tier(&map, tier);
         fprintf(file, "  subgraph tier%u {\n    rank=same\n", tier);
-        for (size_t i = first; i < map.boxes.n; i++)
-            write_box(&map, i);
+        for (size_t i = 0; i < map.boxes.list.n; i++)
+            if (map.boxes.list.items[i].tier == tier)
+                write_box(&map, i);
         fputs("  }\n", file);
     }
     write_lines(&map);
     fputs("}\n", file);
-    for_each_item (box, &map.boxes)
-        array_free(&box->cells);
-    array_free(&map.boxes);
-    free(map.box_of);
+    boxes_free(&map.boxes);
     traffic_free(&map.traffic);
     tiers_free(&map.tiers);
 }
