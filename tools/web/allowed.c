@@ -7,15 +7,16 @@
 /* Nothing that reads or writes a file, or that never ends, belongs in these lists: not `backup`,
  * `bundle` or `verify`, and not --partitions or --follow. */
 static const char *const reports[] = {
-    "balance", "cable",   "cc",       "changes",  "counters", "diff",      "errors",     "find",
-    "group",   "history", "host",     "job",      "layout",   "links",     "log",        "managers",
-    "mcast",   "members", "metrics",  "node",     "nodes",    "partition", "partitions", "path",
-    "peers",   "pkeys",   "ports",    "problems", "pulse",    "schema",    "show",       "sl2vl",
-    "status",  "switch",  "timeline", "traffic",  "whatif",   "wiring",
+    "balance",  "cable",     "cc",         "census",  "changes", "diff",   "errors",
+    "faults",   "find",      "group",      "host",    "job",     "layout", "links",
+    "log",      "managers",  "mcast",      "members", "metrics", "moment", "node",
+    "nodes",    "partition", "partitions", "path",    "peers",   "pkeys",  "ports",
+    "problems", "pulse",     "readings",   "rises",   "schema",  "show",   "sl2vl",
+    "status",   "switch",    "timeline",   "traffic", "whatif",  "wiring",
 };
 
 static const char *const options[] = {
-    "cut", "engine", "from", "limit", "pairs", "remove", "since", "to",
+    "cut", "engine", "from", "limit", "oneline", "pairs", "remove", "since", "to",
 };
 
 static bool is_among(const char *const *list, size_t n, const char *name)

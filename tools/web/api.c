@@ -124,6 +124,8 @@ void api_report(const struct request *request, struct reply *reply)
         rc = rc ? rc : take_field(&session, field, &format);
     if (rc == QUERY_OK && (rc = report_open(&session, report)) == QUERY_OK)
         rc = answer(&session, report, NULL, format, reply);
+    if (report->traits & REPORT_MONITOR)
+        reply_header(reply, "Sqlsm-Verdict", "%d", session.verdict);
     query_conclude(&session, rc, reply);
 }
 
