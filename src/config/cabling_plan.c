@@ -2,8 +2,8 @@
 
 #include "bundle.h"
 #include "cabling_sheet.h"
-#include "file.h"
 #include "reader.h"
+#include "sqlsm/config/file.h"
 #include "sqlsm/config/topology_file.h"
 
 #include <stdio.h>

@@ -1,11 +1,11 @@
 #include "sqlsm/config/config.h"
 
-#include "file.h"
 #include "lost_features.h"
 #include "parsers.h"
 #include "settings.h"
 #include "sqlsm/base/log.h"
 #include "sqlsm/config/cabling_plan.h"
+#include "sqlsm/config/file.h"
 #include "sqlsm/config/written.h"
 
 #include <string.h>

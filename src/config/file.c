@@ -1,4 +1,4 @@
-#include "file.h"
+#include "sqlsm/config/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

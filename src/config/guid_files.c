@@ -1,9 +1,9 @@
 /* The files whose lines start with a GUID: plain lists, the node-name map and guid2lid. */
-#include "file.h"
 #include "option_table.h"
 #include "parsers.h"
 #include "sqlsm/base/log.h"
 #include "sqlsm/base/text.h"
+#include "sqlsm/config/file.h"
 #include "sqlsm/config/guid2lid.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "sqlsm/config/own_options.h"
 
-#include "file.h"
 #include "settings.h"
+#include "sqlsm/config/file.h"
 
 #include <string.h>
 

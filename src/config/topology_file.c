@@ -7,8 +7,8 @@
 #include "sqlsm/config/topology_file.h"
 
 #include "bundle.h"
-#include "file.h"
 #include "reader.h"
+#include "sqlsm/config/file.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Reading one file whole. */
 #pragma once
 
 #include "sqlsm/base/document.h"

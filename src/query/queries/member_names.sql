@@ -1,0 +1,1 @@
+SELECT guid, present, type = 'switch', name, description FROM known_nodes;
