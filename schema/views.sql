@@ -34,7 +34,19 @@ SELECT
                 WHERE s.node = p.raw_peer_node AND s.type = 'switch' AND s.system_guid = n.system_guid
                     AND (p.raw_peer_port = s.n_ports OR n.device_id = 0xcf09))
         FROM port p WHERE p.node = n.node AND p.port = 1), NULL)
-        AS built_into -- For a switch's own adapter (a SHARP aggregation node), the switch's GUID.
+        AS built_into, -- For a switch's own adapter (a SHARP aggregation node), the switch's GUID.
+    iif(coalesce(name, description) GLOB 'MF0;[^:]*:*', (
+        SELECT CASE WHEN place = 'U1' THEN host
+                    WHEN place GLOB '[LS][0-9][0-9]/U1' THEN host || ':' || substr(place, 1, 3)
+                    WHEN place GLOB '[LS][0-9][0-9]/U[0-9]' OR place GLOB 'U[0-9]'
+                        THEN host || ':' || place
+                    ELSE coalesce(name, description) END
+        FROM (SELECT host, iif(instr(rest, '/'), substr(rest, instr(rest, '/') + 1), 'U1') AS place
+              FROM (SELECT substr(text, 5, instr(text, ':') - 5) AS host,
+                           substr(text, instr(text, ':')) AS rest
+                    FROM (SELECT coalesce(name, description) AS text)))
+    ), coalesce(name, description))
+        AS short_name -- The name, but rack2 for MF0;rack2:MQM8700/U1, and core:L07 in a chassis.
 FROM node n;
 
 CREATE VIEW nodes AS -- The nodes in the fabric now.
@@ -50,7 +62,8 @@ SELECT
     device_id,
     drained,
     drain_reason,
-    built_into
+    built_into,
+    short_name
 FROM known_nodes WHERE present;
 
 CREATE VIEW known_ports AS -- Every port that is remembered, with what was last seen of it.
@@ -79,7 +92,9 @@ SELECT
     CASE WHEN n.type = 'switch' THEN iif(p.port = 0, 'service', NULL)
          WHEN (SELECT built_into FROM known_nodes WHERE guid = n.guid) IS NULL THEN 'host'
          ELSE 'service'
-    END AS role -- Of an end port: host, or service for a switch's port 0 or built-in adapter.
+    END AS role, -- Of an end port: host, or service for a switch's port 0 or built-in adapter.
+    hex(substr(p.raw_info, 26, 1)) GLOB '3?'
+        AS disabled -- 1 if its PortPhysicalState is Disabled, whoever has done that.
 FROM port p JOIN node n USING (node)
 WHERE p.raw_has_info OR p.guid IS NOT NULL OR p.raw_peer_node;
 
@@ -104,7 +119,8 @@ SELECT
     peer_guid,
     peer_port,
     aliases,
-    role
+    role,
+    disabled
 FROM known_ports WHERE present;
 
 CREATE VIEW cables AS -- One row for each cable that is remembered, live or dead.
@@ -127,7 +143,13 @@ SELECT
     WALL_TIME(p.cable_lost_at) AS last_lost_at, -- When it was last lost.
     p.cable_peer_guid IS NOT NULL AND (NOT p.raw_live OR p.cable_drained OR p.cable_damped
         OR p.cable_losses >= 3 OR ifnull(p.mbps, 0) < p.cable_best_mbps)
-        AS troubled -- 1 unless it is live, at its best rate and seldom lost. It is quick to filter on.
+        AS troubled, -- 1 unless it is live, at its best rate and seldom lost. It is quick to filter on.
+    (SELECT short_name FROM known_nodes WHERE guid = n.guid) AS a_name, -- Short name of node a.
+    (SELECT short_name FROM known_nodes WHERE guid = p.cable_peer_guid) AS b_name, -- And of node b.
+    NOT p.raw_live AND (hex(substr(p.raw_info, 26, 1)) GLOB '3?' OR ifnull((
+        SELECT hex(substr(far.raw_info, 26, 1)) GLOB '3?' FROM port far
+        WHERE far.node = p.raw_peer_node AND far.port = p.raw_peer_port), 0))
+        AS disabled -- 1 if it is down, and the port at either end is Disabled.
 FROM port p JOIN node n USING (node)
 WHERE (n.guid, p.port) <= (p.cable_peer_guid, p.raw_peer_port);
 
@@ -137,7 +159,9 @@ SELECT
     a_port,
     b_guid,
     b_port,
-    mbps
+    mbps,
+    a_name,
+    b_name
 FROM cables WHERE live;
 
 -- ---------------------------------------------------------------- Forwarding

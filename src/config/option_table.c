@@ -201,6 +201,9 @@ const struct option_row option_rows[] = {
         "Which way switches filter a host's packets by P_Key."),
     ROW("no_partition_enforcement", AT(no_partition_enforcement), SCOPE_POLICY, TYPE_BOOL, 0, 0,
         "FALSE", "The older way to say part_enforce off."),
+    ROW(OPTION(max_ports_losing_keys), SCOPE_POLICY, TYPE_NUMBER, 0, INT32_MAX, "0",
+        "A command that takes P_Keys from more ports needs --force. 0 is half the hosts' ports, "
+        "but at least 64 and at most 1024."),
     ROW(OPTION(allow_both_pkeys), SCOPE_POLICY, TYPE_BOOL, 0, 0, "FALSE",
         "Let a port hold the full and the limited key of one partition. Otherwise, both means "
         "full."),
@@ -326,6 +329,7 @@ _Static_assert(COUNT_OF(option_rows) <= MOST_OPTIONS, "raise MOST_OPTIONS");
 bool option_is_stored_only_if_set(const struct option_row *row)
 {
     return row->offset == AT(options.adopt_routes) || row->offset == AT(options.max_rate_enum) ||
+           row->offset == AT(options.max_ports_losing_keys) ||
            row->offset == AT(use_original_extended_sa_rates_only) ||
            row->offset - AT(options.diagnosis) < sizeof(struct diagnosis_options);
 }

@@ -432,6 +432,12 @@ bool link_plan_state(const struct subnet *subnet, const struct node *node, unsig
     return true;
 }
 
+void link_plan_physical_state(const struct port *port, enum ib_physical_state state, uint8_t *set)
+{
+    start_set(port, set);
+    ib_put(set, PI_PHYSICAL_STATE, state);
+}
+
 uint32_t link_modifier(const struct node *node, unsigned port)
 {
     return port | (node_cap_mask(node, port) & IB_CAP_EXTENDED_SPEEDS ? LINK_EXTENDED_SPEEDS : 0);

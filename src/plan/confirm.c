@@ -1,5 +1,6 @@
 /* What a device's reply to a Set puts into the subnet. */
 #include "sqlsm/base/log.h"
+#include "sqlsm/mgr/disable.h"
 #include "sqlsm/mgr/qos.h"
 #include "sqlsm/mgr/share.h"
 #include "sqlsm/plan/plan.h"
@@ -57,6 +58,8 @@ static void confirm_block(struct subnet *subnet, const struct write *write, cons
 bool plan_confirm(const struct link_goal *goal, struct subnet *subnet, const struct write *write,
                   const uint8_t *reply, int64_t now_at_ms)
 {
+    if (write->kind == WRITE_PORT_INFO && ib_get(write->data, PI_PHYSICAL_STATE))
+        return disable_confirm(subnet, write, reply);
     if (write->kind == WRITE_PORT_INFO)
         return confirm_port(goal, subnet, write, reply, now_at_ms);
     if (write->kind == WRITE_SWITCH_INFO) {

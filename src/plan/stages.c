@@ -1,5 +1,6 @@
 /* What each stage of a round sends, as the managers plan it. */
 #include "decide.h"
+#include "sqlsm/mgr/disable.h"
 #include "sqlsm/mgr/pkey.h"
 #include "sqlsm/mgr/qos.h"
 
@@ -125,6 +126,7 @@ static void plan_states(const struct plan *plan, bool trunks, enum ib_port_state
         for (unsigned port = 0; node && port <= node->n_ports; port++) {
             if (port_state(&node->ports[port]) == state - 1 &&
                 is_trunk(plan->subnet, node, port) == trunks &&
+                !disable_note(plan->subnet, (struct port_ref){*id, (uint8_t)port}) &&
                 link_plan_state(plan->subnet, node, port, state, set))
                 outbox_add(out, (struct port_ref){*id, (uint8_t)port}, WRITE_PORT_INFO, 0, set);
         }
@@ -139,6 +141,7 @@ void plan_stage(const struct plan *plan, enum stage stage, struct outbox *out)
         break;
     case STAGE_DECIDE:
         lft_forget_overwritten_routes(plan->subnet, plan->config);
+        disable_decide(plan->subnet, plan->self, plan->now_at_ms);
         plan_decide(plan);
         break;
     case STAGE_SETUP:
@@ -168,6 +171,9 @@ void plan_stage(const struct plan *plan, enum stage stage, struct outbox *out)
         sa_writer_end(plan->sa);
         outbox_next_wave(out);
         plan_switches(plan, out);
+        break;
+    case STAGE_DISABLE:
+        disable_plan(plan->subnet, plan->durable, plan->self, out);
         break;
     default:
         assert(stage == STAGE_REREGISTER);

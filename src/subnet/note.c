@@ -75,6 +75,9 @@ const char *note_kind_name(enum note_kind kind)
         [NOTE_MASTERS] = "masters",
         [NOTE_UNREAD] = "unread",
         [NOTE_GROUPS_UNKNOWN] = "groups_unknown",
+        [NOTE_DISABLED] = "disabled_port",
+        [NOTE_ENABLING] = "enabling_port",
+        [NOTE_DISABLE_UNMET] = "disable_unmet",
     };
 
     return names[kind];

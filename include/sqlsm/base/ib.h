@@ -28,6 +28,7 @@ enum {
 
 enum ib_node_type { IB_CA = 1, IB_SWITCH = 2, IB_ROUTER = 3 };
 enum ib_port_state { IB_STATE_UNCHANGED, IB_DOWN, IB_INIT, IB_ARMED, IB_ACTIVE };
+enum ib_physical_state { IB_PHYSICAL_POLLING = 2, IB_PHYSICAL_DISABLED }; /* That a Set may ask. */
 enum ib_sm_state { IB_SM_NOT_ACTIVE, IB_SM_DISCOVERING, IB_SM_STANDBY, IB_SM_MASTER };
 enum ib_sm_order { IB_HANDOVER = 1, IB_ACKNOWLEDGE, IB_DISABLE, IB_STANDBY, IB_DISCOVER };
 enum membership { MEMBER_NONE, MEMBER_LIMITED, MEMBER_FULL, MEMBER_BOTH };

@@ -33,7 +33,7 @@ struct cc_options {
 /* For the judgement of cables, which the daemon only stores. */
 struct diagnosis_options {
     double error_rate, error_rate_hdr;
-    unsigned window_s, recoveries, link_downs, wait_percent, discards;
+    unsigned window_s, recoveries, link_downs, wait_percent, discards, drain_limit;
 };
 
 enum part_enforce { ENFORCE_OFF, ENFORCE_IN, ENFORCE_OUT, ENFORCE_BOTH };
@@ -83,6 +83,7 @@ struct options {
     bool port_profile_switch_nodes, adopt_routes;
     unsigned part_enforce; /* enum part_enforce, with no_partition_enforcement folded in. */
     bool allow_both_pkeys;
+    unsigned max_ports_losing_keys; /* 0 follows the size of the fabric. */
     bool qos, use_optimized_slvl;
     struct qos_options qos_for[QOS_PORT_KINDS];
     bool congestion_control;

@@ -21,6 +21,9 @@ bool link_plan_port(const struct link_goal *goal, const struct node *node, unsig
 /* `state` is IB_ARMED or IB_ACTIVE. Only a port that is ready for it, with its peer, gets one. */
 bool link_plan_state(const struct subnet *subnet, const struct node *node, unsigned port,
                      enum ib_port_state state, uint8_t *set);
+/* PortState is left at "no change", as ibportstate leaves it. Polling restarts a link that is up.
+ */
+void link_plan_physical_state(const struct port *port, enum ib_physical_state state, uint8_t *set);
 /* PortInfo's modifier, for Gets and Sets. Without this bit a port may hide its extended speeds;
  * with it, one that has none may refuse. */
 #define LINK_EXTENDED_SPEEDS (1u << 31)

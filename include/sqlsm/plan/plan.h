@@ -21,6 +21,7 @@ enum stage {
     STAGE_ACTIVATE_TRUNKS,
     STAGE_ROUTES,
     STAGE_HOST_TABLES, /* Multicast routes and alias GUIDs. */
+    STAGE_DISABLE,     /* And enable. Routes have left those cables by now. */
     STAGE_ARM_HOSTS,
     STAGE_ACTIVATE_HOSTS,
     STAGE_REREGISTER,

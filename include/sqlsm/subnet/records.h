@@ -136,6 +136,10 @@ enum note_kind {
     NOTE_MASTERS,         /* On no node: there is none, or several. */
     NOTE_UNREAD,          /* On the node's first port: one of its tables. */
     NOTE_GROUPS_UNKNOWN,  /* On no node: what the SA has not told. */
+    /* See mgr/disable.h. */
+    NOTE_DISABLED,
+    NOTE_ENABLING,
+    NOTE_DISABLE_UNMET, /* On the port that the command named. */
     NOTE_KINDS
 };
 

@@ -19,5 +19,9 @@ texts (rank, place, kind, text) AS (
     UNION SELECT 5, node, 'reason', drain_reason FROM every_node
     UNION SELECT 5, node, 'reason', cable_drain_reason FROM main.port
     UNION SELECT 5, node, 'reason', cable_drain_reason FROM main.port_past
+    UNION SELECT 5, 0, 'reason', reason FROM main.edited_hardware
+    UNION SELECT 5, 0, 'reason', reason FROM main.edited_hardware_past
+    UNION SELECT 5, 0, 'reason', why FROM main.change
+    UNION SELECT 6, 0, 'user', who FROM main.change
 )
 SELECT kind, text FROM texts WHERE text <> '' ORDER BY rank, place;

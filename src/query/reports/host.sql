@@ -45,6 +45,9 @@ facts (port, rank, topic, ok, detail) AS (
                printf('%s, %dx %s, %g Gb/s, MTU %d', state, lanes, speed, mbps / 1000.0, mtu),
                'missing' || ifnull(' since ' || away_since, ''))
            || ifnull(iif(present, ', on ', ', last on ') || socket.name, '')
+           || iif((SELECT disabled FROM known_ports p
+                   WHERE p.node_guid = socket.peer_guid AND p.port = socket.peer_port),
+                  ', which is disabled', '')
     FROM (SELECT port, present, state, lanes, speed, mbps, mtu, away_since FROM own)
     LEFT JOIN socket USING (port)
     UNION ALL

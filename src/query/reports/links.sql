@@ -1,8 +1,6 @@
 -- Every live cable, or one node's.
 -- usage: links [NODE:node]
-SELECT (SELECT name FROM known_nodes WHERE guid = a_guid) AS a, a_port,
-       (SELECT name FROM known_nodes WHERE guid = b_guid) AS b, b_port,
-       mbps / 1000.0 AS gbps, state, a_guid, b_guid
+SELECT a_name AS a, a_port, b_name AS b, b_port, mbps / 1000.0 AS gbps, state, a_guid, b_guid
 FROM cables
 WHERE live AND (:node IS NULL
                 OR a_guid = :node AND a_port = ifnull(:node_port, a_port)

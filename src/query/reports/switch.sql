@@ -7,7 +7,7 @@ WITH forwarded AS MATERIALIZED (
 )
 SELECT p.port,
        iif(p.present, p.state, 'missing') AS state,
-       iif(p.state = 'down' OR p.port = 0, NULL, lanes || 'x ' || speed) AS link,
+       iif(p.state = 'down' OR p.port = 0, iif(p.disabled, 'disabled', NULL), lanes || 'x ' || speed) AS link,
        iif(p.state = 'down', NULL, mtu) AS mtu,
        iif(p.port = 0, p.name || ' itself, lid ' || p.lid,
            (SELECT name FROM known_nodes WHERE guid = c.peer_guid)) AS peer,

@@ -5,6 +5,7 @@
 #include "../serve/serve.h"
 #include "parts.h"
 #include "sqlsm/base/log.h"
+#include "sqlsm/mgr/disable.h"
 #include "sqlsm/mgr/link.h"
 
 #include <errno.h>
@@ -57,7 +58,8 @@ static bool loss_is_news(const struct sm *sm, struct port_ref end)
     const struct cable *old = cable_before(sm, end);
 
     return old && old->live && old->losses == subnet_port(sm->subnet, end)->cable.losses &&
-           !link_was_restarted(sm->discovery->before, sm->config, end);
+           !link_was_restarted(sm->discovery->before, sm->config, end) &&
+           !disable_was_ours(sm->subnet, end);
 }
 
 static void count_loss(struct sm *sm, struct port_ref end)

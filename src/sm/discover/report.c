@@ -3,6 +3,7 @@
 #include "parts.h"
 #include "sqlsm/base/log.h"
 #include "sqlsm/base/naming.h"
+#include "sqlsm/mgr/disable.h"
 #include "sqlsm/mgr/link.h"
 
 #include <inttypes.h>
@@ -94,7 +95,11 @@ static void report_port(struct report *report, const struct node *old, const str
         return;
     if (was->live && !(same && is->live) && is_first_end(ref, was->peer) &&
         !(same && link_was_restarted(report->sm->discovery->before, report->sm->config, ref)))
-        tell(report, lost || !same ? "link down" : "out of reach", ref, was->peer);
+        tell(report,
+             lost || !same                               ? "link down"
+             : disable_was_ours(report->sm->subnet, ref) ? "link disabled"
+                                                         : "out of reach",
+             ref, was->peer);
     if (is->live && is_first_end(ref, is->peer) && (!was->live || !same || lost))
         tell(report, was->live && same ? "link bounced" : "link up", ref, is->peer);
 }

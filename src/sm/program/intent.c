@@ -42,15 +42,17 @@ static void set_dirty(struct subnet *subnet, const struct write *write, bool dir
 }
 
 /* A block without a row is unknown already, and a successor reads any port that is not Active.
- * It must know of a restart, though, or it would blame the cable. */
+ * It must know of a restart, though, or it would blame the cable; and a port without a
+ * link is disabled or enabled with no other sign. */
 static bool is_relied_on(const struct subnet *subnet, const struct write *write)
 {
     const struct node *node = subnet_node(subnet, write->node);
     const struct port *port = &node->ports[write->port];
 
     if (write->kind == WRITE_PORT_INFO)
-        return !port->info_dirty && (write->port == 0 || port_state(port) == IB_ACTIVE ||
-                                     ib_get(write->data, PI_STATE) == IB_DOWN);
+        return !port->info_dirty &&
+               (write->port == 0 || port_state(port) == IB_ACTIVE ||
+                ib_get(write->data, PI_STATE) == IB_DOWN || ib_get(write->data, PI_PHYSICAL_STATE));
     if (write->kind == WRITE_SWITCH_INFO)
         return !node->switch_info_dirty;
     return table_certain(port->tables[write->kind], write->block);

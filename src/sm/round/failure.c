@@ -5,6 +5,7 @@
 #include "../io/journal.h"
 #include "parts.h"
 #include "sqlsm/base/log.h"
+#include "sqlsm/mgr/disable.h"
 
 #include <inttypes.h>
 
@@ -112,7 +113,8 @@ bool round_damp_stuck_trunks(struct sm *sm)
             struct port_ref ref = {node->id, (uint8_t)port};
             struct cable cable = subnet_port(sm->subnet, ref)->cable;
 
-            if (!is_stuck_trunk(sm->subnet, subnet_port(sm->subnet, ref)))
+            if (!is_stuck_trunk(sm->subnet, subnet_port(sm->subnet, ref)) ||
+                disable_note(sm->subnet, ref))
                 continue;
             cable.damped = damped = true;
             cable.damped_until_at_ms =
@@ -145,7 +147,8 @@ static void clear_notes_of_recovered(struct sm *sm)
 static bool has_excuse(const struct subnet *subnet, struct port_ref ref)
 {
     return subnet_find_note(subnet, NOTE_REFUSES_SETS, (struct port_ref){ref.node, 0}) ||
-           subnet_find_note(subnet, NOTE_NO_LID, ref);
+           subnet_find_note(subnet, NOTE_NO_LID, ref) ||
+           subnet_find_note(subnet, NOTE_DISABLED, ref);
 }
 
 /* Whatever the reason, the subnet is not called up over a link that is not, unless it is named. */

@@ -16,7 +16,6 @@
  * keeps no one switch busy. Each cursor walks every CURSORS-th node. */
 enum { BURSTS_PER_S = 2, CURSORS = 64 };
 enum { NAMES_PER_S = 1000 }; /* At least, and even if the scrub is turned off. */
-enum { PHYSICAL_DISABLED = 3 };
 
 /* Besides its tables' blocks, each port has these to read. */
 enum { ITEM_PORT_INFO = TABLE_KINDS, ITEM_CABLE, ITEM_DESCRIPTION, ITEM_KINDS };
@@ -170,8 +169,8 @@ static void check_block(struct sm *sm, const struct reading *reading)
 static bool is_still_unlinked(const struct port *port, const uint8_t *info)
 {
     return port_state(port) == IB_DOWN && ib_get(info, PI_STATE) == IB_DOWN &&
-           (ib_get(info, PI_PHYSICAL_STATE) == PHYSICAL_DISABLED) ==
-               (ib_get(port->info, PI_PHYSICAL_STATE) == PHYSICAL_DISABLED);
+           (ib_get(info, PI_PHYSICAL_STATE) == IB_PHYSICAL_DISABLED) ==
+               (ib_get(port->info, PI_PHYSICAL_STATE) == IB_PHYSICAL_DISABLED);
 }
 
 static void leave_port(struct sm *sm, const struct reading *reading, const char *what)
