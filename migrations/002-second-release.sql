@@ -113,3 +113,19 @@ CREATE TABLE edited_hardware (
     since INTEGER NOT NULL,
     PRIMARY KEY (key_high, key_low)
 ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE imported_lid (
+    key_high INTEGER NOT NULL,
+    key_low INTEGER NOT NULL,
+    raw_value INTEGER NOT NULL,
+    guid TEXT,
+    lid INTEGER NOT NULL,
+    lmc INTEGER NOT NULL,
+    PRIMARY KEY (key_high, key_low)
+) STRICT, WITHOUT ROWID;
+
+-- 0.1.0 kept no ServiceKey.
+ALTER TABLE service ADD COLUMN raw_key_id INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE service_past ADD COLUMN raw_key_id INTEGER DEFAULT 0;
+UPDATE service SET raw_key_id = raw_key_id;
+UPDATE service_past SET raw_key_id = raw_key_id;

@@ -397,6 +397,7 @@ CREATE TABLE service (
     name TEXT NOT NULL,
     data TEXT,
     since INTEGER NOT NULL,
+    raw_key_id INTEGER NOT NULL DEFAULT 0, -- Names its key in <db>.service.keys.
     PRIMARY KEY (node, key_high, key_low)
 ) STRICT, WITHOUT ROWID;
 
@@ -471,6 +472,17 @@ CREATE TABLE fabric_memo (
     handed_to TEXT,
     outdated_files BLOB
 ) STRICT;
+
+-- What OpenSM's guid2lid gave to ports that have yet to be seen.
+CREATE TABLE imported_lid (
+    key_high INTEGER NOT NULL,
+    key_low INTEGER NOT NULL,
+    raw_value INTEGER NOT NULL,
+    guid TEXT,
+    lid INTEGER NOT NULL,
+    lmc INTEGER NOT NULL,
+    PRIMARY KEY (key_high, key_low)
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE router_memory (
     id INTEGER PRIMARY KEY CHECK (id = 1),

@@ -13,6 +13,7 @@ static void subnet_children(const void *object, void (*visit)(const void *))
         subnet->nodes,          subnet->partitions,
         subnet->groups,         subnet->services,
         subnet->subscriptions,  subnet->sms,
+        subnet->imported_lids,  subnet->service_keys,
         subnet->notes,          subnet->router_memory,
         subnet->rule_keys,      subnet->edits.partitions,
         subnet->edits.members,  subnet->edits.hardware,

@@ -4,7 +4,7 @@
  *       stored and has history. Fields marked "volatile" are the exception.
  *   (3) A const pointer into the live subnet may go stale at the next edit, and lasts until the
  *       next snapshot. Keep ids, not pointers. Look before editing: an edit may cost a copy.
- *   (4) No key is held here. */
+ *   (4) No key is held here but the ServiceKeys, which the store never looks at. */
 #pragma once
 
 #include "sqlsm/base/document.h"
@@ -89,6 +89,9 @@ struct subnet {
     node_id node_limit; /* Every id is below this. */
     const struct cow_vec *nodes;
     const struct cow_map *partitions, *groups, *services, *subscriptions, *sms, *notes;
+    const struct cow_map *imported_lids; /* Stored, without history. */
+    /* A blob under {0, key_id}. The database writer keeps them: see ha/service_keys.h. */
+    const struct cow_map *service_keys;
     const struct document *policy[DOCUMENT_KINDS];    /* In force. */
     const struct document *last_load[DOCUMENT_KINDS]; /* Accepted or refused. */
     struct edits edits;                               /* In force, after the files. */
