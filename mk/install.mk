@@ -65,7 +65,8 @@ $(BUILD)/systemd/%: etc/systemd/% etc/systemd/sandbox.conf FORCE
 	@mkdir -p $(@D)
 	@rm -f $@
 	sed -e 's|@SBINDIR@|$(PREFIX)/sbin|' -e 's|@BINDIR@|$(PREFIX)/bin|' $(filter etc/%,$^) \
-		$(if $(filter sqlsmd% sqlsm-observe%,$*),etc/systemd/common.conf) >$@
+		$(if $(filter sqlsmd% sqlsm-observe%,$*),etc/systemd/common.conf) \
+		$(if $(filter sqlsm-perfd%,$*),etc/systemd/perfd.conf) >$@
 
 test-install: all
 	MAKE='$(MAKE)' tests/package/install_test.sh $(VERSION)

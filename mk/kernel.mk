@@ -5,7 +5,7 @@ KERNEL ?= amd64
 KERNEL_CAN_RUN = $(filter x86_64,$(shell uname -m))
 KERNEL_BUILD := $(BUILD)/linux-$(KERNEL)
 KERNEL_PACKAGES := qemu-system-x86 cpio xz-utils zstd kmod libelf1 iproute2 iputils-ping \
-	mount opensm infiniband-diags
+	mount opensm infiniband-diags debhelper build-essential udev logrotate
 KERNEL_TESTS := $(wildcard tests/kernel/*$(T)*_test.sh)
 MODULE_FILES := $(wildcard tests/kernel/module/*)
 
@@ -16,6 +16,8 @@ GUEST_PROGRAMS := awk bash cat cut diff dmesg env grep head ln ls mkdir mkfifo m
 GUEST_FILES := $(BUILD)/sqlsmd $(BUILD)/smq $(BUILD)/tests/ibsim/tap.so $(BUILD)/tests/ibsim/member \
 	$(BUILD)/tests/kernel/model $(BUILD)/tests/kernel/mad_probe $(KERNEL_BUILD)/module/ib_model.ko \
 	$(wildcard scripts/*.sh tests/ibsim/*.sh tests/*/*.awk tests/kernel/*.sh)
+# And besides, in the guest that boots systemd.
+SYSTEMD_GUEST_PROGRAMS := chgrp chmod chown cp find getent gzip id kill ldconfig mv rmdir setpriv stat tar
 
 .PHONY: check-kernel test-kernel
 check-kernel:
@@ -27,6 +29,9 @@ test-kernel: $(KERNEL_TESTS:%=%.run)
 
 tests/kernel/%.sh.run: $(KERNEL_BUILD)/initramfs
 	SQLSM_BUILD=$(BUILD) KERNEL_BUILD=$(KERNEL_BUILD) tests/kernel/boot.sh tests/kernel/$*.sh $(ONLY)
+
+tests/kernel/systemd_test.sh.run: export INITRAMFS = $(KERNEL_BUILD)/initramfs-systemd
+tests/kernel/systemd_test.sh.run: $(KERNEL_BUILD)/initramfs-systemd
 
 $(KERNEL_BUILD)/vmlinux: tests/kernel/fetch.sh
 	$< $(KERNEL) $(@D)
@@ -45,6 +50,14 @@ $(BUILD)/tests/kernel/%: $(BUILD)/obj/tests/kernel/%.o \
 $(KERNEL_BUILD)/initramfs: $(GUEST_FILES) mk/kernel.mk
 	@tests/kernel/pack.sh $(GUEST_PROGRAMS) $(GUEST_FILES) $$($(CC) -print-file-name=libgcc_s.so.1) \
 		$(KERNEL_BUILD)/modules/*.ko >$@
+
+$(BUILD)/current.deb: all
+	tests/package/deb.sh . $(BUILD) $@
+
+# The kernel unpacks one archive after the other.
+$(KERNEL_BUILD)/initramfs-systemd: $(KERNEL_BUILD)/initramfs $(BUILD)/current.deb
+	@{ cat $< && tests/kernel/pack.sh $(SYSTEMD_GUEST_PROGRAMS) && \
+		tests/kernel/pack-systemd.sh $(KERNEL_BUILD) $(filter %.deb,$^); } >$@
 
 # The module is linted against the kernel's headers. A work request holds its pointers as integers.
 $(BUILD)/tidy/tests/kernel/module/%.ok: tests/kernel/module/%.c .clang-tidy $(MODULE_FILES) \

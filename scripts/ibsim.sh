@@ -18,9 +18,13 @@ fabrics_started=0
 declare -A daemons=() # Process ids.
 cd "$work"
 
+show_logs() {
+    tail -n 15 ./*/log ./*/stderr 2>/dev/null
+}
+
 fail() {
     echo "FAILED: $*" >&2
-    tail -n 15 ./*/log ./*/stderr >&2 2>/dev/null || true
+    show_logs >&2 || true
     exit 1
 }
 

@@ -14,7 +14,7 @@ settings+=" MANAGER=${MANAGER:-}"
 # and time in which the guest would be idle is skipped.
 timeout --foreground 1800 qemu-system-x86_64 -cpu qemu64,+rdrand -icount shift=1,sleep=off -m 768 \
     -nodefaults -display none -no-reboot -serial "file:$logs/kernel" -serial stdio \
-    -kernel "$kernel/vmlinux" -initrd "$kernel/initramfs" \
+    -kernel "$kernel/vmlinux" -initrd "${INITRAMFS:-$kernel/initramfs}" \
     -append "console=ttyS0 loglevel=5 panic=-1 mitigations=off rodata=off cryptomgr.notests
              no_timer_check norandmaps $settings rdinit=$PWD/tests/kernel/init.sh -- $*" </dev/null |
     stdbuf -oL tr -d '\r' | tee "$logs/output"

@@ -73,6 +73,10 @@ guid() {
     echo "0x${gid:16}"
 }
 
+has_is_sm() {
+    (($(sysfs "$1" cap_mask) & 2))
+}
+
 lacks() {
     ! "$@" >/dev/null 2>&1
 }

@@ -2,10 +2,6 @@
 # The daemon on the kernel's ib_umad and ib_mad.
 source tests/kernel/guest.sh
 
-has_is_sm() {
-    (($(sysfs "$1" cap_mask) & 2))
-}
-
 ends_in_failure() {
     ! await_exit "$1"
 }
