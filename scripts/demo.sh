@@ -1,7 +1,9 @@
 #!/bin/bash
+# usage: demo.sh [COMMAND...]
 # A tour of sqlsm on a simulated fabric: bring-up, a pulled cable, a crash, a takeover, and a
-# failing cable.
-source scripts/ibsim.sh
+# failing cable. Then it serves the pages: on a terminal until Enter is pressed, or while COMMAND
+# runs with their address and password as its last arguments.
+source scripts/web.sh
 
 step() {
     printf '\n== %s\n' "$*"
@@ -17,8 +19,28 @@ show_cost() {
     grep 'SUBNET UP' "$1/log" | tail -n 1
 }
 
+symbol_errors=4800
+
+# A job runs on the first three leaves, and the failing cable gets worse.
+let_time_pass() {
+    local leaf port loads=()
+    for leaf in 1 2 3 4 5 6 7 8; do
+        for port in 1 2 3 4 5 6 7 8; do
+            loads+=("leaf$leaf/$port:$((leaf <= 3 ? 35 + RANDOM % 45 : RANDOM % 8))")
+        done
+    done
+    carry_traffic "${loads[@]}"
+    ((symbol_errors > 60000)) || plant leaf3 6 SymbolErrorCounter $((symbol_errors += RANDOM % 40))
+    perfd host32 2>/dev/null
+}
+
 step 'A fat tree of 32 hosts and 12 switches, on a private ibsim. sqlsmd starts on host1.'
 start_fabric < <(fat_tree 2 8)
+for host in host1 host32; do
+    mkdir "$host"
+    printf '%s\n' 'Default=0x7fff, ipoib : ALL=full ;' 'storage=0x10, ipoib : ALL_CAS=limited, SELF=full ;' \
+        >"$host/partitions.conf"
+done
 pair host1 host32
 start_daemon host1 -p 5
 await_up host1
@@ -62,9 +84,31 @@ show host32 'SELECT id, at, sm_guid, cause FROM changes'
 
 step 'sqlsm-perfd reads the counters, and again after one cable has begun to fail.'
 perfd host32
-plant leaf3 6 SymbolErrorCounter 4800
+plant leaf3 6 SymbolErrorCounter $symbol_errors
 plant leaf3 6 PortRcvErrors 310
 plant leaf5 1 SymbolErrorCounter 2
 perfd host32
 show host32 errors
 show host32 problems
+
+step 'host1 returns as the standby, another cable is pulled, and sqlsm-web starts.'
+start_daemon host1 -p 0
+eventually is_in_step host32
+converge host32 console 'Unlink "leaf7"[8]'
+for _ in 1 2 3 4; do
+    let_time_pass
+    sleep 0.3
+done
+serve_pages host32
+printf '\nThe fabric is live at %s/\nLog in as admin or viewer, with the password %s\n' "$address" "$password"
+
+if (($#)); then
+    (cd "$top" && "$@" "$address" "$password")
+elif [ -t 0 ] && [ -t 1 ]; then
+    echo 'Press Enter to end it.'
+    until read -rt 3 || (($? < 128)); do
+        let_time_pass
+    done
+else
+    echo 'It ends now, as this is no terminal.'
+fi
