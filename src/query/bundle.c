@@ -86,7 +86,7 @@ static bool is_service_data(struct redacting_rows *it, const char *text)
         return false;
     if (it->column == CHANGE_KEY)
         it->in_service_data = text && fnmatch("service * data", text, 0) == 0;
-    return it->in_service_data && it->column > CHANGE_KEY;
+    return it->in_service_data && it->column > CHANGE_KEY && it->column <= CHANGE_TEXT;
 }
 
 static void pass_cell(struct rows *rows, const char *text, size_t size, bool is_number)

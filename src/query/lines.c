@@ -8,7 +8,7 @@
 enum { LINES_SEARCHED = 200 };
 
 const char *const line_column_names[LINE_COLUMNS] = {"object", "node", "node_guid", "key",
-                                                     "old",    "new",  "summary"};
+                                                     "old",    "new",  "summary",   "text"};
 
 /* The parts of schema/history.sql, in its order. */
 static const struct part {

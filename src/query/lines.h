@@ -4,7 +4,7 @@
 
 #include "sqlsm/query/session.h"
 
-enum { LINE_OBJECT, LINE_SUMMARY = 6, LINE_COLUMNS };
+enum { LINE_OBJECT, LINE_SUMMARY = 6, LINE_TEXT, LINE_COLUMNS };
 extern const char *const line_column_names[LINE_COLUMNS];
 
 struct lines;

@@ -16,10 +16,14 @@ struct log {
     const char *node;            /* As `smq show` would take them. */
     ARRAY(char *) guids;
     size_t most_lines; /* About each view, or 0 for all. */
+    bool oneline;
     size_t n_changes;
     int64_t seen;
     char seen_at[40];
 };
+
+/* A change's query has the columns that come before a line's, and then those that come after. */
+enum { N_AFTER_LINE = CHANGE_COLUMNS - CHANGE_WHO };
 
 /* With no `line`, the row has only the change and the `remark`. */
 static void add_row(struct log *log, sqlite3_stmt *change, sqlite3_stmt *line, const char *remark)
@@ -28,22 +32,30 @@ static void add_row(struct log *log, sqlite3_stmt *change, sqlite3_stmt *line, c
 
     for (int column = 0; column < CHANGE_OBJECT; column++)
         query_pass_value(rows, change, column);
-    for (int column = 0; column < LINE_COLUMNS; column++) {
-        if (line)
-            query_pass_value(rows, line, column);
+    for (int column = 0; !log->oneline && column < LINE_COLUMNS; column++) {
+        if (!line)
+            rows_text(rows, column >= LINE_SUMMARY ? remark : NULL);
+        else if (column == LINE_TEXT && sqlite3_column_type(line, column) == SQLITE_NULL)
+            query_pass_value(rows, line, LINE_SUMMARY);
         else
-            rows_text(rows, column == LINE_SUMMARY ? remark : NULL);
+            query_pass_value(rows, line, column);
     }
+    for (int column = 0; column < N_AFTER_LINE; column++)
+        query_pass_value(rows, change, CHANGE_OBJECT + column);
 }
 
 static void name_columns(struct log *log, sqlite3_stmt *change)
 {
     const char *names[CHANGE_COLUMNS];
+    size_t n = 0;
 
-    for (int i = 0; i < CHANGE_COLUMNS; i++)
-        names[i] = i < CHANGE_OBJECT ? sqlite3_column_name(change, i)
-                                     : line_column_names[i - CHANGE_OBJECT];
-    rows_columns(log->session->rows, names, COUNT_OF(names));
+    for (int column = 0; column < CHANGE_OBJECT; column++)
+        names[n++] = sqlite3_column_name(change, column);
+    for (int column = 0; !log->oneline && column < LINE_COLUMNS; column++)
+        names[n++] = line_column_names[column];
+    for (int column = 0; column < N_AFTER_LINE; column++)
+        names[n++] = sqlite3_column_name(change, CHANGE_OBJECT + column);
+    rows_columns(log->session->rows, names, n);
 }
 
 static void add_history_line(void *context, sqlite3_stmt *line)
@@ -59,7 +71,7 @@ static int add_lines(struct log *log, sqlite3_stmt *change, int64_t id)
     int rc = QUERY_OK;
 
     log->change = change;
-    for (size_t i = 0; rc == QUERY_OK && i < log->lines.n; i++) {
+    for (size_t i = 0; rc == QUERY_OK && !log->oneline && i < log->lines.n; i++) {
         rc = lines_read(log->lines.items[i], id, add_history_line, log, &of_one);
         read = (struct lines_read){read.n + of_one.n, read.has_more || of_one.has_more};
     }
@@ -277,11 +289,14 @@ static int add_changes(struct log *log, const struct report *report)
 
 int command_log(struct session *session, const struct report *report)
 {
-    struct log log = {.session = session, .most_lines = BRIEF_LINES};
+    struct log log = {.session = session,
+                      .most_lines = BRIEF_LINES,
+                      .oneline = session_setting(session, "oneline")};
 
-    if (session->at && session_setting(session, "follow"))
+    if ((session->at || session_setting(session, "to")) && session_setting(session, "follow"))
         return session_fail(session, QUERY_USAGE,
-                            "the past cannot be followed: give --at or --follow");
+                            "the past cannot be followed: give %s or --follow",
+                            session->at ? "--at" : "--to");
     if (!session->stop && session_setting(session, "follow"))
         return session_fail(session, QUERY_USAGE, "only smq can follow the log");
     return add_changes(&log, report);

@@ -104,6 +104,58 @@ static void a_handover_and_a_crash_are_told_apart(void **state)
     assert_contains(cause(s.b, "takeover from 0x"), " (host1): planned handover");
 }
 
+static void the_log_has_a_line_for_each_change_of_a_period(void **state)
+{
+    struct sim_sm *sm = bring_up(*state);
+
+    fabric_describe(sm->sim->fabric, "spine1", "MF0;core:CS7500/S01/U1");
+    sim_settle(sm->sim);
+    for (unsigned port = 2; port <= 4; port++) {
+        fabric_unlink(sm->sim->fabric, "leaf2", port);
+        sim_settle(sm->sim);
+    }
+    int64_t last = sim_sql_int(sm, "SELECT max(id) FROM changes");
+
+    assert_string_equal(smq_ok(sm->db_path,
+                               "smq log --oneline --since %" PRId64 " --to %" PRId64 " | cut -c33-",
+                               last - 3, last - 1),
+                        "link down: leaf2/3 - host6/1\nlink down: leaf2/2 - host5/1\n");
+    assert_contains(smq_ok(sm->db_path, "smq --csv log --oneline -n 1"),
+                    "change,at,sm_guid,cause,who,why,sm_name\n");
+    assert_contains(smq_ok(sm->db_path, "smq log -n 1 core:s01"),
+                    "core:S01  port 2: leaf2/4 -> none");
+    assert_int_equal(smq_shell(sm->db_path, "smq log -f --to 2").code, 2);
+}
+
+static void the_views_shorten_names_as_the_daemon_does(void **state)
+{
+    static const char *const names[][2] = {
+        {"MF0;sw1:MQM8700/U1", "sw1"},
+        {"MF0;sw1.example.org:SX6036", "sw1.example.org"},
+        {"MF0;sw1:Q3400_RA/U2", "sw1:U2"},
+        {"MF0;core:CS7500/L07/U1", "core:L07"},
+        {"MF0;core:CS7500/S12/U2", "core:S12/U2"},
+        {"MF0;core:CS7500/rack 4", "MF0;core:CS7500/rack 4"},
+        {"MF0;:MQM8700/U1", "MF0;:MQM8700/U1"},
+        {"MF0;core", "MF0;core"},
+    };
+    struct sim_sm *sm = bring_up(*state);
+    uint64_t guid = fabric_device(sm->sim->fabric, "spine1")->guid;
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        fabric_describe(sm->sim->fabric, "spine1", names[i][0]);
+        sim_settle(sm->sim);
+        const struct subnet *subnet = sm_subnet(sm->core);
+
+        assert_string_equal(node_label(subnet_node(subnet, subnet_find_node(subnet, guid))).text,
+                            names[i][1]);
+        assert_string_equal(
+            sim_sql(sm, "SELECT DISTINCT b_name FROM links WHERE b_guid = '0x%016" PRIx64 "'",
+                    guid),
+            names[i][1]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -111,6 +163,8 @@ int main(void)
         sim_test(a_new_adapter_in_an_old_place_is_a_replacement),
         sim_test(a_load_says_what_it_did),
         sim_test(a_handover_and_a_crash_are_told_apart),
+        sim_test(the_log_has_a_line_for_each_change_of_a_period),
+        sim_test(the_views_shorten_names_as_the_daemon_does),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,6 @@
 #include "log_form.h"
 
+#include "sqlsm/base/naming.h"
 #include "sqlsm/query/report.h"
 
 #include <string.h>
@@ -9,31 +10,78 @@ struct log_form {
     FILE *file;
     char *cells[CHANGE_COLUMNS]; /* Printable. */
     size_t next_column;
+    bool oneline;
     char *heading;
 };
 
-static void write_row(struct log_form *form)
+static void shorten(char *name)
+{
+    char *full = xstrdup(name);
+
+    naming_shorten(full, name, strlen(full) + 1);
+    free(full);
+}
+
+/* A change that is followed comes again as it grows. */
+static bool is_new_heading(struct log_form *form, char *heading)
+{
+    bool is_new = !form->heading || strcmp(heading, form->heading) != 0;
+
+    free(form->heading);
+    form->heading = heading;
+    return is_new;
+}
+
+static void write_one_line(struct log_form *form)
+{
+    char *const *cell = form->cells;
+
+    if (!is_new_heading(form, xasprintf("%s %s", cell[CHANGE_ID], cell[CHANGE_CAUSE])))
+        return;
+    fprintf(form->file, "%4s  %s  %s", cell[CHANGE_ID], cell[CHANGE_AT], cell[CHANGE_CAUSE]);
+    if (*cell[CHANGE_WHO])
+        fprintf(form->file, "  [%s%s%s]", cell[CHANGE_WHO], *cell[CHANGE_WHY] ? ": " : "",
+                cell[CHANGE_WHY]);
+    fputc('\n', form->file);
+}
+
+static void write_heading(struct log_form *form)
+{
+    char *const *cell = form->cells;
+    bool is_first = !form->heading;
+    bool named = *cell[CHANGE_SM_NAME] && strncmp(cell[CHANGE_SM_NAME], "0x", 2) != 0;
+
+    shorten(cell[CHANGE_SM_NAME]);
+    if (!is_new_heading(form, xasprintf("change %s  %s  by %s%s%s%s\n  %s\n", cell[CHANGE_ID],
+                                        cell[CHANGE_AT], cell[CHANGE_SM], named ? " (" : "",
+                                        named ? cell[CHANGE_SM_NAME] : "", named ? ")" : "",
+                                        cell[CHANGE_CAUSE])))
+        return;
+    fprintf(form->file, "%s%s", is_first ? "" : "\n", form->heading);
+    if (*cell[CHANGE_WHO])
+        fprintf(form->file, "  who: %s\n", cell[CHANGE_WHO]);
+    if (*cell[CHANGE_WHY])
+        fprintf(form->file, "  why: %s\n", cell[CHANGE_WHY]);
+}
+
+static void write_line_of_history(struct log_form *form)
 {
     char *const *cell = form->cells;
     const char *node = *cell[CHANGE_NODE] ? cell[CHANGE_NODE] : cell[CHANGE_NODE_GUID];
-    char *heading = xasprintf("change %s  %s  by %s\n  %s\n", cell[CHANGE_ID], cell[CHANGE_AT],
-                              cell[CHANGE_SM], cell[CHANGE_CAUSE]);
 
-    if (!form->heading || strcmp(heading, form->heading) != 0)
-        fprintf(form->file, "%s%s", form->heading ? "\n" : "", heading);
-    free(form->heading);
-    form->heading = heading;
+    write_heading(form);
+    shorten(cell[CHANGE_NODE]);
     if (*cell[CHANGE_OBJECT])
         fprintf(form->file, "    %-17s %s%s%s\n", cell[CHANGE_OBJECT], node, *node ? "  " : "",
-                cell[CHANGE_SUMMARY]);
-    else if (*cell[CHANGE_SUMMARY])
-        fprintf(form->file, "    %s\n", cell[CHANGE_SUMMARY]);
-    form->rows.stopped = ferror(form->file);
+                cell[CHANGE_TEXT]);
+    else if (*cell[CHANGE_TEXT])
+        fprintf(form->file, "    %s\n", cell[CHANGE_TEXT]);
 }
 
-static void ignore_columns(struct rows *rows, const char *const *names, size_t n)
+static void take_columns(struct rows *rows, const char *const *names, size_t n)
 {
-    (void)rows, (void)names, (void)n;
+    (void)names;
+    ((struct log_form *)rows)->oneline = n < CHANGE_COLUMNS;
 }
 
 static void keep_cell(struct rows *rows, const char *text, size_t size, bool is_number)
@@ -41,12 +89,15 @@ static void keep_cell(struct rows *rows, const char *text, size_t size, bool is_
     struct log_form *form = (struct log_form *)rows;
 
     (void)is_number;
+    if (form->oneline && form->next_column == CHANGE_OBJECT)
+        form->next_column = CHANGE_WHO;
     free(form->cells[form->next_column]);
     form->cells[form->next_column++] = printable(text, size);
-    if (form->next_column == CHANGE_COLUMNS) {
-        form->next_column = 0;
-        write_row(form);
-    }
+    if (form->next_column < CHANGE_COLUMNS)
+        return;
+    form->next_column = 0;
+    (form->oneline ? write_one_line : write_line_of_history)(form);
+    rows->stopped = ferror(form->file);
 }
 
 static void flush(struct rows *rows)
@@ -58,7 +109,7 @@ struct rows *log_form_new(FILE *file)
 {
     struct log_form *form = xcalloc(1, sizeof(*form));
 
-    *form = (struct log_form){{ignore_columns, keep_cell, flush, false}, .file = file};
+    *form = (struct log_form){{take_columns, keep_cell, flush, false}, .file = file};
     return &form->rows;
 }
 

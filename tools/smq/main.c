@@ -55,6 +55,7 @@ static const struct option options[] = {
     {"from", required_argument, NULL, SETTING},
     {"to", required_argument, NULL, SETTING},
     {"anonymize", no_argument, NULL, SETTING},
+    {"oneline", no_argument, NULL, SETTING},
     {"pairs", no_argument, NULL, SETTING},
     {"remove", required_argument, NULL, SETTING},
     {"engine", required_argument, NULL, SETTING},

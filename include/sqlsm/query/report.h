@@ -15,7 +15,8 @@ enum report_trait {
     REPORT_MONITOR = 32,       /* If it fails, the health is unknown. */
 };
 
-/* A change, then one of its lines of history. With no object, the summary is a remark or NULL. */
+/* A change, then one of its lines of history. With no object, the summary is a remark or NULL.
+ * With --oneline a change has one row, without the columns from CHANGE_OBJECT to CHANGE_TEXT. */
 enum change_column {
     CHANGE_ID,
     CHANGE_AT,
@@ -28,6 +29,10 @@ enum change_column {
     CHANGE_OLD,
     CHANGE_NEW,
     CHANGE_SUMMARY,
+    CHANGE_TEXT, /* The summary, with the far end of a link by its name. */
+    CHANGE_WHO,
+    CHANGE_WHY,
+    CHANGE_SM_NAME,
     CHANGE_COLUMNS
 };
 

@@ -7,5 +7,10 @@ SELECT object,
              (SELECT name FROM main.node_name_past WHERE guid = node_guid AND until = :change)),
     node_guid, key, old, new,
     key || ': ' || ifnull(old, 'none') || ' -> '
-        || ifnull(iif(object = 'routes' AND old NOTNULL, substr(new, 6), new), 'none')
+        || ifnull(iif(object = 'routes' AND old NOTNULL, substr(new, 6), new), 'none'),
+    iif(object = 'links', key || ': '
+        || coalesce((SELECT short_name FROM known_nodes WHERE guid = substr(old, 1, 18))
+                    || substr(old, 19), old, 'none') || ' -> '
+        || coalesce((SELECT short_name FROM known_nodes WHERE guid = substr(new, 1, 18))
+                    || substr(new, 19), new, 'none'), NULL)
 FROM part WHERE change = :change;

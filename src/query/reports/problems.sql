@@ -15,6 +15,9 @@ troubled AS MATERIALIZED (
                 OR (SELECT drained FROM known_nodes WHERE guid = b_guid) AS planned
     FROM cables WHERE troubled
 ),
+kept_disabled AS MATERIALIZED (
+    SELECT node_guid, port, text || ' (' || at || ')' AS text FROM notes WHERE kind = 'disabled_port'
+),
 missing AS MATERIALIZED (
     SELECT guid, type, name, drained FROM known_nodes WHERE NOT present
 ),
@@ -56,10 +59,17 @@ found (level, kind, subject, detail) AS (
     SELECT iif(trunk AND NOT planned, 'warning', 'notice'),
            iif(trunk, 'missing_cable', iif(internal, 'missing_service', 'missing_host_cable')), ends,
            'down' || ifnull(' since ' || last_lost_at, '')
-    FROM troubled WHERE NOT live
+    FROM troubled WHERE NOT live AND NOT disabled
     UNION ALL
     SELECT 'notice', 'drained_cable', ends, ifnull(drain_reason, 'in the drain file')
-    FROM troubled WHERE drained
+    FROM troubled WHERE drained AND NOT disabled
+    UNION ALL
+    SELECT iif(NOT ours AND trunk AND NOT planned, 'warning', 'notice'), 'disabled_port', ends,
+           ifnull(ours_text, 'disabled, but not by sqlsm; `smctl enable` enables it')
+    FROM (SELECT *, ours_text IS NOT NULL AS ours FROM (
+        SELECT *, (SELECT text FROM kept_disabled WHERE (node_guid, port) IN (
+                       VALUES (a_guid, a_port), (b_guid, b_port))) AS ours_text
+        FROM troubled WHERE disabled))
     UNION ALL
     SELECT iif(damped AND NOT planned, 'warning', 'notice'), 'flapping_cable', ends,
            printf('lost %d times, last at %s', losses, last_lost_at)
@@ -148,10 +158,14 @@ found (level, kind, subject, detail) AS (
     -- Twin GUIDs, silent nodes, full P_Key tables, refused joins, drift and the like.
     SELECT CASE WHEN kind IN ('routing', 'no_lid', 'policy_held', 'keys_held', 'unreachable',
                               'duplicate_lid', 'masters') THEN 'critical'
-                WHEN kind IN ('drift', 'replan_advised', 'groups_unknown') THEN 'notice' ELSE 'warning' END,
+                WHEN kind IN ('drift', 'replan_advised', 'groups_unknown', 'disabled_port',
+                              'enabling_port') THEN 'notice' ELSE 'warning' END,
            kind, ifnull((SELECT name FROM known_nodes WHERE guid = node_guid) || '/' || port, 'subnet'),
            text || ' (' || at || ')'
-    FROM notes
+    FROM notes n
+    WHERE kind <> 'disabled_port' OR NOT EXISTS (
+        SELECT 1 FROM troubled
+        WHERE disabled AND (n.node_guid, n.port) IN (VALUES (a_guid, a_port), (b_guid, b_port)))
 )
 SELECT * FROM found
 ORDER BY level <> 'critical', level <> 'warning', kind, subject;
