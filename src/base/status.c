@@ -20,6 +20,7 @@ static const struct field {
     {AT(partner_guid), GUID},    {AT(replication), WORDS},   {AT(lag), COUNT},
     {AT(subnet_up), FLAG},       {AT(own_link_down), FLAG},  {AT(disk_failing), FLAG},
     {AT(policy_differs), WORDS}, {AT(clock_trouble), WORDS}, {AT(log_held), FLAG},
+    {AT(keys_set), WORDS},
 };
 
 static void format(const struct status_file *status, char text[TEXT_SIZE])

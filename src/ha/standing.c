@@ -188,6 +188,16 @@ static uint64_t lag(const struct db_writer *writer)
     return ahead.sequence - MIN(ahead.sequence, behind.sequence);
 }
 
+/* The web server can open no file that holds a key, and UFM's clients ask whether they are set. */
+static void name_keys_set(const struct options *options, char *out, size_t size)
+{
+    char names[sizeof(",m_key,sm_key,sa_key")];
+
+    snprintf(names, sizeof(names), "%s%s%s", options->m_key != 0 ? ",m_key" : "",
+             options->sm_key != 1 ? ",sm_key" : "", options->sa_key != 1 ? ",sa_key" : "");
+    snprintf(out, size, "%s", *names ? names + 1 : "none");
+}
+
 void standing_step(struct db_writer *writer)
 {
     static const char *const roles[] = {"not active", "discovering", "standby", "master"};
@@ -214,6 +224,7 @@ void standing_step(struct db_writer *writer)
                                  : roles[status->role]);
     snprintf(file.replication, sizeof(file.replication), "%s", replication_word(writer));
     snprintf(file.clock_trouble, sizeof(file.clock_trouble), "%s", writer->time.trouble);
+    name_keys_set(&writer->config->options, file.keys_set, sizeof(file.keys_set));
     name_kinds(standing->own_differences, file.policy_differs, sizeof(file.policy_differs));
 
     /* A lag that grows with every commit, or a write that failed, can wait a second. */

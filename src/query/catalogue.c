@@ -26,6 +26,7 @@ static const struct {
     {"log", command_log, REPORT_CHANGES, NULL, NULL},
     {"map", command_map, REPORT_OWN_FORMAT, "map",
      "A Graphviz picture by tier, with load and dead cables."},
+    {"port_metrics", command_port_metrics, REPORT_OWN_FORMAT, NULL, NULL},
     {"reports", command_reports, REPORT_NO_DATABASE, "reports", "This list."},
     {"show", command_show, REPORT_CHANGES, NULL, NULL},
     {"slurm", command_slurm, REPORT_OWN_FORMAT, "slurm", "A topology.conf for Slurm."},

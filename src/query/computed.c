@@ -53,6 +53,7 @@ static int fill_daemon(struct session *session, sqlite3_stmt *insert)
         sqlite3_bind_int(insert, 10, status.disk_failing);
         sqlite3_bind_text(insert, 11, status.policy_differs, -1, SQLITE_TRANSIENT);
         sqlite3_bind_text(insert, 12, status.clock_trouble, -1, SQLITE_TRANSIENT);
+        sqlite3_bind_text(insert, 13, status.keys_set, -1, SQLITE_TRANSIENT);
     }
     return computed_add_row(session, insert);
 }
@@ -179,7 +180,11 @@ static const struct computed tables[] = {
      "INSERT INTO judged_period SELECT NULL, max(?, ifnull(max(at_ms), 0)), ? FROM sweep",
      fill_judged_period},
     {"thresholds", "INSERT INTO thresholds VALUES (?, ?, ?, ?, ?, ?, ?)", fill_thresholds},
-    {"daemon", "INSERT INTO daemon VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", fill_daemon},
+    {"daemon", "INSERT INTO daemon VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", fill_daemon},
+    {"filed_members",
+     "INSERT INTO filed_members VALUES (coalesce(nullif(?, 0), "
+     "(SELECT pkey FROM partitions WHERE key_chosen AND name = ?)), ?, ?, ?)",
+     computed_fill_filed_members},
     {"file_troubles", "INSERT INTO file_troubles VALUES (?, ?)", fill_file_troubles},
     {"link_load", "INSERT INTO link_load VALUES (?, ?, ?, ?, ?)", fill_link_load},
     {"miscabling", "INSERT INTO miscabling VALUES (?, ?, ?)", computed_fill_miscabling},

@@ -10,4 +10,5 @@ int computed_build(struct session *session, const struct computed *table);
 
 /* A table is filled by binding each row to `insert`, and adding it. */
 int computed_add_row(struct session *session, sqlite3_stmt *insert);
+int computed_fill_filed_members(struct session *session, sqlite3_stmt *insert);
 int computed_fill_miscabling(struct session *session, sqlite3_stmt *insert);

@@ -14,3 +14,6 @@ void grants_add_functions(struct session *session);
  * QoS policy says of a path that is asked for by its ends alone. It is a JSON object with
  * allows_key, and those of sl, mtu and mbps that the policy sets. */
 void path_level_add_function(struct session *session);
+
+/* rate_mbps(CODE): what a rate of the partitions file is in Mb/s, or NULL. */
+void partition_file_add_function(struct session *session);

@@ -316,6 +316,7 @@ static int bind_turn(struct session *session, const struct report *report, struc
     struct slot slot;
     int rc = QUERY_OK;
 
+    parameters_text(out, "db_file", session->db_file);
     parameters_integer(out, "as_of", session->change);
     parameters_integer(out, "pruned_to", session->span.pruned_to);
     for (const char *at = first_slot(report, &slot); at && !rc; at = next_slot(at, &slot)) {

@@ -97,6 +97,7 @@ char *session_connect(struct session *session)
     computed_offer_tables(session);
     grants_add_functions(session);
     naming_add_function(session);
+    partition_file_add_function(session);
     path_level_add_function(session);
     return NULL;
 }

@@ -16,6 +16,7 @@ struct status_file {
     /* The kinds of policy in which our files differ from what is in force, with commas between. */
     char policy_differs[192];
     char clock_trouble[192]; /* What is wrong with the wall clock: "was stepped back by 5 s". */
+    char keys_set[24]; /* Those that are not the default, as "m_key,sm_key,sa_key"; or "none". */
 };
 
 /* Both take the database's path, and return 0 or a negative errno. */

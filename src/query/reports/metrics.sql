@@ -1,6 +1,13 @@
 -- Figures in Prometheus's text format.
+-- usage: metrics [SUBNET]
 -- output: lines
 WITH
+-- A host with several subnets has a database for each, named by a port's GUID.
+subnet_label (label) AS (
+    SELECT 'subnet="' || replace(replace(coalesce(:subnet, iif(
+        '/' || lower(:db_file) GLOB '*/0x' || replace(hex(zeroblob(16)), '00', '[0-9a-f]') || '.db',
+        lower(substr(:db_file, -21, 18)), NULL)), '\', '\\'), '"', '\"') || '"'
+),
 families (name, type, help) AS (VALUES
     ('daemon_up', 'gauge', 'Whether a daemon holds this database.'),
     ('master', 'gauge', 'Whether that daemon is the master.'),
@@ -20,6 +27,10 @@ families (name, type, help) AS (VALUES
     ('multicast_joins', 'gauge', 'Members of all multicast groups.'),
     ('cc_unavailable_ports', 'gauge', 'Ports that get no congestion control settings.'),
     ('problems', 'gauge', 'Rows of smq problems.'),
+    ('problems_by_kind', 'gauge', 'The same, by kind.'),
+    ('counters_stale', 'gauge', 'Whether the port counters are old, or cannot be read.'),
+    ('counters_unread_ports', 'gauge', 'Ports that did not give their counters in the last sweep.'),
+    ('counters_timestamp_seconds', 'gauge', 'When the port counters were last read.'),
     ('changes_total', 'counter', 'Changes to the subnet.'),
     ('last_change_timestamp_seconds', 'gauge', 'When the last change was made.')
 ),
@@ -31,7 +42,7 @@ node_counts AS MATERIALIZED (
 cable_counts AS MATERIALIZED (
     SELECT state, count(*) AS n, sum(losses) AS losses FROM cables GROUP BY state
 ),
-found AS MATERIALIZED (SELECT level FROM problems),
+found AS MATERIALIZED (SELECT level, kind FROM problems),
 samples (name, labels, value) AS MATERIALIZED (
     SELECT 'daemon_up', '', alive FROM daemon
     UNION ALL SELECT 'master', '', alive AND role IS 'master' FROM daemon
@@ -62,13 +73,23 @@ samples (name, labels, value) AS MATERIALIZED (
     UNION ALL SELECT 'problems', printf('{level="%s"}', column1),
                      (SELECT count(*) FROM found WHERE level = column1)
               FROM (VALUES ('critical'), ('warning'), ('notice'))
+    UNION ALL SELECT 'problems_by_kind', printf('{kind="%s",level="%s"}', kind, level), count(*)
+              FROM found GROUP BY kind, level
+    UNION ALL SELECT 'counters_stale', '', trouble IS NOT NULL
+              FROM counter_freshness WHERE at IS NOT NULL OR trouble IS NOT NULL
+    UNION ALL SELECT 'counters_unread_ports', '', unread FROM counter_freshness WHERE at IS NOT NULL
+    UNION ALL SELECT 'counters_timestamp_seconds', '', end_ms / 1000
+              FROM counter_freshness WHERE at IS NOT NULL
     UNION ALL SELECT 'changes_total', '', :as_of
     UNION ALL SELECT 'last_change_timestamp_seconds', '', unixepoch(at) FROM changes WHERE id = :as_of
 )
 SELECT line FROM (
     SELECT name, 1 AS part, printf('# HELP sqlsm_%s %s', name, help) AS line FROM families
     UNION ALL SELECT name, 2, printf('# TYPE sqlsm_%s %s', name, type) FROM families
-    UNION ALL SELECT name, 3, printf('sqlsm_%s%s %d', name, labels, value) FROM samples
+    UNION ALL SELECT name, 3, printf('sqlsm_%s%s %d', name, CASE
+        WHEN label IS NULL THEN labels WHEN labels = '' THEN '{' || label || '}'
+        ELSE substr(labels, 1, length(labels) - 1) || ',' || label || '}' END, value)
+    FROM samples, subnet_label
 )
 WHERE name IN (SELECT name FROM samples)
 ORDER BY name, part, line;

@@ -1,0 +1,2 @@
+SELECT (SELECT text FROM policy WHERE kind = 'options'),
+       (SELECT text FROM policy WHERE kind = 'partitions');
