@@ -64,6 +64,24 @@ static bool may_be_missing(enum document_kind kind, const char *path)
            strcmp(path, option_find(path_options[kind])->initial) == 0;
 }
 
+/* The OpenSM of RHEL and Fedora keeps its files in /etc/rdma, and NVIDIA's in /etc/opensm, on the
+ * same systems. Takes over `missing`. */
+static struct document *look_in_etc_rdma(const struct config_source *source,
+                                         const char *default_path, struct document *missing)
+{
+    static const char usual[] = "/etc/opensm/";
+
+    if (strncmp(default_path, usual, strlen(usual)) != 0)
+        return missing;
+    char *path = xasprintf("/etc/rdma/%s", default_path + strlen(usual));
+    struct document *document = read_document(source, path);
+    bool found = document->text || document->error;
+
+    free(path);
+    cow_release(found ? missing : document);
+    return found ? document : missing;
+}
+
 static struct document *read_policy_file(const struct config_source *source,
                                          const struct config *config, enum document_kind kind)
 {
@@ -77,8 +95,12 @@ static struct document *read_policy_file(const struct config_source *source,
     }
     struct document *document = read_document(source, path);
 
-    if (path && !document->text && !document->error && !may_be_missing(kind, path))
+    if (!path || document->text || document->error)
+        return document;
+    if (!may_be_missing(kind, path))
         refuse(document, xasprintf("%s" MISSING, path));
+    else if (!config->settings->written[row - option_rows])
+        return look_in_etc_rdma(source, path, document);
     return document;
 }
 

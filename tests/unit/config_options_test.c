@@ -575,9 +575,34 @@ static void a_long_value_is_read_whole(void **state)
     free(path);
 }
 
+static void assert_partitions_come_from(const char *options, const char *other_file,
+                                        const char *path)
+{
+    char *error;
+    const struct config *config = config_from_files(
+        (const char *[]){"conf", options, "/etc/rdma/partitions.conf", "red=0x11: ALL=full;",
+                         other_file, "blue=0x12: ALL=full;", NULL},
+        &error);
+
+    assert_string_equal(config->documents[DOCUMENT_PARTITIONS]->path->bytes, path);
+    cow_release(config);
+}
+
+static void partitions_are_found_where_rhel_keeps_them_unless_a_file_is_named(void **state)
+{
+    static const char usual[] = "/etc/opensm/partitions.conf";
+
+    (void)state;
+    assert_partitions_come_from("", "other", "/etc/rdma/partitions.conf");
+    assert_partitions_come_from("", usual, usual);
+    assert_partitions_come_from("partition_config_file /etc/opensm/partitions.conf", "other",
+                                usual);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(partitions_are_found_where_rhel_keeps_them_unless_a_file_is_named),
         cmocka_unit_test(a_long_value_is_read_whole),
         cmocka_unit_test(defaults_need_no_file_and_are_quiet),
         cmocka_unit_test(every_way_of_typing_reads_the_same),
