@@ -7,8 +7,8 @@ shift 2
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 faults='' apt='' dnf='' needs_amalgamation=''
-# For ->>, unixepoch() and sqlite3_error_offset().
-oldest=3.38.0 oldest_number=3038000
+# For HAVING with no GROUP BY.
+oldest=3.39.0 oldest_number=3039000
 
 lacks() {
     faults="$faults
@@ -64,7 +64,7 @@ echo "sqlsm cannot be built yet:$faults"
 [ -z "$dnf" ] || printf '%s\n' 'On a rebuild of RHEL 9 or 10 (docs/install.md has RHEL itself):' \
     "  sudo dnf install --enablerepo=crb$dnf"
 [ -z "$needs_amalgamation" ] || printf '%s\n' \
-    "Where the system has no SQLite from $oldest on with the session extension, as on RHEL 9," \
+    "Where the system has no SQLite from $oldest on with the session extension, as on RHEL 9 and 10," \
     'unpack an amalgamation from https://sqlite.org/download.html, and run:' \
     '  make SQLITE=path/to/its/folder'
 exit 1
