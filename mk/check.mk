@@ -4,7 +4,7 @@
 
 IBSIM_PACKAGES := ibsim-utils libumad2sim0 infiniband-diags
 CHECK_PACKAGES := libcmocka-dev libibmad-dev clang-format clang-tidy shellcheck sqlite3 opensm \
-	groff-base systemd uthash-dev libinih-dev
+	groff-base systemd uthash-dev
 
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 TEST_SOURCES := $(sort $(wildcard tests/unit/*_test.c tests/scenario/*_test.c))
@@ -32,7 +32,7 @@ run-tests: $(TESTS:%=%.run)
 
 # Tests run from the top of the checkout, and find the programs of their own build in $SQLSM_BUILD.
 %_test.run: %_test
-	SQLSM_BUILD=$(BUILD) $< 2>&1
+	SQLSM_BUILD=$(BUILD) $(TEST_RUNNER) $< 2>&1
 
 $(BUILD)/obj/tests/%.o: ALL_CPPFLAGS += -Itests
 
