@@ -1,14 +1,12 @@
 #include "key_file.h"
 
+#include "sqlsm/base/secret_file.h"
 #include "sqlsm/base/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 static bool parse_line(const char *line, struct m_key_ring *ring)
 {
@@ -54,21 +52,10 @@ int key_file_read(const char *db_file, struct m_key_ring *out, char **error)
     return rc;
 }
 
-/* Closes the descriptor. */
-static int write_and_sync(int fd, const char *text)
-{
-    if (fd < 0)
-        return -errno;
-
-    int rc = (*text && dprintf(fd, "%s", text) < 0) || fsync(fd) != 0 ? -errno : 0;
-    close(fd);
-    return rc;
-}
-
 static int replace(const char *db_file, struct m_key_ring *ring, const struct m_key_ring *next,
                    char **error)
 {
-    char *path = xasprintf("%s.keys", db_file), *draft = xasprintf("%s.new", path);
+    char *path = xasprintf("%s.keys", db_file);
     char text[32 * (M_KEY_RING_SIZE + 1)] = "";
     int rc;
 
@@ -76,18 +63,12 @@ static int replace(const char *db_file, struct m_key_ring *ring, const struct m_
         text_append(text, sizeof(text), "m_key 0x%016" PRIx64 "\n", next->keys[i]);
     if (next->changing)
         text_append(text, sizeof(text), "changing\n");
-    unlink(draft);
-    rc = write_and_sync(open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), text);
-    if (rc == 0 && rename(draft, path) != 0)
-        rc = -errno;
-    if (rc == 0)
-        rc = write_and_sync(open(dirname(draft), O_RDONLY | O_DIRECTORY | O_CLOEXEC), "");
+    rc = secret_file_replace(path, text);
     if (rc == 0)
         *ring = *next;
     else
         *error = xasprintf("cannot write %s: %s", path, strerror(-rc));
     free(path);
-    free(draft);
     return rc;
 }
 

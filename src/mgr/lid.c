@@ -25,7 +25,7 @@ struct allocation {
     const struct options *options;
     bool afresh;
     unsigned last_lid; /* That every switch can route. */
-    bool *spoken_for;  /* By LID: suggested for a port that we have not seen. */
+    bool *spoken_for;  /* By LID: imported for a port that we have not seen. */
     ARRAY(struct claimant) claimants;
     ARRAY(struct absentee) absentees;
     size_t n_evicted;
@@ -161,7 +161,7 @@ static void clear_way(struct allocation *a, size_t index)
     }
 }
 
-static void keep_known_lids(struct allocation *a, const struct cow_map *suggested)
+static void keep_known_lids(struct allocation *a)
 {
     for (size_t i = 0; i < a->claimants.n; i++) {
         if (a->subnet->distrusted)
@@ -172,15 +172,59 @@ static void keep_known_lids(struct allocation *a, const struct cow_map *suggeste
     }
     for_each_item (claimant, &a->claimants) {
         struct cow_key guid = {0, subnet_port(a->subnet, claimant->ref)->guid};
-        const struct cow_entry *suggestion = cow_map_find(suggested, guid);
+        const struct imported_lid *imported = cow_map_get(a->subnet->imported_lids, guid);
 
         offer(a, claimant, claimant->former_lid);
-        if (suggestion)
-            offer(a, claimant, (unsigned)suggestion->value);
+        if (imported)
+            offer(a, claimant, imported->lid);
     }
-    for_each_entry (entry, suggested)
-        if (!subnet_find_port(a->subnet, entry->key.low).node && entry->value <= a->last_lid)
-            a->spoken_for[entry->value] = true;
+    for_each_entry (entry, a->subnet->imported_lids) {
+        const struct imported_lid *imported = entry->object;
+
+        if (!subnet_find_port(a->subnet, imported->guid).node && imported->lid <= a->last_lid)
+            a->spoken_for[imported->lid] = true;
+    }
+}
+
+static bool import_is_void(const struct subnet *subnet, uint64_t guid, unsigned lid)
+{
+    const struct port *port = subnet_port(subnet, subnet_find_port(subnet, guid));
+
+    return (port && port->lid) || subnet_find_lid(subnet, lid).node;
+}
+
+static void forget_void_imports(struct subnet *subnet)
+{
+    const struct cow_map *all = cow_retain(subnet->imported_lids);
+
+    for_each_entry (entry, all) {
+        const struct imported_lid *imported = entry->object;
+
+        if (import_is_void(subnet, imported->guid, imported->lid))
+            cow_map_remove(&subnet->imported_lids, entry->key);
+    }
+    cow_release(all);
+}
+
+void lid_import(struct subnet *subnet, const struct config *config, const struct cow_map *suggested)
+{
+    unsigned lmc = config->options.lmc;
+
+    for_each_entry (entry, suggested) {
+        const struct imported_lid *old = cow_map_get(subnet->imported_lids, entry->key);
+        uint16_t lid = (uint16_t)entry->value;
+
+        /* Our file may be staler than what was stored, unless another manager has run since. */
+        if ((old && (old->lid == lid || !subnet->distrusted)) ||
+            import_is_void(subnet, entry->key.low, lid))
+            continue;
+        struct imported_lid *imported = cow_new(sizeof(*imported), NULL);
+
+        imported->guid = entry->key.low;
+        imported->lid = lid;
+        imported->lmc = (uint8_t)(lid % (1u << lmc) ? 0 : lmc);
+        cow_replace(&cow_map_put(&subnet->imported_lids, entry->key)->object, imported);
+    }
 }
 
 /* Without its switches' LIDs a fabric sends no traps, so they go first when not all will fit. */
@@ -201,7 +245,7 @@ static void favour_switches_if_scarce(struct allocation *a)
 }
 
 /* The last LID is never handed out: the sentinel must lie above them all. */
-static void hand_out_free_lids(struct allocation *a, bool spare_suggested)
+static void hand_out_free_lids(struct allocation *a, bool spare_imported)
 {
     unsigned next[8] = {0};
 
@@ -209,7 +253,7 @@ static void hand_out_free_lids(struct allocation *a, bool spare_suggested)
         unsigned size = 1u << claimant->lmc, *lid = &next[claimant->lmc];
 
         for (; !is_served(a, claimant) && *lid + size <= a->last_lid; *lid += size)
-            if (!spare_suggested || !a->spoken_for[*lid])
+            if (!spare_imported || !a->spoken_for[*lid])
                 offer(a, claimant, *lid);
     }
 }
@@ -267,19 +311,21 @@ unsigned lid_highest(const struct subnet *subnet)
     return lid;
 }
 
-void lid_plan(struct subnet *subnet, const struct config *config, struct port_ref self,
-              const struct cow_map *suggested, bool afresh, int64_t now_at_ms)
+void lid_plan(struct subnet *subnet, const struct config *config, struct port_ref self, bool afresh,
+              int64_t now_at_ms)
 {
     struct allocation a = {subnet, &config->options, afresh, .last_lid = last_routable_lid(subnet)};
 
     for (unsigned lid = 1; afresh && lid <= IB_LID_UNICAST_LAST; lid++)
         if (subnet_find_lid(subnet, lid).node)
             subnet_set_lid(subnet, subnet_find_lid(subnet, lid), 0, 0);
+    if (afresh)
+        cow_replace(&subnet->imported_lids, NULL);
     find_claimants(&a, self);
     if (a.claimants.n) {
         a.spoken_for = xcalloc(a.last_lid + 1, sizeof(bool));
         qsort(a.claimants.items, a.claimants.n, sizeof(struct claimant), by_place);
-        keep_known_lids(&a, afresh ? NULL : suggested);
+        keep_known_lids(&a);
         favour_switches_if_scarce(&a);
         hand_out_free_lids(&a, true);
         hand_out_free_lids(&a, false);
@@ -287,6 +333,7 @@ void lid_plan(struct subnet *subnet, const struct config *config, struct port_re
             take_from_absentees(&a, claimant);
         hand_out_free_lids(&a, false);
         report(&a, now_at_ms);
+        forget_void_imports(subnet);
     }
     /* It never sinks by itself: that would cost a Set on every switch, and gain nothing. */
     unsigned top = MAX(subnet->lft_top, lid_highest(subnet) + 1) | (IB_LFT_BLOCK - 1);

@@ -16,6 +16,7 @@ static void check_file(const struct subnet *subnet, const char *path, struct gui
 
         if (subnet_find_port(subnet, mention->guid).node ||
             subnet_find_node(subnet, mention->guid) ||
+            cow_map_find(subnet->imported_lids, (struct cow_key){0, mention->guid}) ||
             cow_map_find(imported, (struct cow_key){0, mention->guid}))
             continue;
         if (++n_unknown <= MOST_NAMED)

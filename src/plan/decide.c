@@ -145,8 +145,9 @@ void plan_decide(const struct plan *plan)
                                                 .now_at_ms = plan->now_at_ms,
                                                 .retire = retire,
                                                 .context = (void *)plan});
-    lid_plan(subnet, plan->config, plan->self, plan->suggested_lids, plan->reassign_lids,
-             plan->now_at_ms);
+    if (!scope->converged)
+        lid_import(subnet, plan->config, plan->suggested_lids);
+    lid_plan(subnet, plan->config, plan->self, plan->reassign_lids, plan->now_at_ms);
     /* Every port holds the SM's LID. */
     if (lid_at(scope->converged, plan->self) != lid_at(subnet, plan->self))
         cow_replace(&scope->converged, NULL);

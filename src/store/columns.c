@@ -443,6 +443,7 @@ static void service_columns(struct row *row, void *object)
     row_int(row, "port", service->port.port);
     row_time(row, "expires_at", &service->expires_at_ms);
     row_int(row, "has_service_key", service->has_service_key);
+    row_int(row, "raw_key_id", service->key_id);
     row_bytes(row, "raw_head", service->record, SERVICE_KEY_AT);
     row_bytes(row, "raw_tail", service->record + SERVICE_NAME_AT,
               SERVICE_RECORD_SIZE - SERVICE_NAME_AT);
@@ -512,6 +513,15 @@ static void sm_derived(struct row *row, const struct place *place)
     put_text(row, "state", NAME_OF(states, ((const struct known_sm *)place->object)->state));
 }
 
+static void imported_lid_columns(struct row *row, void *object)
+{
+    struct imported_lid *imported = object;
+
+    row_guid(row, "guid", &imported->guid);
+    row_int(row, "lid", imported->lid);
+    row_int(row, "lmc", imported->lmc);
+}
+
 static void note_columns(struct row *row, void *object)
 {
     struct note *note = object;
@@ -575,6 +585,8 @@ struct sql_table sql_tables[SQL_TABLES] = {
                             .columns = nominal_routes_columns},
     [SQL_INTENT] = {"intent", 1, true, KEEP_LATEST, intent_columns, .derived = put_block_flags},
     [SQL_PORT_MEMO] = {"port_memo", 2, true, KEEP_LATEST, port_memo_columns, .key = port_key},
+    [SQL_IMPORTED_LID] = {"imported_lid", 2, false, KEEP_LATEST, imported_lid_columns, entry_key,
+                          IN_MAP(imported_lids, struct imported_lid)},
 };
 
 /* A device's table has a row for each port, unless it says otherwise above. */

@@ -28,6 +28,7 @@ enum sql_table_id {
     SQL_NOMINAL_ROUTES,
     SQL_INTENT,
     SQL_PORT_MEMO,
+    SQL_IMPORTED_LID,
     SQL_TABLES
 };
 

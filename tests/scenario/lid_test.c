@@ -1,5 +1,9 @@
 /* Who gets which LID, and who keeps it. */
-#include "sim/sim.h"
+#include "support/ha_scene.h"
+#include "support/smq.h"
+
+#include <inttypes.h>
+#include <stdio.h>
 
 static void give_lid(struct sim *sim, const char *name, unsigned lid)
 {
@@ -133,9 +137,44 @@ static void suggested_lids_are_given_and_kept_free_for_hosts_that_are_off(void *
     assert_int_equal(fabric_lid(sim->fabric, "host4"), 1);
 }
 
+static void imported_lids_outlast_the_sm_that_read_them(void **state)
+{
+    struct scene s = scene_new(*state, NULL);
+    struct sim *sim = s.sim;
+    uint64_t sleeper = fabric_guid(sim->fabric, "host6");
+    char entry[64];
+
+    fabric_power_off(sim->fabric, "host5");
+    fabric_power_off(sim->fabric, "host6");
+    sim_start(s.a);
+    sm_suggest_lid(s.a->core, sleeper, 1);
+    sm_suggest_lid(s.a->core, fabric_guid(sim->fabric, "host2"), 99);
+    sm_suggest_lid(s.a->core, 0xdead, 99);
+    sim_settle(sim);
+    sim_start(s.b);
+    sm_suggest_lid(s.b->core, sleeper, 77); /* Its own file is stale. */
+    scene_assert_led_by(s.a);
+    sim_kill(s.a);
+    sim_run_until(sim, sim_master(sim) == s.b);
+    sim_settle(sim);
+    sim_restart(s.b);
+    sim_settle(sim);
+    snprintf(entry, sizeof(entry), "0x%016" PRIx64 " 0x0001 0x0001\n", sleeper);
+    assert_contains(smq_ok(s.b->db_path, "smq guid2lid"), entry);
+    assert_int_equal(sim_sql_int(s.b, "SELECT count(*) FROM imported_lid"), 1);
+
+    fabric_power_on(sim->fabric, "host5");
+    sim_settle(sim);
+    fabric_power_on(sim->fabric, "host6");
+    sim_settle(sim);
+    assert_int_equal(fabric_lid(sim->fabric, "host6"), 1);
+    assert_int_equal(sim_sql_int(s.b, "SELECT count(*) FROM imported_lid"), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        sim_test(imported_lids_outlast_the_sm_that_read_them),
         sim_test(valid_lids_are_kept_and_conflicts_resolved),
         sim_test(the_sentinel_stays_above_a_lid_at_the_end_of_a_block),
         sim_test(an_absent_host_keeps_its_lid_from_a_newcomer_that_has_it_too),

@@ -137,6 +137,7 @@ const char *subnet_difference(const struct subnet *a, const struct subnet *b)
            : !same_map(a->services, b->services)           ? "services"
            : !same_map(a->subscriptions, b->subscriptions) ? "subscriptions"
            : !same_map(a->sms, b->sms)                     ? "SMs"
+           : !same_map(a->imported_lids, b->imported_lids) ? "imported LIDs"
            : !same_map(a->notes, b->notes)                 ? "notes"
                                                            : index_difference(a, b);
 }
@@ -159,6 +160,7 @@ const struct subnet *subnet_without_bookkeeping(const struct subnet *subnet)
 
     live->distrusted = false;
     cow_replace(&live->router_memory, NULL);
+    cow_replace(&live->imported_lids, NULL);
     for_each_node (old, subnet) {
         struct node *node = subnet_edit_node(live, old->id);
 

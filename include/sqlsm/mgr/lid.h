@@ -10,10 +10,14 @@
 #include "sqlsm/config/config.h"
 #include "sqlsm/subnet/subnet.h"
 
-/* Gives each present end port its LIDs, and sets lft_top. `suggested` maps {0, port GUID} to the
- * LID that an earlier manager gave; those are handed to others last. With `afresh`, no LID is
- * kept, whoever gave it. Edits only what differs. */
-void lid_plan(struct subnet *subnet, const struct config *config, struct port_ref self,
-              const struct cow_map *suggested, bool afresh, int64_t now_at_ms);
+/* `suggested` maps {0, port GUID} to the LID that an earlier manager gave. Each is kept in
+ * imported_lids until that port has a LID, or another port has that one. */
+void lid_import(struct subnet *subnet, const struct config *config,
+                const struct cow_map *suggested);
+
+/* Gives each present end port its LIDs, and sets lft_top. Imported LIDs are handed to others last.
+ * With `afresh`, no LID is kept, whoever gave it. Edits only what differs. */
+void lid_plan(struct subnet *subnet, const struct config *config, struct port_ref self, bool afresh,
+              int64_t now_at_ms);
 
 unsigned lid_highest(const struct subnet *subnet); /* Reserved ones included. */

@@ -79,13 +79,16 @@ struct mcast_group { /* Key: the MGID as two big-endian halves. */
     struct mcast_member members[]; /* Sorted by guid. */
 };
 
-enum { SERVICE_RECORD_SIZE = 176, INFORM_INFO_SIZE = 36 };
+enum { SERVICE_RECORD_SIZE = 176, SERVICE_KEY_SIZE = 16, INFORM_INFO_SIZE = 36 };
 
 struct service { /* Key: chosen by the SA. */
     struct cow cow;
     struct port_ref port;
     int64_t expires_at_ms;
-    bool has_service_key;                /* The key itself is never stored. */
+    bool has_service_key;
+    /* Names its ServiceKey in service_keys, and tells nothing of it. A new key gets a new id, so a
+     * key that has been replaced opens nothing, whichever file is the older. */
+    uint64_t key_id;
     uint8_t record[SERVICE_RECORD_SIZE]; /* ServiceRecord, with ServiceKey zero. */
 };
 
@@ -95,6 +98,14 @@ struct subscription { /* Key: chosen by the SA. */
     struct ib_address address; /* With no path bits or index, which belong to one master's port. */
     uint16_t pkey;
     uint8_t inform_info[INFORM_INFO_SIZE];
+};
+
+/* From OpenSM's guid2lid, for a port that has yet to be seen. Key: {0, port GUID}. */
+struct imported_lid {
+    struct cow cow;
+    uint64_t guid;
+    uint16_t lid;
+    uint8_t lmc;
 };
 
 struct known_sm { /* Key: {0, port GUID}. The master lists itself too. */

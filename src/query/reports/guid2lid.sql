@@ -1,6 +1,12 @@
 -- The LIDs as OpenSM's guid2lid file, those of missing ports included.
 -- output: lines
+WITH entry AS (
+    SELECT port_guid, lid, lmc FROM known_ports WHERE port_guid IS NOT NULL AND lid > 0
+    UNION ALL
+    -- Imported for ports that have yet to be seen. A stale file may have named a LID twice.
+    SELECT min(guid), lid, lmc FROM imported_lid
+    WHERE lid NOT IN (SELECT lid FROM known_ports WHERE port_guid IS NOT NULL AND lid > 0)
+    GROUP BY lid)
 SELECT iif(blank, '', printf('%s 0x%04x 0x%04x', port_guid, lid, lid + (1 << lmc) - 1)) AS line
-FROM known_ports CROSS JOIN (SELECT 0 AS blank UNION ALL SELECT 1)
-WHERE port_guid IS NOT NULL AND lid > 0
+FROM entry CROSS JOIN (SELECT 0 AS blank UNION ALL SELECT 1)
 ORDER BY lid, blank;
