@@ -57,8 +57,8 @@ static enum membership membership_by(const struct partition_listing *mention, si
     return mention->membership;
 }
 
-size_t partition_grants(const struct partition_rules *rules, struct partition_port port,
-                        struct partition_grant *grants)
+static size_t filed_grants(const struct partition_rules *rules, struct partition_port port,
+                           struct partition_grant *grants)
 {
     size_t listing = find_listing(rules, port.guid, 0), keywords = 0, n = 0;
     struct partition_grant *at_index0 = NULL;
@@ -92,6 +92,54 @@ size_t partition_grants(const struct partition_rules *rules, struct partition_po
     return n;
 }
 
+size_t partition_first_addition(const struct partition_rules *rules, uint64_t guid)
+{
+    size_t low = 0, high = rules->n_additions;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (rules->additions[middle].guid < guid)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Returns how many grants there then are. */
+static size_t add_grant(struct partition_grant *grants, size_t n,
+                        const struct partition_addition *addition)
+{
+    size_t at = n;
+
+    while (at > 0 && grants[at - 1].partition >= addition->partition)
+        at--;
+    if (at == n || grants[at].partition != addition->partition) {
+        memmove(&grants[at + 1], &grants[at], (n++ - at) * sizeof(*grants));
+        grants[at] = (struct partition_grant){.partition = addition->partition};
+    }
+    grants[at].membership = MAX(grants[at].membership, addition->membership);
+    return n;
+}
+
+size_t partition_grants(const struct partition_rules *rules, struct partition_port port,
+                        struct partition_grant *grants)
+{
+    const struct partition_addition *at_index0 = NULL;
+    size_t n = filed_grants(rules, port, grants);
+
+    for (size_t i = partition_first_addition(rules, port.guid);
+         i < rules->n_additions && rules->additions[i].guid == port.guid; i++) {
+        n = add_grant(grants, n, &rules->additions[i]);
+        if (rules->additions[i].index0_rank > (at_index0 ? at_index0->index0_rank : 0))
+            at_index0 = &rules->additions[i];
+    }
+    for (size_t i = 0; at_index0 && i < n; i++)
+        grants[i].indx0 = grants[i].partition == at_index0->partition;
+    return n;
+}
+
 static int compare_keywords(const void *partition, const void *keywords)
 {
     size_t a = *(const size_t *)partition;
@@ -100,8 +148,8 @@ static int compare_keywords(const void *partition, const void *keywords)
     return (a > b) - (a < b);
 }
 
-enum membership partition_membership(const struct partition_rules *rules, size_t partition,
-                                     struct partition_port port)
+static const struct partition_listing *
+deciding_mention(const struct partition_rules *rules, size_t partition, struct partition_port port)
 {
     size_t listing = find_listing(rules, port.guid, partition);
     const struct partition_keywords *keywords = bsearch(
@@ -111,7 +159,26 @@ enum membership partition_membership(const struct partition_rules *rules, size_t
 
     if (partition_listed_at(rules, listing, port.guid) == partition)
         mention = later(mention, &rules->listings[listing]);
-    return membership_by(mention, partition, port);
+    return mention;
+}
+
+enum membership partition_membership(const struct partition_rules *rules, size_t partition,
+                                     struct partition_port port)
+{
+    enum membership filed =
+        membership_by(deciding_mention(rules, partition, port), partition, port);
+
+    for (size_t i = partition_first_addition(rules, port.guid);
+         i < rules->n_additions && rules->additions[i].guid == port.guid; i++)
+        if (rules->additions[i].partition == partition)
+            return MAX(filed, (enum membership)rules->additions[i].membership);
+    return filed;
+}
+
+unsigned partition_granting_line(const struct partition_rules *rules, size_t partition,
+                                 struct partition_port port)
+{
+    return rules->from_file ? deciding_mention(rules, partition, port)->line : 0;
 }
 
 bool partition_group_is_ip(const struct partition_group *group)

@@ -11,6 +11,7 @@
 enum { MAX_GROUPS = IB_LID_PERMISSIVE - IB_LID_MULTICAST_FIRST };
 enum { USUAL_MTU = 4, USUAL_RATE = 3, SCOPE_LINK_LOCAL = 2, IPOIB_QKEY = 0x0b1b };
 
+#define BROADCAST_MGID "ff12:401b::ffff:ffff"
 #define GROUP_FLAGS "rate, mtu, sl, scope, Q_Key, TClass and FlowLabel"
 
 struct draft {
@@ -232,6 +233,17 @@ static void add_group_in_each_scope(struct parser *parser, const struct group_fl
     }
 }
 
+struct partition_group partition_usual_broadcast_group(void)
+{
+    struct partition_group group = usual_flags.group;
+
+    inet_pton(AF_INET6, BROADCAST_MGID, group.mgid);
+    group.qkey = IPOIB_QKEY;
+    group.scope = SCOPE_LINK_LOCAL;
+    group.is_broadcast = true;
+    return group;
+}
+
 /* Hosts could not join a group that differs from the broadcast one. OpenSM skips it too. */
 static bool ip_group_fits(struct parser *parser, const struct partition_group *group)
 {
@@ -317,7 +329,7 @@ static void parse_definition(struct parser *parser, char *rest)
 
         current(parser)->rule.ipoib = true;
         broadcast.scopes |= 1u << SCOPE_LINK_LOCAL; /* Where hosts look for it. */
-        inet_pton(AF_INET6, "ff12:401b::ffff:ffff", broadcast.group.mgid);
+        inet_pton(AF_INET6, BROADCAST_MGID, broadcast.group.mgid);
         add_group_in_each_scope(parser, &broadcast);
     }
 }

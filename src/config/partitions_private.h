@@ -19,3 +19,4 @@ enum {
 enum { SIGNATURE_IPV4 = 0x401b, SIGNATURE_IPV6 = 0x601b };
 
 bool partition_group_is_ip(const struct partition_group *group);
+struct partition_group partition_usual_broadcast_group(void); /* As `ipoib` alone makes it. */

@@ -128,6 +128,13 @@ static struct drain_target *find_targets(const struct subnet *subnet,
     return targets;
 }
 
+static void free_targets(struct drain_target *targets, const struct drain_list *drain)
+{
+    for (size_t i = 0; i < drain->n; i++)
+        array_free(&targets[i].siblings);
+    free(targets);
+}
+
 const char *drain_target_fault(const struct subnet *subnet, struct port_ref target)
 {
     const struct port *port = subnet_port(subnet, target);
@@ -153,7 +160,7 @@ void drain_object(const struct drain_request *request, const struct drain_entry 
                 entry->line, why);
 }
 
-static const char *why_not_drained(const struct subnet *subnet, struct port_ref target)
+const char *drain_why_not(const struct subnet *subnet, struct port_ref target)
 {
     const char *fault = drain_target_fault(subnet, target);
 
@@ -175,6 +182,14 @@ static void mark(const struct cow_map **marks, struct port_ref ref, const char *
 {
     cow_replace(&cow_map_put(marks, (struct cow_key){0, port_ref_pack(ref)})->object,
                 blob_new(reason, strlen(reason)));
+}
+
+static void mark_target(const struct cow_map **marks, const struct subnet *subnet,
+                        struct port_ref target, const char *reason)
+{
+    mark(marks, target, reason);
+    if (target.port)
+        mark(marks, subnet_port(subnet, target)->cable.peer, reason);
 }
 
 static void follow_marks(struct subnet *subnet, node_id id, const struct cow_map *marks)
@@ -242,15 +257,20 @@ void drain_apply(struct subnet *subnet, const struct drain_request *request)
 
         if (entry->kind != DRAIN_CABLE && entry->kind != DRAIN_SWITCH)
             continue;
-        const char *why = why_not_drained(subnet, targets[i].port);
+        const char *why = drain_why_not(subnet, targets[i].port);
 
         if (why) {
             drain_object(request, entry, why, objections);
             continue;
         }
-        mark(&marks, targets[i].port, entry->reason);
-        if (entry->kind == DRAIN_CABLE)
-            mark(&marks, subnet_port(subnet, targets[i].port)->cable.peer, entry->reason);
+        mark_target(&marks, subnet, targets[i].port, entry->reason);
+    }
+    for_each_entry (entry, subnet->edits.hardware) {
+        const struct hardware_edit *edit = entry->object;
+        struct port_ref target = {subnet_find_node(subnet, edit->node_guid), edit->port};
+
+        if (edit->kind == EDIT_DRAIN && !drain_why_not(subnet, target))
+            mark_target(&marks, subnet, target, (const char *)edit->reason->bytes);
     }
     for_each_node (node, subnet)
         follow_marks(subnet, node->id, marks);
@@ -260,7 +280,25 @@ void drain_apply(struct subnet *subnet, const struct drain_request *request)
              !loaded)
         log_warn("lines of the drain file have no effect: %s", objections);
     cow_release(marks);
-    for (size_t i = 0; i < drain->n; i++)
-        array_free(&targets[i].siblings);
-    free(targets);
+    free_targets(targets, drain);
+}
+
+unsigned drain_line_for(const struct subnet *subnet, const struct config *config,
+                        struct port_ref target)
+{
+    const struct drain_list *drain = config->drain;
+    struct drain_target *targets = find_targets(subnet, drain);
+    struct port_ref peer = target.port ? subnet_port(subnet, target)->cable.peer : target;
+    unsigned line = 0;
+
+    for (size_t i = 0; !line && i < drain->n; i++) {
+        enum drain_kind kind = drain->entries[i].kind;
+        struct port_ref named = targets[i].port;
+
+        if ((kind == DRAIN_CABLE || kind == DRAIN_SWITCH) && !drain_why_not(subnet, named) &&
+            (port_ref_equal(named, target) || port_ref_equal(named, peer)))
+            line = drain->entries[i].line;
+    }
+    free_targets(targets, drain);
+    return line;
 }

@@ -1,7 +1,7 @@
 #include "hold_live.h"
 
 #include "sqlsm/base/text.h"
-#include "sqlsm/config/partitions.h"
+#include "sqlsm/config/edited.h"
 #include "sqlsm/config/written.h"
 #include "sqlsm/mgr/lft.h"
 #include "sqlsm/mgr/pkey.h"
@@ -34,6 +34,16 @@ struct judging {
 static const char *text_of(const struct blob *blob)
 {
     return blob ? (const char *)blob->bytes : "";
+}
+
+static bool is_due(const struct hold_case *what, enum document_kind kind)
+{
+    return what->occasion != HOLD_TAKEOVER && !(what->kept_kinds >> kind & 1);
+}
+
+static bool has_edited_partitions(const struct hold_case *what)
+{
+    return cow_map_count(what->in_force->edits.partitions) > 0;
 }
 
 static const char *options_path(const struct config *config)
@@ -106,7 +116,7 @@ static void judge_option(struct judging *judging, const struct held_option *opti
 static void judge_options(struct judging *judging)
 {
     const struct hold_case *what = judging->what;
-    const struct config *due = what->occasion == HOLD_TAKEOVER ? what->in_force : what->own;
+    const struct config *due = is_due(what, DOCUMENT_OPTIONS) ? what->own : what->in_force;
     char kept[TEXT_SIZE] = "";
 
     for (size_t i = 0; i < COUNT_OF(held_options); i++)
@@ -116,6 +126,22 @@ static void judge_options(struct judging *judging)
         judging->verdict.loads[DOCUMENT_OPTIONS] = config_options_with(due, kept);
     else if (due == what->own)
         judging->verdict.loads[DOCUMENT_OPTIONS] = cow_retain(due->documents[DOCUMENT_OPTIONS]);
+}
+
+const char *hold_changed_option(const struct config *a, const struct config *b)
+{
+    const char *changed = NULL;
+
+    for (size_t i = 0; !changed && i < COUNT_OF(held_options); i++) {
+        char *one = config_option_line(a, held_options[i].name);
+        char *other = config_option_line(b, held_options[i].name);
+
+        if (strcmp(one, other) != 0)
+            changed = held_options[i].name;
+        free(one);
+        free(other);
+    }
+    return changed;
 }
 
 static bool is_held_option(const char *name)
@@ -171,7 +197,8 @@ static void judge_options_file(struct judging *judging)
 
     if (what->occasion != HOLD_RESTORE && (what->occasion != HOLD_START || !vanished))
         return;
-    list_lost_options(what, lost);
+    if (is_due(what, DOCUMENT_OPTIONS))
+        list_lost_options(what, lost);
     if (what->drops_m_key && !config_is_written(what->own, "m_key"))
         text_append(lost, LIST_SIZE, "%san `m_key`", *lost ? ", " : "");
     if (*lost)
@@ -232,6 +259,24 @@ static const char *remedy_for_absence(const struct judging *judging, enum docume
     return missing ? "to do without, set its option to (null)" : NULL;
 }
 
+static const struct document *refused(const struct document *file, const char *error)
+{
+    struct document *load = cow_clone(file);
+
+    cow_replace(&load->error, blob_new(error, strlen(error)));
+    return load;
+}
+
+static const struct document *judge_against_edits(const struct judging *judging,
+                                                  const struct document *file)
+{
+    char *clash = config_clash_with_edits(judging->what->own, &judging->subnet->edits);
+    const struct document *load = clash ? refused(file, clash) : cow_retain(file);
+
+    free(clash);
+    return load;
+}
+
 static const struct document *judge_file(struct judging *judging, enum document_kind kind)
 {
     const struct document *file = judging->what->own->documents[kind];
@@ -255,8 +300,7 @@ static const struct document *judge_file(struct judging *judging, enum document_
              "been revoked; put the current file there (the old text is in the view policy_loads)",
              state);
     if (!remedy)
-        return cow_retain(file);
-    struct document *load = cow_clone(file);
+        return kind == DOCUMENT_PARTITIONS ? judge_against_edits(judging, file) : cow_retain(file);
     const char *error =
         find(judging, name, false, "%s, but %s from a file are in force; put it back, or %s", state,
              kind == DOCUMENT_PARTITIONS ? "partitions"
@@ -264,8 +308,7 @@ static const struct document *judge_file(struct judging *judging, enum document_
                                          : "settings",
              remedy);
 
-    cow_replace(&load->error, blob_new(error, strlen(error)));
-    return load;
+    return refused(file, error);
 }
 
 /* ---------------------------------------------------------------- Keys */
@@ -274,7 +317,7 @@ static const struct document *judge_file(struct judging *judging, enum document_
 static bool partitions_are_written(const struct hold_case *what)
 {
     return what->own->partitions->from_file &&
-           (what->occasion != HOLD_TAKEOVER ||
+           (is_due(what, DOCUMENT_PARTITIONS) ||
             blob_equal(what->own->documents[DOCUMENT_PARTITIONS]->text,
                        what->in_force->documents[DOCUMENT_PARTITIONS]->text));
 }
@@ -287,13 +330,20 @@ static void judge_keys(struct judging *judging)
     const struct document *file = what->own->documents[DOCUMENT_PARTITIONS];
     struct hold_verdict *verdict = &judging->verdict;
 
-    if (!judging->ports_tell || partitions_are_written(what))
+    /* A lone SM that restarts knows of every command. */
+    bool may_lack_commands =
+        has_edited_partitions(what) && (what->occasion != HOLD_START ||
+                                        what->own->options.ha_listen || what->own->options.ha_peer);
+    bool written = partitions_are_written(what);
+
+    if (!judging->ports_tell || (written && !may_lack_commands))
         return;
-    live_compare_keys(judging->subnet, what, verdict);
-    if (what->own->partitions->from_file || verdict->key_ports.n)
+    live_compare_keys(judging->subnet, what, written ? LIVE_KEYS_OF_COMMANDS : LIVE_ALL_KEYS,
+                      verdict);
+    if ((what->own->partitions->from_file && !written) || verdict->key_ports.n)
         live_find_unconfirmed(judging->subnet, what, verdict);
-    if (verdict->key_ports.n && what->occasion != HOLD_TAKEOVER &&
-        !what->in_force->partitions->from_file)
+    if (verdict->key_ports.n && is_due(what, DOCUMENT_PARTITIONS) && !written &&
+        !what->in_force->partitions->from_file && !has_edited_partitions(what))
         find(judging, document_kind_name(DOCUMENT_PARTITIONS), true,
              "%s is %s, but the subnet has partitions: %zu of its ports, such as %s, would lose "
              "%zu P_Keys and gain %zu; name the right file with -P, or write " OPEN_RULE
@@ -315,9 +365,9 @@ static struct hold_verdict judge(const struct subnet *subnet, const struct hold_
 
     judge_options_file(&judging);
     judge_options(&judging);
-    for (enum document_kind kind = DOCUMENT_PARTITIONS;
-         kind < DOCUMENT_KINDS && what->occasion != HOLD_TAKEOVER; kind++)
-        judging.verdict.loads[kind] = judge_file(&judging, kind);
+    for (enum document_kind kind = DOCUMENT_PARTITIONS; kind < DOCUMENT_KINDS; kind++)
+        if (is_due(what, kind))
+            judging.verdict.loads[kind] = judge_file(&judging, kind);
     judge_keys(&judging);
     return judging.verdict;
 }
@@ -361,7 +411,7 @@ static void note_findings(struct subnet *subnet, const struct hold_case *what,
         text_append(text, sizeof(text), "%s%s", *text ? ". Also, " : "", finding->text);
     if (*text)
         subnet_note(subnet, NOTE_POLICY_HELD, (struct port_ref){0}, now_at_ms, "%s", text);
-    else if (what->occasion != HOLD_TAKEOVER)
+    else if (what->occasion != HOLD_TAKEOVER && !what->kept_kinds)
         subnet_clear_note(subnet, NOTE_POLICY_HELD, (struct port_ref){0});
 }
 
@@ -382,21 +432,25 @@ void hold_adopt(struct subnet *subnet, const struct hold_case *what,
                 const struct hold_verdict *verdict, int64_t now_at_ms)
 {
     const char *path = text_of(what->own->documents[DOCUMENT_PARTITIONS]->path);
+    const char *commands = has_edited_partitions(what) ? ", repeat any command that is lost" : "";
+    /* A site that makes all its partitions by command has no file to confirm them with. */
+    bool needs_no_file = what->occasion == HOLD_RELOAD && has_edited_partitions(what) &&
+                         !what->in_force->partitions->from_file;
 
     note_findings(subnet, what, verdict, now_at_ms);
-    if (what->occasion != HOLD_TAKEOVER && partitions_are_written(what))
+    if (is_due(what, DOCUMENT_PARTITIONS) && (partitions_are_written(what) || needs_no_file))
         release_keys(subnet);
     for_each_item (ref, &verdict->key_ports) {
         pkey_keep_installed(subnet, *ref);
         subnet_note(subnet, NOTE_KEYS_HELD, *ref, now_at_ms,
                     "it keeps P_Keys that differ from the stored partitions, which may be out of "
-                    "date; put the current ones in %s, and reload",
-                    path);
+                    "date; put the current ones in %s%s, and reload",
+                    path, commands);
     }
     live_withhold_keys(subnet, what, verdict, now_at_ms);
     for_each_item (ref, &verdict->unconfirmed_ports)
         subnet_note(subnet, NOTE_KEYS_HELD, *ref, now_at_ms,
                     "P_Keys are withheld that only the stored partitions grant, which may be out "
-                    "of date; put the current ones in %s, and reload",
-                    path);
+                    "of date; put the current ones in %s%s, and reload",
+                    path, commands);
 }

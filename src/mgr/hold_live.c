@@ -34,9 +34,9 @@ bool live_port_value(const struct subnet *subnet, ib_field field, uint64_t *valu
 }
 
 /* `planned` has the policy's partitions. A key whose membership differs counts as gained if it
- * would become full, and as lost if it would become limited. */
+ * would become full, and as lost if it would become limited. Those in `ignored` do not count. */
 static void compare_port(const struct subnet *planned, const struct config *config,
-                         struct port_ref ref, struct partition_grant *grants,
+                         struct port_ref ref, const bool *ignored, struct partition_grant *grants,
                          struct hold_verdict *verdict)
 {
     const struct node *node = subnet_node(planned, ref.node);
@@ -46,14 +46,18 @@ static void compare_port(const struct subnet *planned, const struct config *conf
         return;
     struct partition_port port = {node->ports[ref.port].guid, node->type, false};
     size_t n_grants = partition_grants(config->partitions, port, grants), gained = 0;
-    size_t lost = live->n;
+    size_t lost = 0;
     bool has_room = live->n < node_pkey_capacity(node, ref.port);
 
+    for (size_t i = 0; i < live->n; i++)
+        lost += !ignored[live->items[i].key];
     for (size_t i = 0; i < n_grants; i++) {
         uint16_t key = pkey_of_rule(planned, grants[i].partition);
         enum membership held = MIN(claims_membership(live, key), MEMBER_FULL);
         enum membership granted = MIN(grants[i].membership, MEMBER_FULL);
 
+        if (ignored[key])
+            continue;
         gained += key && granted > held && (held != MEMBER_NONE || has_room);
         lost -= held != MEMBER_NONE && granted >= held;
     }
@@ -69,20 +73,36 @@ static bool is_an_sm(const struct hold_case *what, const struct port *port)
     return port->guid == what->sm_guids[0] || port->guid == what->sm_guids[1];
 }
 
+/* The keys that files alone decide: the stored file's, and this host's. */
+static void mark_keys_of_files(const struct subnet *planned, const struct hold_case *what,
+                               bool *marks)
+{
+    const struct partition_rules *own = what->own->partitions;
+
+    for (size_t i = 0; i < own->n; i++)
+        marks[own->partitions[i].key] = true;
+    for_each_entry (entry, planned->partitions)
+        marks[entry->key.low] = !edits_partition(&planned->edits, (uint16_t)entry->key.low);
+}
+
 void live_compare_keys(const struct subnet *subnet, const struct hold_case *what,
-                       struct hold_verdict *verdict)
+                       enum live_keys keys, struct hold_verdict *verdict)
 {
     const struct config *config = what->in_force;
     struct partition_grant *grants = xcalloc(config->partitions->n, sizeof(*grants));
     struct subnet *planned = subnet_fork(subnet);
+    bool *ignored = xcalloc(IB_PKEY_BASE + 1, sizeof(*ignored));
 
     pkey_sync_partitions(planned, config);
+    if (keys == LIVE_KEYS_OF_COMMANDS)
+        mark_keys_of_files(planned, what, ignored);
     for_each_node (node, subnet)
         for_each_port (number, node)
             if (is_live(node, number) && !is_an_sm(what, &node->ports[number]))
-                compare_port(planned, config, (struct port_ref){node->id, (uint8_t)number}, grants,
-                             verdict);
+                compare_port(planned, config, (struct port_ref){node->id, (uint8_t)number}, ignored,
+                             grants, verdict);
     cow_release(planned);
+    free(ignored);
     free(grants);
 }
 
@@ -90,17 +110,20 @@ void live_compare_keys(const struct subnet *subnet, const struct hold_case *what
 struct confirming {
     const struct subnet *planned; /* Has the stored partitions' keys. */
     const struct partition_rules *stored, *own;
+    const struct edits *trusted; /* NULL if the live ports show them to be out of date. */
     struct partition_grant *grants, *own_grants;
     size_t n_grants, n_own_grants;
 };
 
-static struct confirming confirming_new(const struct subnet *planned, const struct hold_case *what)
+static struct confirming confirming_new(const struct subnet *planned, const struct hold_case *what,
+                                        const struct hold_verdict *verdict)
 {
     const struct partition_rules *stored = what->in_force->partitions, *own = what->own->partitions;
 
     return (struct confirming){.planned = planned,
                                .stored = stored,
                                .own = own,
+                               .trusted = verdict->key_ports.n ? NULL : &what->in_force->edits,
                                .grants = xcalloc(stored->n, sizeof(struct partition_grant)),
                                .own_grants = xcalloc(own->n, sizeof(struct partition_grant))};
 }
@@ -136,9 +159,13 @@ static bool confirm_grants(struct confirming *c, const struct node *node, unsign
         struct partition_grant grant = c->grants[i];
         uint16_t key = pkey_of_rule(c->planned, grant.partition);
         uint8_t most = most_confirmed(c, key, c->stored->partitions[grant.partition].name);
+        const struct member_edit *edit =
+            c->trusted ? edits_member(c->trusted, port.guid, key) : NULL;
 
         if (key == PARTITION_KEY_OPEN)
             continue;
+        if (edit)
+            most = MAX(most, edit->membership);
         if (most < MIN(grant.membership, MEMBER_FULL)) {
             grant.membership = most;
             lowered = true;
@@ -153,7 +180,7 @@ void live_find_unconfirmed(const struct subnet *subnet, const struct hold_case *
                            struct hold_verdict *verdict)
 {
     struct subnet *planned = subnet_fork(subnet);
-    struct confirming c = confirming_new(planned, what);
+    struct confirming c = confirming_new(planned, what, verdict);
 
     pkey_sync_partitions(planned, what->in_force);
     for_each_node (node, subnet)
@@ -175,7 +202,7 @@ void live_withhold_keys(struct subnet *subnet, const struct hold_case *what,
 {
     if (verdict->unconfirmed_ports.n == 0)
         return;
-    struct confirming c = confirming_new(subnet, what);
+    struct confirming c = confirming_new(subnet, what, verdict);
 
     pkey_sync_partitions(subnet, what->in_force);
     for_each_item (ref, &verdict->unconfirmed_ports) {

@@ -138,23 +138,40 @@ static const struct pkey_claims *facing_claims(const struct subnet *subnet, cons
     return peer ? peer->pkeys : NULL;
 }
 
+static void plan_port(const struct subnet *subnet, const struct config *config,
+                      const struct node *node, unsigned number, struct outbox *out)
+{
+    const struct port *port = &node->ports[number];
+
+    if (!node_port_present(node, number))
+        return;
+    if (!node_is_end_port(node, number)) {
+        const struct pkey_claims *claims = facing_claims(subnet, port);
+
+        if (claims)
+            plan_switch_port(config, node, number, claims, out);
+    } else if (port->pkeys) {
+        plan_end_port(node, number, out);
+    }
+}
+
 void pkey_plan(const struct subnet *subnet, const struct config *config, const struct node *node,
                struct outbox *out)
 {
-    for_each_port (number, node) {
-        const struct port *port = &node->ports[number];
+    for_each_port (number, node)
+        plan_port(subnet, config, node, number, out);
+}
 
-        if (!node_port_present(node, number))
-            continue;
-        if (!node_is_end_port(node, number)) {
-            const struct pkey_claims *claims = facing_claims(subnet, port);
+bool pkey_is_installed(const struct subnet *subnet, const struct config *config,
+                       struct port_ref ref)
+{
+    struct outbox out = {0};
 
-            if (claims)
-                plan_switch_port(config, node, number, claims, out);
-        } else if (port->pkeys) {
-            plan_end_port(node, number, out);
-        }
-    }
+    plan_port(subnet, config, subnet_node(subnet, ref.node), ref.port, &out);
+    bool installed = out.writes.n == 0;
+
+    outbox_free(&out);
+    return installed;
 }
 
 unsigned pkey_enforcement(const struct subnet *subnet, const struct config *config,

@@ -73,6 +73,22 @@ static void choose_keys(const struct partition_rules *rules, uint16_t *keys, uin
     }
 }
 
+uint16_t pkey_free_key(const struct subnet *subnet)
+{
+    uint8_t *uses = xcalloc(IB_PKEY_BASE + 1, sizeof(*uses));
+    uint16_t best = 0;
+
+    uses[best] = KEY_TAKEN;
+    for_each_entry (entry, subnet->partitions)
+        uses[entry->key.low] = KEY_TAKEN;
+    mark_remembered_keys(subnet, uses);
+    for (uint16_t key = IB_PKEY_DEFAULT - 1; key > 0 && uses[best] != KEY_UNUSED; key--)
+        if (uses[key] < uses[best])
+            best = key;
+    free(uses);
+    return best;
+}
+
 static bool any_open(const uint16_t *keys, size_t n)
 {
     for (size_t i = 0; i < n; i++)

@@ -177,6 +177,26 @@ static void follow_notes(struct subnet *subnet, const struct drain_request *requ
     cow_release(notes);
 }
 
+/* A command's row goes once it is carried out, and every row goes with the node that it names. */
+static void follow_commands(struct subnet *subnet, const struct drain_request *request)
+{
+    const struct cow_map *rows = cow_retain(subnet->edits.hardware);
+
+    for_each_entry (entry, rows) {
+        const struct hardware_edit *edit = entry->object;
+        struct port_ref target = {subnet_find_node(subnet, edit->node_guid), edit->port};
+
+        if (edit->kind != EDIT_RETIRE || !subnet_port(subnet, target) || is_there(subnet, target))
+            continue;
+        cow_map_remove(&subnet->edits.hardware, entry->key);
+        retire(subnet, request, target);
+    }
+    for_each_entry (entry, rows)
+        if (!subnet_find_node(subnet, ((const struct hardware_edit *)entry->object)->node_guid))
+            cow_map_remove(&subnet->edits.hardware, entry->key);
+    cow_release(rows);
+}
+
 void retirement_apply(struct subnet *subnet, const struct drain_request *request,
                       const struct drain_target *targets, char objections[DRAIN_OBJECTIONS_SIZE])
 {
@@ -195,4 +215,5 @@ void retirement_apply(struct subnet *subnet, const struct drain_request *request
         else
             retire(subnet, request, targets[i].port);
     }
+    follow_commands(subnet, request);
 }

@@ -1,10 +1,89 @@
 #include "sqlsm/plan/policy.h"
 
 #include "sqlsm/base/log.h"
+#include "sqlsm/config/edited.h"
 
 static const char *text_of(const struct blob *blob)
 {
     return blob ? (const char *)blob->bytes : "";
+}
+
+const struct config *plan_config(const struct config *own, const struct subnet *subnet,
+                                 char **error)
+{
+    const struct config *files = config_with_policy(own, subnet->policy, error);
+    const struct config *config = files ? config_with_edits(files, &subnet->edits) : NULL;
+
+    cow_release(files);
+    return config;
+}
+
+void plan_take_policy(struct subnet *to, const struct subnet *from)
+{
+    edits_assign(&to->edits, &from->edits);
+    for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++) {
+        cow_replace(&to->policy[kind], cow_retain(from->policy[kind]));
+        cow_replace(&to->last_load[kind], cow_retain(from->last_load[kind]));
+    }
+    cow_replace(&to->notes, cow_retain(from->notes));
+}
+
+/* subnet->outdated_files holds one of these for each kind, big-endian, or 0 if it is not marked. */
+static uint64_t file_mark(const struct document *file)
+{
+    return file->text ? hash_bytes(0, file->text->bytes, file->text->size) | 1 : 2;
+}
+
+static uint64_t stored_mark(const struct subnet *subnet, unsigned kind)
+{
+    const struct blob *marks = subnet->outdated_files;
+    size_t at = kind * sizeof(uint64_t);
+
+    return marks && at + sizeof(uint64_t) <= marks->size
+               ? ib_get(marks->bytes + at, IB_FIELD(0, 64))
+               : 0;
+}
+
+void plan_mark_outdated_files(struct subnet *subnet, const struct config *own, unsigned overtaken,
+                              unsigned loaded)
+{
+    struct blob *marks = blob_new(NULL, DOCUMENT_KINDS * sizeof(uint64_t));
+    bool any = false;
+
+    for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++) {
+        uint64_t mark = overtaken >> kind & 1 ? file_mark(own->documents[kind])
+                        : loaded >> kind & 1  ? 0
+                                              : stored_mark(subnet, kind);
+
+        ib_put(marks->bytes + kind * sizeof(mark), IB_FIELD(0, 64), mark);
+        any |= mark != 0;
+    }
+    if (!blob_equal(subnet->outdated_files, any ? marks : NULL))
+        cow_replace(&subnet->outdated_files, any ? cow_retain(marks) : NULL);
+    cow_release(marks);
+}
+
+/* The SM may not have read its file for long when it marked it, so the file's age counts too. The
+ * options have none, as flags are among them. */
+static bool is_older(const struct document *file, const struct document *in_force, unsigned kind)
+{
+    return kind != DOCUMENT_OPTIONS && file->text && blob_equal(file->path, in_force->path) &&
+           file->modified_at_ms < in_force->modified_at_ms;
+}
+
+unsigned plan_outdated_files(const struct subnet *subnet, const struct config *own)
+{
+    unsigned kinds = 0;
+
+    for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++) {
+        const struct document *file = own->documents[kind], *in_force = subnet->policy[kind];
+        uint64_t mark = stored_mark(subnet, kind);
+
+        if (mark && in_force && !blob_equal(file->text, in_force->text) &&
+            (mark == file_mark(file) || is_older(file, in_force, kind)))
+            kinds |= 1u << kind;
+    }
+    return kinds;
 }
 
 bool plan_keeps_stored_policy(const struct subnet *stored, const struct config *own,

@@ -21,12 +21,44 @@ static void take_changed(void *context, size_t id, const void *old_node, const v
     }
 }
 
+struct edited {
+    const struct subnet *subnet;
+    bool *changed;
+};
+
+static void take_member(void *context, const struct cow_entry *old, const struct cow_entry *new)
+{
+    const struct edited *edited = context;
+    const struct member_edit *edit = (new ? new : old)->object;
+
+    edited->changed[subnet_find_port(edited->subnet, edit->guid).node] = true;
+}
+
+static void take_hardware(void *context, const struct cow_entry *old, const struct cow_entry *new)
+{
+    const struct edited *edited = context;
+    const struct hardware_edit *edit = (new ? new : old)->object;
+    struct port_ref ref = {subnet_find_node(edited->subnet, edit->node_guid), edit->port};
+    const struct port *port = subnet_port(edited->subnet, ref);
+
+    edited->changed[ref.node] = true;
+    if (port)
+        edited->changed[port->cable.peer.node] = true;
+}
+
 void plan_scope_find(struct plan_scope *scope, const struct subnet *subnet)
 {
     bool *changed = xcalloc(subnet->node_limit, sizeof(bool));
 
     cow_vec_diff(scope->converged ? scope->converged->nodes : NULL, subnet->nodes, take_changed,
                  changed);
+    if (scope->converged) {
+        const struct edits *old = &scope->converged->edits;
+        struct edited edited = {subnet, changed};
+
+        cow_map_diff(old->members, subnet->edits.members, take_member, &edited);
+        cow_map_diff(old->hardware, subnet->edits.hardware, take_hardware, &edited);
+    }
     for_each_entry (entry, scope->retried)
         changed[entry->key.low] = true;
     scope->nodes.n = 0;

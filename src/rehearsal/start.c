@@ -43,6 +43,8 @@ static void load_policy(const struct rehearsal *rehearsal, const struct config *
     struct hold_case what = {.occasion = takeover ? HOLD_TAKEOVER : HOLD_START,
                              .own = rehearsal->config,
                              .in_force = stored,
+                             .kept_kinds =
+                                 plan_outdated_files(rehearsal->discovered, rehearsal->config),
                              .sm_guids = {own_guid, rehearsal->partner_guid},
                              .drops_m_key = rehearsal->drops_m_key};
 
@@ -55,7 +57,7 @@ static void load_policy(const struct rehearsal *rehearsal, const struct config *
 bool start_play(const struct rehearsal *rehearsal, struct start *start, char **error)
 {
     const struct subnet *discovered = rehearsal->discovered;
-    const struct config *stored = config_with_policy(rehearsal->config, discovered->policy, error);
+    const struct config *stored = plan_config(rehearsal->config, discovered, error);
     struct plan_scope scope = {0};
 
     *start = (struct start){.after = subnet_fork(discovered)};
@@ -74,8 +76,7 @@ bool start_play(const struct rehearsal *rehearsal, struct start *start, char **e
 
     plan_rehearse(plan, 1 << STAGE_TAKE_OFFICE);
     load_policy(rehearsal, stored, start);
-    plan.config = start->config =
-        config_with_policy(rehearsal->config, start->after->policy, error);
+    plan.config = start->config = plan_config(rehearsal->config, start->after, error);
     if (start->config) {
         link_warn_of_unmet_options(start->after, start->config);
         pkey_check_guids(start->after, start->config);

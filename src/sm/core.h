@@ -1,6 +1,6 @@
 /* What the layers of the core share. Each part keeps the rest of its state behind a pointer.
  *   (1) The layers are, from the bottom: io, elect, serve, program, discover, round, watch, role,
- *       observe.
+ *       command, observe.
  *       One includes only those below it, and reports upward by result or callback.
  *   (2) Everything belongs to the owner thread, unless its comment names another.
  *   (3) Each field below has one writer, under whose name it stands.
@@ -79,6 +79,7 @@ struct sm {
     struct scrub *scrub;
     struct notes *notes;
     struct role *role;
+    struct commands *commands;
     struct observer *observer; /* If not NULL, it drives in place of the role. */
 };
 

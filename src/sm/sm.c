@@ -1,4 +1,5 @@
 /* The core's front door: hands each event to its part, and steps the parts in turn. */
+#include "command/command.h"
 #include "discover/discovery.h"
 #include "discover/retry.h"
 #include "elect/election.h"
@@ -60,6 +61,7 @@ static struct sm *new_core(const struct sm_env *env, const struct config *config
     sm->smps = smp_scheduler_new(sm);
     sm->paths = paths_new();
     sm->role = role_new();
+    sm->commands = commands_new();
     sm->sweep = sweep_new();
     sm->policy = policy_new();
     sm->journal = journal_new(serve_publish);
@@ -108,6 +110,7 @@ void sm_free(struct sm *sm)
 {
     if (!sm)
         return;
+    commands_free(sm->commands);
     observer_free(sm->observer);
     split_free(sm->split);
     serve_free(sm->serve);
@@ -202,6 +205,9 @@ void sm_db_writer_event(struct sm *sm, const struct db_writer_event *event)
         journal_committed(sm, event->result);
     else if (event->news == DB_WRITER_WITHDRAWALS)
         split_hear(sm, event->withdrawals);
+    else if (event->news == DB_WRITER_RECALLED)
+        commands_recalled(sm, event->recalled);
+    commands_committed(sm, event->receipts);
 }
 
 void sm_job_done(struct sm *sm, struct sm_job *job)
@@ -213,16 +219,30 @@ void sm_job_done(struct sm *sm, struct sm_job *job)
         round_job_done(sm);
 }
 
+static void take_own_config(struct sm *sm, const struct config *config)
+{
+    cow_replace(&sm->own_config, cow_retain(config));
+    set_windows(sm);
+    sm_tell_db_writer(
+        sm, (struct db_writer_request){.verb = DB_WRITER_CONFIGURE, .config = cow_retain(config)});
+}
+
+static void look_again(struct sm *sm)
+{
+    if (!sm->subnet)
+        return;
+    discovery_ask_all(sm, DISCOVERY_END_PORTS);
+    retry_soon(sm);
+    round_want_replan(sm);
+}
+
 void sm_reload(struct sm *sm, const struct config *config, const struct m_key_ring *keys,
                const char *error, int64_t uid)
 {
     wake(sm);
     if (config) {
-        cow_replace(&sm->own_config, cow_retain(config));
+        take_own_config(sm, config);
         smp_change_keys(sm, keys);
-        set_windows(sm);
-        sm_tell_db_writer(sm, (struct db_writer_request){.verb = DB_WRITER_CONFIGURE,
-                                                         .config = cow_retain(config)});
     } else if (sm->state != IB_SM_MASTER) {
         log_error("%s; the configuration stays as it is", error);
         return;
@@ -233,11 +253,45 @@ void sm_reload(struct sm *sm, const struct config *config, const struct m_key_ri
         return;
     }
     policy_reloaded(sm, error, uid);
-    if (sm->subnet) {
-        discovery_ask_all(sm, DISCOVERY_END_PORTS);
-        retry_soon(sm);
-        round_want_replan(sm);
+    look_again(sm);
+}
+
+static void take_own_file(struct sm *sm, const struct config *config, enum document_kind kind)
+{
+    const struct document *documents[DOCUMENT_KINDS] = {0};
+    char *error = NULL;
+
+    documents[kind] = config->documents[kind];
+    const struct config *own = config_with_policy(sm->own_config, documents, &error);
+
+    if (own) /* Otherwise the command is refused for the same reason. */
+        take_own_config(sm, own);
+    cow_release(own);
+    free(error);
+}
+
+void sm_files_reread(struct sm *sm, const struct config *config, const struct m_key_ring *keys,
+                     enum document_kind kind)
+{
+    if (sm->observer) {
+        sm_reload(sm, config, keys, NULL, -1);
+        return;
     }
+    wake(sm);
+    if (kind != DOCUMENT_KINDS) {
+        take_own_file(sm, config, kind);
+        return;
+    }
+    take_own_config(sm, config);
+    smp_change_keys(sm, keys);
+    policy_own_options_changed(sm);
+    look_again(sm);
+}
+
+void sm_command(struct sm *sm, const struct command *command, sm_command_done *done, void *context)
+{
+    wake(sm);
+    command_submit(sm, command, done, context);
 }
 
 void sm_stop(struct sm *sm)
@@ -295,7 +349,9 @@ int64_t sm_step(struct sm *sm)
     sm->step_again = false;
     wake(sm);
     int64_t due_us = sm->observer ? observer_step(sm) : step_manager(sm);
+    int64_t commands_us = commands_step(sm);
 
+    due_us = MIN(due_us, commands_us);
     return sm->step_again ? sm->now_us : MIN(due_us, sm->now_us + TICK_US);
 }
 
@@ -308,7 +364,7 @@ bool sm_settled(const struct sm *sm)
 {
     if (sm->observer)
         return observer_is_settled(sm);
-    return role_is_settled(sm) &&
+    return role_is_settled(sm) && commands_idle(sm) &&
            (!role_is_leading(sm) || (round_idle(sm) && journal_idle(sm) && serve_idle(sm) &&
                                      traps_idle(sm) && !congestion_progressing(sm)));
 }

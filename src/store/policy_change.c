@@ -25,6 +25,26 @@ static const struct subnet *versions_with(struct db *db, const char *column, int
     return rows;
 }
 
+static const struct cow_map *partitions_around(struct db *db, int64_t id)
+{
+    char *versions = xasprintf("(SELECT *, NULL AS until FROM main.edited_partition UNION ALL "
+                               "SELECT * FROM main.edited_partition_past) "
+                               "WHERE since <= %" PRId64 " AND ifnull(until >= %" PRId64 ", true)",
+                               id, id);
+    struct row *row = xcalloc(1, sizeof(*row));
+    const struct cow_map *rows = NULL;
+
+    for (row_select(row, db, versions, "since"); row_next(row);) {
+        struct partition_edit *edit = cow_new(sizeof(*edit), NULL);
+
+        sql_tables[SQL_EDITED_PARTITION].columns(row, edit);
+        cow_replace(&cow_map_put(&rows, (struct cow_key){0, edit->key})->object, edit);
+    }
+    free(row);
+    free(versions);
+    return rows;
+}
+
 const struct policy_change *load_policy_change(struct db *db, int64_t id)
 {
     struct policy_change *change = policy_change_new();
@@ -35,6 +55,7 @@ const struct policy_change *load_policy_change(struct db *db, int64_t id)
     if (change->cause) {
         change->before = versions_with(db, "until", id);
         change->after = versions_with(db, "since", id);
+        change->partitions = partitions_around(db, id);
         change->later_id = db_number(db, "later_policy_change", CELLS(cell_int(id)));
         change->later_cause = cause_of(db, change->later_id);
     }

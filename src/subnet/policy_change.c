@@ -7,6 +7,7 @@ static void children(const void *object, void (*visit)(const void *))
     visit(change->cause);
     visit(change->before);
     visit(change->after);
+    visit(change->partitions);
     visit(change->later_cause);
 }
 

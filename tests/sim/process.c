@@ -110,8 +110,7 @@ static void run_worker(void *context)
     }
 }
 
-/* The options, with their M_Key safely in the key file. */
-static const struct config *load(struct sim_sm *sm, char **error)
+const struct config *process_load_config(struct sim_sm *sm, char **error)
 {
     const struct config *config = sim_load_config(sm, error);
 
@@ -127,7 +126,7 @@ static const struct config *load(struct sim_sm *sm, char **error)
 static void reload(struct sim_sm *sm)
 {
     char *error = NULL;
-    const struct config *config = load(sm, &error);
+    const struct config *config = process_load_config(sm, &error);
 
     sm_reload(sm->core, config, &sm->keys, error, 0);
     cow_release(config);
@@ -227,7 +226,7 @@ void sim_start(struct sim_sm *sm)
     sim_remark(sm->sim, "start %s", sm->port->device->name);
     sm->sim->speaker = sm;
     const struct config *config =
-        key_file_read(sm->db_path, &sm->keys, &error) == 0 ? load(sm, &error) : NULL;
+        key_file_read(sm->db_path, &sm->keys, &error) == 0 ? process_load_config(sm, &error) : NULL;
     struct process *process = xcalloc(1, sizeof(*process));
 
     process->sm = sm;

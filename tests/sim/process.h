@@ -61,6 +61,8 @@ bool process_has_work(const struct process *process);
 
 /* process.c */
 void process_end(struct sim_sm *sm, enum disk_fault how); /* DISK_SOUND is a clean exit. */
+/* The options, with their M_Key safely in the key file. */
+const struct config *process_load_config(struct sim_sm *sm, char **error);
 int64_t process_now_us(void *process);
 int64_t process_now_at_ms(void *process);
 

@@ -55,6 +55,9 @@ struct config {
     const struct lft_dump *lft_dump;          /* NULL if there is none. */
     struct guid_list root_guids, io_guids, cn_guids, routing_order;
     struct guid_mentions guid_mentions[DOCUMENT_KINDS];
+    /* What config_with_edits has laid over the files, and what it started from; else NULL. */
+    struct edits edits;
+    const struct config *without_edits;
     const struct settings *settings; /* Private: the options as they were given. */
 };
 

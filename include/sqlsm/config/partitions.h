@@ -36,6 +36,15 @@ struct partition_listing {
     bool indx0;
 };
 
+/* A member that a command has added. It never lowers what the file gives. */
+struct partition_addition {
+    uint64_t guid;
+    uint32_t partition; /* An index into `partitions`. */
+    uint32_t index0_rank;
+    uint16_t key;
+    uint8_t membership;
+};
+
 struct partition_rules {
     struct cow cow;
     /* False if the file is missing, refused, or holds only comments and white space. The rules
@@ -46,6 +55,8 @@ struct partition_rules {
     const struct partition_rule *partitions; /* The default one, then in the file's order. */
     size_t n_listings;
     const struct partition_listing *listings; /* Sorted by GUID, then partition; no pair twice. */
+    size_t n_additions;
+    const struct partition_addition *additions; /* Sorted by GUID, then key. See edited.h. */
     size_t n_keywords;
     const struct partition_keywords *keywords; /* Private. */
 };
@@ -68,9 +79,13 @@ size_t partition_grants(const struct partition_rules *rules, struct partition_po
                         struct partition_grant *grants);
 enum membership partition_membership(const struct partition_rules *rules, size_t partition,
                                      struct partition_port port);
+/* The line of the file that decides that membership; 0 if none does. */
+unsigned partition_granting_line(const struct partition_rules *rules, size_t partition,
+                                 struct partition_port port);
 
 /* The index of the first listing of this GUID or a higher one; n_listings if there is none. */
 size_t partition_first_listing(const struct partition_rules *rules, uint64_t guid);
+size_t partition_first_addition(const struct partition_rules *rules, uint64_t guid); /* Likewise. */
 
 /* The group's MGID in a partition whose key, given or chosen, is `key`. */
 void partition_group_mgid(const struct partition_group *group, uint16_t key,

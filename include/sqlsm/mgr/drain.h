@@ -1,4 +1,4 @@
-/* Follows the drain file: marks what is drained, and forgets what is retired. */
+/* Follows the drain file and the commands: marks what is drained, and forgets what is retired. */
 #pragma once
 
 #include "sqlsm/config/config.h"
@@ -16,3 +16,10 @@ struct drain_request {
 
 /* Edits only what differs. After each load, it logs every line that is not followed. */
 void drain_apply(struct subnet *subnet, const struct drain_request *request);
+
+/* Port 0 stands for a whole switch in both. */
+const char *drain_why_not(const struct subnet *subnet,
+                          struct port_ref target); /* NULL if it can. */
+/* The line of the drain file that drains it, from either end; 0 if none does. */
+unsigned drain_line_for(const struct subnet *subnet, const struct config *config,
+                        struct port_ref target);

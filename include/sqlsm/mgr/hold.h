@@ -3,7 +3,9 @@
  * merely absent, what is live is held, or we do not start.
  *   (1) Judging edits, sends and logs nothing, so a dry run can report the verdict.
  *   (2) A port is live if an SM has armed it. Live values count only on a distrusted subnet:
- *       otherwise the stored policy says what is live. */
+ *       otherwise the stored policy says what is live.
+ *   (3) No file can confirm what commands have granted. So where the rows may be out of date, a
+ *       live port that differs in those keys keeps what it has. */
 #pragma once
 
 #include "sqlsm/config/config.h"
@@ -19,9 +21,10 @@ enum hold_occasion {
 struct hold_case {
     enum hold_occasion occasion;
     const struct config *own;      /* As read from this host's files. */
-    const struct config *in_force; /* `own` with the subnet's stored policy, if it has one. */
-    uint64_t sm_guids[2];          /* The ports that are SELF; 0 for none. */
-    bool drops_m_key;              /* `own` has no M_Key, and the ports were given one. */
+    const struct config *in_force; /* `own` with the subnet's stored policy and edits. */
+    unsigned kept_kinds;  /* A bit for each kind of file that is not due, as at a takeover. */
+    uint64_t sm_guids[2]; /* The ports that are SELF; 0 for none. */
+    bool drops_m_key;     /* `own` has no M_Key, and the ports were given one. */
 };
 
 struct hold_finding {
@@ -51,6 +54,8 @@ hold_judgement hold_judge_files;
 hold_judgement hold_judge;
 bool hold_refuses(const struct hold_verdict *verdict);
 void hold_verdict_free(struct hold_verdict *verdict);
+/* The first of the options that never fall back to their default in which two differ, or NULL. */
+const char *hold_changed_option(const struct config *a, const struct config *b);
 
 /* Carries out a verdict that does not refuse, but for its loads: notes what is held, fixes the keys
  * of `key_ports` as they are and those of `unconfirmed_ports` at what is confirmed, and ends the

@@ -15,6 +15,10 @@ void pkey_sync_partitions(struct subnet *subnet, const struct config *config);
  * Only for the live subnet, after pkey_sync_partitions with that configuration. */
 uint16_t pkey_of_rule(const struct subnet *subnet, size_t rule);
 
+/* For a new partition: one that no port remembers, if there is any. Files tend to use low keys, so
+ * it is the highest. 0 if all are in use. */
+uint16_t pkey_free_key(const struct subnet *subnet);
+
 /* Warns of listed GUIDs that are a node's and not a port's. Call it once for each policy;
  * pkey_decide does the same for a node that it has not met. */
 void pkey_check_guids(const struct subnet *subnet, const struct config *config);
@@ -37,6 +41,9 @@ void pkey_keep_installed(struct subnet *subnet, struct port_ref end_port);
  * face one. A port with no claims yet is left alone. */
 void pkey_plan(const struct subnet *subnet, const struct config *config, const struct node *node,
                struct outbox *out);
+/* Whether that would add nothing for this port. */
+bool pkey_is_installed(const struct subnet *subnet, const struct config *config,
+                       struct port_ref ref);
 
 /* The enforcement (enum part_enforce) that an external switch port should have, once its planned
  * table is installed. */

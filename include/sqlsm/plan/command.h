@@ -1,5 +1,5 @@
-/* What a command does to the policy, for the daemon and for a dry run alike. It is pure, and logs
- * nothing. Nothing else of the subnet changes: STAGE_DECIDE follows from the new policy. */
+/* What a command does to the policy, for the daemon and for a dry run alike. It is pure.
+ * Nothing else of the subnet changes: STAGE_DECIDE follows from the new policy. */
 #pragma once
 
 #include "sqlsm/base/command.h"
@@ -12,7 +12,8 @@ struct policy_change;
 struct command_case {
     const struct command *command;
     const struct config *config; /* In force: with the subnet's files and its edits. */
-    /* For COMMAND_REVERT: see store/policy_change.h. NULL if there is no such change. */
+    const struct config *own;    /* As read from the master's files; NULL in a dry run. */
+    /* For COMMAND_REVERT: see subnet/policy_change.h. NULL if there is no such change. */
     const struct policy_change *reverted;
     int64_t now_at_ms;
 };
@@ -23,3 +24,9 @@ struct command_case {
  * in *result and the subnet untouched. `handover` and `sweep` change nothing. */
 const struct config *plan_command(struct subnet *subnet, const struct command_case *what,
                                   struct command_result *result);
+
+/* Of a reload. A bit for each kind of file in it that is not `own`'s, but came from another host.
+ */
+unsigned plan_foreign_files(const struct command *command, const struct config *own);
+/* After a reload that was COMMAND_INVALID: records the files to blame as the last loads. */
+void plan_record_refused_files(struct subnet *subnet, const struct command_case *what);

@@ -5,6 +5,21 @@
 #include "sqlsm/mgr/hold.h"
 #include "sqlsm/plan/plan.h"
 
+/* `own`'s options and keys with the subnet's policy, files and edits. As config_with_policy. */
+const struct config *plan_config(const struct config *own, const struct subnet *subnet,
+                                 char **error);
+/* Copies all that plan_command may have changed. */
+void plan_take_policy(struct subnet *to, const struct subnet *from);
+
+/* A restart loads the host's files, but must not go back to one that the policy in force has
+ * overtaken: by a takeover, a revert, or a reload on the other host. So the master remembers its
+ * files of the kinds in `overtaken`, and forgets those in `loaded`. Each is a bit for each kind. */
+void plan_mark_outdated_files(struct subnet *subnet, const struct config *own, unsigned overtaken,
+                              unsigned loaded);
+/* The kinds that were marked, and whose file has not changed since, or is older than that in force.
+ */
+unsigned plan_outdated_files(const struct subnet *subnet, const struct config *own);
+
 /* Whether a start from these rows is a takeover from the partner, which keeps the stored policy. */
 bool plan_keeps_stored_policy(const struct subnet *stored, const struct config *own,
                               uint64_t own_guid);

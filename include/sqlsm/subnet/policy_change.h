@@ -10,6 +10,7 @@ struct policy_change {
     const struct blob *cause;
     /* In `policy` and `edits`, only what it replaced or removed, and only what it wrote. */
     const struct subnet *before, *after;
+    const struct cow_map *partitions; /* Every partition_edit of just before or just after it. */
     /* The last later change to any of that, or else to the same partitions; 0 if there is none. */
     int64_t later_id;
     const struct blob *later_cause;

@@ -22,12 +22,19 @@
 
 enum { MASTERS = 1 << IB_SM_MASTER, CANDIDATES = 1 << IB_SM_DISCOVERING | 1 << IB_SM_STANDBY };
 
+static void forget_handover_to_another(struct sm *sm)
+{
+    if (sm->subnet->handed_to != sm->env.port_guid)
+        sm->subnet->handed_to = 0;
+}
+
 static void become_master(struct sm *sm)
 {
     log_milestone("MASTER: this SM, on port 0x%016" PRIx64 ", manages the subnet",
                   sm->env.port_guid);
     sm_tell_db_writer(
         sm, (struct db_writer_request){.verb = DB_WRITER_LEAD, .master_guid = sm->env.port_guid});
+    forget_handover_to_another(sm);
     sm->role->next_poll_us = sm->now_us + REPOLL_US;
     sm->role->last_seen_master = sm->role->stranger = 0;
     role_enter(sm, ROLE_LEADING, IB_SM_MASTER);
@@ -56,6 +63,12 @@ static void yield(struct sm *sm, uint64_t successor)
     sm->role->yielding_since_us = sm->now_us;
     role_enter(sm, ROLE_YIELDING, IB_SM_MASTER);
     programmer_interrupt(sm->programmer);
+}
+
+static bool has_claim(const struct sm *sm, const struct contender *candidate)
+{
+    return election_outranks_us(sm, candidate) && !(candidate->guid == sm->pair.partner_guid &&
+                                                    sm->subnet->handed_to == sm->env.port_guid);
 }
 
 static bool can_take_over(const struct sm *sm, const struct contender *candidate)
@@ -111,11 +124,11 @@ static void judge_others(struct sm *sm)
     } else if (sm->role->state == ROLE_RIVALLED) {
         role_enter(sm, ROLE_LEADING, IB_SM_MASTER);
         discovery_after_merge(sm);
-    } else if (candidate && election_outranks_us(sm, candidate) && can_take_over(sm, candidate)) {
+    } else if (candidate && has_claim(sm, candidate) && can_take_over(sm, candidate)) {
         yield(sm, candidate->guid);
     } else {
-        if (candidate && (election_outranks_us(sm, candidate) ||
-                          election_highest(sm, 1 << IB_SM_DISCOVERING, true)))
+        if (candidate &&
+            (has_claim(sm, candidate) || election_highest(sm, 1 << IB_SM_DISCOVERING, true)))
             sm->role->next_poll_us = sm->now_us + REPOLL_US;
         record_sms(sm);
     }
@@ -266,6 +279,7 @@ static void step_yielding(struct sm *sm)
     }
     if (!successor || (successor->guid == sm->pair.partner_guid && !role->stop_by_us &&
                        successor->state != IB_SM_MASTER && !sm->pair.ready_for_handover)) {
+        forget_handover_to_another(sm);
         role_enter(sm, ROLE_LEADING, IB_SM_MASTER);
         return;
     }
@@ -281,6 +295,39 @@ static uint64_t partner_on_standby(const struct sm *sm)
     const struct contender *partner = election_find(sm, sm->pair.partner_guid);
 
     return partner && sm->pair.connected && !partner->key_differs ? partner->guid : 0;
+}
+
+const char *role_prepare_handover(struct sm *sm)
+{
+    const struct options *options = &sm->own_config->options;
+    const struct contender *partner = election_find(sm, partner_on_standby(sm));
+
+    if (!options->ha_listen && !options->ha_peer)
+        return "this SM has no partner to hand over to: see ha_peer";
+    if (!sm->pair.connected)
+        return "the standby is not connected";
+    if (!partner || !partner->answered || partner->state != IB_SM_STANDBY)
+        return "the partner does not answer on the fabric as a standby with our sm_key";
+    if (!sm->pair.ready_for_handover)
+        return "the standby is not in step yet; see `smq status`";
+    sm->subnet->handed_to = election_outranks_us(sm, partner) ? 0 : partner->guid;
+    return NULL;
+}
+
+void role_hand_over(struct sm *sm)
+{
+    yield(sm, sm->pair.partner_guid);
+}
+
+bool role_is_leaving(const struct sm *sm)
+{
+    return sm->role->stop_by_us || role_is_yielding(sm->role) ||
+           sm->role->state == ROLE_HANDING_OVER;
+}
+
+bool role_follows_a_master(const struct sm *sm)
+{
+    return sm->role->state == ROLE_STANDBY && sm->role->highest_seen == IB_SM_MASTER;
 }
 
 /* The commits that were lost may have been the only record of a Set, or of a cleared

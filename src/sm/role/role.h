@@ -25,3 +25,12 @@ int64_t role_step_round(struct sm *sm);
 bool role_is_settled(const struct sm *sm);
 bool role_is_leading(const struct sm *sm);  /* Master, elected, and not about to hand over. */
 bool role_awaits_rows(const struct sm *sm); /* The next that are loaded will be used. */
+
+/* A handover by command. Whatever its rank, the partner then keeps the subnet for as long as it
+ * can. Preparing edits the subnet to say so, or returns why there can be none. Commit before the
+ * second.
+ */
+const char *role_prepare_handover(struct sm *sm);
+void role_hand_over(struct sm *sm);
+bool role_is_leaving(const struct sm *sm);       /* Handing over or stopping. */
+bool role_follows_a_master(const struct sm *sm); /* Standby, to one that has answered as master. */

@@ -6,6 +6,8 @@
 #include "../serve/split.h"
 #include "parts.h"
 #include "policy.h"
+#include "sqlsm/base/text.h"
+#include "sqlsm/config/edited.h"
 #include "sqlsm/mgr/lid.h"
 
 /* The rows may have caught up with the last such top, so each spell of failure has another. */
@@ -85,6 +87,49 @@ static void make_promises(struct sm *sm)
     cow_release(before);
     round_keep_lids(sm);
     split_follow_partner(sm);
+}
+
+struct telling {
+    struct sm *sm;
+    char *causes;
+    size_t size;
+};
+
+static void tell_cause(void *context, const char *text)
+{
+    const struct telling *telling = context;
+
+    text_append(telling->causes, telling->size, "; %s", text);
+}
+
+static void tell_of_registrations(void *context, struct port_ref end_port)
+{
+    registrations_ended(((const struct telling *)context)->sm, end_port);
+}
+
+void round_take_policy(struct sm *sm, const struct subnet *before, const struct config *config,
+                       char *causes, size_t causes_size) /* NOLINT: `telling` writes to it. */
+{
+    const struct config *old = cow_retain(sm->config);
+    bool new_files = config_files(config) != config_files(old);
+    struct plan_scope scope = {.converged = new_files ? NULL : cow_retain(before)};
+    struct telling telling = {sm, causes, causes_size};
+
+    policy_put_in_force(sm, config);
+    struct plan plan = round_plan(sm);
+
+    plan.scope = &scope;
+    plan.config_before = new_files ? old : config;
+    /* An edit has said what it does. What a file's new lines do shows only now. */
+    plan.observer = (struct plan_observer){&telling, new_files ? tell_cause : NULL,
+                                           tell_of_registrations, NULL};
+    plan_stage(&plan, STAGE_DECIDE, NULL);
+    if (new_files) {
+        link_warn_of_unmet_options(sm->subnet, config);
+        round_want_replan(sm);
+    }
+    plan_scope_free(&scope);
+    cow_release(old);
 }
 
 void round_decide(struct sm *sm)

@@ -68,6 +68,7 @@ struct round {
         bool round, replan, announcement, new_lids;
     } wanted;
     int64_t start_at_us, undamp_at_ms;
+    uint32_t last_concluded;
 
     /* An attempt runs from a discovery to the end of the stages, or until it is cut short. */
     int64_t attempt_started_us, next_commit_us;

@@ -4,7 +4,7 @@
 #include "../program/congestion.h"
 #include "parts.h"
 #include "sqlsm/base/log.h"
-#include "sqlsm/config/partitions.h"
+#include "sqlsm/config/edited.h"
 #include "sqlsm/config/written.h"
 #include "sqlsm/mgr/pkey.h"
 #include "sqlsm/mgr/unknown_guids.h"
@@ -16,6 +16,8 @@
 struct policy {
     bool files_waiting;          /* sm->own_config has yet to be put in force. */
     enum hold_occasion occasion; /* HOLD_RELOAD once this term's first round has decided. */
+    unsigned kept_kinds;         /* Of those files, the ones that this start passes over. */
+    bool own_options_waiting;
     bool signalled;
     int64_t signalled_by_uid;
     char *options_error;
@@ -44,6 +46,13 @@ void policy_reloaded(struct sm *sm, const char *error, int64_t uid)
     policy->files_waiting |= !error;
     policy->signalled = sm->state == IB_SM_MASTER;
     policy->signalled_by_uid = uid;
+    if (!error)
+        policy->kept_kinds = 0;
+}
+
+void policy_own_options_changed(struct sm *sm)
+{
+    sm->policy->own_options_waiting = true;
 }
 
 static const char *text_of(const struct blob *blob)
@@ -51,16 +60,23 @@ static const char *text_of(const struct blob *blob)
     return blob ? (const char *)blob->bytes : "";
 }
 
-static bool use(struct sm *sm, const struct document *const documents[DOCUMENT_KINDS])
+static const struct config *stored_config(const struct sm *sm)
 {
     char *error = NULL;
-    const struct config *config = config_with_policy(sm->own_config, documents, &error);
+    const struct config *config = plan_config(sm->own_config, sm->subnet, &error);
+
+    if (!config)
+        log_error("the stored policy cannot be used: %s", error);
+    free(error);
+    return config;
+}
+
+static bool use_stored_policy(struct sm *sm)
+{
+    const struct config *config = stored_config(sm);
 
     if (config)
         cow_replace(&sm->config, config);
-    else
-        log_error("the stored policy cannot be used: %s", error);
-    free(error);
     return config != NULL;
 }
 
@@ -92,6 +108,7 @@ static struct hold_case present_case(const struct sm *sm)
     return (struct hold_case){.occasion = overtaken ? HOLD_START : policy->occasion,
                               .own = sm->own_config,
                               .in_force = sm->config,
+                              .kept_kinds = policy->kept_kinds,
                               .sm_guids = {sm->env.port_guid, sm->pair.partner_guid},
                               .drops_m_key = sm->keys.changing && !sm->own_config->options.m_key};
 }
@@ -126,15 +143,19 @@ bool policy_resume(struct sm *sm, bool old_copy)
 {
     struct policy *policy = sm->policy;
 
-    if (!sm->subnet->policy[DOCUMENT_OPTIONS] || old_copy)
+    if (!sm->subnet->policy[DOCUMENT_OPTIONS] || old_copy) {
         policy->files_waiting = true;
-    else if (plan_keeps_stored_policy(sm->subnet, sm->own_config, sm->env.port_guid))
+    } else if (plan_keeps_stored_policy(sm->subnet, sm->own_config, sm->env.port_guid)) {
         policy->files_waiting = policy->signalled;
+        plan_mark_outdated_files(sm->subnet, sm->own_config, ~0u, 0);
+    }
+    policy->kept_kinds = policy->files_waiting && !policy->signalled
+                             ? plan_outdated_files(sm->subnet, sm->own_config)
+                             : 0;
     policy->occasion = old_copy ? HOLD_RESTORE : policy->files_waiting ? HOLD_START : HOLD_TAKEOVER;
     warn_of_missing_partitions(sm);
     /* The files are judged now, as the first commit makes an old copy look like any other. */
-    return has_something_to_run_on(sm) && use(sm, sm->subnet->policy) &&
-           may_start(sm, hold_judge_files);
+    return has_something_to_run_on(sm) && use_stored_policy(sm) && may_start(sm, hold_judge_files);
 }
 
 bool policy_is_applied(const struct sm *sm)
@@ -190,6 +211,15 @@ static void log_verdict(const struct hold_verdict *verdict)
                   verdict->unconfirmed_ports.n);
 }
 
+static void warn_of_outdated_files(const struct sm *sm)
+{
+    for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++)
+        if (sm->policy->kept_kinds >> kind & 1)
+            log_warn("the %s policy in force is later than this host's, and stays; `smctl pull` "
+                     "brings the file up to date, and a reload puts it in force as it is",
+                     document_kind_name(kind));
+}
+
 /* Returns whether anything was loaded. */
 static bool record_loads(struct sm *sm)
 {
@@ -198,38 +228,53 @@ static bool record_loads(struct sm *sm)
     struct plan_observer observer = round_plan(sm).observer;
 
     log_verdict(&verdict);
+    warn_of_outdated_files(sm);
+    if (what.occasion != HOLD_TAKEOVER)
+        plan_mark_outdated_files(sm->subnet, sm->own_config, 0, ~what.kept_kinds);
     bool loaded = plan_follow_verdict(sm->subnet, &what, &verdict, sm->now_at_ms, &observer);
 
     hold_verdict_free(&verdict);
     return loaded;
 }
 
-static void put_loads_in_force(struct sm *sm)
+void policy_put_in_force(struct sm *sm, const struct config *config)
 {
-    const struct config *old = cow_retain(sm->config);
+    const struct config *old = sm->config;
 
-    use(sm, sm->subnet->policy);
-    pkey_check_guids(sm->subnet, sm->config);
-    unknown_guids_warn(sm->subnet, sm->config, sm->suggested_lids);
-    if (congestion_options_differ(&old->options, &sm->config->options))
+    sm->config = cow_retain(config);
+    if (config_files(config) != config_files(old)) {
+        pkey_check_guids(sm->subnet, config);
+        unknown_guids_warn(sm->subnet, config, sm->suggested_lids);
+    }
+    if (congestion_options_differ(&old->options, &config->options))
         congestion_options_changed(sm);
     cow_release(old);
+}
+
+bool policy_is_waiting(const struct sm *sm)
+{
+    const struct policy *policy = sm->policy;
+
+    return policy->files_waiting || policy->options_error || policy->own_options_waiting;
 }
 
 bool policy_apply(struct sm *sm)
 {
     struct policy *policy = sm->policy;
-    bool waiting = policy->files_waiting || policy->options_error;
+    bool waiting = policy_is_waiting(sm);
 
     if (policy->signalled)
         journal_add_cause(sm, "SIGHUP from uid %" PRId64, policy->signalled_by_uid);
-    if ((policy->files_waiting || policy->occasion != HOLD_RELOAD) && record_loads(sm)) {
-        put_loads_in_force(sm);
-        waiting = true;
-    }
+    bool loaded = (policy->files_waiting || policy->occasion != HOLD_RELOAD) && record_loads(sm);
+    const struct config *config = loaded || policy->own_options_waiting ? stored_config(sm) : NULL;
+
+    if (config)
+        policy_put_in_force(sm, config);
+    cow_release(config);
     policy->occasion = HOLD_RELOAD;
     if (policy->options_error)
         record_refused_options(sm);
-    policy->files_waiting = policy->signalled = false;
-    return waiting;
+    policy->files_waiting = policy->own_options_waiting = policy->signalled = false;
+    policy->kept_kinds = 0;
+    return waiting || loaded;
 }

@@ -104,6 +104,22 @@ bool round_idle(const struct sm *sm)
     return sm->round->state == ROUND_IDLE && !has_news(sm) && !serve_wants_tables(sm);
 }
 
+bool round_is_between(const struct sm *sm)
+{
+    return sm->round->state == ROUND_IDLE;
+}
+
+uint32_t round_last_concluded(const struct sm *sm)
+{
+    return sm->round->last_concluded;
+}
+
+bool round_may_take_policy(const struct sm *sm)
+{
+    return round_is_between(sm) && round_accepts_promises(sm) && !policy_is_waiting(sm) &&
+           !sm->subnet->distrusted && !sm->round->disk.delays_decisions && !journal_failing(sm);
+}
+
 static void committed(struct sm *sm, bool durable)
 {
     sm->round->commit = durable ? COMMIT_DONE : COMMIT_FAILED;
@@ -364,6 +380,7 @@ static enum round_news conclude(struct sm *sm)
     round_drop_routing(round);
     cow_replace(&round->scope.converged, sm->unrouted ? NULL : subnet_snapshot(sm->subnet));
     round->wanted.announcement = false;
+    round->last_concluded = sm->round_number;
     if (!round->disk.sentinels_off && !journal_failing(sm))
         round->disk.n_removals = 0;
     serve_subnet_up(sm);

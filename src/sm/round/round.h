@@ -45,5 +45,15 @@ void round_job_done(struct sm *sm);
 bool round_accepts_promises(const struct sm *sm);
 /* No discovery is under way or asked for, and no Set is, except perhaps for a host's tables. */
 bool round_quiet(const struct sm *sm);
-bool round_idle(const struct sm *sm); /* Not even those. */
+bool round_idle(const struct sm *sm);       /* Not even those. */
+bool round_is_between(const struct sm *sm); /* None is under way, though one may be asked for. */
+uint32_t round_last_concluded(const struct sm *sm); /* Its sm->round_number. */
+
+/* Whether a command may change the policy now: between rounds, on rows that are trusted. */
+bool round_may_take_policy(const struct sm *sm);
+/* The live subnet has been given a new policy since `before`. Puts `config` in force, and decides
+ * what follows, for the next round to send. Adds what the decisions give as causes to `causes`. */
+void round_take_policy(struct sm *sm, const struct subnet *before, const struct config *config,
+                       char *causes, size_t causes_size);
+
 struct link_goal round_link_goal(struct sm *sm);
