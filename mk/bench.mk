@@ -1,5 +1,6 @@
 # make bench           installs what is missing, then runs all of these; RADIX=36 sizes the fat tree
 # make bench-ibsim     sqlsmd and OpenSM on ibsim, then sqlsm-perfd; MANAGERS=sqlsmd leaves OpenSM out
+# make bench-takeover  the master of a pair killed, and stopped: sqlsmd and OpenSM; it has MANAGERS too
 # make bench-observe   sqlsmd --observe against ibnetdiscover and dump_fts, on ibsim
 # make bench-parts     the router, the SA, the store, smq, counters and the scheduler, each in process
 
@@ -9,17 +10,21 @@ BENCH := $(BUILD)/tests/bench
 BENCH_TOOLS := all $(addprefix $(BENCH)/,meter.so replay ask_paths)
 BENCH_PARTS := $(patsubst %,$(BENCH)/%_bench,route quality sa store smq counters wire)
 
-.PHONY: bench bench-ibsim bench-observe bench-parts
+.PHONY: bench bench-ibsim bench-takeover bench-observe bench-parts
 bench:
 	@scripts/install-packages.sh $(BUILD_PACKAGES) $(IBSIM_PACKAGES) libcmocka-dev opensm
 	@$(MAKE) -s -j$(JOBS) $(BENCH_TOOLS) $(BENCH_PARTS)
 	@$(MAKE) -s bench-ibsim
+	@$(MAKE) -s bench-takeover
 	@$(MAKE) -s bench-observe
 	@$(MAKE) -s bench-parts
 
 bench-ibsim: $(BENCH_TOOLS)
 	SQLSM_BUILD=$(BUILD) tests/bench/compare.sh '$(RADIX)' $(MANAGERS)
 	printf '\nCounters\n' && SQLSM_BUILD=$(BUILD) tests/bench/sweep.sh '$(RADIX)'
+
+bench-takeover: $(BENCH_TOOLS) $(BUILD)/tests/ibsim/member
+	SQLSM_BUILD=$(BUILD) tests/bench/takeover.sh '$(RADIX)' $(MANAGERS)
 
 bench-observe: all $(BENCH)/meter.so
 	SQLSM_BUILD=$(BUILD) tests/bench/observe.sh '$(RADIX)'

@@ -1,7 +1,7 @@
 /* An SA client that asks, as a host does, the SM that its own port names.
  * usage: ask_paths rate QUERIES TOP_LID   PathRecords a second, between random LIDs
- *        ask_paths successor              prints "ready"; then, once another SM has taken the port
- *                                         and answered, the Unix time in microseconds */
+ *        ask_paths first [LID]            the Unix time in microseconds of the first path that it
+ *                                         gets, from the SA at LID if that is given */
 #include "sqlsm/base/ib.h"
 
 #include <err.h>
@@ -15,7 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { WINDOW = 8, TIMEOUT_MS = 10000, RETRY_MS = 20, POLL_US = 5000, BY_DLID_AND_SLID = 0x30 };
+enum { WINDOW = 8, TIMEOUT_MS = 10000, RETRY_MS = 10, BY_DLID_AND_SLID = 0x30 };
 #define DLID IB_FIELD(320, 16)
 #define SLID IB_FIELD(336, 16)
 
@@ -110,13 +110,12 @@ static void print_rate(struct client *client, long n, long top_lid)
     printf("%.0f\n", 1e6 * (double)n / (double)(now_at_us() - start_us));
 }
 
-static void await_successor(struct client *client)
+static void await_first_path(struct client *client, unsigned sm_lid)
 {
-    puts("ready");
-    fflush(stdout);
-    for (unsigned old = client->sm_lid; client->sm_lid == old; read_own_port(client))
-        usleep(POLL_US);
-    for (;; usleep(POLL_US)) {
+    for (;; usleep(RETRY_MS * 1000)) {
+        read_own_port(client);
+        if (sm_lid)
+            client->sm_lid = sm_lid;
         ask(client, client->lid, client->sm_lid);
         if (receive(client, client->sa_agent, RETRY_MS) && holds_path(client))
             break;
@@ -137,10 +136,10 @@ int main(int argc, char **argv)
     read_own_port(&client);
     if (argc == 4 && strcmp(argv[1], "rate") == 0 && atol(argv[3]) > 0)
         print_rate(&client, atol(argv[2]), atol(argv[3]));
-    else if (argc == 2 && strcmp(argv[1], "successor") == 0)
-        await_successor(&client);
+    else if (argc >= 2 && argc <= 3 && strcmp(argv[1], "first") == 0)
+        await_first_path(&client, argc == 3 ? (unsigned)atol(argv[2]) : 0);
     else
-        errx(2, "usage: ask_paths rate QUERIES TOP_LID | successor");
+        errx(2, "usage: ask_paths rate QUERIES TOP_LID | first [LID]");
     umad_free(client.umad);
     return umad_close_port(client.port);
 }

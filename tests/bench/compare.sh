@@ -1,45 +1,10 @@
 #!/bin/bash
 # usage: compare.sh RADIX [sqlsmd] [opensm]
 # Puts each subnet manager through the same day on a three-level fat tree, and prints what it cost.
-radix=${1:-}
-if ! [[ $radix =~ ^[1-9][0-9]?$ ]] || ((radix < 4 || radix > 56 || radix % 2)); then
-    echo "RADIX must be an even number from 4 to 56, not '$radix'" >&2
-    exit 2
-fi
-for manager in "${@:2}"; do
-    if [[ $manager != sqlsmd && $manager != opensm ]]; then
-        echo "MANAGERS may hold sqlsmd and opensm, not '$manager'" >&2
-        exit 2
-    fi
-done
-PATIENCE=${PATIENCE:-1800}
-source scripts/ibsim.sh
+source tests/bench/tree.sh
 
-hosts=$((radix ** 3 / 4)) switches=$((radix ** 2 * 5 / 4))
-master=host1 standby=host$((hosts / 2)) client=host$hosts
-tools=$build/tests/bench
-daemon_preload=$tools/meter.so
-simulator_flags=(-N $((hosts + switches + 1)) -S $((switches + 1))
-    -P $((2 * hosts + (radix + 3) * switches + 1)))
+master=host1
 scrub_delay=62 idle_seconds=20
-declare -A figures=()
-
-now_us() {
-    echo "${EPOCHREALTIME/./}"
-}
-
-# note FIGURE VALUE
-note() {
-    figures[$manager $1]=$2
-}
-
-step() {
-    echo "$manager: $*" >&2
-}
-
-read_meter() {
-    read -r smps sets last_set_us < <(od -An -td8 -w24 "$1/meter")
-}
 
 # field FILE NAME: from the master's directory in /proc.
 field() {
@@ -52,28 +17,6 @@ cpu_us() {
 
 user_cpu_us() {
     awk -v hz="$(getconf CLK_TCK)" '{ printf "%.0f", $14 * 1e6 / hz }' "/proc/$1/stat"
-}
-
-# start NODE PRIORITY
-start() {
-    if [ "$manager" = sqlsmd ]; then
-        start_daemon "$1" -p "$2"
-    else
-        OSM_CACHE_DIR=$work/$1 OSM_TMP_DIR=$work/$1 launch "$1" opensm -R ftree -p "$2" \
-            -F /dev/null -f log -d2
-    fi
-}
-
-# await_line NODE TEXT [TIMES]: without polling, which would take time from what is being timed.
-await_line() {
-    local found
-    found=$(timeout "$patience" grep -c -m "${3:-1}" "$2" \
-        < <(exec tail -n +1 -f --pid "${daemons[$1]}" "$1/log" 2>/dev/null 3>&-)) || true
-    [ "$found" = "${3:-1}" ] || fail "$manager on $1 never logged $2"
-}
-
-new_fabric() {
-    start_fabric < <(fat_tree 3 "$radix")
 }
 
 # time_start FIGURE
@@ -147,39 +90,6 @@ measure_idle() {
     note idle_smps $(((smps - smps_before) / idle_seconds))
 }
 
-start_standby() {
-    if [ "$manager" = opensm ]; then
-        start "$standby" 1
-        await_line "$standby" 'Entering STANDBY'
-    else
-        kill_daemon "$master"
-        pair "$master" "$standby"
-        start "$master" 5
-        await_line "$master" 'SUBNET UP'
-        start "$standby" 1
-        eventually is_in_step "$standby"
-        eventually is_in_step "$master"
-    fi
-    sleep 3
-}
-
-measure_takeover() {
-    local began answered
-    step takeover
-    start_standby
-    exec 4< <(on "$client" "$tools/ask_paths" successor)
-    read -r -u 4 || fail "the SA client did not start"
-    began=$(now_us)
-    end_process "${daemons[$master]}"
-    unset "daemons[$master]"
-    await_line "$standby" 'SUBNET UP'
-    note takeover_up $(($(now_us) - began))
-    read -r -u 4 answered || fail "the standby never answered"
-    note takeover $((answered - began))
-    read_meter "$standby"
-    note takeover_sets "$sets"
-}
-
 # The SMPs of a cold start, sent again to a new fabric by a program that does nothing else.
 measure_simulator() {
     local began cold=${figures[$manager cold]} took
@@ -229,9 +139,6 @@ report() {
     row 'Restart to SUBNET UP, s' restart 1e6 2
     row '  SMPs' restart_smps 1 0
     row '  Sets' restart_sets 1 0
-    row 'Takeover to first SA answer, s' takeover 1e6 2
-    row '  to SUBNET UP, s' takeover_up 1e6 2
-    row '  Sets' takeover_sets 1 0
     row 'Idle, % of a core' idle_cpu 1e4 2
     row '  SMPs a second' idle_smps 1 0
     row '  bytes written to disk' idle_written 1 0
@@ -244,7 +151,6 @@ for manager in "${@:2}"; do
     measure_changes
     measure_restart
     measure_idle
-    measure_takeover
     [ "$manager" = opensm ] || measure_simulator
 done
 report

@@ -1,4 +1,4 @@
-/* A preload that counts any subnet manager's SMPs, in the mapped file `meter`: three native 64-bit
+/* A preload that counts any subnet manager's SMPs, in the mapped file `meter`: five native 64-bit
  * numbers. If the file `trace` exists, the SMPs themselves go there too, for replay.c; and so do
  * requests for counters. Each MAD follows its LID, as a native 16-bit number. */
 #include <dlfcn.h>
@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 static struct {
-    _Atomic int64_t smps, sets, last_set_at_us;
+    _Atomic int64_t smps, sets, last_set_at_us, port_info_sets, route_block_sets;
 } * meter;
 
 static FILE *trace;
@@ -33,6 +33,7 @@ __attribute__((constructor)) static void open_meter(void)
 
 static void count(const struct umad_smp *smp)
 {
+    uint16_t attribute = be16toh(smp->attr_id);
     struct timespec now;
 
     meter->smps++;
@@ -40,6 +41,9 @@ static void count(const struct umad_smp *smp)
         return;
     clock_gettime(CLOCK_REALTIME, &now);
     meter->sets++;
+    meter->port_info_sets += attribute == UMAD_SM_ATTR_PORT_INFO;
+    meter->route_block_sets +=
+        attribute == UMAD_SM_ATTR_LINEAR_FT || attribute == UMAD_SM_ATTR_MCAST_FT;
     meter->last_set_at_us = now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
