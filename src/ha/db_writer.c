@@ -66,7 +66,6 @@ void db_writer_close(struct db_writer *writer)
         cow_release(answer->receipts);
     array_free(&writer->answers);
     standing_free(&writer->standing);
-    cow_release(writer->loaded_early);
     cow_release(writer->config);
     free((char *)writer->env.db_file);
     free(writer);
@@ -94,7 +93,7 @@ static struct pair_state pair_state(struct db_writer *writer)
     };
 }
 
-static void report(struct db_writer *writer, struct db_writer_event event)
+void db_writer_report(struct db_writer *writer, struct db_writer_event event)
 {
     event.pair = writer->reported = pair_state(writer);
     writer->env.report(writer->env.context, &event);
@@ -109,7 +108,7 @@ static void report_pair(struct db_writer *writer)
         now.ready_for_handover != before.ready_for_handover || now.fenced != before.fenced ||
         now.partner_leads != before.partner_leads || now.divergences != before.divergences ||
         now.level != before.level || now.holds_up_commit != before.holds_up_commit)
-        report(writer, (struct db_writer_event){.news = DB_WRITER_PAIR_CHANGED});
+        db_writer_report(writer, (struct db_writer_event){.news = DB_WRITER_PAIR_CHANGED});
 }
 
 /* In order. Once we have stopped leading, one that would have to wait fails instead. */
@@ -126,9 +125,9 @@ static void answer_commits(struct db_writer *writer)
         if (answer.result == 0)
             writer->answered = answer.sequence;
         memmove(first, first + 1, --writer->answers.n * sizeof(*first));
-        report(writer, (struct db_writer_event){.news = DB_WRITER_COMMITTED,
-                                                .result = answer.result,
-                                                .receipts = answer.receipts});
+        db_writer_report(writer, (struct db_writer_event){.news = DB_WRITER_COMMITTED,
+                                                          .result = answer.result,
+                                                          .receipts = answer.receipts});
     }
 }
 
@@ -191,16 +190,17 @@ void db_writer_disconnected(struct db_writer *writer)
 {
     if (writer->greeted)
         log_warn("lost the replication connection to 0x%016" PRIx64, writer->partner.guid);
-    writer->expects_load = writer->role == ROLE_FOLLOWING && intake_in_step(writer);
+    bool may_take_over = intake_in_step(writer);
+
     part(writer);
+    if (may_take_over) /* While the owner makes sure that the master is dead. */
+        mirroring_want(writer);
     writer->connected = false;
 }
 
 void db_writer_connected(struct db_writer *writer)
 {
     part(writer);
-    writer->expects_load = false;
-    cow_replace(&writer->loaded_early, NULL);
     writer->connected = true;
     writer->heard_us = db_writer_now(writer);
     writer->announced = (struct heartbeat){0};
@@ -244,8 +244,9 @@ void db_writer_receive(struct db_writer *writer, const void *wire, size_t size)
     else if (frame.kind == FRAME_HEARTBEAT)
         hear(writer, &frame.heartbeat);
     else if (frame.kind == FRAME_WITHDRAWALS)
-        report(writer, (struct db_writer_event){.news = DB_WRITER_WITHDRAWALS,
-                                                .withdrawals = blob_new(frame.bytes, frame.size)});
+        db_writer_report(
+            writer, (struct db_writer_event){.news = DB_WRITER_WITHDRAWALS,
+                                             .withdrawals = blob_new(frame.bytes, frame.size)});
     else if (frame.kind)
         intake_take(writer, &frame);
     writer->heard_us = db_writer_now(writer);
@@ -306,26 +307,18 @@ static bool waits_for_better_copy(struct db_writer *writer)
            !db_writer_due(writer, writer->intake.progress_us + STALLED_FETCH_US);
 }
 
-/* If this fails, so will the load that counts, which says why. */
-static void load_early(struct db_writer *writer)
-{
-    if (writer->expects_load && store_load(writer->store, &writer->loaded_early) != 0)
-        writer->loaded_early = NULL;
-    writer->expects_load = false;
-}
-
 static void load(struct db_writer *writer)
 {
-    struct db_writer_event event = {.news = DB_WRITER_LOADED, .subnet = writer->loaded_early};
+    struct db_writer_event event = {.news = DB_WRITER_LOADED};
+    bool followed = writer->role == ROLE_FOLLOWING;
 
-    writer->loaded_early = NULL;
-    writer->expects_load = false;
     if (writer->role == ROLE_LEADING)
         take_role(writer, ROLE_IDLE, 0);
     if (writer->fetching)
         intake_end(writer);
     writer->fetching = false;
-    if (event.subnet || (event.result = store_load(writer->store, &event.subnet)) == 0) {
+    event.result = (followed ? store_load_from_mirror : store_load)(writer->store, &event.subnet);
+    if (event.result == 0) {
         standing_see_policy(writer, event.subnet);
     } else {
         log_error("cannot read %s: %s", writer->env.db_file, store_error(writer->store));
@@ -335,7 +328,7 @@ static void load(struct db_writer *writer)
     /* Nobody can vouch that a fetched copy holds the last master's last commit. */
     event.old_copy = store_is_old_copy(writer->store) || writer->fetched;
     event.fetched = !store_is_old_copy(writer->store) && writer->fetched;
-    report(writer, event);
+    db_writer_report(writer, event);
     take_role(writer, ROLE_IDLE, 0);
 }
 
@@ -416,9 +409,9 @@ static void carry_out(struct db_writer *writer, const struct db_writer_request *
         pass_on(writer, request->withdrawals);
         break;
     case DB_WRITER_RECALL:
-        report(writer, (struct db_writer_event){
-                           .news = DB_WRITER_RECALLED,
-                           .recalled = store_policy_change(writer->store, request->change)});
+        db_writer_report(writer, (struct db_writer_event){.news = DB_WRITER_RECALLED,
+                                                          .recalled = store_policy_change(
+                                                              writer->store, request->change)});
         break;
     case DB_WRITER_CONFIGURE:
         cow_replace(&writer->config, cow_retain(request->config));
@@ -487,7 +480,7 @@ int64_t db_writer_step(struct db_writer *writer)
     if (writer->connected)
         announce(writer);
     standing_step(writer);
-    load_early(writer);
+    mirroring_step(writer);
     tidy(writer);
     return MIN(writer->wake_us, feed_deadline_us(writer));
 }

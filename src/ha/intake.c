@@ -44,10 +44,12 @@ void intake_apply(struct db_writer *writer)
         return;
     rc = store_apply(writer->store, ready->changesets.items, ready->changesets.n);
     backlog_clear(ready);
-    if (rc != 0)
+    if (rc != 0) {
         give_up(writer, rc, store_error(writer->store));
-    else
-        writer->intake.pause_us = 0;
+        return;
+    }
+    writer->intake.pause_us = 0;
+    mirroring_applied(writer);
 }
 
 static void take_changeset(struct db_writer *writer, const struct frame *frame)
@@ -111,6 +113,8 @@ static int take_seed(struct db_writer *writer, const struct frame *frame)
     rc = store_install_finish(writer->store);
     intake->wants_seed &= rc != 0;
     intake->seed_was_damaged = rc == -EBADMSG;
+    if (rc == 0)
+        mirroring_begin(writer);
     return rc;
 }
 
@@ -184,10 +188,12 @@ void intake_step(struct db_writer *writer)
         tell_of_schema(writer);
     intake->schema_told = partner->schema_version;
     feed_forget(writer);
+    intake->wants_seed |= store_is_old_copy(writer->store);
+    if (!intake->wants_seed)
+        mirroring_begin(writer);
     intake->progress_us = db_writer_now(writer);
     intake->last_session = MAX(intake->last_session + 1, (uint64_t)intake->progress_us);
     intake->session = intake->last_session;
-    intake->wants_seed |= store_is_old_copy(writer->store);
     intake->lease_until_us = 0;
 }
 

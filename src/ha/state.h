@@ -1,6 +1,6 @@
 /* The database writer's parts. db_writer.c serves the owner, feed.c sends our changes to the
- * partner, intake.c takes the partner's, timekeeping.c keeps the steady clock, and standing.c tells
- * the operator how things stand.
+ * partner, intake.c takes the partner's, mirroring.c keeps them in memory too, timekeeping.c keeps
+ * the steady clock, and standing.c tells the operator how things stand.
  *
  * The lease: while a feed is in step, each of its heartbeats echoes the standby's latest stamp, and
  * promises to answer no commit alone until a grace after it. The standby counts on its own clock
@@ -47,6 +47,11 @@ struct intake {
     uint64_t schema_told;   /* The partner's version, when we last logged what follows from it. */
     int64_t lease_until_us; /* 0 if there is none. It stays when it runs out. */
     int64_t progress_us, retry_us, pause_us;
+};
+
+struct mirroring {
+    enum { MIRROR_AS_IT_IS, MIRROR_LAGS, MIRROR_DUE } state;
+    int64_t lags_since_us, applied_us;
 };
 
 /* Between the two SMs of a pair. */
@@ -103,10 +108,6 @@ struct db_writer {
     uint64_t master_guid; /* Whom we follow. */
     bool has_led;
     bool fetching, fetched; /* A load waits for the partner's better copy; it has had it. */
-    /* When the connection to our master closes, the rows are loaded while the owner makes sure that
-     * it is dead. Without a connection they cannot change. */
-    bool expects_load;
-    const struct subnet *loaded_early;
 
     ARRAY(struct db_writer_request *) requests;
     ARRAY(struct answer) answers;
@@ -121,6 +122,7 @@ struct db_writer {
 
     struct feed feed;
     struct intake intake;
+    struct mirroring mirroring;
     struct timekeeping time;
     struct standing standing;
 };
@@ -172,6 +174,7 @@ static inline bool partner_in_later_term(const struct db_writer *writer)
     return writer->greeted && other.lineage == own.lineage && other.term > own.term;
 }
 
+void db_writer_report(struct db_writer *writer, struct db_writer_event event);
 void db_writer_send(struct db_writer *writer, const struct frame *frame);
 
 void feed_capture(struct db_writer *writer); /* Keep changesets from now on. */
@@ -190,6 +193,11 @@ void intake_apply(struct db_writer *writer); /* The changesets that have arrived
 void intake_step(struct db_writer *writer);
 void intake_end(struct db_writer *writer); /* The lease runs on. */
 bool intake_in_step(const struct db_writer *writer);
+
+void mirroring_applied(struct db_writer *writer); /* Changesets have been. */
+void mirroring_want(struct db_writer *writer);    /* At the end of this step. */
+void mirroring_begin(struct db_writer *writer);   /* Now: it may take seconds. */
+void mirroring_step(struct db_writer *writer);
 
 void timekeeping_open(struct db_writer *writer);
 int64_t

@@ -36,6 +36,7 @@ void transaction_need(struct store *store)
     if (store->in_transaction)
         return;
     store->in_transaction = true;
+    mirror_end(&store->mirror);
     db_run(db, "begin", NULL);
     if (store->captured && !db->result &&
         db_check(db, sqlite3session_create(db->handle, "main", &store->session)))

@@ -1,7 +1,7 @@
 /* The store's state, and transactions. */
 #pragma once
 
-#include "columns.h"
+#include "mirror.h"
 #include "sqlsm/store/clock.h"
 #include "sqlsm/store/replica.h"
 
@@ -59,6 +59,7 @@ struct store {
     ARRAY(struct store_receipt) receipts; /* Of the latest commit. */
     size_t n_folded;                      /* How many changes the last of them stands for. */
     struct writer *writer;
+    struct mirror mirror;
 
     struct clock_reading clock;
     struct clock_span clock_span; /* The last, as last seen. */
@@ -103,6 +104,8 @@ int store_attempt(struct store *store, store_work *work, void *context);
 /* For work that nobody would try again: it waits out failing reads. */
 int store_attempt_patiently(struct store *store, store_work *work, void *context);
 
+/* The next commit is compared with these rows, which have just been loaded. */
+void store_start_from(struct store *store, const struct subnet *rows);
 /* The rows are now the partner's, and `ledger` has been read from them. */
 void store_follow(struct store *store);
 /* Sets a damaged file aside, and opens an empty one. */

@@ -12,12 +12,18 @@ struct loader {
     struct db *db;
     struct subnet *subnet;
     struct row row;
+    const struct touched_rows *touched; /* If set, only these are read, over what is there. */
     const char *versions; /* If set, a condition on `since` and `until` that chooses the rows. */
 };
 
 static struct row *select_rows(struct loader *loader, enum sql_table_id id, const char *order)
 {
     const char *name = sql_tables[id].name;
+
+    if (loader->touched) {
+        row_select_keys(&loader->row, loader->db, name, &loader->touched->of[id]);
+        return &loader->row;
+    }
     char *chosen = loader->versions ? xasprintf("(SELECT *, NULL AS until FROM main.%s UNION ALL "
                                                 "SELECT * FROM main.%s_past) WHERE %s",
                                                 name, name, loader->versions)
@@ -66,8 +72,13 @@ static void load_nodes(struct loader *loader)
         uint8_t info[IB_NODE_INFO_SIZE] = {0};
 
         row_bytes(row, "raw_info", info, sizeof(info));
-        if (id == 0 || id >= loader->subnet->node_limit)
+        const struct node *known = subnet_node(loader->subnet, id);
+
+        if (id == 0 || id >= loader->subnet->node_limit ||
+            (known && known->n_ports != ib_get(info, NI_N_PORTS)))
             row_damaged(row, "node");
+        else if (known)
+            sql_tables[SQL_NODE].columns(row, subnet_edit_node(loader->subnet, id));
         else
             sql_tables[SQL_NODE].columns(row, subnet_add_node(loader->subnet, id, info));
     }
@@ -102,6 +113,23 @@ static void load_ports(struct loader *loader)
     }
 }
 
+static void put_claim(struct port *port, const struct pkey_claim *claim)
+{
+    if (!port->pkeys)
+        port->pkeys = cow_new(sizeof(struct pkey_claims), NULL);
+    size_t n = port->pkeys->n, at = n;
+
+    while (at && port->pkeys->items[at - 1].key >= claim->key)
+        at--;
+    bool is_new = at == n || port->pkeys->items[at].key != claim->key;
+    struct pkey_claims *claims =
+        cow_resize(&port->pkeys, sizeof(*claims) + (n + is_new) * sizeof(*claim));
+
+    if (is_new)
+        memmove(claims->items + at + 1, claims->items + at, (claims->n++ - at) * sizeof(*claim));
+    memcpy(&claims->items[at], claim, sizeof(*claim));
+}
+
 static void load_claims(struct loader *loader)
 {
     for (struct row *row = select_rows(loader, SQL_CLAIM, "node, port, pkey"); row_next(row);) {
@@ -110,19 +138,16 @@ static void load_claims(struct loader *loader)
 
         if (!port)
             continue;
-        if (!port->pkeys)
-            port->pkeys = cow_new(sizeof(struct pkey_claims), NULL);
-        struct pkey_claims *claims = cow_resize(
-            &port->pkeys, sizeof(*claims) + (port->pkeys->n + 1) * sizeof(claims->items[0]));
-        struct pkey_claim *claim = &claims->items[claims->n++];
+        struct pkey_claim claim = {0};
 
-        sql_tables[SQL_CLAIM].columns(row, claim);
+        sql_tables[SQL_CLAIM].columns(row, &claim);
+        put_claim(port, &claim);
         int64_t membership = take_int(row, "raw_membership");
 
         if (membership < 0 || membership > MEMBER_BOTH)
             row_unknown(row->db, "kind of membership", membership,
                         take_bytes(row, "membership").bytes);
-        if (MIN(claim->index, claim->both_index) < PKEY_NO_INDEX)
+        if (MIN(claim.index, claim.both_index) < PKEY_NO_INDEX)
             row_damaged(row, "claim");
     }
 }
@@ -183,6 +208,16 @@ static bool edit_is_sound(enum sql_table_id id, const void *record)
             (member->membership == MEMBER_LIMITED || member->membership == MEMBER_FULL));
 }
 
+/* A group keeps its members, which have rows of their own. */
+static void *start_record(struct cow_entry *entry, enum sql_table_id id)
+{
+    if (id == SQL_EDITED_HARDWARE)
+        cow_replace(&entry->object, hardware_edit_new());
+    else if (id != SQL_GROUP || !entry->object)
+        cow_replace(&entry->object, cow_new(sql_tables[id].record_size, NULL));
+    return cow_edit(&entry->object);
+}
+
 static void load_records(struct loader *loader, enum sql_table_id id)
 {
     const struct sql_table *sql_table = &sql_tables[id];
@@ -192,11 +227,9 @@ static void load_records(struct loader *loader, enum sql_table_id id)
 
         key.low = take_int(row, "key_low");
         struct cow_entry *entry = cow_map_put(sql_table_map(sql_table, loader->subnet), key);
-        void *record =
-            id == SQL_EDITED_HARDWARE ? hardware_edit_new() : cow_new(sql_table->record_size, NULL);
+        void *record = start_record(entry, id);
 
         entry->value = take_int(row, "raw_value");
-        cow_replace(&entry->object, record);
         if (sql_table->by_node)
             sql_table_port(sql_table, record)->node = take_int(row, "node");
         sql_table->columns(row, record);
@@ -207,26 +240,56 @@ static void load_records(struct loader *loader, enum sql_table_id id)
     }
 }
 
+struct cow_key load_group_key(struct row *row)
+{
+    uint8_t mgid[IB_GID_SIZE] = {0};
+
+    row_gid(row, "mgid", mgid);
+    return (struct cow_key){ib_get(mgid, IB_FIELD(0, 64)), ib_get(mgid, IB_FIELD(64, 64))};
+}
+
+size_t load_member_place(const struct mcast_group *group, uint64_t guid)
+{
+    size_t low = 0, high = group->n_members;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (group->members[middle].guid < guid)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void put_member(struct cow_entry *entry, const struct mcast_member *member)
+{
+    const struct mcast_group *old = entry->object;
+    size_t n = old->n_members, at = load_member_place(old, member->guid);
+    bool is_new = at == n || old->members[at].guid != member->guid;
+    struct mcast_group *group =
+        cow_resize(&entry->object, sizeof(*group) + (n + is_new) * sizeof(*member));
+
+    if (is_new)
+        memmove(group->members + at + 1, group->members + at,
+                (group->n_members++ - at) * sizeof(*member));
+    memcpy(&group->members[at], member, sizeof(*member));
+}
+
 static void load_members(struct loader *loader)
 {
     for (struct row *row = select_rows(loader, SQL_MEMBER, "mgid, guid"); row_next(row);) {
-        uint8_t mgid[IB_GID_SIZE] = {0};
+        struct cow_key key = load_group_key(row);
+        struct mcast_member member;
 
-        row_gid(row, "mgid", mgid);
-        struct cow_key key = {ib_get(mgid, IB_FIELD(0, 64)), ib_get(mgid, IB_FIELD(64, 64))};
-        const struct mcast_group *found = cow_map_get(loader->subnet->groups, key);
-
-        if (!found) {
+        memset(&member, 0, sizeof(member));
+        member.port.node = take_int(row, "node");
+        sql_tables[SQL_MEMBER].columns(row, &member);
+        if (cow_map_get(loader->subnet->groups, key))
+            put_member(cow_map_put(&loader->subnet->groups, key), &member);
+        else
             row_damaged(row, "group");
-            continue;
-        }
-        size_t size = sizeof(*found) + (found->n_members + 1) * sizeof(found->members[0]);
-        struct mcast_group *group =
-            cow_resize(&cow_map_put(&loader->subnet->groups, key)->object, size);
-        struct mcast_member *member = &group->members[group->n_members++];
-
-        member->port.node = take_int(row, "node");
-        sql_tables[SQL_MEMBER].columns(row, member);
     }
 }
 
@@ -317,20 +380,32 @@ void load_require_known_kinds(struct db *db)
                     (const char *)sqlite3_column_text(query, 2));
 }
 
+static void load_parts(struct loader *loader, unsigned parts)
+{
+    if (parts & LOAD_POLICY)
+        load_documents(loader);
+    if (parts & LOAD_STATE)
+        load_state(loader);
+    for (enum table_kind kind = 0; kind < TABLE_KINDS; kind++)
+        if (parts & 1u << kind)
+            (table_stored_by_block(kind) ? load_blocks : load_tables)(loader, kind);
+    if (parts & LOAD_BOOKKEEPING)
+        load_bookkeeping(loader);
+}
+
+void load_touched(struct db *db, struct subnet *subnet, const struct touched_rows *touched)
+{
+    if (touched->of[SQL_NOTE].list.n || touched->of[SQL_DOCUMENT].list.n)
+        load_require_known_kinds(db);
+    load_parts(&(struct loader){.db = db, .subnet = subnet, .touched = touched}, LOAD_ALL);
+}
+
 const struct subnet *load_subnet(struct db *db, unsigned parts)
 {
     struct loader loader = {.db = db, .subnet = subnet_new()};
 
     load_require_known_kinds(db);
-    if (parts & LOAD_POLICY)
-        load_documents(&loader);
-    if (parts & LOAD_STATE)
-        load_state(&loader);
-    for (enum table_kind kind = 0; kind < TABLE_KINDS; kind++)
-        if (parts & 1u << kind)
-            (table_stored_by_block(kind) ? load_blocks : load_tables)(&loader, kind);
-    if (parts & LOAD_BOOKKEEPING)
-        load_bookkeeping(&loader);
+    load_parts(&loader, parts);
     const struct subnet *snapshot = db->result ? NULL : subnet_snapshot(loader.subnet);
 
     cow_release(loader.subnet);

@@ -1,7 +1,7 @@
 /* From rows to a subnet. On a connection that answers as of a change, it is that one's. */
 #pragma once
 
-#include "columns.h"
+#include "keys.h"
 #include "sqlsm/subnet/policy_change.h"
 
 enum { /* What to load, besides the bits 1 << enum table_kind. */
@@ -14,6 +14,12 @@ enum { /* What to load, besides the bits 1 << enum table_kind. */
 
 /* Returns a snapshot, or NULL after a failure. Call it inside a transaction. */
 const struct subnet *load_subnet(struct db *db, unsigned parts);
+
+/* For the mirror: reads those rows again, over what the subnet has of them. */
+void load_touched(struct db *db, struct subnet *subnet, const struct touched_rows *touched);
+struct cow_key load_group_key(struct row *member);
+size_t load_member_place(const struct mcast_group *group,
+                         uint64_t guid); /* Or where it would be. */
 
 /* The documents and edits, live or past, whose `since` and `until` meet a condition in SQL. */
 NEVER_NULL const struct subnet *load_policy_versions(struct db *db, const char *condition);

@@ -131,10 +131,10 @@ void row_dirty_ports(struct row *row, const char *name, struct node *node)
 
         if (bits.bytes && (size_t)bits.number != size)
             row_damaged(row, name);
-        else if (bits.bytes)
+        else
             for (unsigned port = 0; port <= node->n_ports; port++)
                 node->ports[port].info_dirty =
-                    ((const uint8_t *)bits.bytes)[port / 8] >> port % 8 & 1;
+                    bits.bytes && ((const uint8_t *)bits.bytes)[port / 8] >> port % 8 & 1;
         return;
     }
     uint8_t *bits = memset(row_scratch(row, size), 0, size);

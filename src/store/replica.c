@@ -1,6 +1,7 @@
 /* Positions, changesets and digests. */
 #include "files.h"
 #include "internal.h"
+#include "load.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -144,6 +145,12 @@ int store_apply(struct store *store, const struct store_changeset *changesets, s
     db_run(db, "commit", NULL);
     db_rollback(db);
     sqlite3_db_config(db->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 1, NULL);
+    for (size_t i = 0; i < n && !db->result; i++)
+        mirror_note(&store->mirror,
+                    &(struct store_changeset){.from = changesets[i].from,
+                                              .to = changesets[i].to,
+                                              .bytes = changesets[i].bytes,
+                                              .size = changesets[i].size - SEAL_SIZE});
     if (db->result)
         store->ledger = store->durable;
     else
@@ -161,6 +168,48 @@ void store_follow(struct store *store)
     store_forget_waiting(store);
     cow_replace(&store->stored, NULL);
     log_checkpoint_if_long(store);
+}
+
+bool store_has_mirror(const struct store *store)
+{
+    return !store->damaged && mirror_is_at(&store->mirror, store->durable.position);
+}
+
+size_t store_mirror_lag(const struct store *store)
+{
+    return store_has_mirror(store) ? store->mirror.touched.n : 0;
+}
+
+/* A failure is not looked into: the load that counts will do that. */
+const struct subnet *store_mirror(struct store *store)
+{
+    struct db *db = &store->db;
+    struct mirror *mirror = &store->mirror;
+
+    store_look_over(store);
+    if (!store_has_mirror(store))
+        mirror_reset(mirror, NULL, store->durable.position);
+    if (store->damaged || db->result) {
+        db_finish(db);
+        return NULL;
+    }
+    db_exec(db, "BEGIN");
+    if (mirror->subnet)
+        mirror_catch_up(mirror, db);
+    else
+        mirror->subnet = load_subnet(db, LOAD_ALL);
+    db_rollback(db);
+    db_finish(db);
+    return cow_retain(mirror->subnet);
+}
+
+int store_load_from_mirror(struct store *store, const struct subnet **out)
+{
+    *out = store_has_mirror(store) ? store_mirror(store) : NULL;
+    if (!*out)
+        return store_load(store, out);
+    store_start_from(store, *out);
+    return 0;
 }
 
 static int copy_aside(struct store *store, void *path)

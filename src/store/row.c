@@ -92,21 +92,85 @@ void put_printable(struct row *row, const char *name, const void *bytes, size_t 
     put_text(row, name, text);
 }
 
-void row_select(struct row *row, struct db *db, const char *table, const char *order)
+/* Takes over `sql`. With NULL, there are no rows. */
+static void start_query(struct row *row, struct db *db, char *sql)
 {
-    char *sql =
-        xasprintf("SELECT * FROM %s%s%s", table, order ? " ORDER BY " : "", order ? order : "");
-
     memset(row->names, 0, sizeof(row->names));
     row->db = db;
-    row->query = db_prepare(db, sql);
+    row->query = sql ? db_prepare(db, sql) : NULL;
+    row->key = NULL;
+    row->n_keys = 0;
+    row->only_deleted = false;
     free(sql);
+}
+
+void row_select(struct row *row, struct db *db, const char *table, const char *order)
+{
+    start_query(
+        row, db,
+        xasprintf("SELECT * FROM %s%s%s", table, order ? " ORDER BY " : "", order ? order : ""));
+}
+
+/* Of two columns with one name, the last is read. */
+static char *query_by_key(struct db *db, const char *table, bool blank)
+{
+    sqlite3_stmt *names = db_query(db, "key_columns", CELLS(cell_text(table)));
+    char values[256] = "", conditions[256] = "";
+
+    for (unsigned n = 1; db_step(db, names); n++) {
+        const unsigned char *name = sqlite3_column_text(names, 0);
+
+        text_append(values, sizeof(values), ", ?%u AS %s", n, name);
+        text_append(conditions, sizeof(conditions), " AND %s = ?%u", name, n);
+    }
+    return blank ? xasprintf("SELECT t.*%s FROM (SELECT 1) LEFT JOIN %s t ON 0", values, table)
+                 : xasprintf("SELECT * FROM %s WHERE 1%s", table, conditions);
+}
+
+static void select_by_key(struct row *row, struct db *db, const char *table,
+                          const struct row_keys *keys, bool only_deleted)
+{
+    bool any = false;
+
+    for_each_item (key, &keys->list)
+        any |= key->deleted || !only_deleted;
+    start_query(row, db, any ? query_by_key(db, table, only_deleted) : NULL);
+    row->key = keys->list.items;
+    row->n_keys = any ? keys->list.n : 0;
+    row->only_deleted = only_deleted;
+}
+
+void row_select_keys(struct row *row, struct db *db, const char *table, const struct row_keys *keys)
+{
+    select_by_key(row, db, table, keys, false);
+}
+
+void row_select_deleted(struct row *row, struct db *db, const char *table,
+                        const struct row_keys *keys)
+{
+    select_by_key(row, db, table, keys, true);
+}
+
+static bool step_to_next_key(struct row *row)
+{
+    while (row->n_keys) {
+        const struct row_key *key = row->key++;
+
+        row->n_keys--;
+        if (row->only_deleted && !key->deleted)
+            continue;
+        sqlite3_reset(row->query);
+        db_bind(row->db, row->query, key->cells);
+        if (db_step(row->db, row->query))
+            return true;
+    }
+    return false;
 }
 
 bool row_next(struct row *row)
 {
     row->n = 0;
-    if (db_step(row->db, row->query))
+    if (row->key ? step_to_next_key(row) : db_step(row->db, row->query))
         return true;
     sqlite3_finalize(row->query);
     row->query = NULL;

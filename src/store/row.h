@@ -5,7 +5,15 @@
 #include "db.h"
 #include "sqlsm/base/cow.h"
 
-enum { ROW_MAX_COLUMNS = 48, ROW_TEXT_SIZE = 12288 };
+enum { ROW_MAX_COLUMNS = 48, ROW_MAX_KEYS = 3, ROW_TEXT_SIZE = 12288 };
+
+struct row_key {
+    struct cell cells[ROW_MAX_KEYS + 1]; /* In the order of the table's columns. */
+    bool deleted;                        /* At some time: it may have come back since. */
+};
+struct row_keys {
+    ARRAY(struct row_key) list;
+};
 
 struct row {
     size_t n;
@@ -21,6 +29,9 @@ struct row {
     struct db *db;
     sqlite3_stmt *query;
     int places[ROW_MAX_COLUMNS];
+    const struct row_key *key; /* The query is run for each of these, if there are any. */
+    size_t n_keys;
+    bool only_deleted;
 };
 
 void row_clear(struct row *row); /* For writing. */
@@ -39,6 +50,12 @@ NEVER_NULL char *row_scratch(struct row *row, size_t size); /* Lasts as long as 
 
 /* Selects every row of a table, which row_next then visits. `order` may be NULL. */
 void row_select(struct row *row, struct db *db, const char *table, const char *order);
+/* Only the rows with these keys. */
+void row_select_keys(struct row *row, struct db *db, const char *table,
+                     const struct row_keys *keys);
+/* For each key that has been deleted, a row with nothing else in it. */
+void row_select_deleted(struct row *row, struct db *db, const char *table,
+                        const struct row_keys *keys);
 bool row_next(struct row *row);
 int64_t take_int(struct row *row, const char *name);
 struct cell take_bytes(struct row *row, const char *name); /* Lasts until the next row. */

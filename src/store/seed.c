@@ -188,6 +188,7 @@ int store_install_finish(struct store *store)
     db_fail_like(db, &seed);
     db_close(&seed);
     store_drop_seed(store);
+    mirror_end(&store->mirror);
     free(path);
     store_reread(store);
     if (!db->result) {

@@ -195,3 +195,6 @@ WHERE id >= ?1 AND id <= ?2 AND id < (SELECT pruned_to FROM horizon WHERE NOT au
 DELETE FROM document_text WHERE sha256 NOT IN (
     SELECT sha256 FROM document WHERE sha256 NOTNULL
     UNION SELECT sha256 FROM document_past WHERE sha256 NOTNULL);
+
+-- name: key_columns
+SELECT name FROM pragma_table_info(?1) WHERE pk ORDER BY cid;

@@ -296,6 +296,7 @@ void store_close(struct store *store)
     store_forget_waiting(store);
     array_free(&store->receipts);
     cow_release(store->stored);
+    mirror_end(&store->mirror);
     free(store->path);
     free(store->vfs);
     free(store);
@@ -307,6 +308,13 @@ static int load_all(struct store *store, void *out)
     return db_finish(&store->db);
 }
 
+void store_start_from(struct store *store, const struct subnet *rows)
+{
+    store_forget_waiting(store);
+    store->ledger.change_open = store->durable.change_open = false;
+    cow_replace(&store->stored, cow_retain(rows));
+}
+
 int store_load(struct store *store, const struct subnet **out)
 {
     *out = NULL;
@@ -316,9 +324,8 @@ int store_load(struct store *store, const struct subnet **out)
         *out = read_subnet(store);
     }
     store->refused = store->db.result == -EPROTO;
-    store_forget_waiting(store);
-    store->ledger.change_open = store->durable.change_open = false;
-    cow_replace(&store->stored, cow_retain(*out));
+    store_start_from(store, *out);
+    mirror_reset(&store->mirror, *out, store->durable.position);
     return db_finish(&store->db);
 }
 

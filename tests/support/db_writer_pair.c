@@ -38,6 +38,8 @@ static void report(void *context, const struct db_writer_event *event)
     side->state = event->pair;
     if (event->news == DB_WRITER_COMMITTED)
         ++*(event->result == 0 ? &side->committed : &side->failed);
+    if (event->news == DB_WRITER_MIRRORED)
+        cow_release(event->subnet);
     if (event->news != DB_WRITER_LOADED)
         return;
     assert_int_equal(event->result, 0);

@@ -136,6 +136,72 @@ static void changesets_keep_them_equal_through_pruning_and_failovers(void **stat
     assert_false(store_is_old_copy(pair->standby->store));
 }
 
+/* Of a table, subnet_difference compares only what is known. */
+static void assert_same_table_sizes(const struct subnet *a, const struct subnet *b)
+{
+    for_each_node (node, a)
+        for_each_port (port, node)
+            for (enum table_kind kind = 0; kind < TABLE_KINDS; kind++)
+                assert_true(table_equal(node->ports[port].tables[kind],
+                                        subnet_node(b, node->id)->ports[port].tables[kind]));
+}
+
+static void assert_mirror_is_a_fresh_load(struct rig *standby)
+{
+    struct store_reader *reader = rig_reader(standby);
+    const struct subnet *fresh;
+
+    assert_true(store_has_mirror(standby->store));
+    const struct subnet *mirror = store_mirror(standby->store);
+
+    assert_non_null(mirror);
+    assert_int_equal(store_reader_load(reader, &fresh), 0);
+    assert_same_subnet(mirror, fresh);
+    assert_same_table_sizes(mirror, fresh);
+    store_reader_close(reader);
+    cow_release(fresh);
+    cow_release(mirror);
+}
+
+static void the_mirror_equals_a_fresh_load_however_far_it_has_lagged(void **state)
+{
+    struct pair *pair = *state;
+    uint64_t seed = 7;
+
+    assert_false(store_has_mirror(pair->standby->store));
+    cow_release(store_mirror(pair->standby->store));
+    for (unsigned round = 0; round < 60; round++) {
+        for (unsigned commits = 1 + random_below(&seed, 4); commits > 0; commits--) {
+            rig_commit_edits(pair->master, 1 << random_below(&seed, 7));
+            if (commits == 1 || random_below(&seed, 2)) {
+                assert_int_equal(apply_sent(pair), 0);
+                drop_sent(pair);
+            }
+        }
+        assert_mirror_is_a_fresh_load(pair->standby);
+    }
+}
+
+static void the_mirror_reads_only_what_has_changed(void **state)
+{
+    struct pair *pair = *state;
+    const struct subnet *before = store_mirror(pair->standby->store), *after;
+    node_id changed = subnet_next_node(before, 0, 0)->id;
+
+    subnet_edit_node(pair->master->live, changed)->drained ^= true;
+    rig_commit(pair->master, "drained");
+    catch_up(pair);
+    assert_int_equal(store_mirror_lag(pair->standby->store), 1);
+    assert_int_equal(store_load_from_mirror(pair->standby->store, &after), 0);
+    assert_same_subnet(after, pair->master->live);
+    for_each_node (node, before)
+        assert_int_equal(subnet_node(after, node->id) != node, node->id == changed);
+    assert_int_equal(store_begin_term(pair->standby->store, RIG_GUID), 0);
+    assert_false(store_has_mirror(pair->standby->store));
+    cow_release(before);
+    cow_release(after);
+}
+
 static void a_seed_holds_still_while_commits_go_on(void **state)
 {
     struct pair *pair = *state;
@@ -272,6 +338,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         pair_test(changesets_keep_them_equal_through_pruning_and_failovers),
+        pair_test(the_mirror_equals_a_fresh_load_however_far_it_has_lagged),
+        pair_test(the_mirror_reads_only_what_has_changed),
         pair_test(a_seed_holds_still_while_commits_go_on),
         pair_test(behind_is_told_from_diverged),
         pair_test(what_does_not_fit_changes_nothing),

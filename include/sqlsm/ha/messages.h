@@ -77,7 +77,8 @@ enum db_writer_news {
     DB_WRITER_COMMITTED,
     DB_WRITER_PAIR_CHANGED,
     DB_WRITER_WITHDRAWALS,
-    DB_WRITER_RECALLED
+    DB_WRITER_RECALLED,
+    DB_WRITER_MIRRORED, /* On a standby: `subnet` is what the rows held a moment ago. */
 };
 
 struct db_writer_event {

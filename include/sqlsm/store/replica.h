@@ -59,6 +59,14 @@ void store_capture(struct store *store, store_captured *captured, void *context)
  * Call store_load before committing again. */
 int store_apply(struct store *store, const struct store_changeset *changesets, size_t n);
 
+/* The mirror is the subnet that store_load would give, kept in memory. A load begins it,
+ * store_apply notes which rows it lags by, and a seed or a transaction of our own ends it. */
+bool store_has_mirror(const struct store *store);
+size_t store_mirror_lag(const struct store *store); /* In rows. */
+/* Reads those rows, or all if there is no mirror. A new reference; NULL after a failure. */
+const struct subnet *store_mirror(struct store *store);
+int store_load_from_mirror(struct store *store, const struct subnet **out); /* As store_load. */
+
 /* For a master: reads every page, which takes long. If one is damaged, the file is set aside and
  * the subnet is written afresh, in a new lineage and without its history. */
 int store_check_and_mend(struct store *store);
