@@ -10,6 +10,9 @@ struct lft_planner {
     struct router *router;
     const struct lft_dump *dump; /* Digesting it on every round would be slow. */
     uint64_t dump_digest;
+    /* For lft_follow: a subnet with the routes that the router holds, and the master's last. */
+    const struct subnet *followed;
+    const struct blob *masters_memory;
 };
 
 struct lft_decisions {
@@ -30,6 +33,8 @@ void lft_planner_free(struct lft_planner *planner)
         return;
     router_free(planner->router);
     cow_release(planner->dump);
+    cow_release(planner->followed);
+    cow_release(planner->masters_memory);
     free(planner);
 }
 
@@ -97,6 +102,7 @@ int lft_plan(struct lft_planner *planner, const struct subnet *snapshot,
 {
     struct route_options options = options_from(planner, config);
 
+    cow_replace(&planner->followed, NULL);
     *plan = (struct lft_plan){.decisions = xcalloc(1, sizeof(*plan->decisions))};
     int rc = router_plan(planner->router, snapshot, &options, &plan->decisions->routes);
 
@@ -108,6 +114,71 @@ int lft_plan(struct lft_planner *planner, const struct subnet *snapshot,
     else
         log_error("routing: %s", plan->decisions->routes.trouble);
     return rc;
+}
+
+static void record_routes(struct subnet *subnet, const struct route_plan *routes)
+{
+    for_each_item (nominal, &routes->nominal)
+        if (subnet_node(subnet, nominal->node))
+            cow_replace(&subnet_edit_node(subnet, nominal->node)->nominal_routes,
+                        cow_retain(nominal->routes));
+    if (!blob_equal(subnet->router_memory, routes->memory))
+        cow_replace(&subnet->router_memory, cow_retain(routes->memory));
+}
+
+static void drop_write(void *context, node_id node, uint32_t block, uint32_t wave,
+                       const uint8_t *ports)
+{
+    (void)context, (void)node, (void)block, (void)wave, (void)ports;
+}
+
+/* Plans for `snapshot` as if it held the routes of `before`. */
+static void follow_from(struct lft_planner *planner, const struct subnet *before,
+                        const struct subnet *snapshot, const struct route_options *options)
+{
+    struct subnet *subnet = subnet_fork(snapshot);
+    struct route_plan plan = {0};
+
+    cow_replace(&subnet->router_memory, cow_retain(before->router_memory));
+    for_each_switch (node, snapshot) {
+        const struct node *old = subnet_node(before, node->id);
+        const struct blob *routes = old ? old->nominal_routes : NULL;
+
+        if (!blob_equal(routes, node->nominal_routes))
+            cow_replace(&subnet_edit_node(subnet, node->id)->nominal_routes, cow_retain(routes));
+    }
+    if (router_plan(planner->router, subnet, options, &plan) == 0 && plan.memory) {
+        router_writes(planner->router, subnet, drop_write, NULL);
+        record_routes(subnet, &plan);
+    }
+    route_plan_free(&plan);
+    cow_replace(&planner->followed, subnet);
+}
+
+static bool same_routes(const struct subnet *a, const struct subnet *b)
+{
+    for_each_switch (node, a)
+        if (!blob_equal(node->nominal_routes, subnet_node(b, node->id)->nominal_routes))
+            return false;
+    return blob_equal(a->router_memory, b->router_memory);
+}
+
+/* Making the master's repair again costs as little as it did there, while reading its result means
+ * verifying every route. That is left for when the two differ, as after changes that we saw as one.
+ */
+void lft_follow(struct lft_planner *planner, const struct subnet *snapshot,
+                const struct config *config)
+{
+    struct route_options options = options_from(planner, config);
+    bool has_followed = planner->followed != NULL;
+
+    options.is_trial = true;
+    if (has_followed)
+        follow_from(planner, planner->followed, snapshot, &options);
+    if (!has_followed || (planner->masters_memory != snapshot->router_memory &&
+                          !same_routes(planner->followed, snapshot)))
+        follow_from(planner, snapshot, snapshot, &options);
+    cow_replace(&planner->masters_memory, cow_retain(snapshot->router_memory));
 }
 
 static bool is_needed(const struct route_plan *routes, struct port_ref ref)
@@ -165,12 +236,7 @@ void lft_record(struct subnet *subnet, const struct lft_plan *plan, int64_t now_
         log_warn("routing: %s", routes->trouble);
     if (!routes->memory)
         return;
-    for_each_item (nominal, &routes->nominal)
-        if (subnet_node(subnet, nominal->node))
-            cow_replace(&subnet_edit_node(subnet, nominal->node)->nominal_routes,
-                        cow_retain(nominal->routes));
-    if (!blob_equal(subnet->router_memory, routes->memory))
-        cow_replace(&subnet->router_memory, cow_retain(routes->memory));
+    record_routes(subnet, routes);
     snprintf(subnet->routing_engine, sizeof(subnet->routing_engine), "%s", routes->engine);
     note_unmet_drains(subnet, routes, now_at_ms);
     advise(subnet, NOTE_ROOT_FILE, routes->root_file_misfit, now_at_ms);

@@ -18,6 +18,10 @@ struct lft_plan {
  * verifier is logged, and has no writes: the result is then a negative errno. */
 int lft_plan(struct lft_planner *planner, const struct subnet *snapshot,
              const struct config *config, struct lft_plan *plan);
+/* For a standby, with each state of the master's in turn: makes the next lft_plan as cheap as it
+ * would be on the master. */
+void lft_follow(struct lft_planner *planner, const struct subnet *snapshot,
+                const struct config *config);
 /* Puts the plan's nominal routes and notes into the live subnet, editing only what differs. */
 void lft_record(struct subnet *subnet, const struct lft_plan *plan, int64_t now_at_ms);
 void lft_plan_free(struct lft_plan *plan);

@@ -309,6 +309,44 @@ void election_poll(struct sm *sm, bool all)
         sm->election->has_news = sm->step_again = true;
 }
 
+/* PortInfo does not say whose it is, but by its LID. */
+static void port_read(void *context, const struct mad_request *request,
+                      const struct mad_result *result)
+{
+    struct sm *sm = context;
+    struct contender *contender = find(sm->election, request->tag);
+    const uint8_t *info = result->error ? NULL : ((const struct umad_smp *)result->reply)->data;
+
+    if (contender)
+        contender->port_answered = info && ib_get(info, PI_LID) == contender->lid;
+    sm->election->has_news |= --sm->election->n_polls == 0;
+}
+
+void election_poll_port(struct sm *sm, uint64_t guid)
+{
+    const struct contender *contender = find(sm->election, guid);
+    struct mad_request request = request_to(sm, guid, port_read);
+
+    if (!contender)
+        return;
+    request.attribute = UMAD_SM_ATTR_PORT_INFO;
+    request.modifier = contender->port.port;
+    request.timeout_ms = PARTNER_TIMEOUT_MS;
+    request.retries = smp_retries(sm, PARTNER_RETRIES);
+    sm->election->n_polls++;
+    scheduler_submit(sm->election->scheduler, &request);
+}
+
+void election_follow_lids(struct sm *sm, const struct subnet *subnet)
+{
+    for_each_item (contender, &sm->election->contenders) {
+        const struct port *port = subnet_port(subnet, subnet_find_port(subnet, contender->guid));
+
+        if (port && port->has_info)
+            contender->lid = (uint16_t)ib_get(port->info, PI_LID);
+    }
+}
+
 void election_expect_change(struct sm *sm, uint64_t guid)
 {
     struct contender *contender = find(sm->election, guid);

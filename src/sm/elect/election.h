@@ -11,7 +11,8 @@ struct contender {
     uint16_t lid;
     struct dr_path path;
     bool polled, answered;
-    bool key_differs; /* It shows another SM_Key than ours. */
+    bool port_answered; /* To election_poll_port. */
+    bool key_differs;   /* It shows another SM_Key than ours. */
     uint8_t priority, state;
     int64_t first_seen_us;
     uint8_t keyless_answer[IB_SMP_DATA_SIZE]; /* It stands if no other M_Key gets an answer. */
@@ -24,7 +25,10 @@ void election_forget(struct sm *sm); /* And the contenders. */
 
 /* Lists the present ports that run an SM, and polls all of them or only those that are new. */
 void election_poll(struct sm *sm, bool all);
-void election_expect_change(struct sm *sm, uint64_t guid); /* It counts as new again. */
+/* Adds a read of that one's PortInfo to the polls under way, over the same route. */
+void election_poll_port(struct sm *sm, uint64_t guid);
+void election_follow_lids(struct sm *sm, const struct subnet *subnet); /* The master's. */
+void election_expect_change(struct sm *sm, uint64_t guid);             /* It counts as new again. */
 bool election_is_polling(const struct sm *sm);
 bool election_take_news(struct sm *sm); /* Whether a batch of polls has ended since last asked. */
 const struct contender *election_find(const struct sm *sm, uint64_t guid);

@@ -11,6 +11,7 @@ enum role_state {
     ROLE_LINK_DOWN, /* Reading it again and again. */
     ROLE_LOADING,
     ROLE_ASKING,      /* The remembered SMs, before anything else is read. */
+    ROLE_CONFIRMING,  /* The same after our partner's silence, while the discovery begins. */
     ROLE_DISCOVERING, /* The first discovery, which ends in an election. */
     ROLE_LEADING,     /* The only state in which we may write. */
     ROLE_RECHECKING,
@@ -62,6 +63,8 @@ struct role {
     enum election_route route;
     unsigned misses;
     int64_t asked_us, hurry_until_us, next_trap_us;
+    const struct subnet *unrouted_mirror; /* The router has yet to follow it. */
+    const struct config *mirrored_config;
 };
 
 static inline bool role_is_yielding(const struct role *role)
@@ -79,6 +82,7 @@ void role_halt(struct sm *sm, enum sm_milestone milestone); /* At once, with no 
 /* start.c */
 int64_t role_step_own_port(struct sm *sm);
 void role_hear_remembered_sms(struct sm *sm);
+void role_confirm_silence(struct sm *sm);
 
 /* master.c */
 /* Whenever a discovery is complete: moves the election on, which may end the round. */
@@ -86,6 +90,11 @@ bool role_elect(struct sm *sm); /* Returns sm->may_write. */
 void role_recheck(struct sm *sm);
 void role_look_for_sm(struct sm *sm, uint64_t guid);
 int64_t role_step_master(struct sm *sm);
+
+/* readiness.c */
+void role_mirrored(struct sm *sm, const struct subnet *subnet);
+void role_follow_routes(struct sm *sm);
+void role_forget_mirror(struct role *role);
 
 /* standby.c */
 void role_stand_by(struct sm *sm, uint64_t guid);

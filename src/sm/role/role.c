@@ -25,6 +25,7 @@ struct role *role_new(void)
 
 void role_free(struct role *role)
 {
+    role_forget_mirror(role);
     free(role);
 }
 
@@ -48,6 +49,7 @@ void role_enter(struct sm *sm, enum role_state state, enum ib_sm_state shown)
 void role_drop_subnet(struct sm *sm)
 {
     sm->role->subnet_up = sm->role->polling = false;
+    role_forget_mirror(sm->role);
     election_cancel(sm);
     round_abandon(sm);
     sweep_reset(sm);
@@ -189,6 +191,10 @@ static int64_t step_state(struct sm *sm)
         if (election_take_news(sm))
             role_hear_remembered_sms(sm);
         return NEVER;
+    case ROLE_CONFIRMING:
+        if (election_take_news(sm))
+            role_confirm_silence(sm);
+        return NEVER;
     case ROLE_LEADING:
     case ROLE_RECHECKING:
     case ROLE_RIVALLED:
@@ -197,6 +203,7 @@ static int64_t step_state(struct sm *sm)
     case ROLE_YIELDED:
         return role_step_master(sm);
     case ROLE_STANDBY:
+        role_follow_routes(sm);
         return role_step_standby(sm);
     default:
         return NEVER;

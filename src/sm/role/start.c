@@ -1,6 +1,7 @@
 /* From reading our own port to the first discovery: loading the rows, and how far to trust them. */
 #include "../discover/discovery.h"
 #include "../io/journal.h"
+#include "../io/sminfo.h"
 #include "../round/policy.h"
 #include "../round/round.h"
 #include "../serve/serve.h"
@@ -88,11 +89,18 @@ static void tell_takeover(struct sm *sm, const struct subnet *rows)
                       named ? node_label(node).text : "", named ? ")" : "", hows[role->cause]);
 }
 
+static void claim_subnet(struct sm *sm)
+{
+    role_enter(sm, ROLE_DISCOVERING, IB_SM_MASTER);
+    serve_start(sm, journal_durable(sm));
+}
+
 static void begin_discovery(struct sm *sm)
 {
     struct role *role = sm->role;
     const struct subnet *rows = journal_durable(sm);
     const struct port *own = subnet_port(rows, sm->self);
+    const struct port *last_master = subnet_port(rows, subnet_find_port(rows, rows->master_guid));
     bool ours = rows->master_guid == sm->env.port_guid;
     const char *distrust = subnet_is_observed(rows) ? "taking over the subnet that was observed"
                            : !rows->master_guid     ? "cold start"
@@ -119,9 +127,31 @@ static void begin_discovery(struct sm *sm)
     } else if (role->cause == CAUSE_HANDOVER ||
                (ours && own && role->named_master_lid == own->lid)) {
         /* Any other master would have put its own LID in our port. */
-        role_enter(sm, ROLE_DISCOVERING, IB_SM_MASTER);
-        serve_start(sm, rows);
+        claim_subnet(sm);
+    } else if (role->cause == CAUSE_SILENCE && role->watched == rows->master_guid && last_master &&
+               role->named_master_lid == last_master->lid) {
+        role_enter(sm, ROLE_CONFIRMING, sm->state);
+        election_poll(sm, true);
+        election_poll_port(sm, role->watched);
     }
+}
+
+/* The discovery could only find a better route to the silent master. If its port answers over this
+ * one there is no need for that, so the SA need not wait. Sets do, for the usual election. */
+void role_confirm_silence(struct sm *sm)
+{
+    const struct contender *silent = election_find(sm, sm->role->watched);
+    const struct contender *best =
+        election_highest(sm, 1u << IB_SM_DISCOVERING | 1u << IB_SM_STANDBY, true);
+    bool confirmed = silent && !silent->answered && silent->port_answered &&
+                     sm->now_us - sm->role->due_us <= SMINFO_OWNER_PATIENCE_US;
+
+    role_enter(sm, ROLE_DISCOVERING, sm->state);
+    if (confirmed && !sm->subnet->distrusted && !election_highest(sm, 1u << IB_SM_MASTER, false) &&
+        !(best && election_outranks_us(sm, best)))
+        claim_subnet(sm);
+    if (!confirmed || scheduler_load(sm->smps) > 0) /* The election needs fresh answers. */
+        election_forget(sm);
 }
 
 bool role_awaits_rows(const struct sm *sm)

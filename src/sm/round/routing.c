@@ -1,4 +1,6 @@
 /* Routes are planned from a snapshot, on the worker's thread, while the first stages are sent. */
+#include "routing.h"
+
 #include "parts.h"
 
 #include <assert.h>
@@ -21,6 +23,27 @@ void round_start_routing(struct sm *sm)
     routing->config = cow_retain(sm->config);
     routing->state = ROUTING_RUNNING;
     sm->env.start_job(sm->env.context, &routing->job);
+}
+
+static void follow(struct sm_job *job)
+{
+    struct routing_job *routing = (struct routing_job *)job;
+
+    lft_follow(routing->planner, routing->subnet, routing->config);
+}
+
+bool round_follow_routes(struct sm *sm, const struct subnet *snapshot, const struct config *config)
+{
+    struct routing_job *routing = &sm->round->routing;
+
+    if (routing->state != ROUTING_IDLE)
+        return false;
+    routing->job.run = follow;
+    routing->subnet = cow_retain(snapshot);
+    routing->config = cow_retain(config);
+    routing->state = ROUTING_OBSOLETE; /* No round waits for it. */
+    sm->env.start_job(sm->env.context, &routing->job);
+    return true;
 }
 
 void round_drop_routing(struct round *round)

@@ -13,7 +13,8 @@ struct answer {
 
 struct serve {
     struct readers *readers;
-    const struct sa_view *view; /* The owner's own reference; NULL while we are silent. */
+    const struct sa_view *view;     /* The owner's own reference; NULL while we are silent. */
+    const struct sa_view *prepared; /* Never published: the next view is made from it. */
 
     struct sa_writer *writer;
     struct sa_queue *writes;

@@ -30,6 +30,7 @@ void serve_free(struct serve *serve)
     sa_reporter_free(serve->reporter);
     array_free(&serve->answers);
     cow_release(serve->view);
+    cow_release(serve->prepared);
     cow_release(serve->announced_nodes);
     cow_release(serve->ports_gone);
     free(serve);
@@ -67,9 +68,18 @@ void serve_start(struct sm *sm, const struct subnet *snapshot)
     sa_writer_end(begin_writing(sm));
     if (!serve->view)
         cow_replace(&serve->announced_nodes, cow_retain(snapshot->nodes));
-    cow_replace(&serve->view,
-                sa_view_new(serve->view, snapshot, sm->config, sm->self, serve->writer));
+    cow_replace(&serve->view, sa_view_new(serve->view ? serve->view : serve->prepared, snapshot,
+                                          sm->config, sm->self, serve->writer));
+    cow_replace(&serve->prepared, NULL);
     readers_publish(serve->readers, serve->view);
+}
+
+void serve_prepare(struct sm *sm, const struct subnet *snapshot)
+{
+    struct serve *serve = sm->serve;
+
+    cow_replace(&serve->prepared,
+                sa_view_new(serve->prepared, snapshot, sm->config, sm->self, serve->writer));
 }
 
 bool serve_is_serving(const struct sm *sm)

@@ -18,6 +18,8 @@ bool serve_is_read(const struct mad *mad);
 void serve_start(struct sm *sm, const struct subnet *snapshot);
 void serve_publish(struct sm *sm, const struct subnet *snapshot); /* The same, if we serve. */
 void serve_stop(struct sm *sm); /* Fall silent, as a non-master must, and drop whatever waits. */
+/* On a standby: the next serve_start then costs only what differs from this snapshot. */
+void serve_prepare(struct sm *sm, const struct subnet *snapshot);
 bool serve_is_serving(const struct sm *sm);
 
 /* Any other SA-class MAD: a write, a ReportResp or a timed-out send. */
