@@ -1,6 +1,5 @@
 #include "computed.h"
 
-#include "boxes.h"
 #include "diagnosis.h"
 
 #include "sqlsm/base/status.h"
@@ -130,35 +129,6 @@ static int fill_link_load(struct session *session, sqlite3_stmt *insert)
     return rc;
 }
 
-static int fill_tiers(struct session *session, sqlite3_stmt *insert)
-{
-    const struct subnet *subnet = NULL;
-    struct tiers tiers;
-    struct boxes boxes;
-
-    if (!session->change)
-        return QUERY_OK;
-    int rc = session_load(session, 0, &subnet);
-
-    if (rc != QUERY_OK)
-        return rc;
-    tiers_find(subnet, &tiers);
-    boxes_find(subnet, &tiers, &boxes);
-    for (size_t i = 0; rc == QUERY_OK && i < tiers.switches.n; i++) {
-        const struct tiered_switch *at = &tiers.switches.items[i];
-
-        bind_guid(insert, 1, at->node->guid);
-        sqlite3_bind_int(insert, 2, (int)at->tier);
-        sqlite3_bind_int64(insert, 3, (int64_t)boxes.of_node[at->node->id] + 1);
-        sqlite3_bind_text(insert, 4, at->name.text, -1, SQLITE_TRANSIENT);
-        rc = computed_add_row(session, insert);
-    }
-    boxes_free(&boxes);
-    tiers_free(&tiers);
-    cow_release(subnet);
-    return rc;
-}
-
 static int fill_thresholds(struct session *session, sqlite3_stmt *insert)
 {
     int rc = diagnosis_bind_thresholds(session, insert);
@@ -192,7 +162,7 @@ static const struct computed tables[] = {
     {"problems", NULL, NULL},
     {"slow_links", NULL, NULL},
     {"spells", NULL, NULL},
-    {"tiers", "INSERT INTO tiers VALUES (?, ?, ?, ?)", fill_tiers},
+    {"tiers", "INSERT INTO tiers VALUES (?, ?, ?, ?)", computed_fill_tiers},
 };
 
 /* SQLite turns to a module of a table's name only when it has no such table. */

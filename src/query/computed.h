@@ -12,3 +12,4 @@ int computed_build(struct session *session, const struct computed *table);
 int computed_add_row(struct session *session, sqlite3_stmt *insert);
 int computed_fill_filed_members(struct session *session, sqlite3_stmt *insert);
 int computed_fill_miscabling(struct session *session, sqlite3_stmt *insert);
+int computed_fill_tiers(struct session *session, sqlite3_stmt *insert);

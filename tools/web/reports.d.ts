@@ -8,7 +8,14 @@ type EndPort = { name: string; node_guid: string; port: number; port_guid: strin
 interface Reports {
   cable: { from: string; to: string; destination: string; lid: number; sources: number };
   census: { item: string; up: number; missing: number };
-  changes: { change: number; at: string; cause: string; nodes: number };
+  changes: {
+    change: number;
+    at: string;
+    cause: string;
+    who: string | null;
+    why: string | null;
+    nodes: number;
+  };
   diff: Difference;
   faults: {
     a_guid: string | null;
@@ -72,6 +79,8 @@ interface Reports {
     at: string;
     change: number;
     cause: string;
+    who: string | null;
+    why: string | null;
     previous: number | null;
     next: number | null;
   };
@@ -121,6 +130,8 @@ interface Reports {
     change: number;
     changed_at: string | null;
     daemon_alive: number;
+    role: string | null;
+    replication: string | null;
     counters_at: string | null;
     counters_stale: number | null;
     now: string;

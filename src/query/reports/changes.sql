@@ -2,7 +2,7 @@
 -- usage: changes [NODE:past_node] [--from MOMENT:time] [--to MOMENT:time] [--limit N:integer]
 --
 -- A port's changes are those of its link, its cable and its settings, not of the routes over it.
-SELECT id AS change, at, cause, sm_guid,
+SELECT id AS change, at, cause, who, why, sm_guid,
        (SELECT count(DISTINCT node_guid) FROM main.touch WHERE change = c.id) AS nodes
 FROM changes c
 WHERE id > :pruned_to

@@ -38,11 +38,10 @@ const entries = new Map();
  * @param {string} at
  */
 function stampOf(report, at) {
-  const { change, changed_at, counters_at, counters_stale, daemon_alive } = server.pulse ?? {};
+  const { change, changed_at } = server.pulse ?? {};
   if (at && report !== "moment") return "past";
   if (OF_HISTORY.has(report)) return `${change} ${changed_at}`;
-  const period = Math.floor(serverNow() / OLDEST_MS);
-  return `${change} ${counters_at} ${counters_stale} ${daemon_alive} ${period}`;
+  return JSON.stringify({ ...server.pulse, now: Math.floor(serverNow() / OLDEST_MS) });
 }
 
 /**

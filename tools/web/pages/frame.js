@@ -69,9 +69,17 @@ export function banners() {
       `${trouble}. ${pulse ? `What is shown is from ${time(pulse.now)} UTC. ` : ""}Trying again.`,
     );
   }
+  if (param("at")) return null;
+  if (pulse?.role === "standby" && pulse.replication !== "in step") {
+    return h(
+      "p.banner.warning",
+      { role: "alert" },
+      h("strong", {}, "This is a standby's copy, and it is not in step. "),
+      "The master may know more than is shown.",
+    );
+  }
   return (
     !pulse?.daemon_alive &&
-    !param("at") &&
     h(
       "p.banner.warning",
       { role: "alert" },

@@ -21,17 +21,21 @@ export const CELL = { w: 108, h: 22 };
 const SPACE = 3;
 const PAD = 5;
 const GAP = 14;
-const ROWS_IN_A_BLOCK = 18;
+/** The heights, in cells, that blocks are tried at. */
+const BLOCK_ROWS = [18, 12, 9, 6, 4];
+const SCREEN_SHAPE = 0.56;
+const LEAST_TIER_GAP = 150;
 const STEP = { x: CELL.w + SPACE, y: CELL.h + SPACE };
 
 /**
  * @param {MapNode[]} nodes
  * @param {number} tier
+ * @param {number} mostRows
  * @param {Group} [folded]
  * @returns {Block}
  */
-function newBlock(nodes, tier, folded) {
-  const columns = Math.ceil(nodes.length / Math.max(ROWS_IN_A_BLOCK, Math.sqrt(2 * nodes.length)));
+function newBlock(nodes, tier, mostRows, folded) {
+  const columns = Math.ceil(nodes.length / mostRows);
   const pad = nodes.length > 1 || !tier ? PAD : 0;
   const w = columns * STEP.x - SPACE + 2 * pad;
   const h = Math.ceil(nodes.length / columns) * STEP.y - SPACE + 2 * pad;
@@ -68,20 +72,28 @@ function placeDots(cell, hosts, cells) {
     cells[index] = {
       x: cell.x + (nth % columns) * w,
       y: cell.y + Math.floor(nth / columns) * h,
-      w: w - SPACE,
-      h: h - SPACE,
+      w: w - 2,
+      h: h - 2,
     };
   });
 }
 
-/** @param {Block} above A block of switches. */
-function hostBlock(above) {
+/**
+ * @param {Block} above A block of switches.
+ * @param {number} mostRows
+ */
+function hostBlock(above, mostRows) {
   const hosts = above.nodes.flatMap((node) => node.hosts);
   if (!hosts.length) return undefined;
   const isDots = above.folded && above.tier === 1;
   return isDots
     ? { ...above, tier: 0, nodes: hosts, title: plural(hosts.length, "host") }
-    : newBlock(hosts, 0);
+    : newBlock(hosts, 0, mostRows);
+}
+
+/** @param {Block[]} blocks */
+function tallest(blocks) {
+  return blocks.reduce((most, { h }) => Math.max(most, h), 0);
 }
 
 /** @param {number[]} values */
@@ -140,7 +152,9 @@ function placeAcross(tiers, blockOf, hostsOf) {
       const centres = [...new Set(below.map(({ lower }) => blockOf[lower.index]))].map(
         ({ x, w }) => x + w / 2,
       );
-      return { block, centre: centres.length ? mean(centres) : width / 2 };
+      // Those that reach most of the tier below stay in the order of their names.
+      const isLocal = centres.length && 2 * centres.length <= tiers[block.tier - 1].length;
+      return { block, centre: isLocal ? mean(centres) : width / 2 };
     });
     const spare = width / blocks.length - mean(blocks.map(({ w }) => w));
     spread(wishes, Math.max(GAP, Math.min(0.7 * spare, 4 * CELL.w)));
@@ -162,9 +176,12 @@ function placeAcross(tiers, blockOf, hostsOf) {
  * @param {number} width
  */
 function placeDown(tiers, width) {
-  const heights = tiers.map((blocks) => blocks.reduce((most, { h }) => Math.max(most, h), 0));
-  const spare = 0.56 * width - mean(heights) * tiers.length;
-  const gap = Math.max(110, Math.min(spare / Math.max(tiers.length - 1.6, 1), 0.22 * width));
+  const heights = tiers.map(tallest);
+  const spare = SCREEN_SHAPE * width - mean(heights) * tiers.length;
+  const gap = Math.max(
+    LEAST_TIER_GAP,
+    Math.min(spare / Math.max(tiers.length - 1.6, 1), 0.22 * width),
+  );
   const rows = [];
   let y = 0;
   for (let tier = tiers.length - 1; tier >= 0; tier--) {
@@ -175,7 +192,7 @@ function placeDown(tiers, width) {
         : tier === 1
           ? plural(count, "leaf", "leaves")
           : `Tier ${tier}: ${plural(count, "switch", "switches")}`;
-    for (const block of tiers[tier]) block.y = y + (tier ? (heights[tier] - block.h) / 2 : 0);
+    for (const block of tiers[tier]) block.y = y;
     if (count) rows.push({ title, y, h: heights[tier] });
     y += heights[tier] + (tier === 1 ? 0.4 * gap : gap);
   }
@@ -219,31 +236,49 @@ export function boundsOf(boxes) {
 /**
  * @param {Fabric} fabric
  * @param {(group: Group) => boolean} isOpen
+ * @param {number} mostRows
+ */
+function makeBlocks({ groups, strays }, isOpen, mostRows) {
+  /** @type {Block[][]} */
+  const tiers = [strays.length ? [newBlock(strays, 0, mostRows)] : []];
+  /** @type {Map<Block, Block>} */
+  const hostsOf = new Map();
+
+  for (const group of groups) {
+    const { switches, tier } = group;
+    const isFolded = switches.length > 1 && !isOpen(group);
+    for (const nodes of isFolded ? [switches] : switches.map((node) => [node])) {
+      const block = newBlock(nodes, tier, mostRows, isFolded ? group : undefined);
+      const hosts = hostBlock(block, mostRows);
+      if (isFolded) block.title = plural(switches.length, "switch", "switches");
+      (tiers[tier] ??= []).push(block);
+      if (!hosts) continue;
+      tiers[0].push(hosts);
+      hostsOf.set(block, hosts);
+    }
+  }
+  // About how wide a screen must be to hold it all.
+  const widths = tiers.map((blocks) => blocks.reduce((sum, { w }) => sum + w + GAP, 0));
+  const height = tiers.reduce(
+    (sum, blocks) => sum + tallest(blocks) + LEAST_TIER_GAP,
+    -LEAST_TIER_GAP,
+  );
+  return { tiers, hostsOf, size: Math.max(...widths, height / SCREEN_SHAPE) };
+}
+
+/**
+ * @param {Fabric} fabric
+ * @param {(group: Group) => boolean} isOpen
  * @returns {Layout}
  */
 export function layOut(fabric, isOpen) {
-  /** @type {Block[][]} */
-  const tiers = [fabric.strays.length ? [newBlock(fabric.strays, 0)] : []];
-  /** @type {Map<Block, Block>} */
-  const hostsOf = new Map();
+  const [{ tiers, hostsOf }] = BLOCK_ROWS.map((rows) => makeBlocks(fabric, isOpen, rows)).sort(
+    (a, b) => a.size - b.size,
+  );
   /** @type {Block[]} */
   const blockOf = new Array(fabric.nodes.length);
   /** @type {Box[]} */
   const cells = new Array(fabric.nodes.length);
-
-  for (const group of fabric.groups) {
-    const { switches, tier } = group;
-    const isFolded = switches.length > 1 && !isOpen(group);
-    for (const block of isFolded
-      ? [newBlock(switches, tier, group)]
-      : switches.map((node) => newBlock([node], tier))) {
-      if (isFolded) block.title = plural(switches.length, "switch", "switches");
-      (tiers[tier] ??= []).push(block);
-      const hosts = hostBlock(block);
-      if (hosts) tiers[0].push(hosts);
-      if (hosts) hostsOf.set(block, hosts);
-    }
-  }
   const blocks = tiers.flat();
   for (const block of blocks) for (const { index } of block.nodes) blockOf[index] = block;
   placeAcross(tiers, blockOf, hostsOf);

@@ -25,7 +25,7 @@ import { NO_LINK } from "./map-shades.js";
  * @property {string} font
  */
 
-const LABELS_FROM_SCALE = 0.6;
+const LABELS_FROM_SCALE = 0.45;
 /** More lines than this are a wash of colour, and slow to draw: an even sample stands for them. */
 const MOST_LINES = 1500;
 
@@ -38,13 +38,23 @@ function overlap(a, b) {
 }
 
 /**
+ * Lines fan out along the edge of a wide block, each towards its other end.
+ * @param {Box} box
+ * @param {Box} other
+ */
+function footOn(box, other) {
+  const [centre, reach] = [box.x + box.w / 2, Math.max(0, box.w / 2 - CELL.w)];
+  return centre + reach * Math.tanh((other.x + other.w / 2 - centre) / (box.w + other.w));
+}
+
+/**
  * @param {CanvasRenderingContext2D} context
  * @param {Box} lower
  * @param {Box} upper
  * @param {boolean} isLevel They are in one tier, so the line arches over it.
  */
 function addLine(context, lower, upper, isLevel) {
-  const [from, to] = [lower.x + lower.w / 2, upper.x + upper.w / 2];
+  const [from, to] = [footOn(lower, upper), footOn(upper, lower)];
   context.moveTo(from, lower.y);
   if (isLevel) {
     const rise = 30 + Math.min(Math.abs(to - from) / 4, 200);
@@ -79,7 +89,7 @@ function paintBundles({ context, colour, pixel, sight }, { layout, shades, selec
     const name = shades.scale[worst]?.name ?? "calm";
     context.strokeStyle = colour(name === "calm" || name === "load0" ? "cable" : `shade-${name}`);
     context.lineWidth =
-      pixel * (seen.length > 300 ? 1 : Math.min(1 + Math.log2(cables.length) / 5, 2.5));
+      pixel * (seen.length > 300 ? 1 : Math.min(1 + Math.log2(cables.length) / 6, 2));
     context.setLineDash(name === "unknown" && seen.length <= 300 ? [2 * pixel, 3 * pixel] : []);
     context.beginPath();
     addLine(context, lower, upper, lower.tier === upper.tier);
@@ -176,7 +186,7 @@ function paintCells({ context, colour, pixel }, { layout, shades }, nodes) {
 
 /** @param {string} label Names differ most at their ends, so the middle goes. */
 function shortened(label) {
-  return label.length > 17 ? `${label.slice(0, 7)}…${label.slice(-9)}` : label;
+  return label.length > 22 ? `${label.slice(0, 8)}…${label.slice(-12)}` : label;
 }
 
 /**
@@ -213,7 +223,13 @@ function paintTag({ context, colour, pixel, font }, text, { x, y }, [ink, plate]
   const { width } = context.measureText(text);
   context.fillStyle = colour(plate);
   context.beginPath();
-  context.roundRect((align === "center" ? -width / 2 : 0) - 5, -9, width + 10, 18, 4);
+  context.roundRect(
+    (align === "center" ? -width / 2 : align === "right" ? -width : 0) - 5,
+    -9,
+    width + 10,
+    18,
+    4,
+  );
   context.fill();
   context.fillStyle = colour(ink);
   context.fillText(text, 0, 0.5);
@@ -285,13 +301,13 @@ export function paint(context, scene, { x, y, scale }, colour) {
   paintMarkedCables(brush, scene);
   if (scale >= LABELS_FROM_SCALE) paintLabels(brush, scene, nodes);
   for (const block of blocks) {
-    if (block.title && block.w * scale > 76)
+    if (block.title && block.w * scale > 170)
       paintTag(
         brush,
         block.title,
-        { x: block.x + block.w / 2, y: block.y - 12 / scale },
+        { x: block.x + block.w - 5 / scale, y: block.y - 10 / scale },
         ["muted", "ground"],
-        "center",
+        "right",
       );
   }
   for (const row of layout.rows) {

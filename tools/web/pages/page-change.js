@@ -62,12 +62,14 @@ function changeView(rows, limit) {
   const [{ change, at, cause, sm_guid }] = rows;
   const lines = rows.filter((row) => row.object !== null);
   const isCut = lines.length > 0 && lines.length < rows.length;
-  const isOfPolicy = lines.some(({ object }) => object === "policy");
-  const { previous, next } = ask("moment", [], { at: change }).rows?.[0] ?? {};
+  const isOfPolicy = lines.some(({ object }) => object === "policy" || object.endsWith("_edits"));
+  const { previous, next, who, why } = ask("moment", [], { at: change }).rows?.[0] ?? {};
   const step = (/** @type {string} */ text, /** @type {number | null | undefined} */ id) =>
     id && h("a.button", { href: href(["change", id]) }, text);
   const about = facts([
     ["Cause", cause],
+    ["Asked by", who],
+    ["Why", why],
     ["When (UTC)", timestamp(at)],
     ["By the SM on", sm_guid && link(["node", sm_guid], code(sm_guid))],
     [

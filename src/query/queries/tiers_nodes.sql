@@ -1,0 +1,1 @@
+SELECT node, raw_info, raw_description, raw_name FROM node;
