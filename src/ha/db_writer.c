@@ -66,6 +66,7 @@ void db_writer_close(struct db_writer *writer)
         cow_release(answer->receipts);
     array_free(&writer->answers);
     standing_free(&writer->standing);
+    relay_forget(&writer->relay);
     cow_release(writer->config);
     free((char *)writer->env.db_file);
     free(writer);
@@ -161,6 +162,7 @@ static void announce(struct db_writer *writer)
         .feed_state = feed->state,
         .echo_us = feed->session && !intake->session ? writer->partner.stamp_us : 0,
         .grace_us = (uint64_t)db_writer_grace_us(writer),
+        .takes_questions = true,
     };
 
     standing_describe(writer, &heartbeat);
@@ -183,6 +185,7 @@ static void part(struct db_writer *writer)
     intake_apply(writer);
     intake_end(writer);
     feed_end(writer, "the replication connection is down");
+    relay_end(writer);
     writer->greeted = false;
 }
 
@@ -247,8 +250,10 @@ void db_writer_receive(struct db_writer *writer, const void *wire, size_t size)
         db_writer_report(
             writer, (struct db_writer_event){.news = DB_WRITER_WITHDRAWALS,
                                              .withdrawals = blob_new(frame.bytes, frame.size)});
-    else if (frame.kind)
+    else if (frame.kind == FRAME_CHANGESET || frame.kind == FRAME_SEED)
         intake_take(writer, &frame);
+    else if (frame.kind && !relay_take(writer, &frame))
+        hang_up(writer, "the partner sent a message that is too long");
     writer->heard_us = db_writer_now(writer);
 }
 
@@ -412,6 +417,12 @@ static void carry_out(struct db_writer *writer, const struct db_writer_request *
         db_writer_report(writer, (struct db_writer_event){.news = DB_WRITER_RECALLED,
                                                           .recalled = store_policy_change(
                                                               writer->store, request->change)});
+        break;
+    case DB_WRITER_ASK:
+        relay_ask(writer, request->ticket, request->message);
+        break;
+    case DB_WRITER_REPLY:
+        relay_reply(writer, request->ticket, request->message);
         break;
     case DB_WRITER_CONFIGURE:
         cow_replace(&writer->config, cow_retain(request->config));

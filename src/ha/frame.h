@@ -8,7 +8,14 @@
 
 #include "sqlsm/store/replica.h"
 
-enum frame_kind { FRAME_HEARTBEAT = 1, FRAME_CHANGESET, FRAME_SEED, FRAME_WITHDRAWALS };
+enum frame_kind {
+    FRAME_HEARTBEAT = 1,
+    FRAME_CHANGESET,
+    FRAME_SEED,
+    FRAME_WITHDRAWALS,
+    FRAME_QUESTION,
+    FRAME_REPLY
+};
 
 enum role { ROLE_IDLE, ROLE_FOLLOWING, ROLE_LEADING, ROLE_GONE };
 
@@ -52,10 +59,11 @@ struct heartbeat {
     int64_t epoch_ms, wall_epoch_ms; /* The steady clock and the wall clock, less stamp_us. */
     int64_t wall_behind_ms;          /* How far its wall clock is known to be behind ours. */
     uint64_t is_not_master; /* On the fabric. It may still be ROLE_LEADING, with its link down. */
+    uint64_t takes_questions;
 };
 
 /* A changeset is sent as one or more pieces, and so is a seed. A list of withdrawals is one piece,
- * with a blank header. */
+ * with a blank header. A question or a reply has its ticket in `session`. */
 struct piece {
     uint64_t session, is_last;
     uint64_t keep_aside; /* Seeds: it replaces commits that the sender never had. */

@@ -12,6 +12,7 @@ void db_writer_request_free(struct db_writer_request *request)
     array_free(&request->changes);
     cow_release(request->config);
     cow_release(request->withdrawals);
+    cow_release(request->message);
     free(request);
 }
 
@@ -19,6 +20,7 @@ void db_writer_event_drop(const struct db_writer_event *event)
 {
     cow_release(event->subnet);
     cow_release(event->withdrawals);
+    cow_release(event->message);
     cow_release(event->receipts);
     cow_release(event->recalled);
 }

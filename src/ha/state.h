@@ -1,6 +1,6 @@
 /* The database writer's parts. db_writer.c serves the owner, feed.c sends our changes to the
  * partner, intake.c takes the partner's, mirroring.c keeps them in memory too, timekeeping.c keeps
- * the steady clock, and standing.c tells the operator how things stand.
+ * the steady clock, relay.c carries commands, and standing.c tells the operator how things stand.
  *
  * The lease: while a feed is in step, each of its heartbeats echoes the standby's latest stamp, and
  * promises to answer no commit alone until a grace after it. The standby counts on its own clock
@@ -52,6 +52,14 @@ struct intake {
 struct mirroring {
     enum { MIRROR_AS_IT_IS, MIRROR_LAGS, MIRROR_DUE } state;
     int64_t lags_since_us, applied_us;
+};
+
+struct relay {
+    const struct cow_map *asked; /* The tickets of our questions that await a reply. */
+    const struct cow_map *owed;  /* The partner's ticket, by ours for that question. */
+    uint64_t last_ticket;
+    uint8_t *partial; /* The pieces so far of a message. */
+    size_t partial_size;
 };
 
 /* Between the two SMs of a pair. */
@@ -122,6 +130,7 @@ struct db_writer {
 
     struct feed feed;
     struct intake intake;
+    struct relay relay;
     struct mirroring mirroring;
     struct timekeeping time;
     struct standing standing;
@@ -198,6 +207,12 @@ void mirroring_applied(struct db_writer *writer); /* Changesets have been. */
 void mirroring_want(struct db_writer *writer);    /* At the end of this step. */
 void mirroring_begin(struct db_writer *writer);   /* Now: it may take seconds. */
 void mirroring_step(struct db_writer *writer);
+
+void relay_ask(struct db_writer *writer, uint64_t ticket, const struct blob *question);
+void relay_reply(struct db_writer *writer, uint64_t ticket, const struct blob *reply);
+bool relay_take(struct db_writer *writer, const struct frame *frame); /* False if it is too long. */
+void relay_end(struct db_writer *writer);                             /* The connection has gone. */
+void relay_forget(struct relay *relay); /* Likewise, but it reports nothing. */
 
 void timekeeping_open(struct db_writer *writer);
 int64_t

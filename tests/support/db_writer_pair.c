@@ -35,6 +35,10 @@ static void report(void *context, const struct db_writer_event *event)
 {
     struct side *side = context;
 
+    if (event->news == DB_WRITER_ASKED || event->news == DB_WRITER_REPLIED) {
+        array_push(&side->relayed, *event);
+        return;
+    }
     side->state = event->pair;
     if (event->news == DB_WRITER_COMMITTED)
         ++*(event->result == 0 ? &side->committed : &side->failed);

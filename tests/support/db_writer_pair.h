@@ -30,6 +30,7 @@ struct side {
     struct pair_state state, state_when_loaded;
     bool old_copy;
     unsigned loads, submitted, committed, failed;
+    ARRAY(struct db_writer_event) relayed; /* DB_WRITER_ASKED and DB_WRITER_REPLIED. */
 
     ARRAY(struct in_transit) inbox;
     int64_t wake_us;
@@ -42,7 +43,7 @@ struct pair {
     int64_t now_us, latency_us;
     bool connected, cut, stalled; /* Cut: closed, and kept so. Stalled: nothing arrives. */
     uint64_t seed, episode;
-    unsigned sent[5];                          /* Frames, by kind. */
+    unsigned sent[8];                          /* Frames, by kind. */
     void (*meddle)(const struct blob **frame); /* If set, it may replace each frame that is sent. */
 };
 

@@ -8,7 +8,8 @@
 
 struct db_writer;
 
-enum { DB_WRITER_FRAME_LIMIT = 1 << 20 }; /* No frame is longer. */
+enum { DB_WRITER_FRAME_LIMIT = 1 << 20 };    /* No frame is longer. */
+enum { DB_WRITER_MESSAGE_LIMIT = 16 << 20 }; /* Nor a question: commits wait behind it. */
 
 struct db_writer_env {
     void *context;

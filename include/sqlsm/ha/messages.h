@@ -26,6 +26,13 @@ enum db_writer_verb {
     DB_WRITER_PASS_ON,
     /* What `change` did to the policy. Answered by DB_WRITER_RECALLED. */
     DB_WRITER_RECALL,
+    /* A `message` for a partner that leads. Answered by DB_WRITER_REPLIED with the same `ticket`,
+     * and either the reply, or -ECONNRESET if the connection was lost after it was sent. It was not
+     * sent after -ENOTCONN, -ENXIO (the partner does not lead), -EPROTONOSUPPORT (its release takes
+     * none) or -EMSGSIZE. */
+    DB_WRITER_ASK,
+    /* The `message` that answers DB_WRITER_ASKED. It is dropped if that connection has gone. */
+    DB_WRITER_REPLY,
 };
 
 struct db_writer_status {
@@ -46,6 +53,8 @@ struct db_writer_request {
     const struct config *config;
     const struct blob *withdrawals; /* See sa/withdrawals.h. */
     int64_t change;
+    uint64_t ticket;
+    const struct blob *message;
 };
 void db_writer_request_free(struct db_writer_request *request);
 
@@ -79,6 +88,8 @@ enum db_writer_news {
     DB_WRITER_WITHDRAWALS,
     DB_WRITER_RECALLED,
     DB_WRITER_MIRRORED, /* On a standby: `subnet` is what the rows held a moment ago. */
+    DB_WRITER_ASKED,    /* These two are for the control thread, not the owner. */
+    DB_WRITER_REPLIED,
 };
 
 struct db_writer_event {
@@ -93,6 +104,8 @@ struct db_writer_event {
     /* The receiver's references, or NULL: see store_receipts and store_policy_change. */
     const struct blob *receipts;          /* DB_WRITER_COMMITTED */
     const struct policy_change *recalled; /* DB_WRITER_RECALLED */
-    struct pair_state pair;               /* With every event. */
+    const struct blob *message; /* DB_WRITER_ASKED and DB_WRITER_REPLIED, as is the ticket. */
+    uint64_t ticket;
+    struct pair_state pair; /* With every event. */
 };
 void db_writer_event_drop(const struct db_writer_event *event); /* One that nobody will receive. */
