@@ -1,5 +1,5 @@
-/* ServiceRecord. A service belongs to the port that registered it. Its ServiceKey is kept in
- * memory only, so a restart or a takeover forgets it. */
+/* ServiceRecord. A service belongs to the port that registered it. Its ServiceKey is kept apart
+ * from the database, and so may be missing: after a restore on another host, for one. */
 #include "writer.h"
 
 #include <inttypes.h>
@@ -40,8 +40,7 @@ static bool has_expired(const struct service *service, int64_t now_at_ms)
 
 static const struct blob *service_key(const struct query *query, const struct service *service)
 {
-    return cow_map_get(query->view ? query->view->service_keys : query->writer->service_keys,
-                       key_of(service->record));
+    return cow_map_get(query->subnet->service_keys, (struct cow_key){0, service->key_id});
 }
 
 static bool is_visible(const struct query *query, const struct service *service)
@@ -61,7 +60,7 @@ static bool matches(const struct query *query, const struct service *service)
          (ib_get(query->record, SERVICE_PKEY) ^ ib_get(service->record, SERVICE_PKEY)) &
              IB_PKEY_BASE))
         return false;
-    /* A forgotten key cannot be compared; the port that gave it is believed. */
+    /* A missing key cannot be compared; the port that gave it is believed. */
     if (query_has(query, HAS_KEY) && service->has_service_key && !key)
         return port_ref_equal(service->port, query->requester);
     return !query_has(query, HAS_KEY) ||
@@ -115,7 +114,8 @@ void service_remove(struct sa_writer *writer, struct cow_key key)
     const struct service *service = cow_map_get(writer->subnet->services, key);
 
     holdings_remove(&writer->services_by_port, service->port, key);
-    cow_map_remove(&writer->service_keys, key);
+    if (service->key_id)
+        cow_map_remove(&writer->subnet->service_keys, (struct cow_key){0, service->key_id});
     cow_map_remove(&writer->subnet->services, key);
 }
 
@@ -134,7 +134,20 @@ static bool may_change(const struct query *query, const struct service *service)
                           query->requester);
 }
 
-static struct service service_asked_for(const struct query *query)
+static uint64_t key_id_for(const struct query *query, const struct service *old)
+{
+    const struct blob *held = old ? service_key(query, old) : NULL;
+
+    if (held && memcmp(held->bytes, query->record + SERVICE_KEY_AT, SERVICE_KEY_SIZE) == 0)
+        return old->key_id;
+    /* Each master of each term arrives at other ids, with nothing to store. */
+    uint64_t occasion[] = {query->subnet->master_guid, (uint64_t)query->now_at_ms,
+                           query->writer->n_keys_named++};
+
+    return hash_bytes(0, occasion, sizeof(occasion)) | 1;
+}
+
+static struct service service_asked_for(const struct query *query, const struct service *old)
 {
     struct service service = {.port = query->requester};
     uint64_t lease =
@@ -146,17 +159,19 @@ static struct service service_asked_for(const struct query *query)
     service.expires_at_ms = lease == LEASE_FOREVER ? 0 : query->now_at_ms + (int64_t)lease * 1000;
     service.has_service_key = query_has(query, HAS_KEY) &&
                               memcmp(query->record + SERVICE_KEY_AT, no_key, sizeof(no_key)) != 0;
+    service.key_id = service.has_service_key ? key_id_for(query, old) : 0;
     return service;
 }
 
 static bool same_service(const struct service *a, const struct service *b)
 {
     return port_ref_equal(a->port, b->port) && a->expires_at_ms == b->expires_at_ms &&
-           a->has_service_key == b->has_service_key &&
+           a->has_service_key == b->has_service_key && a->key_id == b->key_id &&
            memcmp(a->record, b->record, sizeof(a->record)) == 0;
 }
 
-static void put_service(struct sa_writer *writer, struct cow_key key, const struct service *asked)
+static void put_service(struct sa_writer *writer, struct cow_key key, const struct service *asked,
+                        const uint8_t *secret)
 {
     struct service *service = cow_new(sizeof(*service), NULL);
 
@@ -164,6 +179,11 @@ static void put_service(struct sa_writer *writer, struct cow_key key, const stru
     if (cow_map_find(writer->subnet->services, key))
         service_remove(writer, key);
     cow_map_put(&writer->subnet->services, key)->object = service;
+    if (service->key_id)
+        cow_replace(
+            &cow_map_put(&writer->subnet->service_keys, (struct cow_key){0, service->key_id})
+                 ->object,
+            blob_new(secret, SERVICE_KEY_SIZE));
     index_service(writer, key, service);
     writer_explain(writer, "%s registers service 0x%016" PRIx64,
                    port_label(writer->subnet, service->port).text, key.high);
@@ -174,7 +194,7 @@ static enum sa_status register_service(struct query *query)
     struct sa_writer *writer = query->writer;
     struct cow_key key = key_of(query->record);
     const struct service *old = cow_map_get(query->subnet->services, key);
-    struct service asked = service_asked_for(query);
+    struct service asked = service_asked_for(query, old);
     uint16_t pkey = ib_get(query->record, SERVICE_PKEY) & IB_PKEY_BASE;
 
     if (!query_has(query, HAS_ID_AND_GID))
@@ -192,11 +212,8 @@ static enum sa_status register_service(struct query *query)
                                           query->config->options.max_services_per_port,
                                           "max_services_per_port")))
             return SA_NO_RESOURCES;
-        put_service(writer, key, &asked);
+        put_service(writer, key, &asked, query->record + SERVICE_KEY_AT);
     }
-    if (asked.has_service_key)
-        cow_replace(&cow_map_put(&writer->service_keys, key)->object,
-                    blob_new(query->record + SERVICE_KEY_AT, SERVICE_KEY_SIZE));
     add_service(query, &asked);
     return SA_OK;
 }
@@ -259,7 +276,6 @@ const struct record_type service_record_type = {
 void services_index(struct sa_writer *writer)
 {
     cow_replace(&writer->services_by_port, NULL);
-    cow_replace(&writer->service_keys, NULL);
     writer->next_lease_end_at_ms = 0;
     for_each_entry (entry, writer->subnet->services)
         index_service(writer, entry->key, entry->object);

@@ -109,19 +109,16 @@ static void view_children(const void *object, void (*visit)(const void *))
     visit(view->switches_with_hosts);
     visit(view->clear_lids);
     visit(view->end_ports);
-    visit(view->service_keys);
 }
 
 const struct sa_view *sa_view_new(const struct sa_view *previous, const struct subnet *snapshot,
-                                  const struct config *config, struct port_ref self,
-                                  const struct sa_writer *writer)
+                                  const struct config *config, struct port_ref self)
 {
     struct sa_view *view = cow_new(sizeof(*view), view_children);
 
     view->subnet = cow_retain(snapshot);
     view->config = cow_retain(config);
     view->self = self;
-    view->service_keys = cow_retain(writer->service_keys);
     if (previous) {
         view->end_ports = cow_retain(previous->end_ports);
         view->route_nodes = cow_retain(previous->route_nodes);

@@ -30,8 +30,7 @@ void sa_writer_free(struct sa_writer *writer)
 {
     const void *held[] = {
         writer->seen_services,         writer->services_by_port, writer->seen_subscriptions,
-        writer->subscriptions_by_port, writer->service_keys,     writer->seen_nodes,
-        writer->nodes_with_aliases,
+        writer->subscriptions_by_port, writer->seen_nodes,       writer->nodes_with_aliases,
     };
 
     for (size_t i = 0; i < COUNT_OF(held); i++)

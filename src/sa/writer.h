@@ -19,7 +19,7 @@ struct sa_writer {
     /* The maps as last seen, and the holdings that index them. */
     const struct cow_map *seen_services, *services_by_port;
     const struct cow_map *seen_subscriptions, *subscriptions_by_port;
-    const struct cow_map *service_keys; /* A blob, under its service's key. */
+    uint64_t n_keys_named;
     int64_t next_lease_end_at_ms;
 
     const struct cow_vec *seen_nodes;

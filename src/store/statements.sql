@@ -45,6 +45,9 @@ INSERT OR IGNORE INTO document_text (sha256, text) VALUES (?, ?);
 -- name: document_text
 SELECT text FROM document_text WHERE sha256 = ?;
 
+-- name: service_key_ids
+SELECT raw_key_id FROM service WHERE has_service_key;
+
 -- name: count_up_to
 INSERT INTO number
 WITH RECURSIVE up (n) AS (

@@ -338,6 +338,15 @@ const struct policy_change *store_policy_change(struct store *store, int64_t id)
     return change;
 }
 
+int store_service_key_ids(struct store *store, const struct cow_map **ids)
+{
+    sqlite3_stmt *query = db_query(&store->db, "service_key_ids", NULL);
+
+    while (db_step(&store->db, query))
+        cow_map_put(ids, (struct cow_key){0, (uint64_t)sqlite3_column_int64(query, 0)});
+    return db_finish(&store->db);
+}
+
 bool store_is_old_copy(const struct store *store)
 {
     return store->durable.old_copy;

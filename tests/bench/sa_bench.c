@@ -107,9 +107,8 @@ static void ask_paths(struct sim_sm *sm, struct host **hosts, unsigned n_hosts,
     struct sa_request *requests = path_requests(hosts, n_hosts);
     const struct config *config = planning_config(NULL, NULL);
     struct sa_writer *writer = sa_writer_new();
-    const struct sa_view *view =
-        sa_view_new(NULL, sm_subnet(sm->core), config,
-                    subnet_find_port(sm_subnet(sm->core), sm->port->guid), writer);
+    const struct sa_view *view = sa_view_new(NULL, sm_subnet(sm->core), config,
+                                             subnet_find_port(sm_subnet(sm->core), sm->port->guid));
 
     timing(view, requests);
     cow_release(view);
@@ -156,8 +155,8 @@ static const struct sa_view *subscribe_all(struct network *net, struct sa_writer
     }
     sa_writer_end(writer);
     const struct subnet *snapshot = subnet_snapshot(net->subnet);
-    const struct sa_view *view = sa_view_new(NULL, snapshot, net->config,
-                                             (struct port_ref){net->switches.items[0], 0}, writer);
+    const struct sa_view *view =
+        sa_view_new(NULL, snapshot, net->config, (struct port_ref){net->switches.items[0], 0});
 
     cow_release(snapshot);
     return view;

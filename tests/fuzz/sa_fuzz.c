@@ -78,7 +78,7 @@ static void run_step(const struct network *net, struct subnet *subnet, struct sa
 
     subnet_edit_port(subnet, sender)->reregistered_at_ms = step[3] & REREGISTERING ? now_at_ms : 0;
     const struct subnet *before = subnet_snapshot(subnet);
-    const struct sa_view *view = sa_view_new(NULL, before, net->config, sender, writer);
+    const struct sa_view *view = sa_view_new(NULL, before, net->config, sender);
 
     if (!sa_is_write(&request.packet.mad_hdr))
         sa_read(view, &request, now_at_ms, (struct sa_pause){0}, &reply);

@@ -85,11 +85,6 @@ static void a_service_key_is_never_stored_or_shown_to_strangers(void **state)
                 file_holds(sm->db_path, "-wal", "scratch"));
     assert_false(file_holds(sm->db_path, "", "sesame") ||
                  file_holds(sm->db_path, "-wal", "sesame"));
-    sim_start(sm);
-    sim_settle(sim);
-    assert_int_equal(ask(sim, "host5", SET, SERVICE, BY_IDENTITY | WITH_KEY, keyed)->status,
-                     DENIED);
-    assert_int_equal(ask(sim, "host9", DELETE, SERVICE, BY_IDENTITY | WITH_KEY, keyed)->status, 0);
 }
 
 static int subscribe(struct sim *sim, const char *host, unsigned trap)

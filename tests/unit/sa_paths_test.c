@@ -85,7 +85,7 @@ static void paths_equal_a_walk_of_the_tables_however_often_they_are_asked(void *
             const struct subnet *snapshot = subnet_snapshot(net->subnet);
 
             cow_replace(&view, sa_view_new(view, snapshot, net->config,
-                                           (struct port_ref){net->switches.items[0], 0}, writer));
+                                           (struct port_ref){net->switches.items[0], 0}));
             cow_release(snapshot);
             for (unsigned repeat = 0; repeat < 2; repeat++)
                 for_each_item (from, &net->hosts)

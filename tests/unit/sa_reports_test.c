@@ -44,9 +44,8 @@ static void subscribe(struct scene *scene, size_t n_hosts, unsigned trap)
     sa_writer_end(scene->writer);
     const struct subnet *snapshot = subnet_snapshot(net->subnet);
 
-    cow_replace(&scene->view,
-                sa_view_new(scene->view, snapshot, net->config,
-                            (struct port_ref){net->switches.items[0], 0}, scene->writer));
+    cow_replace(&scene->view, sa_view_new(scene->view, snapshot, net->config,
+                                          (struct port_ref){net->switches.items[0], 0}));
     cow_release(snapshot);
 }
 

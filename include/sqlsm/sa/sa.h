@@ -44,14 +44,12 @@ struct sa_view {
     const struct cow_vec *route_nodes, *switches_with_hosts;
     struct clear_lids *clear_lids;
     const struct end_ports *end_ports;
-    const struct cow_map *service_keys;
 };
 
 /* Costs what differs from `previous`, which may be NULL. */
 NEVER_NULL const struct sa_view *sa_view_new(const struct sa_view *previous,
                                              const struct subnet *snapshot,
-                                             const struct config *config, struct port_ref self,
-                                             const struct sa_writer *writer);
+                                             const struct config *config, struct port_ref self);
 
 /* A long read calls this after every fraction of a millisecond of work. If it returns false the
  * read is abandoned, with no reply. */
@@ -65,7 +63,7 @@ bool sa_is_write(const struct umad_hdr *request);
 void sa_read(const struct sa_view *view, const struct sa_request *request, int64_t now_at_ms,
              struct sa_pause pause, struct sa_reply *reply);
 
-/* The writer keeps indexes, and the ServiceKeys, which are never stored. It finds out by itself
+/* The writer keeps indexes. It finds out by itself
  * what others have changed. All calls that follow belong between begin and end, unless they take
  * the writer as const. */
 NEVER_NULL struct sa_writer *sa_writer_new(void);

@@ -50,6 +50,9 @@ void store_close(struct store *store); /* Accepts NULL. */
  * and the snapshot is empty. */
 int store_load(struct store *store, const struct subnet **out);
 
+/* Adds {0, key_id} for each stored service that has a key. */
+int store_service_key_ids(struct store *store, const struct cow_map **ids);
+
 /* Whether the file is a backup, or behind what was once committed under its name, which <db>.seq
  * remembers. It stays so until a change is committed in a new term, or a seed is installed. */
 bool store_is_old_copy(const struct store *store);

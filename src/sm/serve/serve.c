@@ -69,7 +69,7 @@ void serve_start(struct sm *sm, const struct subnet *snapshot)
     if (!serve->view)
         cow_replace(&serve->announced_nodes, cow_retain(snapshot->nodes));
     cow_replace(&serve->view, sa_view_new(serve->view ? serve->view : serve->prepared, snapshot,
-                                          sm->config, sm->self, serve->writer));
+                                          sm->config, sm->self));
     cow_replace(&serve->prepared, NULL);
     readers_publish(serve->readers, serve->view);
 }
@@ -78,8 +78,7 @@ void serve_prepare(struct sm *sm, const struct subnet *snapshot)
 {
     struct serve *serve = sm->serve;
 
-    cow_replace(&serve->prepared,
-                sa_view_new(serve->prepared, snapshot, sm->config, sm->self, serve->writer));
+    cow_replace(&serve->prepared, sa_view_new(serve->prepared, snapshot, sm->config, sm->self));
 }
 
 bool serve_is_serving(const struct sm *sm)
