@@ -134,18 +134,18 @@ static void follow_edit(struct decision *it, struct port_ref named, const struct
 /* Disabling a port that has no link raises no trap, so what is stored may be out of date. */
 static void owe_enabling(struct subnet *subnet, struct port_ref end, int64_t now_at_ms)
 {
-    subnet_note(subnet, NOTE_ENABLING, end, now_at_ms, "it is enabled once its switch answers");
+    subnet_note(subnet, NOTE_ENABLING, end, now_at_ms,
+                "to be enabled, as soon as its switch answers");
     subnet_edit_port(subnet, end)->info_dirty = true;
 }
 
 void disable_ask_enabling(struct subnet *subnet, struct port_ref named, int64_t now_at_ms)
 {
-    const struct cable cable = subnet_port(subnet, named)->cable;
+    struct port_ref ends[] = {named, subnet_port(subnet, named)->cable.peer};
 
-    if (!cable.live && is_on_switch(subnet, named))
-        owe_enabling(subnet, named, now_at_ms);
-    if (!cable.live && is_on_switch(subnet, cable.peer))
-        owe_enabling(subnet, cable.peer, now_at_ms);
+    for (size_t i = 0; i < COUNT_OF(ends); i++)
+        if (is_on_switch(subnet, ends[i]))
+            owe_enabling(subnet, ends[i], now_at_ms);
 }
 
 static bool is_reachable(const struct subnet *subnet, struct port_ref end)

@@ -272,6 +272,13 @@ void drain_apply(struct subnet *subnet, const struct drain_request *request)
         if (edit->kind == EDIT_DRAIN && !drain_why_not(subnet, target))
             mark_target(&marks, subnet, target, (const char *)edit->reason->bytes);
     }
+    /* So that the routes have left a cable by the time that it is disabled. */
+    for_each_entry (entry, subnet->notes) {
+        const struct note *note = entry->object;
+
+        if (note->kind == NOTE_DISABLED && !drain_why_not(subnet, note->port))
+            mark_target(&marks, subnet, note->port, note->text);
+    }
     for_each_node (node, subnet)
         follow_marks(subnet, node->id, marks);
     if (!objections[0])

@@ -2,6 +2,7 @@
 #include "command_parts.h"
 
 #include "sqlsm/base/text.h"
+#include "sqlsm/mgr/disable.h"
 #include "sqlsm/mgr/drain.h"
 
 #include <inttypes.h>
@@ -168,9 +169,19 @@ bool plan_enable(struct subnet *subnet, const struct command_case *what,
 
     if (!find_port(subnet, what->command, &target, result))
         return false;
-    if (remove_rows(subnet, EDIT_DISABLE, target))
+    if (remove_rows(subnet, EDIT_DISABLE, target) || !subnet_port(subnet, target)->cable.live)
         command_say(result, "enabled %s", label_of(subnet, target).text);
     else
-        command_say(result, "no command has disabled %s", label_of(subnet, target).text);
+        command_say(result, "%s is not disabled", label_of(subnet, target).text);
+    return true;
+}
+
+bool plan_command_enables(struct subnet *subnet, const struct command *command, int64_t now_at_ms)
+{
+    struct port_ref target = {subnet_find_node(subnet, command->node_guid), command->port};
+
+    if (command->verb != COMMAND_ENABLE || subnet_port(subnet, target)->cable.live)
+        return false;
+    disable_ask_enabling(subnet, target, now_at_ms);
     return true;
 }

@@ -1,6 +1,7 @@
 #include "sqlsm/plan/guard.h"
 
 #include "sqlsm/base/text.h"
+#include "sqlsm/config/edited.h"
 #include "sqlsm/config/partitions.h"
 #include "sqlsm/mgr/disable.h"
 #include "sqlsm/subnet/reach.h"
@@ -103,13 +104,30 @@ static size_t find_key_losses(const struct guard_case *what, struct victims *vic
     return n_hosts;
 }
 
+static void count_old_row(void *n, const struct cow_entry *old, const struct cow_entry *new)
+{
+    (void)new;
+    *(size_t *)n += old != NULL;
+}
+
+/* So that a tenant's coming and going costs only its size. A new edit takes nothing away. */
+static bool is_plainly_small(const struct guard_case *what, size_t limit)
+{
+    size_t n_rows = 0;
+
+    if (config_files(what->config_before) != config_files(what->config_after))
+        return false;
+    cow_map_diff(what->before->edits.members, what->after->edits.members, count_old_row, &n_rows);
+    return n_rows <= (limit ? limit : FEWEST_AUTOMATIC);
+}
+
 /* The limit is the one in force, so that a reload cannot raise it for itself. */
 static bool spares_keys(const struct guard_case *what, struct command_result *result)
 {
     size_t limit = what->config_before->options.max_ports_losing_keys;
     struct victims victims = {0};
 
-    if (what->config_before->partitions == what->config_after->partitions)
+    if (is_plainly_small(what, limit))
         return true;
     size_t n_hosts = find_key_losses(what, &victims);
 

@@ -36,7 +36,8 @@ static const struct {
     {"verify", command_verify, 0, "verify [PLAN]",
      "How the cables differ from a plan or a past moment. Exits 1 if they do."},
     {"whatif", command_whatif, 0,
-     "whatif [--cut NODE PORT] [--remove NODE] [--engine NAME] [--partitions FILE]",
+     "whatif [--cut NODE PORT] [--remove NODE] [--drain NODE PORT] [--engine NAME] [--partitions "
+     "FILE]",
      "What a change would cost, by the daemon's own planners."},
 };
 

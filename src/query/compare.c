@@ -2,6 +2,8 @@
 
 #include "sqlsm/base/text.h"
 
+#include <string.h>
+
 void items_start(struct rows *rows)
 {
     static const char *const columns[] = {"item", "value", "detail"};
@@ -51,7 +53,8 @@ static size_t compare_port_keys(struct rows *rows, const struct subnet *has,
 {
     static const char *const words[] = {"", "limited", "full", "both"};
     const struct pkey_claims *own = subnet_port(has, ref)->pkeys;
-    const struct pkey_claims *other = subnet_port(lacks, ref)->pkeys;
+    const struct pkey_claims *other =
+        subnet_port(lacks, ref) ? subnet_port(lacks, ref)->pkeys : NULL;
     size_t count = 0;
 
     for (size_t i = 0; own && own != other && i < own->n; i++) {
@@ -102,4 +105,33 @@ struct route_changes compare_routes(const struct subnet *before, const struct su
             changes.entries += table_lft_port(old, lid) != table_lft_port(new, lid);
     }
     return changes;
+}
+
+/* A block that is not stored lies beyond every group. */
+static const uint8_t *mft_block(const struct table *mft, uint32_t block)
+{
+    static const uint8_t empty[IB_SMP_DATA_SIZE];
+
+    return table_flags(mft, block) & BLOCK_KNOWN ? table_block(mft, block) : empty;
+}
+
+size_t compare_trees(const struct subnet *before, const struct subnet *after)
+{
+    enum { MASK_SIZE = IB_MFT_POSITION_PORTS / 8 };
+    const struct cow_map *changed = NULL;
+
+    for_each_switch (node, after) {
+        const struct table *old = subnet_node(before, node->id)->ports[0].tables[TABLE_MFT];
+        const struct table *new = node->ports[0].tables[TABLE_MFT];
+
+        for (uint32_t block = 0; new &&old != new &&block < new->n_blocks; block++)
+            for (size_t i = 0; i < IB_MFT_BLOCK; i++)
+                if (memcmp(mft_block(old, block) + MASK_SIZE * i,
+                           mft_block(new, block) + MASK_SIZE * i, MASK_SIZE) != 0)
+                    cow_map_put(&changed, (struct cow_key){block / node_mft_positions(node), i});
+    }
+    size_t n = cow_map_count(changed);
+
+    cow_release(changed);
+    return n;
 }

@@ -149,7 +149,7 @@ static const struct computed tables[] = {
     {"judged_period",
      "INSERT INTO judged_period SELECT NULL, max(?, ifnull(max(at_ms), 0)), ? FROM sweep",
      fill_judged_period},
-    {"thresholds", "INSERT INTO thresholds VALUES (?, ?, ?, ?, ?, ?, ?)", fill_thresholds},
+    {"thresholds", "INSERT INTO thresholds VALUES (?, ?, ?, ?, ?, ?, ?, ?)", fill_thresholds},
     {"daemon", "INSERT INTO daemon VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", fill_daemon},
     {"filed_members",
      "INSERT INTO filed_members VALUES (coalesce(nullif(?, 0), "

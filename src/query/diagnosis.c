@@ -37,6 +37,7 @@ int diagnosis_bind_thresholds(struct session *session, sqlite3_stmt *insert)
     sqlite3_bind_int64(insert, 5, options->wait_percent);
     sqlite3_bind_int64(insert, 6, options->discards);
     sqlite3_bind_int64(insert, 7, options->recoveries);
+    sqlite3_bind_int64(insert, 8, options->drain_limit);
     cow_release(config);
     return rc;
 }

@@ -1,25 +1,16 @@
-/* smq whatif: makes a change to a copy of the subnet, and plans for it as the daemon would. */
+/* smq whatif: the changes that its flags ask for, as a trial. */
 #include "commands.h"
 
-#include "sqlsm/base/status.h"
-#include "sqlsm/mgr/cable.h"
+#include "sqlsm/config/edited.h"
 #include "sqlsm/mgr/observed.h"
 #include "sqlsm/mgr/pkey.h"
-#include "sqlsm/plan/plan.h"
+#include "sqlsm/plan/command.h"
 #include "sqlsm/query/compare.h"
 #include "sqlsm/query/naming.h"
 #include "sqlsm/subnet/reach.h"
+#include "trial.h"
 
 #include <string.h>
-
-struct trial {
-    struct session *session;
-    const struct subnet *before;
-    struct subnet *after;
-    const struct config *in_force;
-    struct port_ref master;
-    size_t blocks[TABLE_KINDS];
-};
 
 static struct document *with_engine(const struct document *options, const char *engine)
 {
@@ -79,24 +70,17 @@ static const struct config *trial_config(const struct trial *trial, const char *
         error = xstrdup((const char *)config->documents[DOCUMENT_PARTITIONS]->error->bytes);
         cow_replace(&config, NULL);
     }
-    if (!config)
+    if (config && (error = config_clash_with_edits(config, &trial->after->edits)))
+        cow_replace(&config, NULL);
+    if (config)
+        cow_replace(&config, config_with_edits(config, &trial->after->edits));
+    else
         session_fail(trial->session, QUERY_FAILED, "%s", error);
     for (size_t kind = 0; kind < DOCUMENT_KINDS; kind++)
         cow_release(policy[kind]);
     cow_release(own);
     free(error);
     return config;
-}
-
-static void cut(struct trial *trial, struct port_ref end)
-{
-    struct port_ref ends[] = {end, subnet_port(trial->after, end)->cable.peer};
-
-    if (!subnet_port(trial->after, end)->cable.live)
-        return;
-    cable_lost(trial->after, end, trial->session->now_at_ms);
-    for (size_t i = 0; i < COUNT_OF(ends); i++)
-        ib_put(subnet_edit_port(trial->after, ends[i])->info, PI_STATE, IB_DOWN);
 }
 
 static int cut_named(struct trial *trial, const struct setting *setting)
@@ -108,7 +92,7 @@ static int cut_named(struct trial *trial, const struct setting *setting)
     for_each_item (named, &nodes.list)
         if (rc == QUERY_OK &&
             (rc = naming_live_cable(trial->session, trial->before, named, &end)) == QUERY_OK)
-            cut(trial, end);
+            trial_cut(trial, end);
     array_free(&nodes.list);
     return rc;
 }
@@ -124,7 +108,7 @@ static int remove_node(struct trial *trial, const char *name, const struct named
     if (!node->present)
         return session_fail(trial->session, QUERY_FAILED, "%s is already missing", name);
     for (unsigned number = 1; number <= node->n_ports; number++)
-        cut(trial, (struct port_ref){node->id, (uint8_t)number});
+        trial_cut(trial, (struct port_ref){node->id, (uint8_t)number});
     return QUERY_OK;
 }
 
@@ -140,14 +124,42 @@ static int remove_named(struct trial *trial, const char *name)
     return rc;
 }
 
-static bool has_live_cable(const struct subnet *subnet, struct port_ref end_port)
+/* It is marked at once, since STAGE_DECIDE would also renumber a subnet that another SM manages. */
+static int drain(struct trial *trial, const struct named_node *named)
 {
-    const struct node *node = subnet_node(subnet, end_port.node);
+    struct command order = {
+        .verb = COMMAND_DRAIN, .node_guid = named->guid, .port = (uint8_t)MAX(named->port, 0)};
+    struct port_ref ref = {subnet_find_node(trial->after, named->guid), order.port};
+    struct command_result result = {0};
+    const struct config *config =
+        plan_command(trial->after,
+                     &(struct command_case){.command = &order, .config = trial->in_force}, &result);
 
-    for_each_port (number, node)
-        if (node->ports[number].cable.live && (node->type == IB_SWITCH || number == end_port.port))
-            return true;
-    return false;
+    if (!config)
+        return session_fail(trial->session, QUERY_FAILED, "%s", result.text);
+    struct cable cable = subnet_port(trial->after, ref)->cable;
+
+    cable.drained = true;
+    if (ref.port)
+        subnet_set_cable(trial->after, ref, cable);
+    else
+        subnet_edit_node(trial->after, ref.node)->drained = true;
+    cow_release(config);
+    return QUERY_OK;
+}
+
+static int drain_named(struct trial *trial, const struct setting *setting)
+{
+    struct named_nodes nodes = {0};
+    int rc = setting->port
+                 ? naming_find_ports(trial->session, setting->value, setting->port, &nodes)
+                 : naming_find(trial->session, setting->value, NAMING_PRESENT, &nodes);
+
+    for_each_item (named, &nodes.list)
+        if (rc == QUERY_OK)
+            rc = drain(trial, named);
+    array_free(&nodes.list);
+    return rc;
 }
 
 static int damage(struct trial *trial)
@@ -159,8 +171,10 @@ static int damage(struct trial *trial)
             rc = cut_named(trial, setting);
         else if (rc == QUERY_OK && strcmp(setting->name, "remove") == 0)
             rc = remove_named(trial, setting->value);
+        else if (rc == QUERY_OK && strcmp(setting->name, "drain") == 0)
+            rc = drain_named(trial, setting);
     }
-    if (rc == QUERY_OK && !has_live_cable(trial->after, trial->master))
+    if (rc == QUERY_OK && !trial_master_has_link(trial))
         return session_fail(
             trial->session, QUERY_FAILED,
             "that cuts off the master at %s, which then writes nothing: the tables stay "
@@ -171,167 +185,38 @@ static int damage(struct trial *trial)
     return rc;
 }
 
-static bool holds_keys_of_self(struct trial *trial, struct subnet *scratch, struct port_ref ref)
+static int run_trial(struct trial *trial, const char *engine, const char *partitions)
 {
-    pkey_decide(scratch, trial->in_force, ref, trial->master, trial->session->now_at_ms);
-    return subnet_port(scratch, ref)->pkeys != subnet_port(trial->before, ref)->pkeys;
-}
-
-/* The master's partner is SELF too. A copy has no status file, but there the partner is the port
- * whose keys the policy in force would not give to a plain one. */
-static struct port_ref find_partner(struct trial *trial)
-{
-    struct status_file status;
-
-    if (status_file_read(trial->session->db_file, &status) == 0 && status.partner_guid)
-        return subnet_find_port(trial->before, status.partner_guid == trial->before->master_guid
-                                                   ? status.guid
-                                                   : status.partner_guid);
-    struct subnet *scratch = subnet_fork(trial->before);
-    struct port_ref partner = {0};
-
-    pkey_sync_partitions(scratch, trial->in_force);
-    for_each_node (node, trial->before)
-        for_each_port (number, node) {
-            struct port_ref ref = {node->id, (uint8_t)number};
-
-            if (!partner.node && node->ports[number].pkeys && node_port_present(node, number) &&
-                holds_keys_of_self(trial, scratch, ref))
-                partner = ref;
-        }
-    cow_release(scratch);
-    return partner;
-}
-
-static void count_blocks(void *context, const struct outbox *out)
-{
-    struct trial *trial = context;
-
-    for_each_item (write, &out->writes)
-        if (write->kind < TABLE_KINDS)
-            trial->blocks[write->kind]++;
-}
-
-/* Only the tables of these stages have been loaded. */
-static int rehearse(struct trial *trial, const struct config *config, unsigned stages)
-{
-    const struct port *partner =
-        stages & 1 << STAGE_DECIDE ? subnet_port(trial->before, find_partner(trial)) : NULL;
-    struct plan_scope scope = {0};
-    struct plan plan = {.subnet = trial->after,
-                        .config = config,
-                        .config_before = config,
-                        .scope = &scope,
-                        .self = trial->master,
-                        .partner_guid = partner ? partner->guid : 0,
-                        .now_at_ms = trial->session->now_at_ms,
-                        .observer = {trial, .sets_planned = count_blocks}};
-
-    memset(trial->blocks, 0, sizeof(trial->blocks));
-    int rc = plan_rehearse(plan, stages);
-
-    plan_scope_free(&scope);
-    return rc == 0 ? QUERY_OK
-                   : session_fail(trial->session, QUERY_FAILED,
-                                  "no safe routes: the daemon would keep its tables");
-}
-
-/* The router's memory has no history, so a past subnet is first given routes of its own. */
-static int rebuild_router_memory(struct trial *trial)
-{
-    bool observed = subnet_is_observed(trial->before);
-
-    /* An engine plans afresh, and its gain is over the tables that are really there. */
-    if (observed && session_setting(trial->session, "engine"))
-        return QUERY_OK;
-    int rc = rehearse(trial, trial->in_force, 1 << STAGE_ROUTES);
-
-    if (trial->blocks[TABLE_LFT] && observed)
-        session_warn(trial->session,
-                     "another SM routes this subnet; these figures start from the routes that "
-                     "sqlsmd would plan, which differ in %zu blocks",
-                     trial->blocks[TABLE_LFT]);
-    else if (trial->blocks[TABLE_LFT])
-        session_warn(trial->session,
-                     "the routes of that moment were planned again, and differ in %zu blocks",
-                     trial->blocks[TABLE_LFT]);
-    cow_replace(&trial->before, subnet_snapshot(trial->after));
-    return rc;
-}
-
-static void add_verdict(struct trial *trial)
-{
-    const struct subnet *before = trial->before, *after = trial->after;
-    struct rows *rows = trial->session->rows;
-    struct route_changes routes = compare_routes(before, after);
-    struct traffic old, new;
-
-    traffic_measure(before, NULL, &old);
-    traffic_measure(after, NULL, &new);
-    items_start(rows);
-    items_figure(rows, "lost_hosts", old.hosts.n - new.hosts.n, NULL);
-    items_figure(rows, "lost_pairs",
-                 old.pairs_connected - MIN(old.pairs_connected, new.pairs_connected), NULL);
-    items_figure(rows, "lft_blocks_to_write", trial->blocks[TABLE_LFT], NULL);
-    items_figure(rows, "lft_entries_changed", routes.entries, NULL);
-    items_figure(rows, "switches_rerouted", routes.switches, NULL);
-    items_busiest_link(rows, "busiest_link_before", before, &old);
-    items_busiest_link(rows, "busiest_link_after", before, &new);
-    items_figure(rows, "pkey_blocks_to_write", trial->blocks[TABLE_PKEY], NULL);
-    items_figure(rows, "keys_gained", compare_keys(after, before, NULL, NULL), NULL);
-    items_figure(rows, "keys_lost", compare_keys(before, after, NULL, NULL), NULL);
-    items_fact(rows, "engine", after->routing_engine);
-    for_each_item (host, &old.hosts)
-        if (!node_port_present(subnet_node(after, host->node), host->port))
-            items_fact(rows, "host_lost", port_label(before, *host).text);
-    compare_keys(after, before, rows, "key_gained");
-    compare_keys(before, after, rows, "key_lost");
-    traffic_free(&old);
-    traffic_free(&new);
-}
-
-static int run_trial(struct trial *trial)
-{
-    const struct config *config = trial_config(trial, session_setting(trial->session, "engine"),
-                                               session_setting(trial->session, "partitions"));
+    const struct config *config = trial_config(trial, engine, partitions);
     int rc = config ? damage(trial) : QUERY_FAILED;
-    unsigned stages = 1 << STAGE_ROUTES;
 
-    if (rc == QUERY_OK && session_setting(trial->session, "partitions")) {
+    if (rc == QUERY_OK && partitions)
         pkey_check_guids(trial->after, config);
-        stages |= 1 << STAGE_DECIDE | 1 << STAGE_SETUP;
+    if (rc == QUERY_OK && (rc = trial_rehearse(trial, config)) == QUERY_OK) {
+        items_start(trial->session->rows);
+        trial_report(trial);
     }
-    if (rc == QUERY_OK && (rc = rehearse(trial, config, stages)) == QUERY_OK)
-        add_verdict(trial);
     cow_release(config);
     return rc;
 }
 
 int command_whatif(struct session *session, const struct report *report)
 {
-    struct trial trial = {.session = session};
+    const char *engine = session_setting(session, "engine");
     const char *partitions = session_setting(session, "partitions");
-    int rc;
+    struct trial trial;
 
     if (session->settings.n == 0)
         return session_fail(session, QUERY_USAGE, "say what changes; usage: smq %s", report->usage);
     if (partitions && session_allow_file(session, partitions) != QUERY_OK)
         return QUERY_USAGE;
-    if ((rc = session_load(session, 1 << TABLE_LFT | 1 << TABLE_PKEY, &trial.before)) != QUERY_OK)
-        return rc;
-    trial.after = subnet_fork(trial.before);
-    trial.master = subnet_find_port(trial.before, trial.before->master_guid);
-    if (!trial.master.node)
-        rc = session_fail(session, QUERY_FAILED, "%s does not say where the master is",
-                          session->db_file);
-    else if (!(trial.in_force = trial_config(&trial, NULL, NULL)))
-        rc = QUERY_FAILED;
-    if (rc == QUERY_OK && !trial.before->router_memory)
-        rc = rebuild_router_memory(&trial);
+    int rc = trial_open(session, partitions ? TRIAL_DECISIONS : TRIAL_ROUTES, &trial);
+
+    /* An engine plans afresh, and its gain is over the tables that are really there. */
+    if (rc == QUERY_OK && !(engine && subnet_is_observed(trial.before)))
+        rc = trial_rebuild_router_memory(&trial);
     if (rc == QUERY_OK)
-        rc = run_trial(&trial);
-    cow_release(trial.in_force);
-    cow_release(trial.after);
-    cow_release(trial.before);
+        rc = run_trial(&trial, engine, partitions);
+    trial_close(&trial);
     return rc;
 }

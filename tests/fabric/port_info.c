@@ -146,6 +146,8 @@ static unsigned set_port_info(struct device_port *port, const uint8_t *asked, bo
     port->reregisters += reregister;
     if (reregister || lid != port_get(port, PI_LID) || prefix != port_get(port, PI_GID_PREFIX))
         host_notice(port->host, HOST_REREGISTER);
+    if (ib_get(port->ignored_bits, PI_PHYSICAL_STATE))
+        physical = 0;
     if (physical)
         ib_put(port->info, PI_PHYSICAL_STATE, physical);
     if (physical || state == IB_DOWN)

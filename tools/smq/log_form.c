@@ -39,9 +39,8 @@ static void write_one_line(struct log_form *form)
     if (!is_new_heading(form, xasprintf("%s %s", cell[CHANGE_ID], cell[CHANGE_CAUSE])))
         return;
     fprintf(form->file, "%4s  %s  %s", cell[CHANGE_ID], cell[CHANGE_AT], cell[CHANGE_CAUSE]);
-    if (*cell[CHANGE_WHO])
-        fprintf(form->file, "  [%s%s%s]", cell[CHANGE_WHO], *cell[CHANGE_WHY] ? ": " : "",
-                cell[CHANGE_WHY]);
+    if (*cell[CHANGE_WHO]) /* The cause ends with why. */
+        fprintf(form->file, "  [%s]", cell[CHANGE_WHO]);
     fputc('\n', form->file);
 }
 
@@ -59,9 +58,7 @@ static void write_heading(struct log_form *form)
         return;
     fprintf(form->file, "%s%s", is_first ? "" : "\n", form->heading);
     if (*cell[CHANGE_WHO])
-        fprintf(form->file, "  who: %s\n", cell[CHANGE_WHO]);
-    if (*cell[CHANGE_WHY])
-        fprintf(form->file, "  why: %s\n", cell[CHANGE_WHY]);
+        fprintf(form->file, "  asked by %s\n", cell[CHANGE_WHO]);
 }
 
 static void write_line_of_history(struct log_form *form)

@@ -51,6 +51,7 @@ static const struct option options[] = {
     {"follow", no_argument, NULL, 'f'},
     {"limit", required_argument, NULL, 'n'},
     {"cut", required_argument, NULL, CUT},
+    {"drain", required_argument, NULL, CUT},
     {"since", required_argument, NULL, SETTING},
     {"from", required_argument, NULL, SETTING},
     {"to", required_argument, NULL, SETTING},

@@ -25,6 +25,10 @@ struct command_case {
 const struct config *plan_command(struct subnet *subnet, const struct command_case *what,
                                   struct command_result *result);
 
+/* An `enable` also asks, once, for a port that somebody else has disabled, which is no policy. Call
+ * it for each command that is accepted. Returns whether it has edited the subnet. */
+bool plan_command_enables(struct subnet *subnet, const struct command *command, int64_t now_at_ms);
+
 /* Of a reload. A bit for each kind of file in it that is not `own`'s, but came from another host.
  */
 unsigned plan_foreign_files(const struct command *command, const struct config *own);

@@ -17,6 +17,8 @@ struct route_changes {
 };
 
 struct route_changes compare_routes(const struct subnet *before, const struct subnet *after);
+/* How many MLIDs have other ports on some switch. */
+size_t compare_trees(const struct subnet *before, const struct subnet *after);
 
 /* Counts the keys that ports hold in `has` and not in `lacks`. Unless `rows` is NULL, each becomes
  * a fact named `item`. */

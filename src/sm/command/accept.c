@@ -9,6 +9,7 @@
 #include "sqlsm/base/text.h"
 #include "sqlsm/config/edited.h"
 #include "sqlsm/plan/command.h"
+#include "sqlsm/plan/guard.h"
 #include "sqlsm/plan/policy.h"
 
 #include <inttypes.h>
@@ -68,8 +69,13 @@ static void mark_outdated_files(struct sm *sm, const struct command *command,
 static const struct config *try_command(const struct sm *sm, const struct command_case *what,
                                         struct subnet *after, struct command_result *result)
 {
-    (void)sm;
-    return plan_command(after, what, result);
+    const struct config *config = plan_command(after, what, result);
+    struct guard_case change = {sm->subnet, after,    sm->config,
+                                config,     sm->self, sm->pair.partner_guid};
+
+    if (config && !what->command->force && !plan_guard(&change, result))
+        cow_replace(&config, NULL);
+    return config;
 }
 
 /* As after SIGHUP, `smq problems` shows a file that is wrong until it is mended. */
@@ -98,11 +104,13 @@ static bool change_policy(struct sm *sm, struct order *order)
 
     if (!config) {
         record_refused_files(sm, order, &what);
-    } else if (config != sm->config) {
+    } else if (config != sm->config ||
+               plan_command_enables(after, &order->command, sm->now_at_ms)) {
         order->concerns_every_port = config_files(config) != config_files(sm->config);
         edits_assign(&order->edits_before, &before->edits);
         edits_assign(&order->edits_after, &after->edits);
         plan_take_policy(sm->subnet, after);
+        plan_command_enables(sm->subnet, &order->command, sm->now_at_ms);
         mark_outdated_files(sm, &order->command, before);
         round_take_policy(sm, before, config, order->result.text, sizeof(order->result.text));
         order->episode = record(sm, &order->command, order->result.text);

@@ -1,6 +1,7 @@
 /* What the fabric has not confirmed of a command, once its round has ended. */
 #include "parts.h"
 #include "sqlsm/base/text.h"
+#include "sqlsm/mgr/disable.h"
 #include "sqlsm/mgr/pkey.h"
 
 #include <inttypes.h>
@@ -99,6 +100,15 @@ static void check_drain(struct check *check, uint64_t node_guid, uint8_t port)
         add_port(check, ref, "it is still in use: some host has no other way");
 }
 
+static void check_physical_state(struct check *check, uint64_t node_guid, uint8_t port)
+{
+    struct port_ref ref = {subnet_find_node(check->sm->subnet, node_guid), port};
+    const char *reason = disable_unconfirmed(check->sm->subnet, ref);
+
+    if (reason)
+        add_port(check, ref, reason);
+}
+
 static void check_hardware(void *context, const struct cow_entry *old, const struct cow_entry *new)
 {
     struct check *check = context;
@@ -107,6 +117,8 @@ static void check_hardware(void *context, const struct cow_entry *old, const str
     check->concerns_routes |= row->kind != EDIT_RETIRE;
     if (row->kind == EDIT_DRAIN && new)
         check_drain(check, row->node_guid, row->port);
+    if (row->kind == EDIT_DISABLE)
+        check_physical_state(check, row->node_guid, row->port);
 }
 
 /* Any switch that takes no Sets may still hold the old routes. */
@@ -125,7 +137,7 @@ static void check_notes(struct check *check, const struct order *order)
             add_port(check, note->port, note->text);
         /* One drain may be met at the cost of another. */
         if (note->kind == NOTE_DRAIN_UNMET && note->noted_at_ms >= order->accepted_at_ms &&
-(order->concerns_every_port || check->concerns_routes))
+            (order->concerns_every_port || check->concerns_routes))
             add_port(check, note->port, note->text);
         if (order->command.verb == COMMAND_SWEEP && note->kind == NOTE_SILENT_NODE)
             add_port(check, note->port, note->text);
@@ -177,6 +189,8 @@ void order_confirm(const struct sm *sm, struct order *order)
     cow_map_diff(order->edits_before.hardware, order->edits_after.hardware, check_hardware, &check);
     if (command->verb == COMMAND_DRAIN)
         check_drain(&check, command->node_guid, command->port);
+    if (command->verb == COMMAND_DISABLE || command->verb == COMMAND_ENABLE)
+        check_physical_state(&check, command->node_guid, command->port);
     check_notes(&check, order);
     if (result->unconfirmed.n)
         fall_short(result, "not every port has confirmed it");

@@ -8,6 +8,7 @@
 #include "policy.h"
 #include "sqlsm/base/text.h"
 #include "sqlsm/config/edited.h"
+#include "sqlsm/mgr/disable.h"
 #include "sqlsm/mgr/lid.h"
 
 /* The rows may have caught up with the last such top, so each spell of failure has another. */
@@ -115,6 +116,10 @@ void round_take_policy(struct sm *sm, const struct subnet *before, const struct 
     struct plan_scope scope = {.converged = new_files ? NULL : cow_retain(before)};
     struct telling telling = {sm, causes, causes_size};
 
+    /* It may have withdrawn what a switch would not take, and its answer should be up to date. */
+    if (before->edits.hardware != sm->subnet->edits.hardware &&
+        sm->round->failures.retry_at_us != NEVER)
+        sm->round->failures.retry_at_us = sm->now_us;
     policy_put_in_force(sm, config);
     struct plan plan = round_plan(sm);
 
@@ -157,6 +162,9 @@ bool round_refresh_ports(struct sm *sm)
     bool reading = false;
 
     goal.sa_serves = true;
+    for_each_entry (entry, sm->subnet->notes)
+        if (disable_needs_set(sm->subnet, entry->object))
+            reading |= discovery_refresh(sm, ((const struct note *)entry->object)->port);
     for_each_item (id, &sm->round->scope.nodes) {
         const struct node *node = subnet_node(sm->subnet, *id);
 
