@@ -25,6 +25,11 @@ static bool is_on_switch(const struct subnet *subnet, struct port_ref end)
     return subnet_port(subnet, end) && subnet_node(subnet, end.node)->type == IB_SWITCH;
 }
 
+static bool is_reachable(const struct subnet *subnet, struct port_ref end)
+{
+    return node_port_present(subnet_node(subnet, end.node), end.port);
+}
+
 /* Node 0 unless the edit disables a port that is known. */
 static struct port_ref target_of(const struct subnet *subnet, const struct hardware_edit *edit)
 {
@@ -144,13 +149,9 @@ void disable_ask_enabling(struct subnet *subnet, struct port_ref named, int64_t 
     struct port_ref ends[] = {named, subnet_port(subnet, named)->cable.peer};
 
     for (size_t i = 0; i < COUNT_OF(ends); i++)
-        if (is_on_switch(subnet, ends[i]))
+        if (is_on_switch(subnet, ends[i]) &&
+            (is_reachable(subnet, ends[i]) || is_disabled(subnet_port(subnet, ends[i]))))
             owe_enabling(subnet, ends[i], now_at_ms);
-}
-
-static bool is_reachable(const struct subnet *subnet, struct port_ref end)
-{
-    return node_port_present(subnet_node(subnet, end.node), end.port);
 }
 
 static void end_notes(const struct decision *it)
