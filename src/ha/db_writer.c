@@ -30,17 +30,23 @@ int db_writer_open(const struct db_writer_env *env, const struct config *config,
                    struct db_writer **out, char **error)
 {
     struct store *store;
+    struct service_keys *keys;
     int rc = store_open_with(env->db_file, env->vfs, env->migrations, &store, error);
 
     *out = NULL;
     if (rc != 0)
         return rc;
+    if ((rc = service_keys_open(env->db_file, &keys, error)) != 0) {
+        store_close(store);
+        return rc;
+    }
 
     struct db_writer *writer = xcalloc(1, sizeof(*writer));
     writer->env = *env;
     writer->env.db_file = xstrdup(env->db_file);
     writer->config = cow_retain(config);
     writer->store = store;
+    writer->keys = keys;
     writer->opened_us = db_writer_now(writer);
     writer->tidy_us = writer->opened_us + TIDY_AT_REST_US;
     writer->standing.status.role = IB_SM_DISCOVERING;
@@ -59,6 +65,7 @@ void db_writer_close(struct db_writer *writer)
     intake_end(writer);
     feed_forget(writer);
     store_close(writer->store);
+    service_keys_close(writer->keys);
     for_each_item (request, &writer->requests)
         db_writer_request_free(*request);
     array_free(&writer->requests);
@@ -250,6 +257,8 @@ void db_writer_receive(struct db_writer *writer, const void *wire, size_t size)
         db_writer_report(
             writer, (struct db_writer_event){.news = DB_WRITER_WITHDRAWALS,
                                              .withdrawals = blob_new(frame.bytes, frame.size)});
+    else if (frame.kind == FRAME_SERVICE_KEYS)
+        service_keys_take_list(writer->keys, frame.bytes, frame.size);
     else if (frame.kind == FRAME_CHANGESET || frame.kind == FRAME_SEED)
         intake_take(writer, &frame);
     else if (frame.kind && !relay_take(writer, &frame))
@@ -324,6 +333,7 @@ static void load(struct db_writer *writer)
     writer->fetching = false;
     event.result = (followed ? store_load_from_mirror : store_load)(writer->store, &event.subnet);
     if (event.result == 0) {
+        service_keys_attach(writer->keys, &event.subnet);
         standing_see_policy(writer, event.subnet);
     } else {
         log_error("cannot read %s: %s", writer->env.db_file, store_error(writer->store));
@@ -366,9 +376,15 @@ static void commit(struct db_writer *writer, const struct db_writer_request *req
     size_t n = request->changes.n;
 
     if (writer->role == ROLE_LEADING) {
+        if (n > 0)
+            service_keys_learn(writer->keys, request->changes.items[n - 1].subnet);
+        int keys_result = service_keys_save(writer->keys);
+
         answer.result = store_commit(writer->store, request->changes.items, n);
         if (answer.result != 0)
             log_error("cannot write to %s: %s", writer->env.db_file, store_error(writer->store));
+        else if ((answer.result = keys_result) == 0)
+            service_keys_prune(writer->keys, writer->store);
         else
             answer.receipts = store_receipts(writer->store);
         if (n > 0)
@@ -483,6 +499,8 @@ int64_t db_writer_step(struct db_writer *writer)
 
     timekeeping_step(writer);
     intake_apply(writer);
+    if (intake_in_step(writer))
+        service_keys_prune(writer->keys, writer->store);
     serve_requests(writer);
     intake_step(writer);
     feed_step(writer);

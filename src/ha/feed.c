@@ -135,6 +135,7 @@ void feed_end(struct db_writer *writer, const char *why)
 {
     fall_back(writer, FEED_NONE, why);
     writer->feed.session = 0;
+    cow_replace(&writer->feed.keys_sent, NULL);
 }
 
 void feed_forget(struct db_writer *writer)
@@ -317,6 +318,19 @@ static void send_seed(struct db_writer *writer)
     }
 }
 
+/* Ahead of the rows that name them, so that whoever acknowledges a service holds its key. */
+static void send_service_keys(struct db_writer *writer)
+{
+    const struct blob *list = service_keys_list_news(writer->keys, &writer->feed.keys_sent);
+    size_t most = PIECE_SIZE - PIECE_SIZE % SERVICE_KEYS_ENTRY_SIZE;
+
+    for (size_t at = 0; list && at < list->size; at += most)
+        db_writer_send(writer, &(struct frame){.kind = FRAME_SERVICE_KEYS,
+                                               .bytes = list->bytes + at,
+                                               .size = MIN(most, list->size - at)});
+    cow_release(list);
+}
+
 static void send_changesets(struct db_writer *writer)
 {
     struct feed *feed = &writer->feed;
@@ -387,6 +401,8 @@ void feed_step(struct db_writer *writer)
     }
     if (feed->session && feed->state == FEED_NONE)
         begin_session(writer);
+    if (feed->session)
+        send_service_keys(writer);
     if (feed->state == FEED_SEEDING && feed->seed && window_open(writer))
         send_seed(writer);
     if (feed->state != FEED_CATCHING_UP && !commits_wait(feed))

@@ -43,7 +43,7 @@ bool frame_decode(const void *wire, size_t size, struct frame *out)
     *out = (struct frame){0};
     if (size == 0 || bytes[0] == 0)
         return false;
-    if (bytes[0] > FRAME_REPLY)
+    if (bytes[0] > FRAME_SERVICE_KEYS)
         return true;
     out->kind = bytes[0];
 

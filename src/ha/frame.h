@@ -14,7 +14,8 @@ enum frame_kind {
     FRAME_SEED,
     FRAME_WITHDRAWALS,
     FRAME_QUESTION,
-    FRAME_REPLY
+    FRAME_REPLY,
+    FRAME_SERVICE_KEYS,
 };
 
 enum role { ROLE_IDLE, ROLE_FOLLOWING, ROLE_LEADING, ROLE_GONE };
@@ -63,7 +64,8 @@ struct heartbeat {
 };
 
 /* A changeset is sent as one or more pieces, and so is a seed. A list of withdrawals is one piece,
- * with a blank header. A question or a reply has its ticket in `session`. */
+ * with a blank header, and so is one of ServiceKeys. A question or a reply has its ticket in
+ * `session`. */
 struct piece {
     uint64_t session, is_last;
     uint64_t keep_aside; /* Seeds: it replaces commits that the sender never had. */

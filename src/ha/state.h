@@ -9,6 +9,7 @@
 
 #include "backlog.h"
 #include "frame.h"
+#include "service_keys.h"
 #include "sqlsm/base/status.h"
 #include "sqlsm/ha/db_writer.h"
 #include "sqlsm/store/clock.h"
@@ -23,6 +24,7 @@ struct feed {
     size_t next, offset;     /* The first changeset, and byte of it, that has not been sent. */
     uint64_t sent, seed_end; /* Bytes of this session. */
     struct store_seed *seed;
+    const struct cow_map *keys_sent; /* The ServiceKeys of this session. */
     bool keep_aside;
     bool seed_unreadable; /* We could not copy the last one. */
     int64_t seed_began_us, next_seed_us, next_check_us;
@@ -112,6 +114,7 @@ struct db_writer {
     struct db_writer_env env;
     const struct config *config;
     struct store *store;
+    struct service_keys *keys;
     enum role role;
     uint64_t master_guid; /* Whom we follow. */
     bool has_led;
