@@ -1,4 +1,4 @@
-# Completes sqlsmd, sqlsm-perfd and smq. The flags and reports come from the programs themselves.
+# Completes sqlsmd, sqlsm-perfd, sqlsm-web and smq. The flags and reports come from the programs themselves.
 
 _sqlsm_offer() {
     mapfile -t COMPREPLY < <(compgen -W "$1" -- "$2")
@@ -31,5 +31,5 @@ _smq() {
     fi
 }
 
-complete -o default -F _sqlsmd sqlsmd sqlsm-perfd
+complete -o default -F _sqlsmd sqlsmd sqlsm-perfd sqlsm-web
 complete -o default -F _smq smq

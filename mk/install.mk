@@ -61,10 +61,12 @@ $(BUILD)/doc/%.md: %.md mk/install.mk
 		-e 's|](migrations/README\.md|](migrations.md|g' $< >$@
 
 # Made afresh each time, as PREFIX may have changed.
-$(BUILD)/systemd/%: etc/systemd/% etc/systemd/sandbox.conf FORCE
+$(BUILD)/systemd/%: etc/systemd/% FORCE
 	@mkdir -p $(@D)
 	@rm -f $@
-	sed -e 's|@SBINDIR@|$(PREFIX)/sbin|' -e 's|@BINDIR@|$(PREFIX)/bin|' $(filter etc/%,$^) \
+	sed -e 's|@SBINDIR@|$(PREFIX)/sbin|' -e 's|@BINDIR@|$(PREFIX)/bin|' $< \
+		$(if $(filter sqlsm-web%,$*),,etc/systemd/fabric.conf) etc/systemd/sandbox.conf \
+		$(if $(filter sqlsm-web%,$*),etc/systemd/web.conf) \
 		$(if $(filter sqlsmd% sqlsm-observe%,$*),etc/systemd/common.conf) \
 		$(if $(filter sqlsm-perfd%,$*),etc/systemd/perfd.conf) >$@
 

@@ -19,6 +19,7 @@ sed "s/@VERSION@/$2/" | while IFS= read -r line; do
     case $line in
     @FLAGS@) flags sqlsmd ;;
     @PERFD_FLAGS@) flags sqlsm-perfd ;;
+    @WEB_FLAGS@) flags sqlsm-web ;;
     @REPORTS@) reports ;;
     @OPTIONS@) scripts/option-list.sh man <etc/sqlsm.conf ;;
     *) printf '%s\n' "$line" ;;

@@ -47,7 +47,7 @@ expect "the package's version" "$(head -1 debian/changelog)" "($version)"
     sqlsmd --check -F "$examples/sqlsm.conf" -P "$examples/partitions.conf" \
         -Q -Y "$examples/qos-policy.conf" >/dev/null
 
-    for name in sqlsmd.8 smq.1 sqlsm.conf.5 sqlsm-perfd.8; do
+    for name in sqlsmd.8 smq.1 sqlsm.conf.5 sqlsm-perfd.8 sqlsm-web.8; do
         expect "warnings from $name" "$(page $name 2>&1 >/dev/null)" ""
     done
     # shellcheck source=etc/completion.bash
@@ -59,16 +59,20 @@ expect "the package's version" "$(head -1 debian/changelog)" "($version)"
         done
     done
     expect sqlsm-perfd.8 "$(page sqlsm-perfd.8)" "--interval SECONDS"
+    expect sqlsm-web.8 "$(page sqlsm-web.8)" "--add-user NAME:ROLE"
     expect smq.1 "$(page smq.1)" "backup FILE"
     expect sqlsm.conf.5 "$(page sqlsm.conf.5)" "sweep_interval 10"
     expect completion "$(completions sqlsmd --pri)" --priority
     expect completion "$(completions smq --db x sta)" status
     expect completion "$(completions smq whatif --cu)" --cut
 
-    units=("$prefix"/lib/systemd/system/{sqlsmd,sqlsmd@0x1,sqlsm-perfd,sqlsm-observe}.service)
+    units=("$prefix"/lib/systemd/system/{sqlsmd,sqlsmd@0x1,sqlsm-perfd,sqlsm-observe,sqlsm-web{,@0x1}}.service)
     expect units "$(systemd-analyze verify --man=no "${units[@]}" 2>&1 | grep sqlsm)" ""
     systemd-analyze security --offline=yes --threshold=20 "${units[0]}" >/dev/null
     systemd-analyze security --offline=yes --threshold=20 "${units[2]}" >/dev/null
+    systemd-analyze security --offline=yes --threshold=20 "${units[4]}" >/dev/null
+    expect "the web server's user" "$(cat "${units[4]}")" User=sqlsm-web
+    expect "the web server's devices" "$(grep -E '^(DeviceAllow=|User=sqlsm$)' "${units[4]}")" ""
     expect observer "$(cat "${units[3]}")" Type=notify
 )
 

@@ -15,4 +15,6 @@ struct route {
 const struct route *route_find(struct request *request, struct reply *reply);
 bool route_wants_token(const char *path);
 
-handler api_report, api_sql, api_whoami, pages_serve;
+handler api_command, api_report, api_sql, api_whoami, metrics_serve, pages_serve;
+handler ufm_add_guids, ufm_get_pkey, ufm_list_pkeys, ufm_ports, ufm_remove_guids, ufm_set_qos,
+    ufm_smconf, ufm_unknown, ufm_version;

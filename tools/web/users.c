@@ -31,7 +31,7 @@ char *login_parse(const char *name_and_role, struct login *out)
            (name_and_role[length] && strchr("._-@", name_and_role[length])))
         length++;
     if (length == 0 || length >= USER_NAME_SIZE || name_and_role[length] != ':')
-        return xstrdup("expected NAME:ROLE, with a name of up to 64 letters, digits and . _ - @");
+        return xstrdup("expected NAME:ROLE, with a name of up to 63 letters, digits and . _ - @");
     snprintf(out->name, sizeof(out->name), "%.*s", (int)length, name_and_role);
     for (out->role = ROLE_VIEWER; out->role <= ROLE_ADMIN; out->role++)
         if (strcasecmp(name_and_role + length + 1, role_names[out->role]) == 0)

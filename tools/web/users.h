@@ -6,7 +6,7 @@
 
 #include <sys/stat.h>
 
-enum { USER_NAME_SIZE = 65, SALT_SIZE = 16, DIGEST_SIZE = 32, TOKEN_SIZE = 2 * DIGEST_SIZE + 1 };
+enum { USER_NAME_SIZE = 64, SALT_SIZE = 16, DIGEST_SIZE = 32, TOKEN_SIZE = 2 * DIGEST_SIZE + 1 };
 
 enum user_role { ROLE_VIEWER, ROLE_ADMIN };
 const char *user_role_name(enum user_role role);
