@@ -39,6 +39,11 @@ plant "a join is answered before its commit" src/sm/serve/serve.c \
     'journal_sync(sm, batch_committed);' 'batch_committed(sm, true); journal_sync(sm, NULL);'
 plant "commits do not wait for the standby" src/ha/feed.c \
     'return partner_holds(writer, sequence)' 'return true'
+plant "a command plans only the ports that it adds" src/plan/scope.c \
+    'edited->changed[subnet_find_port(edited->subnet, edit->guid).node] = true;' \
+    'edited->changed[subnet_find_port(edited->subnet, edit->guid).node] |= new != NULL;'
+plant "a command is said to be on a standby that lags" src/sm/command/command.c \
+    'sm->pair.in_step ? COMMAND_ON_STANDBY' 'true ? COMMAND_ON_STANDBY'
 plant "commits are not synced" src/store/store.c \
     'PRAGMA synchronous = FULL' 'PRAGMA synchronous = OFF'
 plant "a block is sent with no intent recorded" src/sm/program/intent.c \

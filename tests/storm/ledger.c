@@ -5,8 +5,8 @@ enum { PATH_DLID = IB_FIELD(320, 16), SLOTS_IN_USE = 32 };
 
 static unsigned key_number(unsigned pkey)
 {
-    return pkey == IB_PKEY_DEFAULT ? TENANTS
-           : pkey == STEADY_PKEY   ? TENANTS + 1
+    return pkey == IB_PKEY_DEFAULT ? ALL_TENANTS
+           : pkey == STEADY_PKEY   ? ALL_TENANTS + 1
                                    : pkey - FIRST_TENANT_PKEY;
 }
 

@@ -30,6 +30,7 @@ static void rage(struct storm *storm)
             events_use_hosts(storm);
         if (one_in(storm, 2))
             sim_run(storm->sim, roll(storm, 3000));
+        commands_give(storm);
         events_strike(storm);
         unsigned scale = roll(storm, 19);
 
@@ -78,9 +79,10 @@ static void check_pair(struct storm *storm, struct sim_sm *master)
 
     if (standby->life != SIM_RUNNING || sm_state(standby->core) != IB_SM_STANDBY)
         sim_fail(storm->sim, "%s is no standby", standby->port->device->name);
-    if (storm->priorities[own] == storm->priorities[other]
-            ? master->port->guid > standby->port->guid
-            : storm->priorities[own] < storm->priorities[other])
+    if (sm_subnet(master->core)->handed_to != master->port->guid &&
+        (storm->priorities[own] == storm->priorities[other]
+             ? master->port->guid > standby->port->guid
+             : storm->priorities[own] < storm->priorities[other]))
         sim_fail(storm->sim, "the standby outranks the master");
     if (!master->pair.in_step)
         sim_fail(storm->sim, "the standby is not in step");
@@ -147,12 +149,14 @@ uint64_t storm_run(struct sim *sim)
     struct storm storm = {.sim = sim, .fabric = sim->fabric, .random = hash_u64(sim->seed)};
 
     sim->fabric->random = hash_u64(~sim->seed);
+    storm.operator_random = hash_u64(storm.random);
     begin(&storm);
     rage(&storm);
     struct sim_sm *master = recover(&storm);
 
     ledger_observe(&storm);
     ledger_check_paths(&storm);
+    commands_check(&storm, master);
     check_pair(&storm, master);
     check_hosts_are_served(&storm, master);
     history_check(&storm, master);

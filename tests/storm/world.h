@@ -4,6 +4,7 @@
 #include "storm/storm.h"
 
 enum { PAIR = 2, TENANTS = 4, WITNESSED_LIDS = 1024 };
+enum { COMMAND_TENANTS = 2, ALL_TENANTS = TENANTS + COMMAND_TENANTS }; /* After the file's. */
 #define STEADY_PKEY 0x10 /* The partition that every port is always in, besides the default. */
 #define FIRST_TENANT_PKEY 0x20
 
@@ -45,8 +46,8 @@ struct policy {
 /* What a host's or a switch's end port has been given, and must keep. */
 struct promise {
     unsigned lid;
-    int pkey_index[TENANTS + 2]; /* -1 until it is seen. */
-    unsigned founding_keys;      /* A bit for each index that dates from before the storm. */
+    int pkey_index[ALL_TENANTS + 2]; /* -1 until it is seen. */
+    unsigned founding_keys;          /* A bit for each index that dates from before the storm. */
     bool founding_lid;
 };
 
@@ -69,6 +70,10 @@ struct storm {
     bool m_key_changed, cables_moved, meddled, over;
     int64_t sick_since_us;           /* When a host first failed an attribute; 0 if none has. */
     struct device_port *clashing[2]; /* Given one LID, until an SM has mended that. */
+
+    /* The operator's commands. */
+    uint64_t operator_random;
+    ARRAY(struct given *) given;
 
     /* The ledger. */
     ARRAY(struct promise) promises; /* By device. */
@@ -112,6 +117,10 @@ void world_write_files(struct storm *storm, unsigned sm);
 void events_use_hosts(struct storm *storm);
 void events_strike(struct storm *storm);
 void events_calm(struct storm *storm);
+
+/* commands.c: in every third storm. */
+void commands_give(struct storm *storm);
+void commands_check(struct storm *storm, struct sim_sm *master); /* Once, when it is over. */
 
 /* ledger.c */
 void ledger_open(struct storm *storm); /* Once the subnet is first up. */

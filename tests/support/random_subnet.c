@@ -335,14 +335,53 @@ static void edit_whole(struct subnet *live, uint64_t *seed, struct port_ref ref)
     live->prefix = any(seed);
     live->lft_top = any(seed);
     live->distrusted = coin(seed);
+    live->handed_to = any(seed);
+    cow_replace(&live->outdated_files, any_blob(seed));
+}
+
+static void edit_by_command(struct subnet *live, uint64_t *seed, struct port_ref ref)
+{
+    struct cow_key key = {0, 1 + random_below(seed, 4)};
+    struct partition_edit *partition =
+        replace_record(&live->edits.partitions, seed, key, sizeof(*partition));
+
+    partition->key = key.low;
+    partition->settings.ipoib = coin(seed);
+    partition->settings.has_sl = coin(seed);
+    partition->settings.sl = any(seed);
+    partition->settings.mtu = any(seed);
+    partition->settings.rate = any(seed);
+    partition->goes_with_last_member = coin(seed);
+    fill_string(seed, partition->name, sizeof(partition->name));
+
+    key.high = hash_u64(1 + random_below(seed, 3));
+    struct member_edit *member = replace_record(&live->edits.members, seed, key, sizeof(*member));
+
+    member->guid = key.high;
+    member->key = key.low;
+    member->membership = MEMBER_LIMITED + coin(seed);
+    member->index0_rank = any(seed);
+
+    struct hardware_edit *hardware = hardware_edit_new();
+
+    hardware->kind = random_below(seed, HARDWARE_EDIT_KINDS);
+    hardware->node_guid = key.high;
+    hardware->port = ref.port % 2;
+    hardware->automatic = coin(seed);
+    hardware->reason = blob_new("bent", random_below(seed, 5));
+    key = hardware_edit_key(hardware->kind, hardware->node_guid, hardware->port);
+    cow_replace(&cow_map_put(&live->edits.hardware, key)->object, hardware);
+    if (random_below(seed, 4) == 0)
+        cow_map_remove(&live->edits.hardware, key);
 }
 
 void random_subnet_edit(struct subnet *live, uint64_t *seed, unsigned n_edits)
 {
     static void (*const edits[])(struct subnet *, uint64_t *, struct port_ref) = {
-        add_or_remove_node, edit_node,  edit_port,    edit_port,  edit_addresses, edit_cable,
-        edit_table,         edit_table, edit_table,   edit_table, edit_claims,    edit_partition,
-        edit_group,         edit_sm,    edit_service, edit_note,  edit_whole,     edit_subscription,
+        add_or_remove_node, edit_node,      edit_port,         edit_port,       edit_addresses,
+        edit_cable,         edit_table,     edit_table,        edit_table,      edit_table,
+        edit_claims,        edit_partition, edit_group,        edit_sm,         edit_service,
+        edit_note,          edit_whole,     edit_subscription, edit_by_command,
     };
 
     while (n_edits--) {

@@ -117,9 +117,24 @@ static const char *index_difference(const struct subnet *a, const struct subnet 
     return NULL;
 }
 
+static bool same_edits(const struct edits *a, const struct edits *b)
+{
+    for_each_entry (entry, a->hardware) {
+        const struct hardware_edit *one = entry->object,
+                                   *other = cow_map_get(b->hardware, entry->key);
+
+        if (!other || !SAME_SPAN(one, other, kind, reason) ||
+            !blob_equal(one->reason, other->reason))
+            return false;
+    }
+    return cow_map_count(a->hardware) == cow_map_count(b->hardware) &&
+           same_map(a->partitions, b->partitions) && same_map(a->members, b->members);
+}
+
 const char *subnet_difference(const struct subnet *a, const struct subnet *b)
 {
-    if (a->node_limit != b->node_limit || !SAME_SPAN(a, b, routing_engine, distrusted) ||
+    if (a->node_limit != b->node_limit || !SAME_SPAN(a, b, routing_engine, outdated_files) ||
+        !SAME_SPAN(a, b, prefix, distrusted) || !blob_equal(a->outdated_files, b->outdated_files) ||
         a->distrusted != b->distrusted || !blob_equal(a->router_memory, b->router_memory))
         return "the subnet's fields";
     for (node_id id = 0; id < a->node_limit; id++) {
@@ -133,6 +148,7 @@ const char *subnet_difference(const struct subnet *a, const struct subnet *b)
             !same_document(a->last_load[kind], b->last_load[kind]))
             return document_kind_name(kind);
     return !same_map(a->partitions, b->partitions)         ? "partitions"
+           : !same_edits(&a->edits, &b->edits)             ? "edits"
            : !same_map(a->groups, b->groups)               ? "groups"
            : !same_map(a->services, b->services)           ? "services"
            : !same_map(a->subscriptions, b->subscriptions) ? "subscriptions"
@@ -159,6 +175,8 @@ const struct subnet *subnet_without_bookkeeping(const struct subnet *subnet)
     struct subnet *live = subnet_fork(subnet);
 
     live->distrusted = false;
+    live->handed_to = 0;
+    cow_replace(&live->outdated_files, NULL);
     cow_replace(&live->router_memory, NULL);
     cow_replace(&live->imported_lids, NULL);
     for_each_node (old, subnet) {
