@@ -26,6 +26,8 @@ static const struct {
     {"log", command_log, REPORT_CHANGES, NULL, NULL},
     {"map", command_map, REPORT_OWN_FORMAT, "map",
      "A Graphviz picture by tier, with load and dead cables."},
+    {"policy", command_policy, REPORT_OWN_FORMAT, "policy [KIND]",
+     "The policy in force, commands included, as files that load again."},
     {"port_metrics", command_port_metrics, REPORT_OWN_FORMAT, NULL, NULL},
     {"reports", command_reports, REPORT_NO_DATABASE, "reports", "This list."},
     {"show", command_show, REPORT_CHANGES, NULL, NULL},

@@ -17,12 +17,17 @@ struct policy {
 static int parse_texts(void *context, sqlite3_stmt *texts, bool row)
 {
     struct policy *policy = context;
+    const struct subnet *subnet = NULL;
+    bool has_edits = row && sqlite3_column_int(texts, 3);
 
-    if (row)
+    if (has_edits && session_load(policy->session, 0, &subnet) == QUERY_OK)
+        cow_replace(&policy->config, stored_policy_config(subnet));
+    else if (row)
         cow_replace(&policy->config,
                     stored_policy_parse(column_text(texts, 0),
                                         (const char *)sqlite3_column_text(texts, 1),
                                         column_text(texts, 2)));
+    cow_release(subnet);
     return QUERY_OK;
 }
 

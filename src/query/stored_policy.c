@@ -1,5 +1,7 @@
 #include "stored_policy.h"
 
+#include "sqlsm/plan/policy.h"
+
 #include <string.h>
 
 static struct document *no_such_file(void *context, const char *path)
@@ -38,6 +40,17 @@ const struct config *stored_policy_parse(const char *options, const char *partit
                                          [DOCUMENT_QOS_POLICY] = qos_policy};
 
     return stored_policy_parse_all(texts);
+}
+
+const struct config *stored_policy_config(const struct subnet *subnet)
+{
+    char *error = NULL;
+    const struct config *own = config_load(&(struct config_source){.read = no_such_file}, &error);
+    const struct config *config = own ? plan_config(own, subnet, &error) : NULL;
+
+    cow_release(own);
+    free(error);
+    return config;
 }
 
 const char *value_text(sqlite3_value *value)

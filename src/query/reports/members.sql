@@ -1,4 +1,4 @@
--- Who was in a partition, when, and by which load of the partitions file.
+-- Who was in a partition, when, and by which command or load of the partitions file.
 -- usage: members PARTITION:partition [--from MOMENT:audit_moment] [--to MOMENT:audit_moment]
 WITH
 of_partition AS MATERIALIZED (
@@ -6,18 +6,23 @@ of_partition AS MATERIALIZED (
     FROM spells WHERE name = :partition_name OR :partition_name IS NULL AND pkey = :partition
 ),
 found AS MATERIALIZED (
-    SELECT *, granting_load(type, port_guid, pkey, membership, load_in_force) AS granted,
+    SELECT *,
+           coalesce(granting_command, granting_load(type, port_guid, pkey, membership, load_in_force))
+               AS granted,
            iif(until = spell_until,
-               revoking_load(type, port_guid, pkey, membership, load_in_force, until), NULL) AS revoked
+               coalesce(revoking_load(type, port_guid, pkey, membership, load_in_force, until),
+                        revoking_command), NULL) AS revoked
     FROM of_partition WHERE since <= ifnull(:to, since) AND until > ifnull(:from, 0)
 )
 SELECT node, port_guid, name AS "partition", printf('0x%04x', pkey) AS pkey, membership,
        (SELECT at FROM changes WHERE id = since) AS "from",
        (SELECT at FROM changes WHERE id = until) AS "to",
        since AS from_change, nullif(until, 1 << 62) AS to_change, granted AS load_change,
-       (SELECT text FROM load_text WHERE change <= granted ORDER BY change DESC) AS by_load,
+       (SELECT text FROM load_text WHERE change <= granted AND (change = granted OR NOT is_command)
+        ORDER BY change DESC) AS by_load,
        revoked AS end_load_change,
-       coalesce((SELECT text FROM load_text WHERE change <= revoked ORDER BY change DESC),
+       coalesce((SELECT text FROM load_text
+                 WHERE change <= revoked AND (change = revoked OR NOT is_command) ORDER BY change DESC),
                 (SELECT iif(goes_on, 'goes on; ', '') || cause FROM changes WHERE id = until))
            AS ended_by
 FROM found

@@ -9,18 +9,24 @@ in_period AS NOT MATERIALIZED (
     WHERE idx IS NOT NULL AND since <= ifnull(:to, since) AND until > ifnull(:from, 0)
 ),
 own AS MATERIALIZED (
-    SELECT *, granting_load(type, port_guid, pkey, membership, load_in_force) AS granted,
+    SELECT *,
+           coalesce(granting_command, granting_load(type, port_guid, pkey, membership, load_in_force))
+               AS granted,
            iif(until = spell_until,
-               revoking_load(type, port_guid, pkey, membership, load_in_force, until), NULL) AS revoked
+               coalesce(revoking_load(type, port_guid, pkey, membership, load_in_force, until),
+                        revoking_command), NULL) AS revoked
     FROM in_period
     WHERE port IN (0, ifnull(:node_port, port))
         AND (node_guid IN (SELECT value FROM json_each(:node_all))
              OR name_match(:node_name, node) IS NOT NULL)
 ),
 others AS MATERIALIZED (
-    SELECT *, granting_load(type, port_guid, pkey, membership, load_in_force) AS granted,
+    SELECT *,
+           coalesce(granting_command, granting_load(type, port_guid, pkey, membership, load_in_force))
+               AS granted,
            iif(until = spell_until,
-               revoking_load(type, port_guid, pkey, membership, load_in_force, until), NULL) AS revoked
+               coalesce(revoking_load(type, port_guid, pkey, membership, load_in_force, until),
+                        revoking_command), NULL) AS revoked
     FROM in_period WHERE pkey IN (SELECT pkey FROM own)
         -- A host is no peer of its own.
         AND NOT (json_array_length(:node_all) > 1
@@ -47,9 +53,11 @@ SELECT node, port_guid, membership, peer, peer_port_guid, peer_membership, name 
        (SELECT at FROM changes WHERE id = since) AS "from",
        (SELECT at FROM changes WHERE id = until) AS "to",
        since AS from_change, nullif(until, 1 << 62) AS to_change, granted AS load_change,
-       (SELECT text FROM load_text WHERE change <= granted ORDER BY change DESC) AS by_load,
+       (SELECT text FROM load_text WHERE change <= granted AND (change = granted OR NOT is_command)
+        ORDER BY change DESC) AS by_load,
        revoked AS end_load_change,
-       coalesce((SELECT text FROM load_text WHERE change <= revoked ORDER BY change DESC),
+       coalesce((SELECT text FROM load_text
+                 WHERE change <= revoked AND (change = revoked OR NOT is_command) ORDER BY change DESC),
                 (SELECT iif(goes_on, 'goes on; ', '') || cause FROM changes WHERE id = until))
            AS ended_by
 FROM found
