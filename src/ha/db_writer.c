@@ -383,10 +383,12 @@ static void commit(struct db_writer *writer, const struct db_writer_request *req
         answer.result = store_commit(writer->store, request->changes.items, n);
         if (answer.result != 0)
             log_error("cannot write to %s: %s", writer->env.db_file, store_error(writer->store));
-        else if ((answer.result = keys_result) == 0)
-            service_keys_prune(writer->keys, writer->store);
         else
+            answer.result = keys_result;
+        if (answer.result == 0) {
             answer.receipts = store_receipts(writer->store);
+            service_keys_prune(writer->keys, writer->store);
+        }
         if (n > 0)
             standing_see_policy(writer, request->changes.items[n - 1].subnet);
     }
