@@ -29,6 +29,7 @@ static const struct {
     {"policy", command_policy, REPORT_OWN_FORMAT, "policy [KIND]",
      "The policy in force, commands included, as files that load again."},
     {"port_metrics", command_port_metrics, REPORT_OWN_FORMAT, NULL, NULL},
+    {"overview", command_overview, REPORT_MONITOR, NULL, NULL},
     {"reports", command_reports, REPORT_NO_DATABASE, "reports", "This list."},
     {"show", command_show, REPORT_CHANGES, NULL, NULL},
     {"slurm", command_slurm, REPORT_OWN_FORMAT, "slurm", "A topology.conf for Slurm."},

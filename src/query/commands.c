@@ -64,16 +64,22 @@ int command_backup(struct session *session, const struct report *report)
 }
 
 /* The worst word in the column `level` is the verdict. */
-static int judge_row(void *context, sqlite3_stmt *statement, bool row)
+static void judge(struct session *session, sqlite3_stmt *statement, bool row)
 {
     static const char *const levels[] = {"ok", "warning", "critical", "unknown"};
-    struct session *session = context;
 
     for (int column = 0; row && column < sqlite3_column_count(statement); column++)
         for (enum health level = HEALTH_WARNING; level <= HEALTH_UNKNOWN; level++)
             if (strcmp(sqlite3_column_name(statement, column), "level") == 0 &&
                 strcmp(column_text(statement, column), levels[level]) == 0)
                 session->verdict = MAX(session->verdict, level);
+}
+
+static int judge_row(void *context, sqlite3_stmt *statement, bool row)
+{
+    struct session *session = context;
+
+    judge(session, statement, row);
     return query_pass_on(session->rows, statement, row);
 }
 
@@ -84,6 +90,35 @@ int command_status(struct session *session, const struct report *report)
 
     if (rc == QUERY_OK)
         rc = query_run(session, report->origin, report->sql, &parameters, judge_row, session);
+    parameters_free(&parameters);
+    return rc;
+}
+
+static int judge_as_problem(void *context, sqlite3_stmt *status, bool row)
+{
+    enum { ITEM, LEVEL, VALUE };
+    struct session *session = context;
+
+    judge(session, status, row);
+    if (row) {
+        query_pass_value(session->rows, status, LEVEL);
+        query_pass_value(session->rows, status, ITEM);
+        rows_text(session->rows, NULL);
+        query_pass_value(session->rows, status, VALUE);
+    }
+    return QUERY_OK;
+}
+
+int command_overview(struct session *session, const struct report *report)
+{
+    struct parameters parameters = {0};
+    int rc = command_status(session, report);
+
+    if (rc == QUERY_OK)
+        rc = report_bind(session, report, &parameters);
+    if (rc == QUERY_OK)
+        rc = query_run(session, "status", embedded_text(embedded_reports, "status"), &parameters,
+                       judge_as_problem, session);
     parameters_free(&parameters);
     return rc;
 }

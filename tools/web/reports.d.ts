@@ -1,6 +1,6 @@
 // A row of each report that the pages read, as src/query/reports has them.
 
-type Finding = { level: string; kind: string; subject: string; detail: string };
+type Finding = { level: string; kind: string; subject: string | null; detail: string };
 type Value = string | number | null;
 type Difference = { object: string; node: string | null; key: string; old: Value; new: Value };
 type EndPort = { name: string; node_guid: string; port: number; port_guid: string };
@@ -100,7 +100,8 @@ interface Reports {
     built_into: string | null;
     sm: string | null;
   };
-  partition: EndPort & { membership: string; idx: number | null; state: string };
+  overview: Finding;
+partition: EndPort & { membership: string; idx: number | null; state: string };
   partitions: {
     name: string;
     pkey: string;
@@ -125,7 +126,7 @@ interface Reports {
     membership: string;
     state: string;
   };
-  problems: Finding;
+  
   pulse: {
     change: number;
     changed_at: string | null;
@@ -157,7 +158,7 @@ interface Reports {
   schema: { view: string; column: string | null; meaning: string };
   /** A row whose `object` is null is a remark, and no difference. */
   show: Difference & { change: number; at: string; sm_guid: string | null; cause: string };
-  status: { item: string; level: string; value: string };
+  
   timeline: { from: string; to: string; changes: number; in_gap: number };
   traffic: { guid: string; percents: string };
   wiring: {

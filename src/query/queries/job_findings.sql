@@ -1,5 +1,8 @@
 -- Puts job_spell in words, with what is known of the cables that the job used, and what is not known.
 CREATE TEMP TABLE job_slow AS SELECT * FROM slow_links WHERE ifnull(until, 1 << 62) > :from;
+-- cable_verdicts asks for these again.
+DROP VIEW slow_links;
+CREATE TEMP VIEW slow_links AS SELECT * FROM job_slow;
 
 INSERT INTO job_spell
 SELECT 'slow', l.node, l.port, l.peer_node, l.peer_port, NULL, max(l.since, s.since),

@@ -7,7 +7,10 @@ CREATE TEMP TABLE job_port (
 INSERT INTO job_port
 SELECT node, p.port, min(host), min(a.since), max(a.until), max(present), min(nullif(lid, 0)),
        max(lid + (1 << lmc) - 1)
-FROM (SELECT node, port, present, lid, lmc FROM every_port
+FROM (SELECT node, port, present, lid, lmc FROM main.port
+      WHERE node IN (SELECT node FROM job_adapter) AND guid IS NOT NULL AND since <= :to
+      UNION ALL
+      SELECT node, port, present, lid, lmc FROM main.port_past
       WHERE node IN (SELECT node FROM job_adapter) AND guid IS NOT NULL
           AND since <= :to AND until > :from) p
 JOIN job_adapter a USING (node) WHERE a.port IN (-1, p.port)

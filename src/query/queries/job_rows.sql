@@ -29,7 +29,7 @@ SELECT since, until, 1, node, port, present AND raw_live AND state = 'active', r
 FROM every_port
 UNION ALL
 SELECT since, 1 << 62, 2, node, block, data, 0, 0, 0, 0, 0, 0 FROM main.lft_block
-WHERE +block IN job_block
+WHERE node IN (SELECT node FROM main.node WHERE type = 'switch') AND block IN job_block
 UNION ALL
 SELECT since, until, 2, node, block, data, 0, 0, 0, 0, 0, 0 FROM job_past_block
 UNION ALL

@@ -8,4 +8,6 @@ UNION ALL
 SELECT 'switches', count(*) FILTER (WHERE present), count(*) FILTER (WHERE NOT present)
 FROM known_nodes WHERE type = 'switch'
 UNION ALL
-SELECT 'cables', count(*) FILTER (WHERE live), count(*) FILTER (WHERE NOT live) FROM cables;
+SELECT 'cables', count(*) FILTER (WHERE live), count(*) FILTER (WHERE NOT live)
+-- Without the limit, --at would copy out every port before it counted.
+FROM (SELECT live FROM cables LIMIT -1);

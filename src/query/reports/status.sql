@@ -68,7 +68,7 @@ SELECT 'nodes' AS item, 'ok' AS level,
                  || nullif((SELECT count(*) FROM nodes WHERE built_into IS NOT NULL), 0), '') AS value
 FROM known_nodes WHERE built_into IS NULL
 UNION ALL
-SELECT 'links', 'ok', count(*) || ' live' FROM links
+SELECT 'links', 'ok', count(*) || ' live' FROM (SELECT 1 FROM links LIMIT -1) -- See census.sql.
 UNION ALL
 SELECT 'routing', 'ok', routing_engine FROM subnet WHERE routing_engine <> ''
 UNION ALL

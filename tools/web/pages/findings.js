@@ -5,7 +5,7 @@ import { badge, subjectLink } from "./widgets.js";
 
 /**
  * @param {string} name
- * @param {import("./answers.js").Answer<Reports["problems"]>} answer
+ * @param {import("./answers.js").Answer<Finding>} answer
  * @param {string} ifEmpty
  */
 export function findingsTable(name, answer, ifEmpty) {
@@ -16,7 +16,7 @@ export function findingsTable(name, answer, ifEmpty) {
     [
       { title: "Level", of: "level", cell: ({ level }) => badge(level) },
       { title: "Kind", of: "kind", cell: ({ kind }) => words(kind) },
-      { title: "Subject", of: "subject", cell: ({ subject }) => subjectLink(subject) },
+      { title: "Subject", of: "subject", cell: ({ subject }) => subject && subjectLink(subject) },
       { title: "Detail", of: "detail", look: "wide" },
     ],
     { most: 25 },

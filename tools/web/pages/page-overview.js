@@ -43,14 +43,14 @@ function tile(title, value, remark, { tone, path }) {
   );
 }
 
-/** @param {Answer<Reports["status"]>} status */
+/** @param {Answer<Finding>} status */
 function verdictOf(status) {
   if (!status.rows && !status.error) return { tone: "unknown", text: "Loading…" };
   const isCurrent = !status.error && !server.trouble;
   return VERDICTS[isCurrent ? Number(status.headers?.get("Sqlsm-Verdict") ?? 3) : 3];
 }
 
-/** @param {Answer<Reports["problems"]>} problems */
+/** @param {Answer<Finding>} problems */
 function problemCounts({ rows }) {
   if (!rows) return "problems not known";
   const counts = ["critical", "warning", "notice"].flatMap((level) => {
@@ -70,31 +70,20 @@ function censusTiles({ rows, error }) {
   });
 }
 
-/**
- * @param {Reports["status"][]} rows
- * @param {Reports["problems"][]} problems
- */
-function statusList(rows, problems) {
-  const kinds = new Set(problems.map(({ kind }) => kind.replaceAll("_", " ")));
-  const own = rows.filter(({ item }) => !SHOWN_ELSEWHERE.has(item) && !kinds.has(item));
-  if (!rows.some(({ item }) => item === "counters")) {
-    own.push({
-      item: "counters",
-      level: "unknown",
-      value: "none have been read, so errors and traffic are not known",
-    });
+/** @param {Finding[]} rows */
+function statusList(rows) {
+  const own = rows.filter(({ kind }) => !SHOWN_ELSEWHERE.has(kind));
+  if (!rows.some(({ kind }) => kind === "counters")) {
+    own.push({ level: "unknown", kind: "counters", subject: null, detail: "none have been read, so errors and traffic are not known" });
   }
-  return h(
-    "ul.status",
-    {},
-    own.map(({ item, level, value }) =>
-      h("li", { key: item }, h("b", {}, item), h("span", {}, prose(value)), badge(level)),
-    ),
-  );
+  const line = (/** @type {Finding} */ { level, kind, detail }) => h("li", { key: kind }, h("b", {}, kind), h("span", {}, prose(detail)), badge(level));
+  return h("ul.status", {}, own.map(line));
 }
 
 export function overviewPage() {
-  const [status, problems] = [ask("status"), ask("problems")];
+  const overview = ask("overview");
+const status = { ...overview, rows: overview.rows?.filter(({ subject }) => subject === null) };
+const problems = { ...overview, rows: overview.rows?.filter(({ subject }) => subject !== null) };
   const verdict = verdictOf(status);
   const managers = answerTable("Subnet managers", ask("managers"), "No subnet manager is known.", [
     {
@@ -140,7 +129,7 @@ export function overviewPage() {
           {},
           panel(
             "Status",
-            shown(status, "Nothing is known.", (rows) => statusList(rows, problems.rows ?? [])),
+            shown(status, "Nothing is known.", statusList),
           ),
           panel("Subnet managers", managers),
         ),
