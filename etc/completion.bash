@@ -1,4 +1,4 @@
-# Completes sqlsmd, sqlsm-perfd, sqlsm-web and smq. The flags and reports come from the programs themselves.
+# Completes sqlsm's programs. The flags and reports come from the programs themselves.
 
 _sqlsm_offer() {
     mapfile -t COMPREPLY < <(compgen -W "$1" -- "$2")
@@ -31,5 +31,26 @@ _smq() {
     fi
 }
 
+_smctl() {
+    local i words=() help
+    help=$("$1" --help 2>/dev/null)
+
+    case $3 in --db | -m | --message | --pkey | --sl | --mtu | --rate) return ;; esac
+    for ((i = 1; i < COMP_CWORD; i++)); do
+        case ${COMP_WORDS[i]} in
+        --db | -m | --message | --pkey | --sl | --mtu | --rate) [[ ${COMP_WORDS[++i]} != = ]] || ((i++)) ;;
+        -*) ;;
+        *) words+=("${COMP_WORDS[i]}") ;;
+        esac
+    done
+    case $2:${words[*]} in
+    -*) _sqlsm_offer "$(_sqlsm_flags "$1")" "$2" ;;
+    *:) _sqlsm_offer "$(sed -n '/^Commands:/,/^$/s/^  \([a-z]*\).*/\1/p' <<<"$help" | uniq)" "$2" ;;
+    *:partition) _sqlsm_offer 'add remove' "$2" ;;
+    *:reload | *:apply) _sqlsm_offer "$(sed -n 's/^A KIND is one of://p' <<<"$help")" "$2" ;;
+    esac
+}
+
+complete -o default -F _smctl smctl
 complete -o default -F _sqlsmd sqlsmd sqlsm-perfd sqlsm-web
 complete -o default -F _smq smq

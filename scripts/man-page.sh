@@ -20,6 +20,7 @@ sed "s/@VERSION@/$2/" | while IFS= read -r line; do
     @FLAGS@) flags sqlsmd ;;
     @PERFD_FLAGS@) flags sqlsm-perfd ;;
     @WEB_FLAGS@) flags sqlsm-web ;;
+    @SMCTL_FLAGS@) flags smctl ;;
     @REPORTS@) reports ;;
     @OPTIONS@) scripts/option-list.sh man <etc/sqlsm.conf ;;
     *) printf '%s\n' "$line" ;;

@@ -1,5 +1,6 @@
 #include "sqlsm/base/heap.h"
 #include "sqlsm/base/text.h"
+#include "sqlsm/control/socket.h"
 #include "sqlsm/daemon/daemon.h"
 #include "sqlsm/daemon/dry_run.h"
 #include "sqlsm/ha/connection.h"

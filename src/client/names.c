@@ -237,18 +237,24 @@ static bool may_be_list(const char *word)
     return !strchr(word, ' ') || strpbrk(word, "[,\n");
 }
 
+static bool is_list(const struct search *search, const char *word)
+{
+    return may_be_list(word) && !has_matches(find_term(search, word));
+}
+
 static int take_words(struct search *search, const char *const *words, size_t n_words,
                       const struct hostlist *all, const struct expansion *expansions)
 {
     int rc = CLIENT_DONE;
 
+    for (size_t i = 0, at = 0; i < n_words; at = expansions[i++].end)
+        if (is_list(search, words[i]) && at == expansions[i].end)
+            return client_misused(search->client, "\"%.200s\" is no node and no host list: %s",
+                                  words[i],
+                                  expansions[i].fault ? expansions[i].fault : "it is empty");
     for (size_t i = 0, at = 0; rc == CLIENT_DONE && i < n_words; at = expansions[i++].end) {
-        if (!may_be_list(words[i]) || has_matches(find_term(search, words[i])))
+        if (!is_list(search, words[i]))
             rc = take_name(search, words[i]);
-        else if (expansions[i].fault || at == expansions[i].end)
-            rc =
-                client_misused(search->client, "\"%.200s\" is no node and no host list: %s",
-                               words[i], expansions[i].fault ? expansions[i].fault : "it is empty");
         else
             while (rc == CLIENT_DONE && at < expansions[i].end)
                 rc = take_name(search, all->names.items[at++]);

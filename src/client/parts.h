@@ -19,6 +19,9 @@ int client_preview(struct client *client); /* Of client->command, as it stands. 
 int client_ask(struct client *client, enum control_ask ask, unsigned kind,
                struct control_answer *answer);
 
+/* hardware.c. Names it, and submits. */
+int client_change_hardware(struct client *client, const char *node, const char *port);
+
 /* policy_files.c. `kind` may be CONTROL_ALL_KINDS for a reload. */
 int client_reload(struct client *client, unsigned kind, bool local);
 int client_apply(struct client *client, enum document_kind kind, const char *file);

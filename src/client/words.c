@@ -200,10 +200,8 @@ static int change_partition(struct client *client, const struct call *call)
 
 static int change_hardware(struct client *client, const struct call *call)
 {
-    int rc =
-        client_name_hardware(client, call->arguments[0], call->n > 1 ? call->arguments[1] : NULL);
-
-    return rc == CLIENT_DONE ? client_submit(client) : rc;
+    return client_change_hardware(client, call->arguments[0],
+                                  call->n > 1 ? call->arguments[1] : NULL);
 }
 
 static int read_kind(struct client *client, const char *word, unsigned *kind)
@@ -212,7 +210,8 @@ static int read_kind(struct client *client, const char *word, unsigned *kind)
 
     for (char *dash = name; (dash = strchr(dash, '-'));)
         *dash = '_';
-    for (*kind = 0; *kind < DOCUMENT_KINDS && strcasecmp(name, document_kind_name(*kind)); ++*kind)
+    for (*kind = 0; *kind < DOCUMENT_KINDS && strcasecmp(name, document_kind_name(*kind)) != 0;
+         ++*kind)
         text_append(known, sizeof(known), "%s%s", *kind ? ", " : "", document_kind_name(*kind));
     free(name);
     if (*kind < DOCUMENT_KINDS)

@@ -8,6 +8,7 @@
 #include "log_file.h"
 #include "mailbox.h"
 #include "process.h"
+#include "reload.h"
 #include "sqlsm/base/log.h"
 #include "sqlsm/base/status.h"
 
@@ -26,9 +27,12 @@ enum {
 };
 
 struct errand {
-    enum { RELOAD, SETTLE_KEY } kind;
+    enum { RELOAD, SETTLE_KEY, ADMIT_GROUP, SERVE_REQUEST } kind;
     int64_t uid;
     uint64_t m_key;
+    struct control_task *task;
+    struct control_request *request;
+    struct control_answer *answer;
 };
 
 struct daemon {
@@ -36,62 +40,59 @@ struct daemon {
     const struct config *config; /* As at the start. */
     struct log_file *log;
     struct engine *engine;
+    struct control *control;
     struct worker files;
-    struct m_key_ring keys; /* The files thread's, once it runs. */
+    struct reloader reloader; /* The files thread's, once it runs. */
     struct mailbox milestones;
     int signals, bell;
+    uint64_t port_guid;
     bool has_pid_file;
-    bool had_options_file; /* The files thread's. */
 };
-
-static bool has_options_file(const struct config *config)
-{
-    return config->documents[DOCUMENT_OPTIONS]->owner_uid >= 0;
-}
-
-/* An observer gives no port a key, so it has none to remember. */
-static int use_m_key(struct daemon *daemon, uint64_t m_key, char **error)
-{
-    const struct options *first = &daemon->config->options;
-
-    if (!first->observe)
-        return key_file_use(first->db_file, &daemon->keys, m_key, error);
-    daemon->keys = (struct m_key_ring){.keys = {m_key}, .n = 1};
-    return 0;
-}
-
-static void reload(struct daemon *daemon, int64_t uid)
-{
-    char *error = NULL;
-    const struct config *config = flags_load_config(daemon->flags, uid, &error);
-
-    daemon->had_options_file |=
-        has_options_file(daemon->config) || (config && has_options_file(config));
-    if (config && daemon->had_options_file && !has_options_file(config)) {
-        error = xasprintf("%s is missing; put it back, or create it empty to run on the defaults",
-                          daemon->flags->config_file);
-        cow_replace(&config, NULL);
-    }
-    if (config && use_m_key(daemon, config->options.m_key, &error) != 0)
-        cow_replace(&config, NULL);
-    if (config) {
-        config_warn_of_start_options(daemon->config, config);
-        log_file_configure(daemon->log, &config->options);
-    }
-    engine_reload(daemon->engine, config, &daemon->keys, error, uid);
-}
 
 static void run_errand(void *context, void *item)
 {
     struct daemon *daemon = context;
+    struct reloader *reloader = &daemon->reloader;
     const struct errand *errand = item;
     char *error = NULL;
 
-    if (errand->kind == RELOAD)
-        reload(daemon, errand->uid);
-    else if (key_file_settle(daemon->config->options.db_file, &daemon->keys, errand->m_key, &error))
-        log_warn("%s; the next start will check every port's M_Key again", error);
+    switch (errand->kind) {
+    case RELOAD:
+        reload_for_signal(reloader, errand->uid);
+        break;
+    case SETTLE_KEY:
+        if (key_file_settle(daemon->config->options.db_file, &reloader->keys, errand->m_key,
+                            &error))
+            log_warn("%s; the next start will check every port's M_Key again", error);
+        break;
+    case ADMIT_GROUP:
+        reload_admit_group(reloader, daemon->config, &(struct command_result){0});
+        break;
+    case SERVE_REQUEST:
+        reload_for_request(reloader, errand->request, errand->answer);
+        control_files_read(errand->task);
+        break;
+    }
     free(error);
+}
+
+static void to_files(void *daemon, struct control_task *task, struct control_request *request,
+                     struct control_answer *answer)
+{
+    mailbox_put(&((struct daemon *)daemon)->files.box,
+                &(struct errand){SERVE_REQUEST, .task = task, .request = request, .answer = answer},
+                NO_LIMIT);
+}
+
+static void to_core(void *daemon, const struct command *command, sm_command_done *done,
+                    void *context)
+{
+    engine_command(((struct daemon *)daemon)->engine, command, done, context);
+}
+
+static void to_db_writer(void *daemon, struct db_writer_request *request)
+{
+    engine_tell_db_writer(((struct daemon *)daemon)->engine, request);
 }
 
 struct milestone {
@@ -164,6 +165,10 @@ static int serve(struct daemon *daemon)
     bool watched = sd_watchdog_enabled(0, &watchdog_us) > 0, stopping = false;
     int rc;
 
+    mailbox_put(&daemon->files.box, &(struct errand){.kind = ADMIT_GROUP}, NO_LIMIT);
+    control_start(daemon->control,
+                  &(struct control_env){daemon, to_core, to_db_writer, to_files,
+                                        &daemon->config->options, daemon->port_guid});
     worker_start(&daemon->files, "files", run_errand, daemon);
     sd_notify(0, "READY=1\nSTATUS=Discovering");
     while ((rc = take_milestones(daemon)) > 0) {
@@ -173,6 +178,7 @@ static int serve(struct daemon *daemon)
         take_signals(daemon, &stopping);
     }
     alarm(STOP_LIMIT_S);
+    control_stop(daemon->control);
     worker_stop(&daemon->files);
     return rc;
 }
@@ -197,6 +203,7 @@ static int catch_signals(void)
 static int start(struct daemon *daemon, char **error)
 {
     const struct options *options = &daemon->config->options;
+    struct reloader *reloader = &daemon->reloader;
     struct status_file last_run;
     struct local_port port;
     int rc;
@@ -208,16 +215,21 @@ static int start(struct daemon *daemon, char **error)
         return -EINVAL;
     }
     status_file_read(options->db_file, &last_run);
+    *reloader =
+        (struct reloader){daemon->flags, daemon->config, daemon->log, .control = daemon->control};
     if ((rc = local_port_choose(options->guid, last_run.guid, &port, error)) != 0 ||
-        (rc = engine_open(daemon->config, &port, &daemon->engine, error)) != 0 ||
-        (rc = key_file_read(options->db_file, &daemon->keys, error)) != 0 ||
-        (rc = use_m_key(daemon, options->m_key, error)) != 0 ||
+        (rc = engine_open(daemon->config, &port, control_hear_partner, daemon->control,
+                          &daemon->engine, error)) != 0 ||
+        (rc = key_file_read(options->db_file, &reloader->keys, error)) != 0 ||
+        (rc = reload_use_m_key(reloader, options->m_key, error)) != 0 ||
         (rc = engine_take_port(daemon->engine, error)) != 0 ||
         (options->pid_file && (rc = pid_file_write(options->pid_file, error)) != 0))
         return rc;
     daemon->has_pid_file = options->pid_file != NULL;
+    daemon->port_guid = port.guid;
+    reloader->engine = daemon->engine;
     log_file_claim(daemon->log);
-    engine_start(daemon->engine, &daemon->keys, hear_milestone, daemon);
+    engine_start(daemon->engine, &reloader->keys, hear_milestone, daemon);
     return 0;
 }
 
@@ -246,6 +258,7 @@ static int run_configured(struct daemon *daemon, char **error)
     if ((rc = log_file_open(daemon->log, options, error)) != 0)
         return rc;
     mailbox_init(&daemon->milestones, sizeof(struct milestone));
+    daemon->control = control_new();
     if ((rc = start(daemon, error)) != 0) {
         log_error("%s", *error);
     } else {
@@ -256,6 +269,7 @@ static int run_configured(struct daemon *daemon, char **error)
             *error = log_file_last_error(daemon->log);
     }
     engine_close(daemon->engine);
+    control_free(daemon->control);
     mailbox_destroy(&daemon->milestones);
     if (daemon->has_pid_file)
         unlink(options->pid_file);

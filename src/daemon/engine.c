@@ -28,7 +28,15 @@ struct packet {
 };
 
 struct event {
-    enum { EVENT_MAD, EVENT_DB_WRITER, EVENT_JOB_DONE, EVENT_RELOAD, EVENT_STOP } kind;
+    enum {
+        EVENT_MAD,
+        EVENT_DB_WRITER,
+        EVENT_JOB_DONE,
+        EVENT_RELOAD,
+        EVENT_REREAD,
+        EVENT_COMMAND,
+        EVENT_STOP
+    } kind;
     union {
         struct packet packet;
         struct db_writer_event db_writer;
@@ -38,7 +46,13 @@ struct event {
             struct m_key_ring keys;
             char *error;
             int64_t uid;
+            enum document_kind kind;
         } reload;
+        struct {
+            const struct command *what;
+            sm_command_done *done;
+            void *context;
+        } command;
     };
 };
 
@@ -50,6 +64,8 @@ struct engine {
     struct sm *sm;
     engine_listener *listener;
     void *context;
+    engine_relay *relay;
+    void *relay_context;
 
     struct mailbox events;
     struct worker polls, sa_reads, jobs;
@@ -183,7 +199,12 @@ static void to_db_writer(void *context, struct db_writer_request *request)
 
 static void from_db_writer(void *context, const struct db_writer_event *event)
 {
-    post(context, &(struct event){.kind = EVENT_DB_WRITER, .db_writer = *event});
+    struct engine *engine = context;
+
+    if (event->news == DB_WRITER_ASKED || event->news == DB_WRITER_REPLIED)
+        engine->relay(engine->relay_context, event);
+    else
+        post(engine, &(struct event){.kind = EVENT_DB_WRITER, .db_writer = *event});
 }
 
 static void drop_event(struct event *event)
@@ -192,9 +213,14 @@ static void drop_event(struct event *event)
         free(event->packet.table);
     } else if (event->kind == EVENT_DB_WRITER) {
         db_writer_event_drop(&event->db_writer);
-    } else if (event->kind == EVENT_RELOAD) {
+    } else if (event->kind == EVENT_RELOAD || event->kind == EVENT_REREAD) {
         cow_release(event->reload.config);
         free(event->reload.error);
+    } else if (event->kind == EVENT_COMMAND) {
+        event->command.done(
+            event->command.context,
+            &(struct command_result){.outcome = COMMAND_UNAVAILABLE,
+                                     .text = "sqlsmd is stopping; nothing was changed"});
     }
 }
 
@@ -216,6 +242,14 @@ static void deliver(struct engine *engine, struct event *event)
         sm_reload(engine->sm, event->reload.config, &event->reload.keys, event->reload.error,
                   event->reload.uid);
         drop_event(event);
+        break;
+    case EVENT_REREAD:
+        engine->m_key = event->reload.keys.keys[0];
+        sm_files_reread(engine->sm, event->reload.config, &event->reload.keys, event->reload.kind);
+        drop_event(event);
+        break;
+    case EVENT_COMMAND:
+        sm_command(engine->sm, event->command.what, event->command.done, event->command.context);
         break;
     case EVENT_STOP:
         sm_stop(engine->sm);
@@ -247,14 +281,16 @@ static int64_t owner_alive_us(void *engine)
     return engine_last_step_us(engine);
 }
 
-int engine_open(const struct config *config, const struct local_port *port, struct engine **out,
-                char **error)
+int engine_open(const struct config *config, const struct local_port *port, engine_relay *relay,
+                void *relay_context, struct engine **out, char **error)
 {
     struct engine *engine = xcalloc(1, sizeof(*engine));
     int rc;
 
     engine->config = cow_retain(config);
     engine->port = *port;
+    engine->relay = relay;
+    engine->relay_context = relay_context;
     engine->last_step_us = clock_now_us(NULL);
     mailbox_init(&engine->events, sizeof(struct event));
     rc = db_writer_thread_start(config, port->guid, from_db_writer, owner_alive_us, engine,
@@ -338,7 +374,25 @@ void engine_close(struct engine *engine)
 void engine_reload(struct engine *engine, const struct config *config,
                    const struct m_key_ring *keys, char *error, int64_t uid)
 {
-    post(engine, &(struct event){.kind = EVENT_RELOAD, .reload = {config, *keys, error, uid}});
+    post(engine,
+         &(struct event){.kind = EVENT_RELOAD, .reload = {config, *keys, error, .uid = uid}});
+}
+
+void engine_files_reread(struct engine *engine, const struct config *config,
+                         const struct m_key_ring *keys, enum document_kind kind)
+{
+    post(engine, &(struct event){.kind = EVENT_REREAD, .reload = {config, *keys, .kind = kind}});
+}
+
+void engine_command(struct engine *engine, const struct command *command, sm_command_done *done,
+                    void *context)
+{
+    post(engine, &(struct event){.kind = EVENT_COMMAND, .command = {command, done, context}});
+}
+
+void engine_tell_db_writer(struct engine *engine, struct db_writer_request *request)
+{
+    to_db_writer(engine, request);
 }
 
 void engine_ask_to_stop(struct engine *engine)

@@ -16,9 +16,12 @@ struct engine;
 /* Called from the engine's threads, and must not block. `m_key` is the one in use. */
 typedef void engine_listener(void *context, enum sm_milestone milestone, uint64_t m_key);
 
+/* Takes over DB_WRITER_ASKED and DB_WRITER_REPLIED, on the database writer's thread. */
+typedef void engine_relay(void *context, const struct db_writer_event *event);
+
 /* Opens the database, and touches no fabric yet. On failure the caller frees *error. */
-int engine_open(const struct config *config, const struct local_port *port, struct engine **out,
-                char **error);
+int engine_open(const struct config *config, const struct local_port *port, engine_relay *relay,
+                void *relay_context, struct engine **out, char **error);
 int engine_take_port(struct engine *engine, char **error); /* Fails if another SM has it. */
 void engine_start(struct engine *engine, const struct m_key_ring *keys, engine_listener *listener,
                   void *context);
@@ -28,5 +31,12 @@ void engine_close(struct engine *engine);
 /* As sm_reload, and takes over `config` and `error`. */
 void engine_reload(struct engine *engine, const struct config *config,
                    const struct m_key_ring *keys, char *error, int64_t uid);
+/* As sm_files_reread, and takes over `config`. */
+void engine_files_reread(struct engine *engine, const struct config *config,
+                         const struct m_key_ring *keys, enum document_kind kind);
+/* As sm_command, but borrows the command until `done`, which is called by engine_close at last. */
+void engine_command(struct engine *engine, const struct command *command, sm_command_done *done,
+                    void *context);
+void engine_tell_db_writer(struct engine *engine, struct db_writer_request *request);
 void engine_ask_to_stop(struct engine *engine);
 int64_t engine_last_step_us(const struct engine *engine); /* At most a second ago, if healthy. */

@@ -47,9 +47,20 @@ static int64_t now_us(const struct connection *connection)
     return connection->handlers.now_us(connection->handlers.context);
 }
 
-static int read_options(struct connection *connection, const struct options *options, char **error)
+char *connection_key_exposure(const struct options *options)
 {
     struct stat file;
+
+    if (!options->ha_key_file || stat(options->ha_key_file, &file) != 0 ||
+        !(file.st_mode & (file.st_gid == 0 ? S_IROTH : S_IROTH | S_IRGRP)))
+        return NULL;
+    return xasprintf("ha_key_file %s can be read by %s, who could pose as the partner; no command "
+                     "is taken from the partner until the file is sqlsmd's user's, with mode 0600",
+                     options->ha_key_file, file.st_mode & S_IROTH ? "every user" : "its group");
+}
+
+static int read_options(struct connection *connection, const struct options *options, char **error)
+{
     int rc;
 
     if (!options->ha_listen && !options->ha_peer) {
@@ -66,10 +77,11 @@ static int read_options(struct connection *connection, const struct options *opt
         (options->ha_listen &&
          (rc = lookup_new("ha_listen", options->ha_listen, &connection->own, error)) != 0))
         return rc;
-    if (stat(options->ha_key_file, &file) == 0 && (file.st_mode & S_IROTH))
-        log_warn("ha_key_file %s can be read by every user, who could then pose as the partner; "
-                 "run chmod o-r on it",
-                 options->ha_key_file);
+    char *exposure = connection_key_exposure(options);
+
+    if (exposure)
+        log_warn("%s", exposure);
+    free(exposure);
     return options->ha_peer ? lookup_new("ha_peer", options->ha_peer, &connection->peer, error) : 0;
 }
 

@@ -47,7 +47,7 @@ expect "the package's version" "$(head -1 debian/changelog)" "($version)"
     sqlsmd --check -F "$examples/sqlsm.conf" -P "$examples/partitions.conf" \
         -Q -Y "$examples/qos-policy.conf" >/dev/null
 
-    for name in sqlsmd.8 smq.1 sqlsm.conf.5 sqlsm-perfd.8 sqlsm-web.8; do
+    for name in sqlsmd.8 smq.1 sqlsm.conf.5 sqlsm-perfd.8 sqlsm-web.8 smctl.1; do
         expect "warnings from $name" "$(page $name 2>&1 >/dev/null)" ""
     done
     # shellcheck source=etc/completion.bash
@@ -62,6 +62,11 @@ expect "the package's version" "$(head -1 debian/changelog)" "($version)"
     expect sqlsm-web.8 "$(page sqlsm-web.8)" "--add-user NAME:ROLE"
     expect smq.1 "$(page smq.1)" "backup FILE"
     expect sqlsm.conf.5 "$(page sqlsm.conf.5)" "sweep_interval 10"
+    expect smctl.1 "$(page smctl.1)" "--pkey KEY"
+    expect completion "$(completions smctl -m why undr)" undrain
+    expect completion "$(completions smctl --json apply par)" partitions
+    expect completion "$(completions smctl partition add t --ind)" --index0
+    expect prolog "$(find "$prefix/share/sqlsm/slurm" -perm -111 -type f)" prolog.sh
     expect completion "$(completions sqlsmd --pri)" --priority
     expect completion "$(completions smq --db x sta)" status
     expect completion "$(completions smq whatif --cu)" --cut

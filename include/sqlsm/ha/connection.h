@@ -20,6 +20,9 @@ struct connection_handlers {
 /* Reads the key and the addresses, opening nothing. A name that cannot be looked up gets only a
  * warning. The caller frees *error. */
 int connection_check(const struct options *options, char **error);
+/* Whoever reads the key can give commands as the partner. If its file is open to more than its
+ * owner and root, this says so and what to do, for the caller to free; else it is NULL. */
+char *connection_key_exposure(const struct options *options);
 /* With no ha_ option set, it opens no socket and never comes up. */
 int connection_open(const struct options *options, const struct connection_handlers *handlers,
                     struct connection **out, char **error);
