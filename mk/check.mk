@@ -23,6 +23,7 @@ check:
 	$(if $(KERNEL_CAN_RUN),$(MAKE) check-kernel,@echo "Left out: check-kernel, which needs amd64")
 	$(MAKE) -j$(JOBS) test-corpus
 	$(MAKE) -j$(JOBS) test-install
+	$(MAKE) -j$(JOBS) test-packages
 	$(MAKE) -j$(JOBS) lint
 
 test:
