@@ -14,7 +14,9 @@ static void catch_up(struct db_writer *writer)
         writer->role == ROLE_FOLLOWING ? store_mirror(writer->store) : NULL;
 
     writer->mirroring.state = MIRROR_AS_IT_IS;
-    cow_release(subnet);
+    if (subnet)
+        db_writer_report(writer,
+                         (struct db_writer_event){.news = DB_WRITER_MIRRORED, .subnet = subnet});
 }
 
 /* A whole load would hold up the master, so it is done only before the master counts on us. With

@@ -201,6 +201,8 @@ void sm_db_writer_event(struct sm *sm, const struct db_writer_event *event)
         observer_loaded(sm, event);
     else if (event->news == DB_WRITER_LOADED)
         role_loaded(sm, event);
+    else if (event->news == DB_WRITER_MIRRORED)
+        role_mirrored(sm, event->subnet);
     else if (event->news == DB_WRITER_COMMITTED)
         journal_committed(sm, event->result);
     else if (event->news == DB_WRITER_WITHDRAWALS)

@@ -299,8 +299,8 @@ void row_string(struct row *row, const char *name, int type, char *string, size_
         row_damaged(row, name);
         return;
     }
+    memset(string, 0, size);
     memcpy(string, cell.bytes, cell.number);
-    string[cell.number] = '\0';
 }
 
 void row_blob(struct row *row, const char *name, const struct blob **blob)

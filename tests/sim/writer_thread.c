@@ -2,12 +2,37 @@
 #include "sim/process.h"
 
 #include "sqlsm/base/log.h"
+#include "sqlsm/store/reader.h"
+#include "support/subnet_compare.h"
 
 #define DIAL_US MILLISECONDS(100)
 enum { REPORT_US = 20, HEARTBEAT_LIMIT = 256 }; /* A longer frame holds something to write. */
 
+/* An error would stay in the mirror, so it is enough to look now and then, and before a takeover.
+ */
+static void check_mirror(struct sim_sm *sm, const struct db_writer_event *event)
+{
+    const struct subnet *fresh = NULL;
+
+    if (sm->disk_state != DISK_SOUND ||
+        (event->pair.connected && hash_u64((uint64_t)sim_now_us(sm->sim)) % 8))
+        return;
+    struct store_reader *reader = sim_borrow_reader(sm);
+    const char *difference = store_reader_load(reader, &fresh) == 0
+                                 ? subnet_difference(event->subnet, fresh)
+                                 : "being readable";
+
+    sim_return_reader(sm, reader);
+    cow_release(fresh);
+    if (difference)
+        sim_fail(sm->sim, "the mirror on %s differs from its rows in %s", sm->port->device->name,
+                 difference);
+}
+
 static void report(void *context, const struct db_writer_event *event)
 {
+    if (event->news == DB_WRITER_MIRRORED)
+        check_mirror(((struct process *)context)->sm, event);
     struct message *message = message_new(MESSAGE_EVENT, NULL, 0);
 
     message->event = *event;

@@ -29,18 +29,23 @@ static void follow_policy(struct sm *sm, const struct subnet *subnet)
     free(error);
 }
 
-void role_mirrored(struct sm *sm, const struct subnet *subnet)
+static void prepare(struct sm *sm, const struct subnet *subnet)
 {
     struct role *role = sm->role;
 
-    if (role->state != ROLE_STANDBY)
-        return;
     election_follow_lids(sm, subnet);
     serve_prepare(sm, subnet);
     if (!subnet->router_memory)
         return;
     follow_policy(sm, subnet);
     cow_replace(&role->unrouted_mirror, role->mirrored_config ? cow_retain(subnet) : NULL);
+}
+
+void role_mirrored(struct sm *sm, const struct subnet *subnet)
+{
+    if (sm->role->state == ROLE_STANDBY)
+        prepare(sm, subnet);
+    cow_release(subnet);
 }
 
 void role_follow_routes(struct sm *sm)

@@ -16,6 +16,7 @@ void role_check_lease(struct sm *sm);
 bool role_is_rechecking(const struct sm *sm);
 
 void role_loaded(struct sm *sm, const struct db_writer_event *event);
+void role_mirrored(struct sm *sm, const struct subnet *subnet); /* Takes over the reference. */
 void role_pair_changed(struct sm *sm, const struct pair_state *pair);
 void role_take_order(struct sm *sm, const struct mad *mad); /* A Set of SMInfo. */
 void role_stop(struct sm *sm);
