@@ -193,10 +193,13 @@ static char *read_options(const struct config_source *source, const struct docum
     return error;
 }
 
-static void warn_of_timers(const struct options *options)
+static void warn_of_pair_options(const struct options *options)
 {
-    if (!options->ha_listen && !options->ha_peer)
+    if (!options->ha_listen && !options->ha_peer) {
+        if (options->floating_sm_lid)
+            log_warn("floating_sm_lid has no effect without ha_listen or ha_peer");
         return;
+    }
     if (options->ha_grace_ms < POLLS_PER_GRACE * options->ha_poll_interval_ms)
         log_warn("ha_grace_ms is less than %d times ha_poll_interval_ms, so a takeover may have to "
                  "read the whole subnet",
@@ -219,7 +222,7 @@ const struct config *config_load(const struct config_source *source, char **erro
         cow_release(config);
         return NULL;
     }
-    warn_of_timers(&config->options);
+    warn_of_pair_options(&config->options);
     for (enum document_kind kind = DOCUMENT_PARTITIONS; kind < DOCUMENT_KINDS; kind++) {
         struct document *document = read_policy_file(source, config, kind);
         char *refusal = add_policy_file(config, kind, document, false);

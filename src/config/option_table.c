@@ -101,6 +101,9 @@ const struct option_row option_rows[] = {
         "Milliseconds that a master waits for its standby before dropping it."),
     ROW(OPTION(ha_grace_ms), SCOPE_OWN, TYPE_NUMBER, 50, HOUR_MS, "2000",
         "Milliseconds after losing its standby in which a master promises nothing new."),
+    ROW(OPTION(floating_sm_lid), SCOPE_OWN, TYPE_BOOL, 0, 0, "FALSE",
+        "At a takeover, exchange LIDs with our partner's port, so that hosts are told nothing. "
+        "Both partners need it, on ports that carry nothing but the SM."),
 
     SECTION("Database", OPTION(commit_timeout_ms), SCOPE_OWN, TYPE_NUMBER, 1, HOUR_MS, "5000",
             "A commit that takes more milliseconds than this counts as a failing disk."),

@@ -3,6 +3,7 @@
 #include "sqlsm/mgr/disable.h"
 #include "sqlsm/mgr/pkey.h"
 #include "sqlsm/mgr/qos.h"
+#include "sqlsm/mgr/sm_lid.h"
 
 #include <assert.h>
 
@@ -100,6 +101,18 @@ static void plan_ports(const struct plan *plan, enum port_choice choice, struct 
     array_free(&restarts);
 }
 
+static void plan_former_master(const struct plan *plan, struct outbox *out)
+{
+    struct link_goal goal = plan_link_goal(plan);
+    struct port_ref ref = plan->former_master;
+    const struct node *node = node_to_plan(plan, ref.node);
+    uint8_t set[IB_SMP_DATA_SIZE];
+
+    if (node && !sm_lid_is_given_up(plan->subnet, ref, goal.sm_lid) &&
+        link_plan_port(&goal, node, ref.port, set))
+        outbox_add(out, ref, WRITE_PORT_INFO, 0, set);
+}
+
 /* The sentinels go first, so that a reboot at any later moment shows. Our LID follows, so that no
  * table changes without a sign by which another SM can tell. */
 static void plan_setup(const struct plan *plan, struct outbox *out)
@@ -143,6 +156,9 @@ void plan_stage(const struct plan *plan, enum stage stage, struct outbox *out)
         lft_forget_overwritten_routes(plan->subnet, plan->config);
         disable_decide(plan->subnet, plan->self, plan->now_at_ms);
         plan_decide(plan);
+        break;
+    case STAGE_FREE_SM_LID:
+        plan_former_master(plan, out);
         break;
     case STAGE_SETUP:
         plan_setup(plan, out);

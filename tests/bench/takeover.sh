@@ -89,6 +89,11 @@ measure() {
 measure_sqlsmd() {
     measure sqlsmd KILL
     measure sqlsmd STOP
+    configure "$master" 'floating_sm_lid TRUE'
+    configure "$standby" 'floating_sm_lid TRUE'
+    converge "$master" signal "$master" HUP
+    measure 'sqlsmd, floating LID' KILL
+    measure 'sqlsmd, floating LID' STOP
 }
 
 measure_opensm() {

@@ -58,7 +58,8 @@ struct options {
     const char *ha_listen, *ha_peer, *ha_key_file;
     unsigned ha_poll_interval_ms, ha_takeover_ms; /* Polling our partner, and giving it up. */
     unsigned ha_standby_timeout_ms, ha_grace_ms;  /* Dropping a standby, and the wait after it. */
-    unsigned commit_timeout_ms;                   /* A slower commit counts as a failing disk. */
+    bool floating_sm_lid;
+    unsigned commit_timeout_ms; /* A slower commit counts as a failing disk. */
     unsigned history_max_days, history_max_mib, audit_max_days; /* 0 is no limit. */
 
     /* Keys: never stored, replicated or logged. */

@@ -15,6 +15,7 @@
 enum stage {
     STAGE_TAKE_OFFICE, /* What holds whatever the policy, and needs no disk. It sends nothing. */
     STAGE_DECIDE,      /* Names, drains, LIDs, P_Key indices and groups. It sends nothing. */
+    STAGE_FREE_SM_LID, /* The last master's port gets another LID, if we are taking that one. */
     STAGE_SETUP,       /* LinearFDBTop, P_Keys, LIDs and link parameters. */
     STAGE_QOS,
     STAGE_ARM_TRUNKS,
@@ -65,11 +66,12 @@ struct plan {
     bool reassign_lids;
 
     /* For the stages that send. */
-    const struct subnet *durable; /* No port hears of a decision that this lacks. NULL: of any. */
-    uint16_t lft_top;             /* In place of the subnet's, unless it is 0. */
-    bool sa_serves;               /* See link_goal. */
-    bool unrouted;                /* No engine could route it, so no link is made Active. */
-    struct lft_plan *routes;      /* For STAGE_ROUTES, which takes its Sets. */
+    const struct subnet *durable;  /* No port hears of a decision that this lacks. NULL: of any. */
+    uint16_t lft_top;              /* In place of the subnet's, unless it is 0. */
+    bool sa_serves;                /* See link_goal. */
+    bool unrouted;                 /* No engine could route it, so no link is made Active. */
+    struct port_ref former_master; /* For STAGE_FREE_SM_LID; usually node 0. */
+    struct lft_plan *routes;       /* For STAGE_ROUTES, which takes its Sets. */
 };
 
 /* `out` may be NULL for a stage that sends nothing. */

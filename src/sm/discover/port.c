@@ -5,6 +5,7 @@
 #include "retry.h"
 #include "sqlsm/base/log.h"
 #include "sqlsm/mgr/link.h"
+#include "sqlsm/mgr/sm_lid.h"
 
 #include <errno.h>
 #include <infiniband/umad_types.h>
@@ -93,7 +94,8 @@ static void take_own_port(struct sm *sm, const uint8_t *info)
     sm->discovery->own_link_lost |=
         state <= IB_DOWN ||
         (!sm->observes && !sm->discovery->is_first && state == IB_INIT && port_state(port) > state);
-    if (names_another_master(sm, port, info))
+    if (names_another_master(sm, port, info) ||
+        (sm->subnet->master_guid == port->guid && sm_lid_has_left(sm->subnet, port, info)))
         discovery_distrust(sm, "another manager has been at work");
     /* Whatever happened while we were cut off, no trap has told us, and no bit need show it. */
     if (sm->discovery->is_first && state == IB_INIT && port->read_in_round == 0)

@@ -7,6 +7,7 @@
 #include "../serve/serve.h"
 #include "parts.h"
 #include "sqlsm/base/log.h"
+#include "sqlsm/mgr/sm_lid.h"
 
 #include <infiniband/umad_sm.h>
 #include <inttypes.h>
@@ -158,14 +159,16 @@ static void own_port_read(void *context, const struct mad_request *request,
     const struct port *own = subnet_port(sm->subnet, sm->self);
     const uint8_t *info = result->error ? NULL : ((const struct umad_smp *)result->reply)->data;
     uint64_t sm_lid = info ? ib_get(info, PI_SM_LID) : own->lid;
+    bool has_lost_lid = info && sm_lid_has_left(sm->subnet, own, info);
 
     (void)request;
     role->polling = false;
-    if (sm_lid != own->lid && sm_lid != ib_get(own->info, PI_SM_LID) && role_is_rechecking(sm)) {
+    if ((has_lost_lid || (sm_lid != own->lid && sm_lid != ib_get(own->info, PI_SM_LID))) &&
+        role_is_rechecking(sm)) {
         log_warn("another SM has taken over meanwhile");
         role_start_over(sm);
     } else if (info && round_quiet(sm) &&
-               (sm_lid != ib_get(own->info, PI_SM_LID) ||
+               (has_lost_lid || sm_lid != ib_get(own->info, PI_SM_LID) ||
                 (sm->self.port && ib_get(info, PI_STATE) != port_state(own)))) {
         discovery_ask_port(sm, sm->self);
     }

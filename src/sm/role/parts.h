@@ -40,6 +40,7 @@ struct role {
     /* From reading our own port to the election. */
     uint8_t node_info[IB_NODE_INFO_SIZE];
     uint16_t own_lid, named_master_lid;
+    enum ib_port_state own_state;
     unsigned n_loads; /* Unanswered: only the last one counts. */
     enum election_cause cause;
     enum rows_standing rows;
@@ -92,7 +93,6 @@ void role_look_for_sm(struct sm *sm, uint64_t guid);
 int64_t role_step_master(struct sm *sm);
 
 /* readiness.c */
-void role_mirrored(struct sm *sm, const struct subnet *subnet);
 void role_follow_routes(struct sm *sm);
 void role_forget_mirror(struct role *role);
 

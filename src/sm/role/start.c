@@ -9,6 +9,7 @@
 #include "parts.h"
 #include "sqlsm/base/log.h"
 #include "sqlsm/mgr/observed.h"
+#include "sqlsm/mgr/sm_lid.h"
 
 #include <assert.h>
 #include <infiniband/umad_sm.h>
@@ -53,6 +54,7 @@ static void own_port_read(void *context, const struct mad_request *request,
             log_info("our own port is back");
         role->polling = false;
         role->own_lid = (uint16_t)ib_get(data, PI_LID);
+        role->own_state = (enum ib_port_state)ib_get(data, PI_STATE);
         role->named_master_lid = (uint16_t)ib_get(data, PI_SM_LID);
         role_enter(sm, ROLE_LOADING, sm->state);
         role->n_loads++;
@@ -95,6 +97,33 @@ static void claim_subnet(struct sm *sm)
     serve_start(sm, journal_durable(sm));
 }
 
+/* See mgr/sm_lid.h. A switch's port 0 has no link, and so is always given another LID. */
+static bool lid_may_have_floated(const struct sm *sm, const struct subnet *rows)
+{
+    const struct port *own = subnet_port(rows, sm->self);
+
+    return sm_lid_floats(rows) && (!own || sm->role->own_lid != own->lid ||
+                                   (sm->self.port && sm->role->own_state != IB_ACTIVE));
+}
+
+static const char *reason_for_distrust(const struct sm *sm, const struct subnet *rows)
+{
+    if (subnet_is_observed(rows))
+        return "taking over the subnet that was observed";
+    if (!rows->master_guid)
+        return "cold start";
+    if (sm->role->rows == ROWS_OLD_COPY)
+        return "the database is an old copy";
+    if (rows->distrusted)
+        return "the last start did not finish";
+    if (rows->master_guid != sm->env.port_guid)
+        return sm->role->rows == ROWS_IN_STEP ? NULL
+                                              : "the last master may have done more than we know";
+    return lid_may_have_floated(sm, rows)
+               ? "the last master may have done more than we know, on our own LID"
+               : NULL;
+}
+
 static void begin_discovery(struct sm *sm)
 {
     struct role *role = sm->role;
@@ -102,13 +131,7 @@ static void begin_discovery(struct sm *sm)
     const struct port *own = subnet_port(rows, sm->self);
     const struct port *last_master = subnet_port(rows, subnet_find_port(rows, rows->master_guid));
     bool ours = rows->master_guid == sm->env.port_guid;
-    const char *distrust = subnet_is_observed(rows) ? "taking over the subnet that was observed"
-                           : !rows->master_guid     ? "cold start"
-                           : role->rows == ROWS_OLD_COPY ? "the database is an old copy"
-                           : rows->distrusted            ? "the last start did not finish"
-                           : !ours && role->rows != ROWS_IN_STEP
-                               ? "the last master may have done more than we know"
-                               : NULL;
+    const char *distrust = reason_for_distrust(sm, rows);
 
     if (role->cause != CAUSE_START || (!distrust && !ours))
         tell_takeover(sm, rows);

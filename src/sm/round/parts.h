@@ -81,6 +81,8 @@ struct round {
         unsigned n_removals; /* Since the sentinels were last on and recorded. */
     } disk;
 
+    struct port_ref former_master; /* Whose LID we are taking, until it has given that up. */
+
     struct plan_scope scope;
     struct smp_sets sets;
     struct routing_job routing;
@@ -94,6 +96,11 @@ uint16_t round_top_without_sentinel(const struct sm *sm);
 void round_find_changed(struct sm *sm);
 void round_decide(struct sm *sm);
 bool round_refresh_ports(struct sm *sm); /* Returns whether there are any to read. */
+
+/* sm_lid.c */
+void round_take_sm_lid(struct sm *sm); /* Before deciding. */
+/* After STAGE_FREE_SM_LID. False if the LIDs have been put back, which needs another attempt. */
+bool round_judge_sm_lid(struct sm *sm, bool interrupted);
 
 /* routing.c */
 void round_start_routing(struct sm *sm); /* Unless it is running, or has a plan. */

@@ -7,6 +7,7 @@
 #include "../serve/serve.h"
 #include "parts.h"
 #include "policy.h"
+#include "sqlsm/mgr/sm_lid.h"
 
 #include <assert.h>
 
@@ -61,6 +62,7 @@ void round_abandon(struct sm *sm)
     round->wanted.round = round->wanted.replan = round->wanted.announcement = false;
     round->start_at_us = NEVER;
     round->undamp_at_ms = 0;
+    round->former_master = (struct port_ref){0};
 }
 
 void round_want(struct sm *sm)
@@ -229,11 +231,13 @@ enum round_news round_go_on(struct sm *sm)
     round_charge(sm, CLOCK_PLAN);
     if (!policy_suits_fabric(sm))
         return ROUND_REFUSED_POLICY;
+    round_take_sm_lid(sm);
     round_decide(sm);
+    sm_lid_record_offer(sm->subnet, &sm->own_config->options);
     if (round_refresh_ports(sm))
         return ROUND_MOVED;
     discovery_end(sm);
-    round->stage = STAGE_SETUP;
+    round->stage = STAGE_FREE_SM_LID;
     round->attempt_started_us = sm->now_us;
     round_start_routing(sm);
     commit_then(sm, ROUND_PLANNING);
@@ -277,6 +281,7 @@ static void start_stage(struct sm *sm)
         sm->unrouted = round->routing.result != 0;
     struct plan plan = round_plan(sm);
 
+    plan.former_master = round->former_master;
     plan_stage(&plan, round->stage, &out);
     if (round->stage == STAGE_ROUTES)
         round_drop_routing(round);
@@ -359,7 +364,10 @@ static enum round_news step_sent(struct sm *sm)
 
     if (outcome == PROGRAMMER_NO_DISK)
         take_sentinels_off(sm->round);
-    if (outcome != PROGRAMMER_DONE)
+    bool lids_stand = sm->round->stage != STAGE_FREE_SM_LID ||
+                      round_judge_sm_lid(sm, outcome == PROGRAMMER_CUT_SHORT);
+
+    if (outcome != PROGRAMMER_DONE || !lids_stand)
         return cut_attempt_short(sm);
     end_stage(sm);
     return ROUND_MOVED;

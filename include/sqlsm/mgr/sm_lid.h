@@ -1,0 +1,24 @@
+/* The floating SM LID: a new master and the last one exchange their ports' LIDs, so that the
+ * MasterSMLID of every other port stays right.
+ *   (1) Both SMs must offer it, and the last one's offer is in the rows.
+ *   (2) No port is given the LID while the old one can still be Active on it.
+ *   (3) Such a takeover leaves no new SM LID on the switches, which is how a resuming SM would
+ *       know of it. That SM can rely only on its own port: still Active, and on its LID. */
+#pragma once
+
+#include "sqlsm/config/config.h"
+#include "sqlsm/subnet/subnet.h"
+
+/* Call it once the master is among the subnet's SMs. Edits only what differs. */
+void sm_lid_record_offer(struct subnet *subnet, const struct options *options);
+bool sm_lid_floats(const struct subnet *subnet); /* Its master has offered it. */
+
+/* Whether the master's own PortInfo shows a LID that only a successor can have put there. */
+bool sm_lid_has_left(const struct subnet *subnet, const struct port *own, const uint8_t *port_info);
+
+/* Why `self` cannot take the LID of the subnet's master, in words; or NULL. */
+const char *sm_lid_obstacle(const struct subnet *subnet, struct port_ref self);
+void sm_lid_exchange(struct subnet *subnet, struct port_ref a, struct port_ref b);
+/* Whether that port is known not to use the LID: it shows another, or its link is not Active, which
+ * only an SM can change. */
+bool sm_lid_is_given_up(const struct subnet *subnet, struct port_ref former, unsigned lid);
