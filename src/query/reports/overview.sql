@@ -1,0 +1,6 @@
+-- The rows of `problems`, then those of `status` that are not about them. Exits as `status` does.
+--
+-- One look at the problems so serves both. The rows of `status` follow these, with no subject.
+SELECT * FROM problems;
+DROP VIEW problems;
+CREATE TEMP TABLE problems (level, kind, subject, detail);
