@@ -7,6 +7,7 @@
 #include "sqlsm/config/cabling_plan.h"
 #include "sqlsm/config/file.h"
 #include "sqlsm/config/written.h"
+#include "stray_keys.h"
 
 #include <string.h>
 
@@ -225,6 +226,8 @@ const struct config *config_load(const struct config_source *source, char **erro
     warn_of_pair_options(&config->options);
     for (enum document_kind kind = DOCUMENT_PARTITIONS; kind < DOCUMENT_KINDS; kind++) {
         struct document *document = read_policy_file(source, config, kind);
+
+        stray_keys_hide(document, kind);
         char *refusal = add_policy_file(config, kind, document, false);
 
         if (refusal)

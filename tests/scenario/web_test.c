@@ -130,7 +130,8 @@ static void the_console_only_reads_and_has_limits(void **state)
     assert_reply(web_post(&web, "/api/sql", "{'sql': 'SELECT 1', 'db': 'x'}"), 400,
                  "not supported");
     assert_reply(console(&web, ENDLESS "i FROM n"), 422, "limit of 100000 rows");
-    assert_reply(console(&web, ENDLESS "printf(`%.*c`, 70000000, `x`) FROM n"), 422, "of 64 MiB");
+    assert_reply(console(&web, ENDLESS "printf(`%.*c`, 1000000, `x`) FROM n"), 422, "of 64 MiB");
+    assert_reply(console(&web, "SELECT zeroblob(400000000)"), 422, "too big");
 
     /* Neither as many slow queries as may run, nor silent clients, hold up a report. */
     struct pollfd slow[5];
@@ -227,6 +228,16 @@ static void no_key_is_there_to_be_seen(void **state)
     struct sim_sm *sm = bring_up(sim, KEYS "congestion_control TRUE\nroot_guid_file /etc/roots");
     struct web web = web_start(sm->db_path, "--anonymous");
 
+    sim_set_file(sm, "/etc/roots", KEYS);
+    sim_set_partitions(sm, "# SM_Key: 0x5ec2e75ec2e70002\nsm_key=0x10: ALL;\nDefault=0x7fff: ALL;");
+    sim_reload(sm);
+    sim_settle(sim);
+    sim_set_partitions(sm, KEYS);
+    sim_reload(sm);
+    sim_settle(sim);
+    assert_reply(console(&web, "SELECT text FROM policy_loads WHERE NOT accepted"), 200,
+                 "m_key ******************\\n");
+    assert_reply(console(&web, "SELECT pkey FROM partitions WHERE name = `sm_key`"), 200, ":16}");
     assert_string_equal(
         smq_ok(sm->db_path,
                "cat \"$SQLSM_DB\" \"$SQLSM_DB\"-wal \"$SQLSM_DB\".status | LC_ALL=C "
