@@ -12,11 +12,12 @@ BENCH_PARTS := $(patsubst %,$(BENCH)/%_bench,route quality sa store smq counters
 
 .PHONY: bench bench-ibsim bench-takeover bench-observe bench-parts
 bench:
-	@scripts/install-packages.sh $(BUILD_PACKAGES) $(IBSIM_PACKAGES) libcmocka-dev opensm
+	@scripts/install-packages.sh $(BUILD_PACKAGES) $(IBSIM_PACKAGES) libcmocka-dev opensm curl
 	@$(MAKE) -s -j$(JOBS) $(BENCH_TOOLS) $(BENCH_PARTS)
 	@$(MAKE) -s bench-ibsim
 	@$(MAKE) -s bench-takeover
 	@$(MAKE) -s bench-observe
+	@$(MAKE) -s bench-scrape
 	@$(MAKE) -s bench-parts
 
 bench-ibsim: $(BENCH_TOOLS)

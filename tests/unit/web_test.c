@@ -98,6 +98,28 @@ static void a_flood_from_one_source_does_not_hold_up_another(void **state)
     assert_int_equal(jobs[2].outcome, WORK_SKIPPED);
 }
 
+static void past_the_limit_the_longest_queue_gives_way(void **state)
+{
+    static const struct work_limits no_place = {0};
+    struct event_base *base = event_base_new();
+    struct workers *pool = workers_new(base);
+    struct job *jobs = xcalloc(MOST_WAITING + 1, sizeof(*jobs));
+    char order[MOST_WAITING + 2] = "";
+
+    (void)state;
+    for (size_t i = 0; i <= MOST_WAITING; i++) {
+        jobs[i] = (struct job){.work = {&no_place, i < MOST_WAITING ? "flood" : "other", "",
+                                        .context = &jobs[i], .done = note_done},
+                               .name = i == MOST_WAITING - 1 ? 'z' : 'a',
+                               .order = order};
+        workers_submit(pool, &jobs[i].work);
+    }
+    assert_string_equal(order, "z");
+    workers_free(pool);
+    event_base_free(base);
+    free(jobs);
+}
+
 static char *load(const char *text, mode_t mode, struct users *users)
 {
     int fd = memfd_create("users", 0);
@@ -173,6 +195,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_worker_is_held_to_its_limits),
         cmocka_unit_test(a_flood_from_one_source_does_not_hold_up_another),
+        cmocka_unit_test(past_the_limit_the_longest_queue_gives_way),
         cmocka_unit_test(a_users_file_is_read_as_people_type_it),
         cmocka_unit_test(only_our_own_names_are_answered_to),
     };

@@ -153,8 +153,10 @@ static int run_console(struct session *session, json_t *body, struct reply *repl
     int rc = choose_format(session, format_name, &format);
 
     naming_lower_guids(sql);
-    if (rc == QUERY_OK && (rc = session_open(session)) == QUERY_OK)
+    if (rc == QUERY_OK && (rc = session_open(session)) == QUERY_OK) {
+        sqlite3_limit(session->db, SQLITE_LIMIT_LENGTH, MOST_MIB << 20);
         rc = answer(session, NULL, sql, format, reply);
+    }
     free(sql);
     return rc;
 }

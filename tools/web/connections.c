@@ -6,6 +6,7 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 
+/* Those that are being answered do not count, or a long queue would leave a newcomer no room. */
 enum { MOST_CONNECTIONS = 512, MOST_UNSENT_BYTES = 512 << 20, WRITE_BYTES = 1 << 20 };
 
 struct connections {
@@ -42,7 +43,7 @@ static void make_room(struct connections *list, const struct connection *spared,
 
     for (connection = TAILQ_FIRST(&list->open); connection;
          connection = TAILQ_NEXT(connection, link)) {
-        count++;
+        count += !connection->is_being_answered;
         bytes += unsent_bytes(connection);
     }
     for (connection = TAILQ_FIRST(&list->open); connection; connection = next) {

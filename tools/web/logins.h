@@ -1,7 +1,7 @@
 /* Who a request is from. A password costs a slow hash, in a worker, and is then remembered.
  *
- * Guesses at one name are checked one at a time, and none is ever refused unseen, so they cannot
- * lock out the right password. While a name is being guessed at, its password is remembered only
+ * Guesses at one name are checked one at a time, and no number of wrong ones makes us refuse the
+ * right password. While a name is being guessed at, its password is remembered only
  * for the connections that have already shown it: otherwise a quick answer would tell a guesser,
  * who need not wait for the slow ones, that it had hit. */
 #pragma once

@@ -8,8 +8,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_FILE_BYTES = 1 << 30 }; /* A reply, or one of SQLite's temporary files. */
-
 struct workers {
     struct event_base *base;
     struct event *child_ended;
@@ -39,6 +37,7 @@ static rlim_t inherited_data_bytes(void)
 static _Noreturn void be_worker(struct work *work, const sigset_t *mask)
 {
     unsigned kept = (unsigned)fileno(work->reply->body);
+    rlim_t bytes = (rlim_t)work->limits->mebibytes << 20;
 
     signal(SIGINT, SIG_DFL);
     signal(SIGTERM, SIG_DFL);
@@ -50,8 +49,8 @@ static _Noreturn void be_worker(struct work *work, const sigset_t *mask)
     for (unsigned fd = STDERR_FILENO + 1; fd < kept; fd++)
         close((int)fd);
     closefrom((int)kept + 1);
-    set_limit(RLIMIT_DATA, inherited_data_bytes() + ((rlim_t)work->limits->mebibytes << 20));
-    set_limit(RLIMIT_FSIZE, MOST_FILE_BYTES);
+    set_limit(RLIMIT_DATA, inherited_data_bytes() + bytes);
+    set_limit(RLIMIT_FSIZE, bytes); /* Of the reply, and of each of SQLite's temporary files. */
     set_limit(RLIMIT_CORE, 0);
     setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + work->limits->niceness);
     work->run(work->context);
@@ -160,6 +159,20 @@ static void reap(evutil_socket_t signal_number, short what, void *context)
     start_waiting(pool);
 }
 
+static void shorten_longest_queue(struct workers *pool)
+{
+    struct work *last = NULL;
+    size_t n = 0;
+
+    for (struct work *work = TAILQ_FIRST(&pool->waiting); work; work = TAILQ_NEXT(work, link), n++)
+        if (!last || work->rank >= last->rank)
+            last = work;
+    if (n <= MOST_WAITING)
+        return;
+    TAILQ_REMOVE(&pool->waiting, last, link);
+    last->done(last->context, WORK_SKIPPED);
+}
+
 void workers_submit(struct workers *pool, struct work *work)
 {
     if (has_place(pool, work)) {
@@ -171,6 +184,7 @@ void workers_submit(struct workers *pool, struct work *work)
          other = TAILQ_NEXT(other, link))
         work->rank += is_same_queue(other, work);
     TAILQ_INSERT_TAIL(&pool->waiting, work, link);
+    shorten_longest_queue(pool);
 }
 
 struct workers *workers_new(struct event_base *base)

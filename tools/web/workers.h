@@ -16,6 +16,8 @@ struct work_limits {
     int niceness;
 };
 
+enum { MOST_WAITING = 2048 }; /* Past that, the last of the longest queue is skipped. */
+
 enum work_outcome { WORK_DONE, WORK_TIMED_OUT, WORK_FAILED, WORK_SKIPPED };
 
 struct work {
