@@ -19,6 +19,12 @@ static int check_config(const struct config *config, char **error)
         return -EINVAL;
     }
 
+    gid_t group;
+
+    *error = control_group_find(config->options.control_group, config->options.db_file, &group);
+    if (*error)
+        return -EINVAL;
+
     int rc = connection_check(&config->options, error);
     char *lost = config_lost_features(config);
 

@@ -29,6 +29,13 @@ static int find(struct client *client, const char *node, const char *port, struc
     return rc;
 }
 
+/* Even if a LID or a port's GUID names it, as in the drain file. `undrain` withdraws a `retire`. */
+static bool is_for_whole_node(const struct command *command, const struct named_node *node)
+{
+    return (command->verb == COMMAND_RETIRE || command->verb == COMMAND_UNDRAIN) &&
+           !node->port_typed;
+}
+
 static int aim_at(struct client *client, const struct named_node *node)
 {
     struct command *command = &client->command;
@@ -37,8 +44,8 @@ static int aim_at(struct client *client, const struct named_node *node)
     if (node->port_typed && port == 0)
         return client_misused(client, "port 0 of %s is the switch's own, and has no cable",
                               node->name.text);
-    if (command->verb == COMMAND_RETIRE && !node->port_typed)
-        port = 0; /* A LID or a port's GUID stands for its node here, as in the drain file. */
+    if (is_for_whole_node(command, node))
+        port = 0;
     else if (!node->is_switch && node->n_ports == 1)
         port = 1;
     command->node_guid = node->guid;
@@ -69,7 +76,7 @@ int client_name_hardware(struct client *client, const char *node, const char *po
 }
 
 /* As in the drain file, a host is retired with all its adapters. Each is a change. */
-static int retire_each(struct client *client, const struct named_nodes *nodes)
+static int submit_each(struct client *client, const struct named_nodes *nodes)
 {
     int rc = CLIENT_DONE;
 
@@ -88,9 +95,8 @@ int client_change_hardware(struct client *client, const char *node, const char *
     struct named_nodes nodes = {0};
     int rc = find(client, node, port, &nodes);
 
-    if (rc == CLIENT_DONE && client->command.verb == COMMAND_RETIRE &&
-        !(nodes.list.n && nodes.list.items->port_typed))
-        rc = retire_each(client, &nodes);
+    if (rc == CLIENT_DONE && nodes.list.n && is_for_whole_node(&client->command, nodes.list.items))
+        rc = submit_each(client, &nodes);
     else if (rc == CLIENT_DONE && (rc = aim_at_only(client, node, &nodes)) == CLIENT_DONE)
         rc = client_submit(client);
     array_free(&nodes.list);

@@ -238,11 +238,12 @@ static void conclude_sighup(struct control_task *task)
         command_refuse(result, COMMAND_DONE,
                        "read the configuration again; as this SM is not master, the policy in "
                        "force stays, and `smctl reload` would send it these files");
-    else if (result->outcome == COMMAND_UNCONFIRMED)
-        command_refuse(result, COMMAND_DONE,
-                       "reloaded; not all ports have confirmed it: see `smq problems`");
     else if (result->outcome == COMMAND_DONE)
         command_refuse(result, COMMAND_DONE, "reloaded; this host's files are in force");
+    else if (result->outcome != COMMAND_INVALID)
+        command_refuse(
+            result, COMMAND_DONE,
+            "read the configuration again; the fabric has not confirmed it: see `smq status`");
     finish(task);
 }
 

@@ -34,9 +34,8 @@ static void add_fault(struct command_result *result, const char *fault)
 void reload_admit_group(struct reloader *self, const struct config *config,
                         struct command_result *result)
 {
-    char *error = control_admit(self->control, NULL);
+    char *error = control_admit(self->control, config->options.control_group);
 
-    (void)config;
     if (!error)
         return;
     log_error("%s; only root can give commands", error);
@@ -134,7 +133,7 @@ static void act_as_signal(struct reloader *self, struct command *command,
         command_refuse(result, COMMAND_DONE, "read the configuration again");
     else
         copy_files(command->files, config, CONTROL_ALL_KINDS);
-    command->force = true;
+    command->force = command->follows_signal = true;
     engine_reload(self->engine, config, &self->keys, error, command->who.uid);
 }
 

@@ -61,6 +61,8 @@ test_commands_change_the_fabric_and_say_so() {
     says host1 0 '^change' drain spine1
     expect answers host1 'SELECT name FROM nodes WHERE drained' spine1
     says host1 0 '^change' undrain spine1
+    says host1 0 '^change' retire host3
+    says host1 0 '^change' undrain host3
     says host1 1 '--force' disable host3 1
     says host1 0 . sweep
     says host1 1 'no partner' handover
@@ -84,6 +86,12 @@ test_a_file_is_applied_whole_or_not_at_all() {
     expect cmp good host1/partitions.conf
     expect cmp first host1/partitions.conf.previous
     expect test "$(stat -c %a host1/partitions.conf)" = 604
+
+    # The file is good, and the daemon refuses it for what only it can know.
+    cp host1/sqlsm.conf options
+    echo 'control_group no-such-group' | cat options - >groupless
+    says host1 1 'is as it was' apply options groupless
+    expect cmp options host1/sqlsm.conf
 
     cp bad host1/partitions.conf
     echo 'switch spine1' >host1/drain.conf
@@ -112,10 +120,13 @@ test_the_units_reload_fails_when_it_is_refused() {
     give_partitions host1 'a=1: ALL=full;'
     expect systemctl_reload
     expect holds host1 host3 '7fff 8001'
+    expect answers host1 "SELECT sum(cause LIKE 'SIGHUP%'), count(who) FROM changes" 1,0
     give_partitions host1 'a=1: 0xnonsense;'
     systemctl_reload && fail 'a bad partitions file was reloaded'
     expect grep -q partitions.conf said
     eventually answers host1 'SELECT count(*) FROM policy_loads WHERE NOT accepted' 1
+    rm host1/partitions.conf
+    systemctl_reload && fail 'a missing partitions file was reloaded'
     give_partitions host1
     configure host1 'lmc nonsense'
     systemctl_reload && fail 'bad options were reloaded'

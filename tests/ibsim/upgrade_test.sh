@@ -97,6 +97,7 @@ upgrade_the_standby() {
     join_through host1
     run host8 "$current"
     eventually says host8 'replication schema differs'
+    expect grep -q 'older release' <("$current/smctl" --db host8/state.db sweep 2>&1)
     join_through host1
     eventually is_up_to_date host8
     expect test -s host8/state.db.before-v2

@@ -65,6 +65,8 @@ struct command {
     /* Reload: the files as the asker's host has read them (struct config's `documents`, errors and
      * all), so that a standby's reach the master. NULL leaves that kind alone. Owned. */
     const struct document *files[DOCUMENT_KINDS];
+    bool follows_signal; /* sm_reload has had those files: only answer for them, and record nothing.
+                          */
 
     int64_t change; /* Revert: the id of a row of `changes`. */
 };

@@ -41,7 +41,7 @@ enum part_enforce { ENFORCE_OFF, ENFORCE_IN, ENFORCE_OUT, ENFORCE_BOTH };
 struct options {
     /* This SM's own. */
     uint64_t guid;
-    const char *db_file, *log_file, *pid_file;
+    const char *db_file, *log_file, *pid_file, *control_group;
     unsigned log_flags, log_max_size;
     bool accum_log_file, daemon, once, sm_inactive;
     unsigned sm_priority, sminfo_polling_timeout, polling_retry_number;

@@ -102,7 +102,9 @@ static bool change_policy(struct sm *sm, struct order *order)
                                 .now_at_ms = sm->now_at_ms};
     const struct config *config = try_command(sm, &what, after, &order->result);
 
-    if (!config) {
+    if (order->command.follows_signal) {
+        order->concerns_every_port = true;
+    } else if (!config) {
         record_refused_files(sm, order, &what);
     } else if (config != sm->config ||
                plan_command_enables(after, &order->command, sm->now_at_ms)) {
