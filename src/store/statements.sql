@@ -97,7 +97,8 @@ UNION ALL
 SELECT 'kind of policy', kind_number, kind FROM document WHERE kind_number NOT BETWEEN 0 AND ?2 - 1;
 
 -- name: is_sound
-SELECT quick_check = 'ok' FROM pragma_quick_check(1);
+-- Later releases of SQLite take an argument of this function for a table's name.
+SELECT quick_check = 'ok' FROM pragma_quick_check LIMIT 1;
 
 -- name: last_change
 SELECT max(id) FROM main.change;
