@@ -154,6 +154,19 @@ static bool is_reached(const struct subnet *subnet, const struct reach_step *ste
                              steps[cable->peer.node].reached)));
 }
 
+static bool disables(const struct subnet *subnet, struct port_ref end)
+{
+    const struct node *node = subnet_node(subnet, end.node);
+
+    return node && edits_hardware(&subnet->edits, EDIT_DISABLE, node->guid, end.port);
+}
+
+static bool disables_cable(const struct subnet *subnet, struct port_ref end)
+{
+    return end.node &&
+           (disables(subnet, end) || disables(subnet, subnet_port(subnet, end)->cable.peer));
+}
+
 /* Both subnets lack the cables that their edits disable. */
 static bool keeps_ways(const struct guard_case *what, const struct subnet *before,
                        const struct subnet *after, struct command_result *result)
@@ -161,7 +174,9 @@ static bool keeps_ways(const struct guard_case *what, const struct subnet *befor
     struct reach_step *old = subnet_reach(before, what->self),
                       *new = subnet_reach(after, what->self);
     struct victims hosts = {0};
-    struct port_ref standby = {0};
+    struct port_ref partner = subnet_find_port(before, what->partner_guid);
+    /* Its own cable counts even while it is away. */
+    bool cuts_standby = disables_cable(after, partner) && !disables_cable(before, partner);
 
     for_each_node (node, before)
         for_each_port (number, node) {
@@ -170,8 +185,7 @@ static bool keeps_ways(const struct guard_case *what, const struct subnet *befor
             if (!node->ports[number].guid || !is_reached(before, old, what->self, ref) ||
                 is_reached(after, new, what->self, ref))
                 continue;
-            if (node->ports[number].guid == what->partner_guid)
-                standby = ref;
+            cuts_standby |= port_ref_equal(ref, partner);
             if (node_is_host(before, node))
                 add_victim(&hosts, before, ref);
         }
@@ -183,11 +197,11 @@ static bool keeps_ways(const struct guard_case *what, const struct subnet *befor
                               "standby or the switch's console could undo; --force does it all the "
                               "same",
                               port_label(before, what->self).text);
-    if (standby.node)
+    if (cuts_standby)
         return command_refuse(result, COMMAND_NEEDS_FORCE,
                               "it would cut the standby, at %s, off from the master, so that each "
                               "manages what it can reach; --force does it all the same",
-                              port_label(before, standby).text);
+                              port_label(before, partner).text);
     return hosts.n == 0 ||
            command_refuse(result, COMMAND_NEEDS_FORCE,
                           "it would cut %zu host port%s off from the master (%s); --force does it "

@@ -130,12 +130,14 @@ static int preview_accepted(struct trial *trial, const struct command *command,
 
     if (rc != QUERY_OK)
         return rc;
+    char *shortfall = trial_shortfall(trial);
+
     result->outcome = !passes && !command->force ? COMMAND_NEEDS_FORCE
-                      : trial_falls_short(trial) ? COMMAND_UNCONFIRMED
+                      : shortfall                ? COMMAND_UNCONFIRMED
                                                  : COMMAND_DONE;
-    if (result->outcome == COMMAND_UNCONFIRMED)
-        text_append(result->text, sizeof(result->text),
-                    "; but it could not be carried out in full");
+    if (shortfall)
+        text_append(result->text, sizeof(result->text), "; but not in full (%s)", shortfall);
+    free(shortfall);
     report_outcome(trial->session->rows, result, true);
     if (!passes)
         items_fact(trial->session->rows, "guard", guard.text);

@@ -174,7 +174,18 @@ static bool is_new(const struct trial *trial, const struct note *note)
     return !subnet_find_note(trial->before, note->kind, note->port);
 }
 
-bool trial_falls_short(const struct trial *trial)
+static char *describe(const struct subnet *subnet, const struct note *note)
+{
+    const struct node *node = subnet_node(subnet, note->port.node);
+
+    if (!node)
+        return xstrdup(note->text);
+    return xasprintf("%s: %s",
+                     note->port.port ? port_label(subnet, note->port).text : node_label(node).text,
+                     note->text);
+}
+
+char *trial_shortfall(const struct trial *trial)
 {
     for_each_entry (entry, trial->after->notes) {
         const struct note *note = entry->object;
@@ -182,9 +193,9 @@ bool trial_falls_short(const struct trial *trial)
         if (note->port.node && is_new(trial, note) &&
             (note->kind == NOTE_DRAIN_UNMET || note->kind == NOTE_DISABLE_UNMET ||
              note->kind == NOTE_PKEY_TABLE_FULL))
-            return true;
+            return describe(trial->after, note);
     }
-    return false;
+    return NULL;
 }
 
 /* Each is named for its kind, as in `smq problems`. */
@@ -192,15 +203,10 @@ static void report_notes(const struct trial *trial)
 {
     for_each_entry (entry, trial->after->notes) {
         const struct note *note = entry->object;
-        const struct node *node = subnet_node(trial->after, note->port.node);
 
         if (!is_new(trial, note))
             continue;
-        char *text = xasprintf("%s%s%s",
-                               !node             ? ""
-                               : note->port.port ? port_label(trial->after, note->port).text
-                                                 : node_label(node).text,
-                               node ? ": " : "", note->text);
+        char *text = describe(trial->after, note);
 
         items_fact(trial->session->rows, note_kind_name(note->kind), text);
         free(text);

@@ -37,7 +37,8 @@ bool trial_master_has_link(const struct trial *trial);
 
 /* Plans a round, whose Sets add to those of earlier calls. */
 int trial_rehearse(struct trial *trial, const struct config *config);
-/* Whether it has led to a drain or a disable that is not followed, or a key with no room. */
-bool trial_falls_short(const struct trial *trial);
+/* The first drain or disable that is not followed, or key with no room, in words for the caller to
+ * free. NULL if there is none. */
+char *trial_shortfall(const struct trial *trial);
 /* Adds the rows, after items_start. */
 void trial_report(const struct trial *trial);

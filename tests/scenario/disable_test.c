@@ -226,6 +226,10 @@ static void cutting_anything_off_needs_force(void **state)
     sim_settle(s.sim);
     assert_int_equal(order(s.a, COMMAND_DISABLE, "spine2", 3, false).result.outcome, COMMAND_DONE);
     assert_guarded(sim_command(s.a, revert), "2 host ports");
+
+    fabric_unlink(s.sim->fabric, "host3", 1);
+    sim_settle(s.sim);
+    assert_guarded(order(s.a, COMMAND_DISABLE, "leaf2", 1, false), "the standby, at host3/1");
 }
 
 static void our_own_link_is_left_up_once_it_has_come_back(void **state)

@@ -59,6 +59,46 @@ static void choose_change(struct storm *storm, struct sim_sm *sm, struct given *
         sim_sql_int(sm, "SELECT ifnull(max(id), 0) FROM changes WHERE why = '%zu'", serial);
 }
 
+static struct given *enter(struct storm *storm, struct command *command)
+{
+    struct given *given = xcalloc(1, sizeof(*given));
+
+    given->verb = command->verb;
+    snprintf(command->why, sizeof(command->why), "%zu", storm->given.n);
+    array_push(&storm->given, given);
+    return given;
+}
+
+static bool is_disabled(const struct device_port *port)
+{
+    return ib_get(port->info, PI_PHYSICAL_STATE) == IB_PHYSICAL_DISABLED;
+}
+
+static void enable_all(struct storm *storm, struct sim_sm *sm)
+{
+    for_each_item (device, &storm->switches)
+        for (unsigned number = 1; number <= (*device)->n_ports; number++) {
+            struct command command = {COMMAND_ENABLE, .node_guid = (*device)->guid,
+                                      .port = (uint8_t)number};
+
+            if (is_disabled(&(*device)->ports[number]))
+                sim_submit(sm, &command, &enter(storm, &command)->answer);
+        }
+}
+
+void commands_reunite_pair(struct storm *storm)
+{
+    struct reach reach = fabric_reach(storm->sms[0]->port);
+    bool apart = !reach_has_port(&reach, storm->sms[1]->port);
+
+    reach_free(&reach);
+    for (unsigned i = 0; apart && i < PAIR; i++)
+        if (storm->sms[i]->life == SIM_RUNNING)
+            enable_all(storm, storm->sms[i]);
+    if (apart)
+        sim_run(storm->sim, SECONDS(30));
+}
+
 void commands_give(struct storm *storm)
 {
     static const enum command_verb verbs[] = {COMMAND_PARTITION_ADD,
@@ -71,6 +111,9 @@ void commands_give(struct storm *storm)
                                               COMMAND_REVERT,
                                               COMMAND_DRAIN,
                                               COMMAND_UNDRAIN,
+                                              COMMAND_DISABLE,
+                                              COMMAND_DISABLE,
+                                              COMMAND_ENABLE,
                                               COMMAND_SWEEP,
                                               COMMAND_HANDOVER};
 
@@ -81,11 +124,8 @@ void commands_give(struct storm *storm)
 
         if (sm->life != SIM_RUNNING || sm->owner_stuck)
             continue;
-        struct given *given = xcalloc(1, sizeof(*given));
+        struct given *given = enter(storm, &command);
 
-        given->verb = command.verb;
-        snprintf(command.why, sizeof(command.why), "%zu", storm->given.n);
-        array_push(&storm->given, given);
         if (command.verb == COMMAND_PARTITION_ADD || command.verb == COMMAND_PARTITION_REMOVE)
             choose_members(storm, given, &command);
         else if (command.verb == COMMAND_REVERT && sm == master)
@@ -179,12 +219,40 @@ static void check_members(struct storm *storm, struct sim_sm *master, unsigned k
     reach_free(&reach);
 }
 
+/* Each cable that the policy disables is down, and no other port is left Disabled. A database that
+ * has lost its history, or a Set over a moved cable, leaves ports that are nobody's. */
+static void check_disabled_ports(struct storm *storm, struct sim_sm *master)
+{
+    const struct subnet *subnet = sm_subnet(master->core);
+    bool all_are_ours = !storm->memory_divided && !storm->cables_moved;
+
+    for_each_item (device, &storm->switches) {
+        const struct node *node = subnet_node(subnet, subnet_find_node(subnet, (*device)->guid));
+
+        for (unsigned number = 1; node && node->present && number <= node->n_ports; number++) {
+            const uint8_t *info = (*device)->ports[number].info;
+            struct port_ref ref = {node->id, (uint8_t)number},
+                            peer = node->ports[number].cable.peer;
+            bool is_named = edits_hardware(&subnet->edits, EDIT_DISABLE, node->guid, number);
+
+            if (is_named && ib_get(info, PI_STATE) != IB_DOWN &&
+                !subnet_find_note(subnet, NOTE_DISABLE_UNMET, ref))
+                sim_fail(storm->sim, "%s/%u is up, though disabled", (*device)->name, number);
+            if (all_are_ours && is_disabled(&(*device)->ports[number]) && !is_named &&
+                !(peer.node && edits_hardware(&subnet->edits, EDIT_DISABLE,
+                                              subnet_node(subnet, peer.node)->guid, peer.port)))
+                sim_fail(storm->sim, "%s/%u is left Disabled", (*device)->name, number);
+        }
+    }
+}
+
 void commands_check(struct storm *storm, struct sim_sm *master)
 {
     uint64_t members[COMMAND_TENANTS] = {0};
 
     replay_history(storm, master, members);
     check_answers(storm);
+    check_disabled_ports(storm, master);
     for (unsigned tenant = 0; tenant < COMMAND_TENANTS; tenant++)
         check_members(storm, master, FIRST_TENANT_PKEY + TENANTS + tenant, members[tenant]);
     for_each_item (given, &storm->given)

@@ -54,6 +54,7 @@ static struct sim_sm *recover(struct storm *storm)
     struct sim *sim = storm->sim;
 
     events_calm(storm);
+    commands_reunite_pair(storm);
     /* A back-off grows no faster than the failure lasts. */
     sim_run(sim, SWEEP_US + (storm->sick_since_us ? sim_now_us(sim) - storm->sick_since_us : 0));
     sim_settle(sim);

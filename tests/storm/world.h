@@ -120,6 +120,7 @@ void events_calm(struct storm *storm);
 
 /* commands.c: in every third storm. */
 void commands_give(struct storm *storm);
+void commands_reunite_pair(struct storm *storm); /* If a disabled port has come between them. */
 void commands_check(struct storm *storm, struct sim_sm *master); /* Once, when it is over. */
 
 /* ledger.c */

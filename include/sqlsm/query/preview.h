@@ -9,8 +9,9 @@
  *     outcome    the name of result->outcome: `done` if it would be accepted
  *     command    what it would do, in words; or `refusal`, why not
  *     guard      what a guard objects to, if any does, even with command->force
- * `result` starts as zeroes, and is the caller's to free. A command that a guard would refuse has
- * COMMAND_NEEDS_FORCE and all its rows; any other refusal has only those above. Both return
+ * `result` starts as zeroes, and is the caller's to free. COMMAND_NEEDS_FORCE, and
+ * COMMAND_UNCONFIRMED for one that would be accepted but fall short, come with all the rows; any
+ * other refusal has only those above. All return
  * QUERY_OK: another code means that nothing could be worked out, and session->error says why. */
 int preview_command(struct session *session, const struct command *command,
                     struct command_result *result);
