@@ -65,6 +65,10 @@ plant "a master that wakes carries on" src/sm/core.h \
     '#define LEASE_US (' '#define LEASE_US (1000 * '
 plant "two masters ignore each other" src/sm/role/master.c \
     '*rival = election_highest(sm, MASTERS, true)' '*rival = NULL'
+plant "the SM LID is taken before it is given up" src/mgr/sm_lid.c \
+    'ib_get(port->info, PI_LID) != lid ||' 'lid ||'
+plant "the mirror keeps deleted rows" src/store/mirror.c \
+    'forget_row(subnet, &row, id);' ';'
 plant "routes may take any turn" src/route/engine.c \
     '(uint8_t)engines[routes->engine].rule' 'RULE_NONE'
 plant "deleted rows leave no history" schema/past.sql \

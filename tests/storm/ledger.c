@@ -1,5 +1,5 @@
 /* What hosts have been given, watched from outside the SM: LIDs, P_Key indices and paths. */
-#include "storm/world.h"
+#include "storm/floating.h"
 
 enum { PATH_DLID = IB_FIELD(320, 16), SLOTS_IN_USE = 32 };
 
@@ -76,13 +76,15 @@ void ledger_observe(struct storm *storm)
     for (unsigned i = 0; i < PAIR; i++)
         storm->memory_divided |=
             storm->sms[i] != storm->first_master && storm->sms[i]->reached[SM_BECAME_MASTER];
+    floating_check(storm);
     if (may_be_astray(storm))
         return;
     for_each_item (device, &storm->fabric->devices) {
         const struct device_port *port = &(*device)->ports[(*device)->type != IB_SWITCH];
         struct promise *promise = promise_to(storm, *device);
 
-        observe_lid(storm, port, promise);
+        if (!floating_may_move_lid(storm, port))
+            observe_lid(storm, port, promise);
         observe_pkeys(storm, port, promise);
     }
 }
@@ -116,7 +118,8 @@ void ledger_check_paths(struct storm *storm)
     for_each_item (query, &storm->queries) {
         const struct promise *promise = promise_to(storm, query->to->device);
 
-        if (query->reply->status != 0 || !promise->founding_lid)
+        if (query->reply->status != 0 || !promise->founding_lid ||
+            floating_may_move_lid(storm, query->to))
             continue;
         unsigned lid = (unsigned)ib_get(query->reply->records, PATH_DLID);
 

@@ -2,8 +2,9 @@
  * from the final checks, so these rules are checked at the moment of sending:
  *   (1) A LID or a join is on disk before anyone hears of it; on both disks, while in step.
  *   (2) A master that has been replaced sends no Set.
- *   (3) While the disks are sound, the intent to overwrite a stored LFT block is on disk first. */
-#include "storm/world.h"
+ *   (3) While the disks are sound, the intent to overwrite a stored LFT block is on disk first.
+ *   (4) A floating SM LID is on one Active port of a connected subnet. */
+#include "storm/floating.h"
 
 #include <arpa/inet.h>
 #include <endian.h>
@@ -97,6 +98,7 @@ bool witness(void *context, const struct device_port *from, const struct mad *ma
     const struct umad_hdr *header = mad->data;
     unsigned sm = from == storm->sms[1]->port, attribute = be16toh(header->attr_id);
 
+    floating_check(storm);
     if (header->mgmt_class == UMAD_CLASS_SUBN_ADM) {
         if (header->method == UMAD_METHOD_GET_RESP && attribute == UMAD_SA_ATTR_MCMEMBER_REC &&
             !header->status)

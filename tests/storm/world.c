@@ -1,5 +1,5 @@
 /* The fabric that a storm falls on, and its operator's files. */
-#include "storm/world.h"
+#include "storm/floating.h"
 
 #include "fabric/built_in.h"
 #include "sqlsm/base/text.h"
@@ -93,11 +93,12 @@ void world_write_files(struct storm *storm, unsigned sm)
                   "m_key 0x%" PRIx64 "\nm_key_protection_level %u\nrouting_engine %s\n"
                   "qos %s\nuse_optimized_slvl TRUE\ncongestion_control %s\n"
                   "cc_sw_cong_setting_control_map 0x10\ncc_sw_cong_setting_marking_rate %u\n"
-                  "cc_ca_cong_setting_control_map 1\ncc_cct 0:1,0:2\n",
+                  "cc_ca_cong_setting_control_map 1\ncc_cct 0:1,0:2\nfloating_sm_lid %s\n",
                   storm->priorities[sm], has_trouble(storm, TROUBLE_MEDDLING) ? 200 : 0,
                   policy->lmc, policy->subnet_timeout, policy->max_op_vls, policy->m_key,
                   policy->m_key_protection, policy->engine, policy->qos ? "TRUE" : "FALSE",
-                  policy->congestion_control ? "TRUE" : "FALSE", policy->marking_rate);
+                  policy->congestion_control ? "TRUE" : "FALSE", policy->marking_rate,
+                  floating_is_offered(storm, sm) ? "TRUE" : "FALSE");
 
     sim_set_options(storm->sms[sm], options);
     free(options);
