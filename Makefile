@@ -10,7 +10,7 @@ export WERROR
 
 ALL_CPPFLAGS = -Iinclude -D_GNU_SOURCE -DSQLSM_VERSION='"$(VERSION)"' $(SQLITE_CPPFLAGS) $(CPPFLAGS)
 ALL_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
-	-Wno-format-truncation $(WERROR) $(CFLAGS)
+	$(if $(findstring clang,$(CC)),,-Wno-format-truncation) $(WERROR) $(CFLAGS)
 LINK = $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(wildcard $(1))))
