@@ -212,4 +212,17 @@ test_a_command_that_the_master_dies_with_is_in_doubt() {
     says host8 0 '^change' partition add t1 host3
 }
 
+test_a_bad_cable_drains_itself() {
+    start_fabric < <(fat_tree 2 4)
+    configure host1 'bad_cable_drain_limit 1'
+    bring_up host1
+    perfd host1 2>said
+    plant leaf2 3 SymbolErrorCounter 60000
+    perfd host1 2>said
+    expect answers host1 "SELECT count(*) FROM changes WHERE who GLOB 'sqlsm-perfd *'" 1
+    says host1 0 'undrained leaf2/3' undrain leaf2 3
+    perfd host1 2>said
+    expect answers host1 'SELECT count(*) FROM cables WHERE drained' 0
+}
+
 run_tests "$@"

@@ -1,6 +1,7 @@
 /* sqlsm-perfd: flags, signals, the wire, and the loop that sweeps. */
 #include "alerts.h"
 #include "collector.h"
+#include "drainer.h"
 
 #include "sqlsm/base/log.h"
 #include "sqlsm/base/status.h"
@@ -208,6 +209,8 @@ static int sweep(struct perfd *perfd)
     if (rc != 0 && !stopping)
         log_error("%s", error);
     free(error);
+    if (rc == 0 && !stopping)
+        drainer_look(settings->db_file, now_at_ms(NULL), client_submit);
     if (rc != 0 || (done.n_ports == perfd->told.n_ports && done.n_unread == perfd->told.n_unread))
         return rc;
     log_info("read %u of %u ports in %.2f s%s", done.n_ports - done.n_unread, done.n_ports,
