@@ -35,9 +35,8 @@ void round_take_sm_lid(struct sm *sm)
     subnet->master_guid = sm->env.port_guid;
 }
 
-static void give_sm_lid_back(struct sm *sm, const char *obstacle)
+static void give_sm_lid_back(struct sm *sm, const struct port *own, const char *obstacle)
 {
-    const struct port *own = subnet_port(sm->subnet, sm->self);
     const struct port *former = subnet_port(sm->subnet, sm->round->former_master);
 
     tell_of_obstacle(obstacle);
@@ -64,8 +63,8 @@ bool round_judge_sm_lid(struct sm *sm, bool interrupted)
         log_info("the SM LID %u moves to this port from %s", own->lid, former.text);
         journal_add_cause(sm, "SM LID %u moved from %s", own->lid, former.text);
     } else {
-        give_sm_lid_back(sm, promised ? "the last master's port does not take another LID"
-                                      : FAILING_DISK);
+        give_sm_lid_back(
+            sm, own, promised ? "the last master's port does not take another LID" : FAILING_DISK);
     }
     round->former_master = (struct port_ref){0};
     return promised && given_up;
