@@ -1,5 +1,5 @@
-/* Disabling and enabling ports, and the guards. ibsim ignores these Sets, so only the model can
- * show them. */
+/* Disabling and enabling ports, and the guards. ibsim's links do not follow these Sets, so only
+ * the model can show them. */
 #include "sim/command.h"
 #include "support/ha_scene.h"
 #include "support/smq.h"

@@ -121,8 +121,8 @@ static void commands_on_partitions_and_files_cost_what_was_foretold(void **state
     rows = foretell(s.a, sim_reload_command(s.a, DOCUMENT_PARTITIONS));
     assert_int_equal(figure(rows, "keys_gained"), 6);
     assert_int_equal(figure(rows, "lids_changed") + figure(rows, "ports_to_set"), 0);
-    assert_string_equal(smq_ok(s.a->db_path, "smq log --oneline | grep -c 'added all: 6 ports'"),
-                        "1\n");
+    assert_string_equal(
+        smq_ok(s.a->db_path, "smq log --oneline | grep -c 'added all: 6 ports  .root'"), "1\n");
 
     sim_set_partitions(s.a, "Default=0x7fff: nonsense");
     struct command bad = sim_reload_command(s.a, DOCUMENT_PARTITIONS);

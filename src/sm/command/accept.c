@@ -116,7 +116,7 @@ static bool change_policy(struct sm *sm, struct order *order)
         mark_outdated_files(sm, &order->command, before);
         round_take_policy(sm, before, config, order->result.text, sizeof(order->result.text));
         order->episode = record(sm, &order->command, order->result.text);
-        journal_add_cause(sm, "carrying out a command");
+        journal_add_cause(sm, "carrying out: %s", order->result.text);
     }
     cow_release(config);
     cow_release(after);
