@@ -325,6 +325,21 @@ static void members_tells_who_was_in_a_partition_when(void **state)
     assert_int_equal(smq_shell(sm->db_path, "smq members green").code, 1);
 }
 
+static void a_cable_that_has_always_been_slow_is_a_warning_but_an_older_spine_is_not(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 4, 4, 1);
+    port_set_speed(fabric_port(sim->fabric, "spine1", 3), EDR, 1);
+    for (unsigned port = 1; port <= 4; port++)
+        port_set_speed(fabric_port(sim->fabric, "spine2", port), FDR, 4);
+    const char *db = sim_bring_up(sim, "host1", NULL)->db_path;
+
+    assert_string_equal(smq_ok(db, "smq --no-header --csv problems | grep warning | cut -d, -f2,3"),
+                        "slower_than_peers,leaf3/2 - spine1/3\n");
+    assert_int_equal(smq_shell(db, "smq status").code, 1);
+}
+
 static void problems_finds_each_kind_of_trouble(void **state)
 {
     struct sim *sim = *state;
@@ -511,6 +526,7 @@ int main(void)
         sim_test(a_limited_member_and_its_remembered_second_slot_are_shown),
         sim_test(members_follows_a_name_or_a_key_when_they_part),
         sim_test(members_tells_who_was_in_a_partition_when),
+        sim_test(a_cable_that_has_always_been_slow_is_a_warning_but_an_older_spine_is_not),
         sim_test(problems_finds_each_kind_of_trouble),
         sim_test(problems_shows_twins_and_drift),
         sim_test(host_blames_silence_but_not_drift_that_was_repaired),

@@ -42,13 +42,15 @@ mixed AS MATERIALIZED (
 ),
 typed AS MATERIALIZED (
     SELECT node, port, mbps, cable_peer_guid AS peer_guid, raw_peer_port AS peer_port,
+           mbps >= cable_best_mbps AND NOT cable_drained
+               AND NOT (SELECT drained FROM node WHERE node = port.node) AS unexplained,
            (SELECT iif(built_into IS NULL, type, 'service') FROM known_nodes
             WHERE guid = cable_peer_guid) AS peer_type
     FROM port WHERE node IN mixed AND guid IS NULL AND present AND raw_live
 ),
 rates AS (
     SELECT (SELECT coalesce(name, description) FROM node WHERE node = typed.node) AS name, port, mbps,
-           peer_guid, peer_port, count(*) OVER peers AS n_peers,
+           peer_guid, peer_port, unexplained, count(*) OVER peers AS n_peers,
            rank() OVER (peers ORDER BY mbps DESC) - 1 AS n_faster, max(mbps) OVER peers AS best
     FROM typed
     WHERE (node, peer_type) IN (SELECT node, peer_type FROM typed GROUP BY 1, 2
@@ -80,11 +82,14 @@ found (level, kind, subject, detail) AS (
            printf('%g Gb/s; it has run at %g', mbps / 1000.0, best_mbps / 1000.0)
     FROM troubled WHERE mbps < best_mbps
     UNION ALL
-    SELECT DISTINCT 'notice', 'slower_than_peers', min(near, far) || ' - ' || max(near, far),
+    -- A cable that is the exception on both its switches is not slow by design.
+    SELECT DISTINCT iif(sum(unexplained) OVER cable = 2, 'warning', 'notice'), 'slower_than_peers',
+           min(near, far) || ' - ' || max(near, far),
            printf('%g Gb/s; others like it on the switch run at %g', mbps / 1000.0, best / 1000.0)
     FROM (SELECT *, name || '/' || port AS near,
                  (SELECT name FROM known_nodes WHERE guid = peer_guid) || '/' || peer_port AS far
           FROM rates WHERE 2 * n_faster >= n_peers)
+    WINDOW cable AS (PARTITION BY min(near, far), max(near, far))
     UNION ALL
     SELECT iif(drained, 'notice', 'warning'), 'missing_switch', name, guid || ' cannot be reached'
     FROM missing WHERE type = 'switch'
