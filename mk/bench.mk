@@ -8,7 +8,7 @@ RADIX ?= 36
 MANAGERS ?= sqlsmd opensm
 BENCH := $(BUILD)/tests/bench
 BENCH_TOOLS := all $(addprefix $(BENCH)/,meter.so replay ask_paths)
-BENCH_PARTS := $(patsubst %,$(BENCH)/%_bench,route quality sa store smq counters wire)
+BENCH_PARTS := $(patsubst %,$(BENCH)/%_bench,route quality balance sa store smq counters wire)
 
 .PHONY: bench bench-ibsim bench-takeover bench-observe bench-parts
 bench:
@@ -33,6 +33,7 @@ bench-observe: all $(BENCH)/meter.so
 bench-parts: $(BENCH_PARTS)
 	printf '\nRouter\n' && $(BENCH)/route_bench $(RADIX)
 	printf '\nRoutes\n' && $(BENCH)/quality_bench
+	printf '\nRoutes on uneven fabrics\n' && $(BENCH)/balance_bench
 	printf '\nSA\n' && $(BENCH)/sa_bench $(RADIX)
 	printf '\nStore\n' && $(BENCH)/store_bench $(RADIX)
 	rm -f $(BENCH)/smq.db*

@@ -53,18 +53,43 @@ static void note_flapping(struct subnet *subnet, struct port_ref end, struct por
              port_label(subnet, far).text, port_label(subnet, near).text, how_often);
 }
 
+static void count_loss(struct cable *cable, int64_t now_at_ms)
+{
+    if (now_at_ms - MAX(cable->lost_at_ms[0], cable->damped_until_at_ms) > QUIET_MS)
+        cable->damp_level = 0;
+    memmove(&cable->lost_at_ms[1], &cable->lost_at_ms[0], 2 * sizeof(cable->lost_at_ms[0]));
+    cable->lost_at_ms[0] = now_at_ms;
+    cable->losses++;
+}
+
+static bool can_be_avoided(const struct subnet *subnet, struct port_ref end, struct port_ref peer)
+{
+    return has_other_switch_cable(subnet, end) && has_other_switch_cable(subnet, peer);
+}
+
+static void damp(const struct subnet *subnet, struct port_ref end, struct cable *cable,
+                 const char *why, int64_t now_at_ms)
+{
+    cable->damp_level = (uint8_t)MIN(cable->damp_level + !cable->damped, MOST_DOUBLINGS + 1);
+    int64_t spell_ms = (int64_t)FIRST_SPELL_MS << (MAX(cable->damp_level, 1) - 1);
+
+    if (!cable->damped)
+        log_warn("cable %s - %s %s, and is kept out of the routes until it has been steady for "
+                 "%" PRId64 " s; reseat or replace it",
+                 port_label(subnet, end).text, port_label(subnet, cable->peer).text, why,
+                 spell_ms / 1000);
+    cable->damped = true;
+    cable->damped_until_at_ms = now_at_ms + spell_ms;
+}
+
 static void lose(struct subnet *subnet, struct port_ref end, int64_t now_at_ms, bool may_damp)
 {
     struct cable cable = subnet_port(subnet, end)->cable;
 
     if (!cable.live)
         return;
-    if (now_at_ms - MAX(cable.lost_at_ms[0], cable.damped_until_at_ms) > QUIET_MS)
-        cable.damp_level = 0;
-    memmove(&cable.lost_at_ms[1], &cable.lost_at_ms[0], 2 * sizeof(cable.lost_at_ms[0]));
-    cable.lost_at_ms[0] = now_at_ms;
+    count_loss(&cable, now_at_ms);
     cable.live = false;
-    cable.losses++;
     bool flaps = lost_thrice_within(&cable, FLAP_WINDOW_MS);
     bool to_host = !is_at_switch(subnet, end) || !is_at_switch(subnet, cable.peer);
 
@@ -72,18 +97,8 @@ static void lose(struct subnet *subnet, struct port_ref end, int64_t now_at_ms, 
         cable.damp_level = lost_thrice_within(&cable, STEADY_MS)
                                ? (uint8_t)MIN(cable.damp_level + 1, SLOW_FLAP_LEVEL)
                                : 0;
-    if (may_damp && (flaps || cable.damped) && has_other_switch_cable(subnet, end) &&
-        has_other_switch_cable(subnet, cable.peer)) {
-        cable.damp_level = (uint8_t)MIN(cable.damp_level + !cable.damped, MOST_DOUBLINGS + 1);
-        int64_t spell_ms = (int64_t)FIRST_SPELL_MS << (MAX(cable.damp_level, 1) - 1);
-
-        if (!cable.damped)
-            log_warn("cable %s - %s was lost three times in a minute, and is kept out of the "
-                     "routes until it has been steady for %" PRId64 " s; reseat or replace it",
-                     port_label(subnet, end).text, port_label(subnet, cable.peer).text,
-                     spell_ms / 1000);
-        cable.damped = true;
-        cable.damped_until_at_ms = now_at_ms + spell_ms;
+    if (may_damp && (flaps || cable.damped) && can_be_avoided(subnet, end, cable.peer)) {
+        damp(subnet, end, &cable, "was lost three times in a minute", now_at_ms);
     } else if (!cable.damped && (flaps || (to_host && cable.damp_level == SLOW_FLAP_LEVEL))) {
         note_flapping(subnet, end, cable.peer,
                       flaps ? "three times in a minute" : "ten times, minutes apart", now_at_ms);
@@ -99,6 +114,66 @@ void cable_lost(struct subnet *subnet, struct port_ref end, int64_t now_at_ms)
 void cable_seen_lost(struct subnet *subnet, struct port_ref end, int64_t now_at_ms)
 {
     lose(subnet, end, now_at_ms, false);
+}
+
+/* The slower end's, as the router has it. */
+static unsigned cable_mbps(const struct subnet *subnet, struct port_ref end)
+{
+    struct port_ref peer = subnet_port(subnet, end)->cable.peer;
+
+    return MIN(node_link_rate(subnet_node(subnet, end.node), end.port).mbps,
+               node_link_rate(subnet_node(subnet, peer.node), peer.port).mbps);
+}
+
+struct rate_watch {
+    struct subnet *subnet;
+    const struct subnet *before;
+    int64_t now_at_ms;
+};
+
+/* A link that retrains to another rate is unsound, so three losses count over a longer time. The
+ * rate of one that was seen down is gone, but not the best that it has had. */
+static void watch_rate(const struct rate_watch *watch, struct port_ref end)
+{
+    const struct cable *was = &subnet_port(watch->before, end)->cable;
+    struct cable cable = subnet_port(watch->subnet, end)->cable;
+
+    if (!cable.live || !port_ref_equal(was->peer, cable.peer) ||
+        !is_at_switch(watch->subnet, cable.peer))
+        return;
+    unsigned old_mbps = was->live ? cable_mbps(watch->before, end) : was->best_mbps;
+    unsigned mbps = cable_mbps(watch->subnet, end);
+
+    if (!old_mbps || !mbps || old_mbps == mbps)
+        return;
+    if (was->live && cable.losses == was->losses)
+        count_loss(&cable, watch->now_at_ms);
+    bool flaps = cable.lost_at_ms[2] && watch->now_at_ms - cable.lost_at_ms[2] <= STEADY_MS;
+
+    if ((cable.damped || flaps) && can_be_avoided(watch->subnet, end, cable.peer))
+        damp(watch->subnet, end, &cable, "keeps changing its rate", watch->now_at_ms);
+    if (cable.damped || cable.losses != subnet_port(watch->subnet, end)->cable.losses)
+        subnet_set_cable(watch->subnet, end, cable);
+}
+
+static void watch_rates_of_node(void *watch, size_t id, const void *old_node, const void *new_node)
+{
+    const struct node *old = old_node, *node = new_node;
+
+    if (!old || !node || node->type != IB_SWITCH || old->n_ports != node->n_ports)
+        return;
+    for (unsigned port = 1; port <= node->n_ports; port++)
+        if (memcmp(old->ports[port].info, node->ports[port].info, IB_SMP_DATA_SIZE) != 0)
+            watch_rate(watch, (struct port_ref){(node_id)id, (uint8_t)port});
+}
+
+void cable_watch_rates(struct subnet *subnet, const struct subnet *before, int64_t now_at_ms)
+{
+    const struct cow_vec *nodes = cow_retain(subnet->nodes);
+
+    cow_vec_diff(before->nodes, nodes, watch_rates_of_node,
+                 &(struct rate_watch){subnet, before, now_at_ms});
+    cow_release(nodes);
 }
 
 /* Returns when the next note will end, or 0. */

@@ -108,8 +108,8 @@ static void report_credit_loop(const struct subnet *subnet, const struct route_a
         witness += hash_u64(port_ref_pack(*exit));
     }
     findings_add(findings, NOTE_CREDIT_LOOP, (struct port_ref){0}, witness,
-                 "routes between hosts can deadlock, unless the SM keeps them apart by SL: %s",
-                 ports);
+                 "%sroutes between hosts can deadlock, unless the SM keeps them apart by SL: %s",
+                 audit->loop_needs_multicast ? "multicast trees and " : "", ports);
 }
 
 /* Half as much again: a third of the bandwidth is lost. */

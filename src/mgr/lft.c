@@ -240,6 +240,13 @@ void lft_record(struct subnet *subnet, const struct lft_plan *plan, int64_t now_
     snprintf(subnet->routing_engine, sizeof(subnet->routing_engine), "%s", routes->engine);
     note_unmet_drains(subnet, routes, now_at_ms);
     advise(subnet, NOTE_ROOT_FILE, routes->root_file_misfit, now_at_ms);
+    advise(subnet, NOTE_CREDIT_LOOP,
+           routes->multicast_may_deadlock
+               ? "no multicast tree reaches all hosts without closing a credit loop with the "
+                 "routes between them; mend what is down, let sqlsmd plan the routes if they are "
+                 "adopted, or give multicast an SL that maps to a lane of its own"
+               : "",
+           now_at_ms);
     advise(subnet, NOTE_REPLAN_ADVISED,
            routes->replan_advised
                ? "the routes were planned with the switches' own adapters taken for hosts, and a "

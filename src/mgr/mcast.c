@@ -23,6 +23,8 @@ void mcast_free(struct mcast *mcast)
 {
     cow_release(mcast->seen_groups);
     cow_release(mcast->seen_nodes);
+    cow_release(mcast->seen_routes);
+    array_free(&mcast->undrained);
     cow_release(mcast->groups_by_port);
     cow_release(mcast->provisional_by_port);
     cow_release(mcast->ports_with_new_keys);

@@ -1,5 +1,6 @@
-/* The switches, and the cables that trees may use: every sound one, and of the drained and damped
- * ones just enough to keep the fabric in one piece. */
+/* The switches, and the cables that trees may use: those that the router names, every sound one
+ * unless all trees must share those, and of the rest just enough to keep the fabric in one piece.
+ */
 #include "mcast_state.h"
 
 #include <string.h>
@@ -89,10 +90,29 @@ static void use_cable(struct mcast_graph *graph, uint32_t *sets, struct candidat
 
     if (!graph->switches.items[a].mlid_cap || !graph->switches.items[b].mlid_cap)
         return;
-    if (mcast_merge_sets(sets, a, b) || cable.grade == CABLE_SOUND) {
+    if (mcast_merge_sets(sets, a, b) ||
+        (cable.grade == CABLE_SOUND && graph->form != MULTICAST_ONE_TREE)) {
         graph->far_end[cable.near] = cable.far;
         graph->far_end[cable.far] = cable.near;
     }
+}
+
+static void follow_rule(struct mcast_graph *graph, uint32_t *sets, const struct subnet *subnet)
+{
+    struct multicast_rule rule = route_multicast_rule(subnet);
+
+    graph->form = rule.form;
+    for_each_item (at, &graph->switches)
+        at->height = rule.heights ? rule.heights[at->node] : 0;
+    for_each_item (end, &rule.cables) {
+        uint32_t near = mcast_graph_port(graph, *end);
+        const struct cable *cable = near == NO_LINK ? NULL : &subnet_port(subnet, *end)->cable;
+        uint32_t far = cable && cable->live ? mcast_graph_port(graph, cable->peer) : NO_LINK;
+
+        if (far != NO_LINK)
+            use_cable(graph, sets, (struct candidate){near, far, CABLE_SOUND});
+    }
+    multicast_rule_free(&rule);
 }
 
 void mcast_graph_build(struct mcast_graph *graph, const struct subnet *subnet)
@@ -122,6 +142,7 @@ void mcast_graph_build(struct mcast_graph *graph, const struct subnet *subnet)
                         near, far, grade_of(node, cable, subnet_node(subnet, cable->peer.node))});
         }
     }
+    follow_rule(graph, sets, subnet);
     for (unsigned grade = 0; grade < CABLE_GRADES; grade++)
         for_each_item (cable, &cables)
             if (cable->grade == grade)

@@ -40,6 +40,39 @@ static void load_block(struct plan *plan, unsigned block)
     memcpy(plan->want, plan->have, IB_MFT_BLOCK * graph->n_masks * sizeof(*plan->want));
 }
 
+static bool uses_undrained(const struct mcast *mcast, const uint16_t *row)
+{
+    for_each_item (ref, &mcast->undrained) {
+        uint32_t port = mcast_graph_port(&mcast->graph, *ref), mask = port / IB_MFT_POSITION_PORTS;
+
+        if (port == NO_LINK)
+            continue;
+        const struct mcast_switch *at =
+            &mcast->graph.switches.items[mcast->graph.switch_of_mask[mask]];
+
+        if (ref->port && row[mask] >> port % IB_MFT_POSITION_PORTS & 1)
+            return true;
+        for (uint32_t i = 0; !ref->port && i < at->n_masks; i++)
+            if (row[mask + i])
+                return true;
+    }
+    return false;
+}
+
+/* Otherwise a drain of each spine in turn would leave all trees on the first few. */
+static bool build_tree(struct plan *plan, unsigned index, const uint16_t *have, uint16_t *want)
+{
+    const struct mcast *mcast = plan->mcast;
+
+    if (mcast->respread || mcast->undrained.n) {
+        bool complete = tree_build(plan->builder, mcast, index, NULL, want);
+
+        if (mcast->respread || uses_undrained(mcast, want))
+            return complete;
+    }
+    return tree_build(plan->builder, mcast, index, have, want);
+}
+
 /* A tree stays dirty until it is seen to be installed, since its Sets may fail. */
 static void build_trees(struct plan *plan, unsigned block)
 {
@@ -53,7 +86,7 @@ static void build_trees(struct plan *plan, unsigned block)
         if (!(state->dirty & bit))
             continue;
         state->partial &= ~bit;
-        if (!tree_build(plan->builder, plan->mcast, block * IB_MFT_BLOCK + entry, have, want))
+        if (!build_tree(plan, block * IB_MFT_BLOCK + entry, have, want))
             state->partial |= bit;
         if (memcmp(have, want, n_masks * sizeof(*want)) == 0)
             state->dirty &= ~bit;
@@ -148,6 +181,8 @@ void mcast_plan(struct mcast *mcast, struct outbox *out)
         build_trees(&plan, block);
         write_block(&plan, block);
     }
+    mcast->undrained.n = 0;
+    mcast->respread = false;
     if (out->writes.n > n_before && plan.rest.writes.n)
         outbox_next_wave(out);
     for_each_item (write, &plan.rest.writes)

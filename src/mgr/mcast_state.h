@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sqlsm/mgr/mcast.h"
+#include "sqlsm/route/multicast.h"
 
 enum {
     MLID_LIMIT = IB_LID_PERMISSIVE - IB_LID_MULTICAST_FIRST,
@@ -27,10 +28,12 @@ struct mcast_switch {
     node_id node;
     uint32_t first_mask, n_masks;
     uint32_t n_ports, mlid_cap;
+    uint16_t height; /* Under MULTICAST_UP_DOWN. */
 };
 #define NO_LINK UINT32_MAX
 struct mcast_graph {
     ARRAY(struct mcast_switch) switches; /* By node id. */
+    enum multicast_form form;
     uint32_t n_masks;
     uint32_t *switch_of_mask;
     uint16_t *link_masks; /* The ports that lead to another switch. */
@@ -55,6 +58,7 @@ struct mcast {
     /* The state that everything below describes. */
     const struct cow_map *seen_groups;
     const struct cow_vec *seen_nodes;
+    const struct blob *seen_routes;
     bool seen_disabled, seen_distrusted;
 
     struct mlid_table mlids;
@@ -70,6 +74,10 @@ struct mcast {
 
     struct mcast_graph graph;
     bool graph_stale, new_switch;
+    /* Until the next plan: ports that have been undrained, with port 0 for a whole switch. A tree
+     * that would use one if it were new is built anew, and so is every tree after `respread`. */
+    ARRAY(struct port_ref) undrained;
+    bool respread;
     unsigned mlid_cap;
     struct mft_block_state blocks[MLID_BLOCKS];
     const struct cow_map *leftovers; /* {0, node id} to whether its MFT must be wiped. */
@@ -106,7 +114,8 @@ bool mcast_merge_sets(uint32_t *sets, uint32_t a, uint32_t b);
 struct tree_builder;
 NEVER_NULL struct tree_builder *tree_builder_new(const struct mcast_graph *graph);
 void tree_builder_free(struct tree_builder *builder);
-/* Fills the row `want`, keeping what it can of `have`. Returns false if it leaves a member out. */
+/* Fills the row `want`, keeping what it can of `have`, which may be NULL. Returns false if it
+ * leaves a member out. */
 bool tree_build(struct tree_builder *builder, const struct mcast *mcast, unsigned index,
                 const uint16_t *have, uint16_t *want);
 

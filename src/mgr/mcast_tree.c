@@ -1,5 +1,6 @@
 /* One MLID's tree: keep the installed links that still work, prune those that lead to no member,
- * and graft what is then unconnected by shortest paths. */
+ * and graft what is then unconnected by shortest paths. Under the up/down rule each piece of a tree
+ * hangs from a top, and can be grafted only by that, or onto a higher one. */
 #include "mcast_state.h"
 
 #include <string.h>
@@ -10,9 +11,14 @@ enum reach { UNSEEN, SEEN, CONNECTED };
 struct tree_builder {
     const struct mcast_graph *graph;
     unsigned index;
-    uint16_t *want;
+    bool up_down;
+    uint16_t *want, *members_only;
     /* By switch. */
     uint32_t *sets, *way_back;
+    struct rung {
+        uint32_t at, way_back;
+    } * ladder; /* The switches above a top, nearest first. */
+    bool *on_ladder;
     uint8_t *reach;
     uint32_t *queue, n_queued;
     ARRAY(uint32_t) links;
@@ -29,6 +35,9 @@ struct tree_builder *tree_builder_new(const struct mcast_graph *graph)
     tree->graph = graph;
     tree->sets = xcalloc(n, sizeof(*tree->sets));
     tree->way_back = xcalloc(n, sizeof(*tree->way_back));
+    tree->members_only = xcalloc(graph->n_masks + 1, sizeof(*tree->members_only));
+    tree->ladder = xcalloc(n, sizeof(*tree->ladder));
+    tree->on_ladder = xcalloc(n, sizeof(*tree->on_ladder));
     tree->reach = xcalloc(n, sizeof(*tree->reach));
     tree->queue = xcalloc(n, sizeof(*tree->queue));
     tree->has_members = xcalloc(n, sizeof(*tree->has_members));
@@ -39,6 +48,9 @@ void tree_builder_free(struct tree_builder *tree)
 {
     free(tree->sets);
     free(tree->way_back);
+    free(tree->members_only);
+    free(tree->ladder);
+    free(tree->on_ladder);
     free(tree->reach);
     free(tree->queue);
     free(tree->has_members);
@@ -84,6 +96,36 @@ static unsigned degree(const struct tree_builder *tree, uint32_t s, uint32_t *an
         }
     }
     return n;
+}
+
+static bool is_above(const struct tree_builder *tree, uint32_t a, uint32_t b)
+{
+    const struct mcast_switch *switches = tree->graph->switches.items;
+
+    return switches[a].height != switches[b].height ? switches[a].height > switches[b].height
+                                                    : a > b;
+}
+
+/* The higher switch that the tree links this one to, or NO_LINK. */
+static uint32_t parent_of(const struct tree_builder *tree, uint32_t s)
+{
+    const struct mcast_graph *graph = tree->graph;
+    const struct mcast_switch *at = &graph->switches.items[s];
+
+    for (uint32_t mask = at->first_mask; mask < at->first_mask + at->n_masks; mask++) {
+        for (unsigned bits = tree->want[mask] & graph->link_masks[mask]; bits; bits &= bits - 1) {
+            uint32_t far = graph->far_end[mask * WIDTH + (unsigned)__builtin_ctz(bits)];
+
+            if (is_above(tree, switch_of(tree, far), s))
+                return switch_of(tree, far);
+        }
+    }
+    return NO_LINK;
+}
+
+static bool may_link(const struct tree_builder *tree, uint32_t a, uint32_t b)
+{
+    return !tree->up_down || parent_of(tree, is_above(tree, a, b) ? b : a) == NO_LINK;
 }
 
 static bool add_member(struct tree_builder *tree, const struct subnet *subnet, struct port_ref ref)
@@ -132,6 +174,7 @@ static void keep_links(struct tree_builder *tree, const uint16_t *have, bool bot
             uint32_t far = graph->far_end[near];
 
             if (carries(tree, near) && carries(tree, far) && row_has(have, far) == both_ends &&
+                may_link(tree, switch_of(tree, near), switch_of(tree, far)) &&
                 mcast_merge_sets(tree->sets, switch_of(tree, near), switch_of(tree, far))) {
                 toggle_link(tree, near);
                 array_push(&tree->links, near);
@@ -189,12 +232,11 @@ static void graft(struct tree_builder *tree, uint32_t s)
     } while (tree->reach[s] != CONNECTED);
 }
 
-/* Breadth first. Each MLID starts at another port, which spreads the trees over the spines. */
-static void grow_from(struct tree_builder *tree, uint32_t root)
+/* Breadth first, from the queue's switch `next` on. Each MLID starts at another port, which spreads
+ * the trees over the spines. */
+static void grow(struct tree_builder *tree, uint32_t next)
 {
-    uint32_t next = tree->n_queued, unused;
-
-    for (connect_piece(tree, root); next < tree->n_queued && tree->n_unconnected; next++) {
+    for (uint32_t unused; next < tree->n_queued && tree->n_unconnected; next++) {
         const struct mcast_switch *at = &tree->graph->switches.items[tree->queue[next]];
         uint64_t turn = hash_u64((uint64_t)tree->index << 32 | at->node);
 
@@ -206,6 +248,9 @@ static void grow_from(struct tree_builder *tree, uint32_t root)
                 continue;
             uint32_t s = switch_of(tree, far);
 
+            if (tree->up_down &&
+                (is_above(tree, s, tree->queue[next]) || parent_of(tree, s) != NO_LINK))
+                continue;
             tree->way_back[s] = far;
             if (degree(tree, s, &unused))
                 graft(tree, s);
@@ -215,16 +260,104 @@ static void grow_from(struct tree_builder *tree, uint32_t root)
     }
 }
 
-static bool connect_members(struct tree_builder *tree, const uint16_t *have)
+static void grow_from(struct tree_builder *tree, uint32_t root)
 {
-    size_t n_switches = tree->graph->switches.n, n_pieces = 0;
+    uint32_t next = tree->n_queued;
+
+    connect_piece(tree, root);
+    grow(tree, next);
+}
+
+static int by_height(const void *a, const void *b, void *tree)
+{
+    const struct rung *x = a, *y = b;
+
+    if (x->at != y->at)
+        return is_above(tree, x->at, y->at) ? 1 : -1;
+    return x->way_back < y->way_back ? -1 : 1;
+}
+
+/* Lists the cables up from a switch. They are in order of height, so that an MLID prefers the same
+ * spine on every leaf, however that is wired. Returns how many, and in *first the preferred. */
+static unsigned list_ways_up(struct tree_builder *tree, uint32_t s, struct rung ups[IB_MAX_PORTS],
+                             unsigned *first)
+{
+    const struct mcast_switch *at = &tree->graph->switches.items[s];
+    unsigned n = 0;
+    bool is_leaf = true;
+
+    for (uint32_t number = 1; number <= at->n_ports; number++) {
+        uint32_t far = tree->graph->far_end[at->first_mask * WIDTH + number];
+
+        if (!carries(tree, far))
+            continue;
+        if (is_above(tree, switch_of(tree, far), s))
+            ups[n++] = (struct rung){switch_of(tree, far), far};
+        else
+            is_leaf = false;
+    }
+    qsort_r(ups, n, sizeof(*ups), by_height, tree);
+    *first = n ? (unsigned)(hash_u64((uint64_t)tree->index << 1 | is_leaf) % n) : 0;
+    return n;
+}
+
+/* Returns whether this switch above the top has joined more to the tree. What was seen from one
+ * that has not leads to nothing, so each switch is searched from once. */
+static bool try_rung(struct tree_builder *tree, struct rung rung)
+{
+    uint32_t next = tree->n_queued, unused;
+
+    tree->way_back[rung.at] = rung.way_back;
+    if (tree->reach[rung.at] != UNSEEN)
+        return false;
+    if (degree(tree, rung.at, &unused))
+        graft(tree, rung.at);
+    else
+        enqueue(tree, rung.at, SEEN);
+    grow(tree, next);
+    return tree->reach[rung.at] == CONNECTED;
+}
+
+/* Raises the tree's top to the nearest switch that has more of the members below it. */
+static bool climb(struct tree_builder *tree, uint32_t top)
+{
+    uint32_t n = 0;
+    bool raised = false;
+
+    while (parent_of(tree, top) != NO_LINK)
+        top = parent_of(tree, top);
+    tree->ladder[n++].at = top;
+    for (uint32_t i = 0; i < n && !(raised = i > 0 && try_rung(tree, tree->ladder[i])); i++) {
+        struct rung ups[IB_MAX_PORTS];
+        unsigned first, n_ups = list_ways_up(tree, tree->ladder[i].at, ups, &first);
+
+        for (unsigned k = 0; k < n_ups; k++) {
+            struct rung rung = ups[(first + k) % n_ups];
+
+            if (!tree->on_ladder[rung.at])
+                tree->ladder[n++] = rung;
+            tree->on_ladder[rung.at] = true;
+        }
+    }
+    while (n > 0)
+        tree->on_ladder[tree->ladder[--n].at] = false;
+    return raised;
+}
+
+/* Starts again from the members and what can be kept of `have`. Returns a switch of the tree. */
+static uint32_t plant(struct tree_builder *tree, const uint16_t *have)
+{
+    size_t n_switches = tree->graph->switches.n;
     uint32_t root = tree->member_switches.items[0];
 
+    memcpy(tree->want, tree->members_only, tree->graph->n_masks * sizeof(*tree->want));
     for (uint32_t s = 0; s < n_switches; s++)
         tree->sets[s] = s;
     tree->links.n = 0;
-    keep_links(tree, have, true);
-    keep_links(tree, have, false);
+    if (have) {
+        keep_links(tree, have, true);
+        keep_links(tree, have, false);
+    }
     for_each_item (link, &tree->links) {
         prune_from(tree, switch_of(tree, *link));
         prune_from(tree, switch_of(tree, tree->graph->far_end[*link]));
@@ -232,11 +365,39 @@ static bool connect_members(struct tree_builder *tree, const uint16_t *have)
     for_each_item (link, &tree->links)
         if (row_has(tree->want, *link))
             root = switch_of(tree, *link);
-
     memset(tree->reach, UNSEEN, n_switches);
     tree->n_queued = 0;
     tree->n_unconnected = tree->member_switches.n;
+    return root;
+}
+
+/* Climbing may end below a dead cable. Then the tree is hung afresh from each highest switch. */
+static bool connect_up_down(struct tree_builder *tree, const uint16_t *have)
+{
+    uint32_t root = plant(tree, have);
+
     grow_from(tree, root);
+    while (tree->n_unconnected && climb(tree, root))
+        continue;
+    for (uint32_t top = 0; tree->n_unconnected && top < tree->graph->switches.n; top++) {
+        struct rung ups[IB_MAX_PORTS];
+        unsigned first;
+
+        if (!carries(tree, tree->graph->switches.items[top].first_mask * WIDTH) ||
+            list_ways_up(tree, top, ups, &first))
+            continue;
+        plant(tree, NULL);
+        grow_from(tree, top);
+        prune_from(tree, top);
+    }
+    return tree->n_unconnected == 0;
+}
+
+static bool connect_any_way(struct tree_builder *tree, const uint16_t *have)
+{
+    size_t n_pieces = 0;
+
+    grow_from(tree, plant(tree, have));
     for_each_item (s, &tree->member_switches) {
         if (tree->reach[*s] == UNSEEN) {
             grow_from(tree, *s);
@@ -244,6 +405,17 @@ static bool connect_members(struct tree_builder *tree, const uint16_t *have)
         }
     }
     return n_pieces == 0;
+}
+
+/* The router promises a top above all hosts, but not above a member on a spine's own port. */
+static bool connect_members(struct tree_builder *tree, const uint16_t *have)
+{
+    memcpy(tree->members_only, tree->want, tree->graph->n_masks * sizeof(*tree->want));
+    tree->up_down = tree->graph->form == MULTICAST_UP_DOWN;
+    if (tree->up_down && connect_up_down(tree, have))
+        return true;
+    tree->up_down = false;
+    return connect_any_way(tree, have);
 }
 
 bool tree_build(struct tree_builder *tree, const struct mcast *mcast, unsigned index,

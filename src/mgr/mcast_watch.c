@@ -78,6 +78,7 @@ static void judge_leftovers(struct mcast *mcast, const struct node *node)
 static void watch_switch(struct mcast *mcast, const struct node *old, const struct node *node)
 {
     watch_table(mcast, old ? mft_of(old) : NULL, node);
+    mcast->graph_stale |= old && old->nominal_routes != node->nominal_routes;
     judge_leftovers(mcast, node);
     if (!in_graph(old) || !in_graph(node) ||
         ib_get(old->switch_info, SI_MFT_CAP) != ib_get(node->switch_info, SI_MFT_CAP)) {
@@ -89,6 +90,8 @@ static void watch_switch(struct mcast *mcast, const struct node *old, const stru
         return;
     }
     mcast->graph_stale |= old->drained != node->drained;
+    if (old->drained && !node->drained)
+        array_push(&mcast->undrained, (struct port_ref){node->id, 0});
     for (unsigned number = 1; number <= node->n_ports; number++) {
         const struct cable *was = &old->ports[number].cable, *is = &node->ports[number].cable;
 
@@ -96,6 +99,8 @@ static void watch_switch(struct mcast *mcast, const struct node *old, const stru
             mark_trees_through(mcast, node, number);
             mcast->graph_stale = true;
         }
+        if (was->drained && !is->drained)
+            array_push(&mcast->undrained, (struct port_ref){node->id, (uint8_t)number});
         mcast->graph_stale |= was->drained != is->drained || was->damped != is->damped;
     }
 }
@@ -124,7 +129,19 @@ static void watch_node(void *context, size_t id, const void *old_node, const voi
     }
 }
 
-/* A tree must move if the graph gives up one of its cables, or if it may now reach further. */
+static bool same_heights(const struct mcast_graph *old, const struct mcast_graph *graph)
+{
+    for_each_item (at, &old->switches) {
+        uint32_t s = at->node < graph->node_limit ? graph->switch_of_node[at->node] : NO_LINK;
+
+        if (s != NO_LINK && graph->switches.items[s].height != at->height)
+            return false;
+    }
+    return true;
+}
+
+/* A tree must move if the graph gives up one of its cables, if it may now reach further, or if the
+ * rule has changed. */
 static void rebuild_graph(struct mcast *mcast)
 {
     struct mcast_graph old = mcast->graph;
@@ -142,6 +159,9 @@ static void rebuild_graph(struct mcast *mcast)
     }
     for (size_t block = 0; block < MLID_BLOCKS; block++)
         mcast->blocks[block].dirty |= mcast->blocks[block].partial;
+    mcast->respread |= old.form == MULTICAST_ONE_TREE && mcast->graph.form == MULTICAST_UP_DOWN;
+    if (old.form != mcast->graph.form || !same_heights(&old, &mcast->graph) || mcast->undrained.n)
+        mcast_mark_all_dirty(mcast);
     mcast_graph_free(&old);
     mcast->graph_stale = false;
 }
@@ -164,6 +184,10 @@ void mcast_watch_fabric(struct mcast *mcast)
 {
     cow_vec_diff(mcast->seen_nodes, mcast->subnet->nodes, watch_node, mcast);
     cow_replace(&mcast->seen_nodes, cow_retain(mcast->subnet->nodes));
+    if (mcast->seen_routes != mcast->subnet->router_memory) {
+        cow_replace(&mcast->seen_routes, cow_retain(mcast->subnet->router_memory));
+        mcast->graph_stale = true;
+    }
     if (mcast->seen_distrusted != mcast->subnet->distrusted)
         for_each_switch (node, mcast->subnet)
             judge_leftovers(mcast, node);

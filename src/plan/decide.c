@@ -52,6 +52,17 @@ static void end_registrations_with_strangers(const struct plan *plan)
     }
 }
 
+static void watch_rates(const struct plan *plan)
+{
+    const struct cow_vec *nodes = cow_retain(plan->subnet->nodes);
+
+    if (plan->scope->converged)
+        cable_watch_rates(plan->subnet, plan->scope->converged, plan->now_at_ms);
+    if (nodes != plan->subnet->nodes)
+        tell_cause(plan, "a cable between switches has changed its rate");
+    cow_release(nodes);
+}
+
 static void undamp_cables(const struct plan *plan)
 {
     const struct cow_vec *nodes = cow_retain(plan->subnet->nodes);
@@ -73,6 +84,7 @@ void plan_take_office(const struct plan *plan)
     struct subnet *subnet = plan->subnet;
     uint64_t own_guid = subnet_port(subnet, plan->self)->guid;
 
+    watch_rates(plan);
     undamp_cables(plan);
     /* Hosts that are never asked to join again would be left without IPoIB for good. */
     if (subnet->distrusted && !plan->config->options.no_clients_rereg)

@@ -55,6 +55,11 @@ int plan_rehearse(struct plan plan, unsigned stages)
     plan.sa = sa_writer_new();
     plan.routes = &routes;
     plan.undamp_at_ms = &undamp_at_ms;
+    /* As the daemon's has, it must have seen a drain in order to move trees back when that ends. */
+    if (stages >> STAGE_HOST_TABLES & 1) {
+        sa_writer_begin(plan.sa, plan.subnet, plan.config, plan.now_at_ms);
+        sa_writer_end(plan.sa);
+    }
     for (enum stage stage = 0; stage < STAGES; stage++) {
         if (stage == STAGE_SETUP && stages >> stage) {
             plan_scope_find(plan.scope, plan.subnet);

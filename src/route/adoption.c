@@ -165,6 +165,7 @@ struct routes *adoption_plan(const struct request *request, char story[STORY_SIZ
     story[0] = '\0';
     routes->adopted = true;
     topology_cables(routes, request->subnet);
+    rates_read(routes, request->subnet);
     topology_targets(routes, request->subnet, request->lids->of);
     topology_reach(routes, request->subnet, request->plan);
     /* The other SM knew nothing of our drains, so those are left to the patch. */

@@ -144,12 +144,73 @@ static void weigh_links(struct auditor *auditor)
     audit->mean_load = n ? (uint32_t)(sum / n) : 0;
 }
 
+static unsigned mlids_in_force(const struct node *node)
+{
+    const struct table *mft = node->ports[0].tables[TABLE_MFT];
+    unsigned n =
+        mft ? (mft->n_blocks - 1) / node_mft_positions(node) * IB_MFT_BLOCK + IB_MFT_BLOCK : 0;
+    unsigned top = (unsigned)ib_get(node->switch_info, SI_MFT_TOP);
+
+    if (top && node_cap_mask(node, 0) & IB_CAP_MULTICAST_TOP)
+        n = MIN(n, top < IB_LID_MULTICAST_FIRST ? 0 : top - IB_LID_MULTICAST_FIRST + 1);
+    return MIN(n, IB_LID_PERMISSIVE - IB_LID_MULTICAST_FIRST);
+}
+
+static unsigned multicast_mask(const struct node *node, unsigned index, unsigned position)
+{
+    const struct table *mft = node->ports[0].tables[TABLE_MFT];
+    uint32_t block = index / IB_MFT_BLOCK * node_mft_positions(node) + position;
+
+    if (!(table_flags(mft, block) & BLOCK_KNOWN))
+        return 0;
+    return (unsigned)ib_get(table_block(mft, block) + index % IB_MFT_BLOCK * 2, IB_FIELD(0, 16));
+}
+
+/* The live cables to other switches on which a switch sends an MLID. Returns how many. */
+static unsigned multicast_exits(const struct auditor *auditor, unsigned at, unsigned index,
+                                const struct channel *exits[IB_MAX_PORTS])
+{
+    const struct node *node = node_at(auditor, at);
+    unsigned n = 0;
+
+    for (unsigned position = 0; position < node_mft_positions(node); position++)
+        for (unsigned bits = multicast_mask(node, index, position); bits; bits &= bits - 1) {
+            unsigned port = position * IB_MFT_POSITION_PORTS + (unsigned)__builtin_ctz(bits);
+            const struct channel *exit = routes_channel(auditor->routes, at, port);
+
+            if (exit->state != CHANNEL_DEAD)
+                exits[n++] = exit;
+        }
+    return n;
+}
+
+/* A packet leaves a switch by every port of its mask but the one that it came in by. */
+static void add_multicast_turns(const struct auditor *auditor, unsigned at)
+{
+    const struct channel *ins[IB_MAX_PORTS], *outs[IB_MAX_PORTS];
+
+    for (unsigned index = mlids_in_force(node_at(auditor, at)); index-- > 0;)
+        for (unsigned i = multicast_exits(auditor, at, index, ins); i-- > 0;) {
+            if (index >= mlids_in_force(node_at(auditor, ins[i]->to)))
+                continue;
+            for (unsigned k = multicast_exits(auditor, ins[i]->to, index, outs); k-- > 0;)
+                if (outs[k]->port != ins[i]->far_port)
+                    verify_add_turn(auditor->routes, ins[i], outs[k]->port);
+        }
+}
+
 static void find_credit_loop(struct auditor *auditor)
 {
     const struct routes *routes = auditor->routes;
     uint32_t *cycle = xcalloc(routes->n_channels, sizeof(*cycle));
     uint32_t length = verify_credit_loop(routes, cycle);
 
+    if (length == 0) {
+        for (uint32_t at = 0; at < routes->n_switches; at++)
+            add_multicast_turns(auditor, at);
+        length = verify_credit_loop(routes, cycle);
+        auditor->audit.loop_needs_multicast = length != 0;
+    }
     for (uint32_t i = 0; i < length; i++) {
         unsigned at = routes->channels[cycle[(i + length - 1) % length]].to;
 

@@ -13,8 +13,9 @@ struct job {
     /* Columns below this are settled, and the loads and turns are theirs. At 0 the engine also
      * chooses how the graph is to be seen. */
     uint32_t first;
-    bool keep_heights; /* They are set, and a change of them would make the writes unsafe. */
-    bool roots_given;  /* Set by levels_find: the top of the tree is from root_guid_file. */
+    bool keep_heights;     /* They are set, and a change of them would make the writes unsafe. */
+    bool roots_given;      /* Set by levels_find: the top of the tree is from root_guid_file. */
+    const uint16_t *level; /* By switch, for fan_route to keep shifts apart on a tree; or NULL. */
     /* The columns to route, in order. The first n_listed are those that the operator's lists put
      * first: they are spread over an empty fabric, and then stay. */
     uint32_t *columns, n_columns, n_listed;
@@ -34,14 +35,16 @@ bool engine_run(struct job *job);
 
 bool ftree_route(struct job *job);
 bool nue_route(struct job *job);
+double nue_merit(const struct routes *routes); /* The bandwidth, less a little for a busy link. */
 
 void engine_start_afresh(struct routes *routes);        /* Blanks every column, load and turn. */
 bool engine_gives_up(struct job *job, const char *why); /* Returns false. */
 float engine_typical_load(const struct routes *routes); /* Of a channel, roughly; above 0. */
-/* What one more route costs on a channel that has this load. */
-static inline float congestion_price(uint32_t load, float typical_load)
+/* What one more route costs on a channel. */
+static inline float congestion_price(const struct routes *routes, uint32_t channel,
+                                     float typical_load)
 {
-    float share = (float)load / typical_load;
+    float share = channel_strain(routes, channel, 0) / typical_load;
 
     return share + share * share;
 }
@@ -74,6 +77,26 @@ uint32_t roots_mark(const struct routes *routes, const struct subnet *subnet,
 void roots_describe_misfit(const struct routes *routes, const struct subnet *subnet,
                            struct route_guids list, char text[ROUTE_TEXT_SIZE]);
 
+/* main_paths.c: on an uneven tree, the way down from a root that a host's routes are offered. */
+
+enum { LONGEST_MAIN_PATH = 8 };
+struct main_paths {
+    const struct routes *routes;
+    const uint16_t *level;
+    uint32_t *n_paths; /* By upward channel. Starts as zeroes. */
+};
+/* Chooses one for the next host of a switch, and lists its downward channels. Returns how many. */
+unsigned main_paths_next(struct main_paths *paths, unsigned home,
+                         uint32_t channels[LONGEST_MAIN_PATH]);
+
+/* dimensions.c */
+
+/* On a torus, mesh or hypercube, even a damaged one: the dimension of each channel, from 0, for
+ * the caller to free. NULL on any other graph. */
+uint8_t *dimensions_find(const struct routes *routes);
+/* Heights that fall from the centre along every ring, and fastest in the last dimension. */
+void heights_from_dimensions(struct routes *routes, const uint8_t *dimension);
+
 /* fan.c */
 
 /* Every shortest lawful next hop towards one switch. */
@@ -100,7 +123,8 @@ void fan_free(struct fan *fan);
 /* False if the switch has hosts, and some other host has no lawful route to it. */
 bool fan_open(struct fan *fan, unsigned home);
 /* Routes the columns over the least loaded paths of their fans, and counts their load. `shave` lets
- * it split the routes to one host in order to relieve the busiest channels. */
+ * it split the routes to one host in order to relieve the busiest channels. With a tree's `level`,
+ * which may be NULL, it also keeps shift traffic apart. */
 bool fan_balance(struct routes *routes, struct fan *fan, const uint32_t *columns, uint32_t n,
-                 bool shave);
+                 bool shave, const uint16_t *level);
 bool fan_route(struct job *job); /* The whole job that way. */

@@ -4,10 +4,14 @@
 #include <string.h>
 
 /* Refining stops after this many passes, or once it has weighed this many next hops. */
-enum { MOST_PASSES = 10, SHAVING_PASSES = 4, REFINING_BUDGET = 60000000 };
+enum { MOST_PASSES = 10, REFINING_BUDGET = 60000000 };
+enum { SHAVING_PASSES = 4, MOST_SHAVING_PASSES = 8 }; /* The later ones only while they help. */
 /* Shaving relieves the channels that have this much of the highest load. */
-#define CROWDED 0.9
+#define CROWDED 0.9f
 #define SIBLING_PRICE 1000.0f
+#define MAIN_PATH_DISCOUNT 5.0f
+/* Of sharing a first hop with the next host's routes, which nearly every shift uses together. */
+#define SHIFT_PRICE 0.1f
 
 static struct span list_links(struct fan *fan, unsigned at, bool down, uint32_t *n)
 {
@@ -128,7 +132,8 @@ struct scales {
     float *cost;  /* By switch: the price of its route. */
     uint32_t *flow;
     float typical_load;
-    uint32_t crowded_load;
+    float crowded_strain;
+    struct main_paths main_paths; /* Without a level, shifts are not minded. */
     uint64_t weighed;
 };
 
@@ -148,48 +153,92 @@ static void count_column(struct scales *s, uint32_t column, int sign)
         s->flow[at] = 0;
         s->flow[out->to] += flow;
         routes->load[index] += (uint32_t)sign * flow;
-        s->price[index] = congestion_price(routes->load[index], s->typical_load);
+        s->price[index] = congestion_price(routes, index, s->typical_load);
     }
     s->flow[s->fan->order[0]] = 0;
 }
 
-/* The column's own load is not in the prices: flows to one host never compete with each other.
- * Ties go round by column, which spreads the routes that carry no load yet. */
-static void choose_column(struct scales *s, uint32_t column)
+/* A shift takes a switch's hosts to as many hosts in a row, so the nearer two columns are, the more
+ * shifts use both. */
+static void price_shifts(const struct routes *routes, unsigned at, uint32_t column,
+                         float by_port[UINT8_MAX + 1])
 {
-    const struct fan *fan = s->fan;
-    bool has_siblings = s->routes->targets.items[column].offset != 0;
-    bool uses_budget = !is_built_in_adapter(s->routes->targets.items[column]);
+    const uint8_t *row = routes_entry(routes, at, 0);
+    const struct target *targets = routes->targets.items;
+    unsigned width = routes->switches[at].sources;
 
-    s->cost[fan->order[0]] = 0;
-    for (uint32_t i = 1; i < fan->n; i++) {
-        unsigned at = fan->order[i], n = fan->spans[at].n, k = n > 1 ? column % n : 0, best = k;
-        const struct hop *next = fan->next + fan->spans[at].start;
-        float least = __FLT_MAX__;
+    memset(by_port, 0, (routes->switches[at].n_ports + 1u) * sizeof(*by_port));
+    by_port[IB_NO_ROUTE] = 0;
+    for (unsigned apart = 1; apart < width; apart++) {
+        float price = SHIFT_PRICE * (float)(width - apart) / (float)width;
 
-        for (unsigned left = n; left > 0; left--, k = k + 1 < n ? k + 1 : 0) {
-            float cost = s->price[next[k].channel] + s->cost[next[k].to];
-
-            if (has_siblings && n > 1 && engine_sibling_uses(s->routes, column, at, next[k].port))
-                cost += SIBLING_PRICE;
-            best = cost < least ? k : best;
-            least = MIN(cost, least);
-        }
-        *routes_entry(s->routes, at, column) = next[best].port;
-        s->cost[at] = s->price[next[best].channel] + s->cost[next[best].to];
-        s->weighed += uses_budget ? n : 0;
+        if (apart <= column)
+            by_port[row[column - apart]] += price;
+        if (column + apart < routes->targets.n && targets[column + apart].host)
+            by_port[row[column + apart]] += price;
     }
 }
 
-static uint32_t peak_load(const struct routes *routes, const struct channel *out, uint32_t column)
+/* Ties go round by column, which spreads the routes that carry no load yet. Returns the cheapest
+ * hop, and in *lead how much dearer the next is. `by_port` may be NULL. */
+static inline const struct hop *cheapest_hop(const struct scales *s, unsigned at, uint32_t column,
+                                             const float *by_port, float *lead)
 {
-    uint32_t peak = 0;
+    const struct hop *next = s->fan->next + s->fan->spans[at].start;
+    unsigned n = s->fan->spans[at].n, k = n > 1 ? column % n : 0, best = k;
+    bool has_siblings = n > 1 && s->routes->targets.items[column].offset != 0;
+    float least = __FLT_MAX__, second = __FLT_MAX__;
 
-    for (;; out = routes_exit(routes, out->to, column)) {
-        peak = MAX(peak, routes->load[channel_index(routes, out)]);
-        if (out->to == routes->targets.items[column].at)
-            return peak;
+    for (unsigned left = n; left > 0; left--, k = k + 1 < n ? k + 1 : 0) {
+        float cost = s->price[next[k].channel] + s->cost[next[k].to];
+
+        if (by_port)
+            cost += by_port[next[k].port];
+        if (has_siblings && engine_sibling_uses(s->routes, column, at, next[k].port))
+            cost += SIBLING_PRICE;
+        best = cost < least ? k : best;
+        second = MIN(second, MAX(cost, least));
+        least = MIN(cost, least);
     }
+    *lead = second - least;
+    return &next[best];
+}
+
+/* The column's own load is not in the prices: flows to one host never compete with each other. */
+static void choose_column(struct scales *s, uint32_t column)
+{
+    const struct fan *fan = s->fan;
+    const struct target target = s->routes->targets.items[column];
+    bool minds_shifts = s->main_paths.level && target.host;
+
+    s->cost[fan->order[0]] = 0;
+    for (uint32_t i = 1; i < fan->n; i++) {
+        unsigned at = fan->order[i];
+        float lead, by_port[UINT8_MAX + 1];
+        const struct hop *best = cheapest_hop(s, at, column, NULL, &lead);
+
+        if (minds_shifts && lead < SHIFT_PRICE && s->routes->switches[at].sources > 1) {
+            price_shifts(s->routes, at, column, by_port);
+            best = cheapest_hop(s, at, column, by_port, &lead);
+        }
+        *routes_entry(s->routes, at, column) = best->port;
+        s->cost[at] = s->price[best->channel] + s->cost[best->to];
+        s->weighed += is_built_in_adapter(target) ? 0 : fan->spans[at].n;
+    }
+}
+
+static void choose_along_main_path(struct scales *s, uint32_t column)
+{
+    const struct target target = s->routes->targets.items[column];
+    uint32_t path[LONGEST_MAIN_PATH];
+    unsigned n =
+        s->main_paths.level && target.host ? main_paths_next(&s->main_paths, target.at, path) : 0;
+
+    for (unsigned i = 0; i < n; i++)
+        s->price[path[i]] -= MAIN_PATH_DISCOUNT;
+    choose_column(s, column);
+    for (unsigned i = 0; i < n; i++)
+        s->price[path[i]] = congestion_price(s->routes, path[i], s->typical_load);
 }
 
 static void shave_switch(struct scales *s, unsigned at, uint32_t column, uint32_t flow)
@@ -198,10 +247,10 @@ static void shave_switch(struct scales *s, unsigned at, uint32_t column, uint32_
     const struct hop *next = s->fan->next + s->fan->spans[at].start;
 
     verify_count_route(routes, at, column, -(int)flow);
-    uint32_t least = peak_load(routes, routes_exit(routes, at, column), column);
+    float least = verify_peak(routes, routes_exit(routes, at, column), column, flow);
 
     for (unsigned k = 0; k < s->fan->spans[at].n; k++) {
-        uint32_t peak = peak_load(routes, &routes->channels[next[k].channel], column);
+        float peak = verify_peak(routes, &routes->channels[next[k].channel], column, flow);
 
         if (peak < least) {
             least = peak;
@@ -225,7 +274,7 @@ static void shave_column(struct scales *s, uint32_t column)
         uint32_t flow = s->flow[at] + routes->switches[at].sources;
 
         if (flow && s->fan->spans[at].n > 1 &&
-            peak_load(routes, routes_exit(routes, at, column), column) > s->crowded_load)
+            verify_peak(routes, routes_exit(routes, at, column), column, 0) > s->crowded_strain)
             shave_switch(s, at, column, flow);
         s->flow[at] = 0;
         s->flow[routes_exit(routes, at, column)->to] += flow;
@@ -233,11 +282,29 @@ static void shave_column(struct scales *s, uint32_t column)
     s->flow[s->fan->order[0]] = 0;
 }
 
+/* A switch's own hosts put this much on one of its cables, however evenly they are routed. */
+static float least_possible_peak(const struct routes *routes)
+{
+    float peak = 0, hosts = 0;
+
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        hosts += (float)routes->switches[at].sources;
+    for (uint32_t at = 0; at < routes->n_switches; at++) {
+        float own = routes->switches[at].sources, capacity = 0;
+
+        for_each_channel (channel, routes, at)
+            if (channel->state == CHANNEL_OPEN)
+                capacity += 1 / channel_slowness(routes, channel_index(routes, channel));
+        if (capacity > 0)
+            peak = MAX(peak, own * (hosts - own) / capacity);
+    }
+    return peak;
+}
+
 enum pass { FIRST_PASS, REFINE, SHAVE };
 
 static bool balance_pass(struct scales *s, const uint32_t *columns, uint32_t n, enum pass pass)
 {
-    s->crowded_load = (uint32_t)(CROWDED * verify_busiest(s->routes));
     for (uint32_t i = 0, open = NO_SWITCH; i < n; i++) {
         const struct target target = s->routes->targets.items[columns[i]];
 
@@ -249,45 +316,67 @@ static bool balance_pass(struct scales *s, const uint32_t *columns, uint32_t n, 
             shave_column(s, columns[i]);
             continue;
         }
-        if (pass == REFINE)
+        if (pass == REFINE) {
             count_column(s, columns[i], -1);
-        choose_column(s, columns[i]);
+            choose_column(s, columns[i]);
+        } else {
+            choose_along_main_path(s, columns[i]);
+        }
         count_column(s, columns[i], 1);
     }
     return true;
 }
 
-bool fan_balance(struct routes *routes, struct fan *fan, const uint32_t *columns, uint32_t n,
-                 bool shave)
+/* Splitting costs bandwidth, so it spares what is no worse than the busiest channel must be. */
+static void shave_busiest(struct scales *s, const uint32_t *columns, uint32_t n, unsigned passes)
 {
-    struct scales s = {.routes = routes,
-                       .fan = fan,
-                       .price = xcalloc(routes->n_channels, sizeof(float)),
-                       .cost = xcalloc(routes->n_switches, sizeof(float)),
-                       .flow = xcalloc(routes->n_switches, sizeof(uint32_t)),
-                       .typical_load = engine_typical_load(routes)};
+    float least = least_possible_peak(s->routes), before = 0;
+
+    for (unsigned i = 0; i < passes; i++) {
+        float busiest = verify_busiest(s->routes);
+
+        if (busiest <= least || (i >= SHAVING_PASSES && busiest >= before))
+            return;
+        before = busiest;
+        s->crowded_strain = MAX(CROWDED * busiest, least);
+        balance_pass(s, columns, n, SHAVE);
+    }
+}
+
+bool fan_balance(struct routes *routes, struct fan *fan, const uint32_t *columns, uint32_t n,
+                 bool shave, const uint16_t *level)
+{
+    struct scales s = {
+        .routes = routes,
+        .fan = fan,
+        .price = xcalloc(routes->n_channels, sizeof(float)),
+        .cost = xcalloc(routes->n_switches, sizeof(float)),
+        .flow = xcalloc(routes->n_switches, sizeof(uint32_t)),
+        .typical_load = engine_typical_load(routes),
+        .main_paths = {routes, level, xcalloc(routes->n_channels, sizeof(uint32_t))}};
 
     for (uint32_t i = 0; i < routes->n_channels; i++)
-        s.price[i] = congestion_price(routes->load[i], s.typical_load);
+        s.price[i] = congestion_price(routes, i, s.typical_load);
     bool complete = balance_pass(&s, columns, n, FIRST_PASS);
     unsigned passes = 1;
 
     for (; complete && passes < MOST_PASSES && s.weighed < REFINING_BUDGET; passes++)
         balance_pass(&s, columns, n, REFINE);
-    for (unsigned i = 0; complete && shave && i < MIN(passes, SHAVING_PASSES); i++)
-        balance_pass(&s, columns, n, SHAVE);
+    if (complete && shave)
+        shave_busiest(&s, columns, n, MIN(passes, MOST_SHAVING_PASSES));
     free(s.price);
     free(s.cost);
     free(s.flow);
+    free(s.main_paths.n_paths);
     return complete;
 }
 
 bool fan_route(struct job *job)
 {
     struct fan *fan = fan_new(job->routes);
-    bool complete = fan_balance(job->routes, fan, job->columns, job->n_listed, false) &&
+    bool complete = fan_balance(job->routes, fan, job->columns, job->n_listed, false, NULL) &&
                     fan_balance(job->routes, fan, job->columns + job->n_listed,
-                                job->n_columns - job->n_listed, true);
+                                job->n_columns - job->n_listed, true, job->level);
 
     fan_free(fan);
     return complete || engine_gives_up(job, "some hosts have no up/down route between them");

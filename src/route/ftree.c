@@ -10,6 +10,8 @@
 #define MOST_STRETCH 1.03
 /* Numbering is dropped if it gives one root this much more than its share of the hosts. */
 #define MOST_UNEVEN 1.15
+/* A leaf's odd hosts are split up if they would give a cable this much more than its share. */
+#define MOST_LOPSIDED 1.3
 
 struct tree {
     struct routes *routes;
@@ -22,6 +24,10 @@ struct tree {
     bool host_ports[IB_MAX_PORTS + 1]; /* Those that hold a host on some leaf. */
     unsigned n_host_ports;
     uint32_t n_leaves;
+    /* A leaf's hosts from this one on do not fill a round of its cables. Whole, each would double
+     * the load of one cable, so their routes are split over all. */
+    unsigned first_odd_host;
+    uint16_t *ordinal; /* By switch: how many of its level come before it. */
 };
 
 static bool goes_up(const struct tree *tree, unsigned at, const struct channel *channel)
@@ -66,6 +72,7 @@ static bool looks_like_a_tree(struct job *job, const uint16_t *level)
 
 struct shape {
     unsigned ups, downs, parents;
+    unsigned slowest, fastest; /* The rates of its ups. */
 };
 
 static struct shape shape_of(const struct tree *tree, unsigned at)
@@ -78,7 +85,12 @@ static struct shape shape_of(const struct tree *tree, unsigned at)
         for (const struct channel *other = channel - channel->port + 1; up && other < channel;
              other++)
             repeated |= other->state == CHANNEL_OPEN && other->to == channel->to;
-        shape.ups += up;
+        unsigned rate = tree->routes->rates[channel_index(tree->routes, channel)].in_view;
+
+        if (up) {
+            shape.slowest = shape.ups++ ? MIN(shape.slowest, rate) : rate;
+            shape.fastest = MAX(shape.fastest, rate);
+        }
         shape.downs += !up && channel->state == CHANNEL_OPEN;
         shape.parents += up && !repeated;
     }
@@ -97,8 +109,10 @@ static bool find_dividers(struct tree *tree)
                 continue;
             struct shape shape = shape_of(tree, at);
 
+            tree->ordinal[at] = (uint16_t)seen;
             first = seen++ ? first : shape;
-            if (memcmp(&shape, &first, sizeof(shape)) != 0 || (level == 0 && shape.downs))
+            if (memcmp(&shape, &first, sizeof(shape)) != 0 || (level == 0 && shape.downs) ||
+                shape.slowest != shape.fastest)
                 return false;
         }
         tree->divider[level + 1] = tree->divider[level] * MAX(first.parents, 1);
@@ -176,6 +190,19 @@ static bool is_leaf_host(const struct tree *tree, struct target target)
     return target.host && tree->level[target.at] == 0;
 }
 
+static unsigned find_first_odd_host(const struct tree *tree)
+{
+    unsigned width = tree->routes->leaf_width, ups = 0;
+
+    for (uint32_t at = 0; !ups && at < tree->routes->n_switches; at++)
+        ups = tree->level[at] == 0 ? shape_of(tree, at).ups : 0;
+    if (!ups || width < ups || width % ups == 0)
+        return width;
+    unsigned even = width - width % ups;
+
+    return even + ups > MOST_LOPSIDED * width ? even : width;
+}
+
 static void number_hosts(struct tree *tree)
 {
     struct routes *routes = tree->routes;
@@ -183,6 +210,7 @@ static void number_hosts(struct tree *tree)
 
     if (tree->afresh)
         routes->leaf_width = (uint8_t)choose_leaf_width(tree);
+    tree->first_odd_host = find_first_odd_host(tree);
     tree->occupied = xcalloc(routes->n_channels, sizeof(*tree->occupied));
     for_each_item (target, &routes->targets)
         if (is_leaf_host(tree, *target)) {
@@ -267,6 +295,41 @@ static void sort_links(const struct tree *tree, struct fan *fan)
     free(key.cable);
 }
 
+static bool is_odd_host(const struct tree *tree, struct target target)
+{
+    return is_leaf_host(tree, target) &&
+           (number_of(tree, target) - target.offset) % tree->routes->leaf_width >=
+               tree->first_odd_host;
+}
+
+/* The odd hosts are numbered apart, so that the others still start each leaf at its first cable. */
+static uint32_t digit_of(const struct tree *tree, struct target target, unsigned level)
+{
+    uint32_t number = number_of(tree, target), width = tree->routes->leaf_width;
+
+    if (!is_leaf_host(tree, target))
+        return number / tree->divider[level];
+    uint32_t leaves_before = (number - target.offset) / width;
+
+    if (is_odd_host(tree, target))
+        return number - (leaves_before + 1) * tree->first_odd_host;
+    return (number - leaves_before * (width - tree->first_odd_host)) / tree->divider[level];
+}
+
+static void split_odd_host(const struct tree *tree, const struct fan *fan, uint32_t column)
+{
+    uint32_t digit = digit_of(tree, tree->routes->targets.items[column], 0);
+    uint32_t n_odd = tree->routes->leaf_width - tree->first_odd_host;
+
+    for (uint32_t k = 1; k < fan->n; k++) {
+        unsigned at = fan->order[k];
+        struct span span = fan->spans[at];
+
+        *routes_entry(tree->routes, at, column) =
+            fan->next[span.start + (digit + tree->ordinal[at] * n_odd) % span.n].port;
+    }
+}
+
 /* Routes columns whose targets are all on the fan's switch. */
 static void route_by_number(const struct tree *tree, const struct fan *fan, const uint32_t *columns,
                             uint32_t n)
@@ -276,8 +339,7 @@ static void route_by_number(const struct tree *tree, const struct fan *fan, cons
 
     for (unsigned level = 0; level <= tree->top; level++)
         for (uint32_t i = 0; i < n; i++)
-            digits[level * n + i] =
-                number_of(tree, routes->targets.items[columns[i]]) / tree->divider[level];
+            digits[level * n + i] = digit_of(tree, routes->targets.items[columns[i]], level);
     for (uint32_t k = 1; k < fan->n; k++) {
         unsigned at = fan->order[k], choices = fan->spans[at].n;
         const struct hop *next = fan->next + fan->spans[at].start;
@@ -290,6 +352,9 @@ static void route_by_number(const struct tree *tree, const struct fan *fan, cons
             row[columns[i]] = (uint8_t)port;
         }
     }
+    for (uint32_t i = 0; i < n; i++)
+        if (is_odd_host(tree, routes->targets.items[columns[i]]))
+            split_odd_host(tree, fan, columns[i]);
     free(digits);
 }
 
@@ -299,7 +364,7 @@ static bool route_whole_tree(struct job *job, const struct tree *tree)
     struct fan *fan = fan_new(job->routes);
 
     sort_links(tree, fan);
-    bool complete = fan_balance(job->routes, fan, job->columns, job->n_listed, false);
+    bool complete = fan_balance(job->routes, fan, job->columns, job->n_listed, false, NULL);
 
     for (uint32_t i = job->n_listed, end = i; complete && i < job->n_columns; i = end) {
         unsigned home = targets[job->columns[i]].at;
@@ -313,6 +378,15 @@ static bool route_whole_tree(struct job *job, const struct tree *tree)
     return complete || engine_gives_up(job, "some hosts have no up/down route between them");
 }
 
+/* A port's further LIDs must be kept apart, which leaves no room to mind shifts. */
+static bool has_siblings(const struct routes *routes)
+{
+    for_each_item (target, &routes->targets)
+        if (target->offset)
+            return true;
+    return false;
+}
+
 bool ftree_route(struct job *job)
 {
     struct routes *routes = job->routes;
@@ -321,6 +395,7 @@ bool ftree_route(struct job *job)
                         .level = xcalloc(routes->n_switches, sizeof(*tree.level)),
                         .divider = xcalloc(routes->n_switches + 1, sizeof(*tree.divider)),
                         .plane = xcalloc(routes->n_switches, sizeof(*tree.plane)),
+                        .ordinal = xcalloc(routes->n_switches, sizeof(*tree.ordinal)),
                         .number = xcalloc(routes->n_channels, sizeof(*tree.number))};
     bool good = true;
 
@@ -340,14 +415,17 @@ bool ftree_route(struct job *job)
         heights_from_levels(routes, tree.level, job->roots_given);
         good = job->roots_given || looks_like_a_tree(job, tree.level);
     }
+    job->level = tree.afresh && !has_siblings(routes) ? tree.level : NULL;
     good = good && (whole ? route_whole_tree(job, &tree) : fan_route(job));
     if (good)
         text_append(job->remark, sizeof(job->remark), "; %s",
                     whole ? "a whole tree, routed by host number"
                           : "an uneven tree, balanced by load");
+    job->level = NULL;
     free(tree.level);
     free(tree.divider);
     free(tree.plane);
+    free(tree.ordinal);
     free(tree.number);
     return good;
 }

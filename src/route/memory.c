@@ -1,6 +1,7 @@
 /* The routes as they are stored. Each switch's blob holds its place in the graph, its cables, its
- * targets and its nominal row, and changes only with them. The subnet's blob holds the patch.
- * Every number is a base-128 varint, and each blob ends with a checksum. */
+ * targets, its nominal row and its planned rates, and changes only with them. The subnet's blob
+ * holds the patch, the slow channels and the rule for multicast. Release 0.1.0's blobs end after
+ * the row and the patch. Every number is a base-128 varint, and each blob ends with a checksum. */
 #include "engine.h"
 
 #include <string.h>
@@ -97,6 +98,19 @@ struct blob *memory_encode(const struct routes *routes)
             put(&out, move->column);
         put(&out, move->to);
     }
+    put(&out, routes->slow.n);
+    for_each_item (slow, &routes->slow) {
+        put(&out, slow->at);
+        put(&out, slow->port);
+        put(&out, slow->rate);
+        put(&out, slow->load);
+    }
+    put(&out, routes->multicast.form);
+    put(&out, routes->multicast.cables.n);
+    for_each_item (end, &routes->multicast.cables) {
+        put(&out, end->at);
+        put(&out, end->port);
+    }
     return seal(&out);
 }
 
@@ -128,6 +142,9 @@ void memory_encode_switches(const struct routes *routes, const struct blob **blo
             array_push(&out, *byte);
         put(&out, 0);
         put_row(&out, routes_entry(routes, at, 0), routes->targets.n);
+        for_each_channel (channel, routes, at)
+            if (channel->far_port)
+                put(&out, routes->rates[channel_index(routes, channel)].planned);
         cow_replace(&blobs[at], seal(&out));
         array_free(&places[at]);
     }
@@ -216,6 +233,11 @@ static void get_switch(struct reader *in, struct routes *routes, unsigned at)
         vertex->hosts += target->host && target->offset == 0;
     }
     get_row(in, routes_entry(routes, at, 0), routes->targets.n);
+    if (in->at == in->end)
+        return;
+    for_each_channel (channel, routes, at)
+        if (channel->far_port)
+            routes->rates[channel_index(routes, channel)].planned = (uint16_t)get(in, UINT16_MAX);
 }
 
 static bool makes_sense(const struct routes *routes)
@@ -261,6 +283,7 @@ static bool get_switches(struct routes *routes, const struct subnet *subnet)
     return good;
 }
 
+/* The moves do not say what they replace: see lay_patch. */
 static void get_patch(struct reader *in, struct routes *routes)
 {
     struct move move = {0};
@@ -273,23 +296,56 @@ static void get_patch(struct reader *in, struct routes *routes)
         move.first = head & 1;
         in->bad |= routes->patch.n == 0 && !move.first;
         if (move.first)
-            move.column = (uint32_t)get(in, routes->targets.n - 1);
+            move.column = (uint32_t)get(in, MOST_COLUMNS);
         move.to = (uint8_t)get(in, IB_NO_ROUTE);
-        move.from = *routes_entry(routes, move.at, move.column);
-        *routes_entry(routes, move.at, move.column) = move.to;
         array_push(&routes->patch, move);
     }
 }
 
-struct routes *memory_decode(const struct subnet *subnet)
+static bool lay_patch(struct routes *routes)
+{
+    for_each_item (move, &routes->patch) {
+        if (move->column >= routes->targets.n)
+            return false;
+        move->from = *routes_entry(routes, move->at, move->column);
+        *routes_entry(routes, move->at, move->column) = move->to;
+    }
+    return true;
+}
+
+static void get_slow_channels(struct reader *in, struct routes *routes)
+{
+    for (uint64_t left = get(in, UINT32_MAX); left > 0 && !in->bad; left--) {
+        struct slow_channel slow = {.at = (uint16_t)get(in, routes->n_switches - 1)};
+
+        slow.port = (uint8_t)get(in, IB_MAX_PORTS);
+        slow.rate = (uint16_t)get(in, UINT16_MAX);
+        slow.load = (uint32_t)get(in, UINT32_MAX);
+        array_push(&routes->slow, slow);
+    }
+}
+
+static void get_multicast(struct reader *in, struct routes *routes)
+{
+    routes->multicast.form = (uint8_t)get(in, MULTICAST_FORMS - 1);
+    for (uint64_t left = get(in, routes->n_switches); left > 0 && !in->bad; left--) {
+        struct cable_end end = {.at = (uint16_t)get(in, routes->n_switches - 1)};
+
+        end.port = (uint8_t)get(in, IB_MAX_PORTS);
+        array_push(&routes->multicast.cables, end);
+    }
+}
+
+/* What the subnet's own blob holds, or NULL. */
+static struct routes *decode_subnet_blob(const struct subnet *subnet, uint32_t *n_columns)
 {
     if (!subnet->router_memory)
         return NULL;
     struct reader in = unseal(subnet->router_memory);
     uint64_t format = get(&in, FORMAT), n_switches = get(&in, NO_SWITCH);
-    uint64_t n_columns = get(&in, MOST_COLUMNS);
 
-    if (format != FORMAT || n_switches == 0 || n_columns == 0)
+    *n_columns = (uint32_t)get(&in, MOST_COLUMNS);
+    if (format != FORMAT || n_switches == 0 || *n_columns == 0)
         return NULL;
     struct routes *routes = routes_new((uint32_t)n_switches);
 
@@ -305,14 +361,60 @@ struct routes *memory_decode(const struct subnet *subnet)
     routes->adopted = flags & ADOPTED;
     routes->options_digest = get(&in, UINT64_MAX);
     routes->judged_closed = (uint32_t)get(&in, UINT32_MAX);
+    get_patch(&in, routes);
+    if (in.at != in.end) {
+        get_slow_channels(&in, routes);
+        get_multicast(&in, routes);
+    }
+    if (!in.bad && in.at == in.end)
+        return routes;
+    routes_free(routes);
+    return NULL;
+}
+
+struct routes *memory_decode(const struct subnet *subnet)
+{
+    uint32_t n_columns = 0;
+    struct routes *routes = decode_subnet_blob(subnet, &n_columns);
+
+    if (!routes)
+        return NULL;
     while (routes->targets.n < n_columns)
         array_push(&routes->targets, (struct target){.at = NO_SWITCH});
-    in.bad = in.bad || !get_switches(routes, subnet);
-    get_patch(&in, routes);
-    if (in.bad || in.at != in.end || !makes_sense(routes)) {
+    if (!get_switches(routes, subnet) || !lay_patch(routes) || !makes_sense(routes)) {
         routes_free(routes);
         return NULL;
     }
     routes_orient(routes);
     return routes;
+}
+
+/* Only the first two numbers of a switch's blob are read, and its checksum is left to the router.
+ */
+struct multicast_rule route_multicast_rule(const struct subnet *subnet)
+{
+    uint32_t n_columns = 0;
+    struct routes *routes = decode_subnet_blob(subnet, &n_columns);
+    struct multicast_rule rule = {.form = routes ? routes->multicast.form : MULTICAST_ANY};
+
+    if (!routes)
+        return rule;
+    if (rule.form == MULTICAST_UP_DOWN)
+        rule.heights = xcalloc(subnet->node_limit, sizeof(*rule.heights));
+    for_each_switch (node, subnet) {
+        const struct blob *blob = node->nominal_routes;
+
+        if (!blob)
+            continue;
+        struct reader in = {blob->bytes, blob->bytes + blob->size, false};
+
+        routes->switches[get(&in, routes->n_switches - 1)].node = node->id;
+        if (rule.heights)
+            rule.heights[node->id] = (uint16_t)get(&in, UINT16_MAX);
+    }
+    for_each_item (end, &routes->multicast.cables)
+        if (routes->switches[end->at].node)
+            array_push(&rule.cables, (struct port_ref){routes->switches[end->at].node, end->port});
+    routes_free(routes);
+    return rule;
 }

@@ -35,7 +35,8 @@ struct grower {
     struct turns *turns;
     float typical_load, hop_price;
     uint64_t offers_made;
-    uint8_t *escape; /* By switch: its port towards the spanning tree's root. */
+    uint8_t *escape;          /* By switch: its port towards the spanning tree's root. */
+    const uint8_t *dimension; /* By channel, while dimension order's turns are to come first. */
     uint32_t column;
     uint16_t *order; /* The switches that have a route, each after its next hop. */
     uint32_t n;
@@ -80,18 +81,26 @@ static bool on_escape_tree(const struct grower *g, unsigned at, const struct cha
 /* Its turns go up towards the centre and then down, so up/down routes leave room for them. */
 static void plant_escape_tree(struct grower *g)
 {
-    struct routes *routes = g->routes;
+    for (uint32_t at = 0; at < g->routes->n_switches; at++)
+        g->escape[at] = routes_highest_exit(g->routes, at)->port;
+}
 
-    heights_from_centre(routes);
-    for (uint32_t at = 0; at < routes->n_switches; at++) {
-        unsigned highest = routes->switches[at].height;
+/* Dimension after dimension, and within one never through the lowest switch of a ring. */
+static void add_dimension_order(struct grower *g, unsigned at)
+{
+    const struct routes *routes = g->routes;
 
-        for_each_channel (channel, routes, at)
-            if (channel->state == CHANNEL_OPEN && routes->switches[channel->to].height > highest) {
-                highest = routes->switches[channel->to].height;
-                g->escape[at] = channel->port;
-            }
-    }
+    for_each_channel (back, routes, at)
+        for_each_channel (out, routes, at) {
+            if (back->state != CHANNEL_OPEN || out->state != CHANNEL_OPEN || back->to == out->to)
+                continue;
+            const struct channel *in = routes_reverse(routes, back);
+            unsigned from = g->dimension[channel_index(routes, in)];
+            unsigned to = g->dimension[channel_index(routes, out)];
+
+            if (from < to || (from == to && !is_valley(in, out)))
+                turns_add(g->turns, in, out);
+        }
 }
 
 /* Starts again from the turns that are in use, which frees those that were only tried. */
@@ -107,6 +116,8 @@ static void gather_turns(struct grower *g)
             for_each_channel (out, routes, at)
                 if (back != out && on_escape_tree(g, at, back) && on_escape_tree(g, at, out))
                     turns_add(g->turns, routes_reverse(routes, back), out);
+    for (uint32_t at = 0; g->dimension && at < routes->n_switches; at++)
+        add_dimension_order(g, at);
 }
 
 static void settle(struct grower *g, unsigned at, float cost)
@@ -121,7 +132,7 @@ static void settle(struct grower *g, unsigned at, float cost)
             (g->pinned[back->to] && !(g->pinned[at] && on_escape_tree(g, at, back))))
             continue;
         uint32_t index = channel_index(routes, routes_reverse(routes, back));
-        float price = g->hop_price + congestion_price(routes->load[index], g->typical_load);
+        float price = g->hop_price + congestion_price(routes, index, g->typical_load);
 
         if (has_siblings && engine_sibling_uses(routes, g->column, back->to, back->far_port))
             price += SIBLING_PRICE;
@@ -216,7 +227,8 @@ static bool route_column(struct grower *g, uint32_t column)
     return true;
 }
 
-/* Later on the escape tree is gone, but another host on the same switch has turns to share. */
+/* Adopted routes may leave no room for the escape tree, but another host on the same switch has
+ * turns to share. */
 static bool copy_neighbour(struct routes *routes, uint32_t column, uint32_t n_settled)
 {
     unsigned home = routes->targets.items[column].at;
@@ -272,16 +284,24 @@ static bool start_from_up_down(struct job *job)
 
 struct best {
     uint8_t *ports;
+    uint64_t *heights; /* They give the escape tree. */
     double merit;
 };
 
+double nue_merit(const struct routes *routes)
+{
+    return verify_bandwidth(routes) / pow((double)verify_busiest(routes) + 1, BUSIEST_WEIGHT);
+}
+
 static void keep_if_best(const struct routes *routes, struct best *best)
 {
-    double merit = verify_bandwidth(routes) / pow(verify_busiest(routes) + 1, BUSIEST_WEIGHT);
+    double merit = nue_merit(routes);
 
     if (merit <= best->merit)
         return;
     best->merit = merit;
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        best->heights[at] = routes->switches[at].height;
     best->ports = xrealloc(best->ports, routes->n_switches * routes->stride);
     memcpy(best->ports, routes->ports, routes->n_switches * routes->stride);
 }
@@ -293,32 +313,61 @@ static bool can_afford_pass(const struct grower *g, const struct job *job)
     return g->offers_made + n_columns * g->routes->n_channels / 4 < OFFER_BUDGET;
 }
 
-/* However large the fabric, both kinds of start get one try. */
+static void refine(struct grower *g, const struct job *job, bool interleaved, struct best *best)
+{
+    unsigned pass = 0;
+
+    do
+        keep_if_best(g->routes, best);
+    while (pass++ < REFINING_PASSES && can_afford_pass(g, job) && route_pass(g, job, interleaved));
+}
+
+/* On a large torus, turns that are taken as they come soon block each other. */
+static void try_dimension_order(struct grower *g, const struct job *job, struct best *best)
+{
+    uint8_t *dimension = dimensions_find(g->routes);
+
+    if (!dimension)
+        return;
+    heights_from_dimensions(g->routes, dimension);
+    plant_escape_tree(g);
+    g->hop_price = 1;
+    g->dimension = dimension;
+    bool good = route_pass(g, job, false);
+
+    g->dimension = NULL;
+    if (good)
+        refine(g, job, false, best);
+    free(dimension);
+}
+
+/* However large the fabric, both kinds of recipe get one try, unless dimension order suits it. */
 static bool try_recipes(struct grower *g, struct job *job)
 {
     struct routes *routes = g->routes;
-    struct best best = {0};
+    struct best best = {.heights = xcalloc(routes->n_switches, sizeof(*best.heights))};
 
+    try_dimension_order(g, job, &best);
+    size_t n_due = best.ports ? 0 : 2;
+
+    heights_from_centre(routes);
     plant_escape_tree(g);
-    for (size_t i = 0; i < COUNT_OF(recipes) && (i < 2 || can_afford_pass(g, job)); i++) {
+    for (size_t i = 0; i < COUNT_OF(recipes) && (i < n_due || can_afford_pass(g, job)); i++) {
         const struct recipe *recipe = &recipes[i];
 
         engine_start_afresh(routes);
         g->hop_price = recipe->hop_price;
-        bool good = recipe->from_up_down ? start_from_up_down(job)
-                                         : route_pass(g, job, recipe->interleaved);
-
-        for (unsigned pass = 0; good; pass++) {
-            keep_if_best(routes, &best);
-            good = pass < REFINING_PASSES && can_afford_pass(g, job) &&
-                   route_pass(g, job, recipe->interleaved);
-        }
+        if (recipe->from_up_down ? start_from_up_down(job)
+                                 : route_pass(g, job, recipe->interleaved))
+            refine(g, job, recipe->interleaved, &best);
     }
-    if (!best.ports)
-        return false;
-    free(routes->ports);
-    routes->ports = best.ports;
-    return true;
+    if (best.ports) {
+        free(routes->ports);
+        routes->ports = best.ports;
+        routes_set_heights(routes, best.heights);
+    }
+    free(best.heights);
+    return best.ports != NULL;
 }
 
 bool nue_route(struct job *job)
@@ -334,6 +383,9 @@ bool nue_route(struct job *job)
                        .pinned = xcalloc(n, sizeof(*g.pinned)),
                        .flow = xcalloc(n, sizeof(*g.flow)),
                        .heap = xcalloc(routes->n_channels, sizeof(*g.heap))};
+
+    if (job->first)
+        plant_escape_tree(&g);
     bool good = job->first ? route_pass(&g, job, false) : try_recipes(&g, job);
 
     snprintf(job->remark, sizeof(job->remark), "balanced paths without a cycle of turns");

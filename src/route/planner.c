@@ -9,6 +9,8 @@
 
 /* A patch stays until a new plan would have this much more bandwidth. */
 #define WORTH_REPLANNING 1.035
+/* Routes for slower cables stay until their busiest link has this much more than a new plan's. */
+#define WORTH_RELIEVING 1.1f
 enum { FEWEST_CLOSED_TO_SUSPECT = 4, CABLES_PER_CLOSED_TO_SUSPECT = 100 };
 
 static void describe_credit_loop(const struct routes *routes, const struct subnet *subnet,
@@ -53,7 +55,7 @@ static bool judge(struct routes *routes, const struct subnet *subnet, struct ver
 
 /* Under the up/down rule a repair verifies what it changes, and the valleys are kept count of. The
  * other rules need the turns gathered afresh. */
-static bool patch(struct routes *routes, const struct subnet *subnet, bool recount,
+static bool patch(struct routes *routes, const struct subnet *subnet, bool recount, bool tree_first,
                   char fault[FAULT_SIZE])
 {
     struct verdict verdict = recount ? verify_all(routes) : (struct verdict){0};
@@ -61,7 +63,7 @@ static bool patch(struct routes *routes, const struct subnet *subnet, bool recou
 
     if (verdict.loops || verdict.blanks)
         return judge(routes, subnet, verdict, fault);
-    if (!repair_routes(routes)) {
+    if (!repair_routes(routes, tree_first)) {
         snprintf(fault, FAULT_SIZE, "its routes cannot be taken around what is out of use");
         return false;
     }
@@ -79,25 +81,51 @@ static bool patch(struct routes *routes, const struct subnet *subnet, bool recou
 static void drop_patch(struct routes *routes, bool bent)
 {
     patch_lift(routes);
-    routes->patch.n = 0;
+    routes->patch.n = routes->slow.n = 0;
     routes->bent = bent;
 }
 
-bool planner_patch(struct routes *routes, const struct subnet *subnet, bool recount,
-                   char fault[FAULT_SIZE])
+static bool patch_somehow(struct routes *routes, const struct subnet *subnet, bool recount,
+                          char fault[FAULT_SIZE])
 {
-    bool patched = routes->patch.n > 0, good = patch(routes, subnet, recount, fault);
+    bool tree_first = routes->rule == RULE_ACYCLIC && !routes->adopted;
+    bool patched = routes->patch.n > 0, good = patch(routes, subnet, recount, tree_first, fault);
 
     if (!good && patched) {
         drop_patch(routes, false);
-        good = patch(routes, subnet, true, fault);
+        good = patch(routes, subnet, true, tree_first, fault);
     }
     if (!good && routes->rule == RULE_UP_DOWN) {
         drop_patch(routes, true);
-        good = patch(routes, subnet, true, fault);
+        good = patch(routes, subnet, true, tree_first, fault);
     }
-    routes->bent &= routes->valleys != 0;
     return good;
+}
+
+static void finish_patch(struct routes *routes)
+{
+    routes->bent &= routes->valleys != 0;
+    multicast_choose(routes);
+}
+
+/* A tree can be so damaged that no multicast tree fits its routes. They then make way as nue's do.
+ * If they cannot, unicast comes first. Adopted routes move for nothing but a failure. */
+bool planner_patch(struct routes *routes, const struct subnet *subnet, bool recount,
+                   char fault[FAULT_SIZE])
+{
+    if (!patch_somehow(routes, subnet, recount, fault))
+        return false;
+    finish_patch(routes);
+    if (!routes->multicast.may_deadlock || routes->rule != RULE_UP_DOWN || routes->adopted)
+        return true;
+    routes->bent = true;
+    if (!patch(routes, subnet, false, true, fault)) {
+        drop_patch(routes, false);
+        if (!patch_somehow(routes, subnet, true, fault))
+            return false;
+    }
+    finish_patch(routes);
+    return true;
 }
 
 /* A drained switch stays in the graph for its own hosts, and the patch keeps other traffic off it.
@@ -127,13 +155,15 @@ static bool leave_out(struct routes *routes, enum pruning pruning)
     return any;
 }
 
-static struct routes *discovery(const struct request *request)
+static struct routes *discovery(const struct request *request, enum engine_id engine)
 {
     struct routes *routes = topology_graph(request->subnet);
 
     if (routes) {
         routes->count_switch_routes = request->options->count_switch_routes;
+        routes->engine = (uint8_t)engine;
         topology_cables(routes, request->subnet);
+        rates_read(routes, request->subnet);
         topology_targets(routes, request->subnet, request->lids->of);
         topology_reach(routes, request->subnet, request->plan);
     }
@@ -195,22 +225,30 @@ static void copy_heights(struct routes *routes, const struct routes *from, node_
     free(keys);
 }
 
+static bool is_clearly_better(const struct routes *routes, const struct routes *than,
+                              enum yardstick yardstick)
+{
+    if (yardstick == BY_BUSIEST)
+        return WORTH_RELIEVING * verify_busiest(routes) < verify_busiest(than);
+    if (routes->engine == ENGINE_NUE)
+        return nue_merit(routes) > WORTH_REPLANNING * nue_merit(than);
+    return verify_bandwidth(routes) > WORTH_REPLANNING * verify_bandwidth(than);
+}
+
 struct routes *planner_better(const struct request *request, const struct routes *patched,
-                              char story[STORY_SIZE])
+                              enum yardstick yardstick, char story[STORY_SIZE])
 {
     struct request trial = *request;
     char why[FAULT_SIZE];
 
     trial.lids = xcalloc(1, sizeof(*trial.lids));
-    struct routes *routes = discovery(&trial);
+    struct routes *routes = discovery(&trial, patched->engine);
 
-    routes->engine = patched->engine;
     routes->makeshift = patched->makeshift;
     routes->replan_advised = patched->replan_advised && patched->rule == RULE_UP_DOWN;
     copy_heights(routes, patched, request->subnet->node_limit);
     leave_out(routes, CLOSED_CABLES);
-    if (attempt(&trial, routes, true, why) &&
-        verify_bandwidth(routes) > WORTH_REPLANNING * verify_bandwidth(patched)) {
+    if (attempt(&trial, routes, true, why) && is_clearly_better(routes, patched, yardstick)) {
         memcpy(request->lids->of, trial.lids->of, sizeof(trial.lids->of));
         snprintf(story, STORY_SIZE, "%s, on the cables in use: %s", engines[routes->engine].name,
                  why);
@@ -228,14 +266,14 @@ struct routes *planner_better(const struct request *request, const struct routes
 static struct routes *try_engine(const struct request *request, enum engine_id engine,
                                  bool *makeshift, char story[STORY_SIZE])
 {
-    struct routes *routes = discovery(request);
+    struct routes *routes = discovery(request, engine);
     char why[FAULT_SIZE], better_story[STORY_SIZE];
 
-    routes->engine = (uint8_t)engine;
     routes->makeshift = *makeshift;
     if (!*makeshift && attempt(request, routes, false, why)) {
-        struct routes *better =
-            planner_patch_is_suspect(routes) ? planner_better(request, routes, better_story) : NULL;
+        struct routes *better = planner_patch_is_suspect(routes)
+                                    ? planner_better(request, routes, BY_BANDWIDTH, better_story)
+                                    : NULL;
 
         if (!better) {
             text_append(story, STORY_SIZE, "%s: %s", engines[engine].name, why);

@@ -25,6 +25,8 @@ bool planner_patch(struct routes *routes, const struct subnet *subnet, bool reco
 /* Whether the patch may have cost so much balance that it should be compared with a new plan. If
  * so, it counts as compared from now on. */
 bool planner_patch_is_suspect(struct routes *routes);
-/* Routes made for what is open now, if they are clearly better than these; else NULL. */
+/* Routes made for what is open now, if they are clearly better than these; else NULL. A cable that
+ * is underused flatters the mean bandwidth, so that is judged by the busiest channel. */
+enum yardstick { BY_BANDWIDTH, BY_BUSIEST };
 struct routes *planner_better(const struct request *request, const struct routes *patched,
-                              char story[STORY_SIZE]);
+                              enum yardstick yardstick, char story[STORY_SIZE]);

@@ -85,6 +85,12 @@ static void add_turns_in_use(const struct routes *routes, struct turns *turns)
     array_free(&census.uses);
 }
 
+void precedence_apply(const struct routes *routes, const struct turns *granted, struct turns *turns)
+{
+    turns_copy(turns, granted);
+    add_turns_in_use(routes, turns);
+}
+
 bool precedence_grant(const struct routes *routes, struct turns *granted, struct turns *turns,
                       unsigned from, unsigned home)
 {
@@ -92,10 +98,8 @@ bool precedence_grant(const struct routes *routes, struct turns *granted, struct
     bool found = turns_pin_path(granted, from, home, pins);
 
     free(pins);
-    if (found) {
-        turns_copy(turns, granted);
-        add_turns_in_use(routes, turns);
-    }
+    if (found)
+        precedence_apply(routes, granted, turns);
     return found;
 }
 

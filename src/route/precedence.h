@@ -10,8 +10,11 @@ struct place {
 };
 typedef ARRAY(struct place) places;
 
-/* Adds a path between two switches to `granted`. Then refills `turns` with all of `granted`, and
- * with as many of the turns in use as still fit. False if `granted` leaves no such path. */
+/* Refills `turns` with all of `granted`, and with as many of the turns in use as still fit. */
+void precedence_apply(const struct routes *routes, const struct turns *granted,
+                      struct turns *turns);
+/* Adds a path between two switches to `granted`, and applies that. False if `granted` leaves no
+ * such path. */
 bool precedence_grant(const struct routes *routes, struct turns *granted, struct turns *turns,
                       unsigned from, unsigned home);
 /* Lists the entries that lead hosts' routes into a turn that the set lacks. */

@@ -4,7 +4,10 @@
 
 #include <string.h>
 
-#define VALLEY_PRICE 1e24  /* Above that of any load. */
+#define VALLEY_PRICE 1e24 /* Above that of any load. */
+#define STRAIN_PRICE 1e12 /* Between the two. */
+/* Where routes are spread, one may be this much more strained than the best there is. */
+#define TOLERATED_STRAIN 1.05f
 enum { MOST_GRANTS = 64 }; /* Of precedence, in one repair: beyond that a new plan is as cheap. */
 
 struct member {
@@ -21,6 +24,10 @@ struct mender {
     uint32_t column;
     unsigned home;  /* The target's switch. */
     unsigned stuck; /* After a mend has failed: a switch that it left without a route. */
+    /* The region has a way on through the same switches, by a parallel or a slow cable, which
+     * cannot take it all. So a switch may give up an exit that still works. */
+    bool spreads;
+    const struct channel *slow; /* The one that is being relieved, or NULL. */
     uint64_t visit;
     struct member *members;
     uint16_t *region, *batch;
@@ -124,12 +131,13 @@ static bool admit(struct mender *m, const struct channel *in)
  * one whatever its load. */
 static double price(const struct mender *m, unsigned at, const struct channel *first)
 {
-    double sum = 0, valleys = 0;
+    double sum = 0, valleys = 0, flow = m->members[at].flow;
 
     for (const struct channel *in = first;; in = exit_of(m, in->to)) {
-        double load = m->routes->load[channel_index(m->routes, in)];
+        uint32_t index = channel_index(m->routes, in);
+        double strain = (m->routes->load[index] + flow) * channel_slowness(m->routes, index) - flow;
 
-        sum += load * load;
+        sum += strain * strain;
         if (in->to == m->home)
             break;
         if (m->routes->bent && is_valley(in, exit_of(m, in->to)))
@@ -140,21 +148,38 @@ static double price(const struct mender *m, unsigned at, const struct channel *f
     return first->port == m->members[at].old_port ? -1 : sum;
 }
 
+struct exit_offer {
+    const struct channel *channel;
+    double price;
+};
+
+/* A sum of strains would forgive one bad channel for the sake of others that are idle. */
+static void penalize_strained(const struct mender *m, unsigned at, struct exit_offer *offers,
+                              unsigned n)
+{
+    float peaks[IB_MAX_PORTS], least = __FLT_MAX__;
+
+    for (unsigned i = 0; i < n; i++) {
+        peaks[i] = verify_peak(m->routes, offers[i].channel, m->column, m->members[at].flow);
+        least = MIN(least, peaks[i]);
+    }
+    for (unsigned i = 0; i < n; i++)
+        if (peaks[i] > TOLERATED_STRAIN * least)
+            offers[i].price += STRAIN_PRICE * peaks[i];
+}
+
 /* Takes the old exit if it will do, else the cheapest, among lawful routes of exactly `hops`. */
 static bool choose_lawful_exit(struct mender *m, unsigned at, unsigned hops)
 {
-    struct {
-        const struct channel *channel;
-        double price;
-    } offers[IB_MAX_PORTS];
+    struct exit_offer offers[IB_MAX_PORTS];
     unsigned n = 0;
 
     for_each_channel (channel, m->routes, at)
         if (channel_open(m->routes, channel, m->home) && hops_from(m, channel->to) + 1 == hops &&
-            (!m->pins[at] || m->pins[at] == channel->port)) {
-            offers[n].channel = channel;
-            offers[n++].price = price(m, at, channel);
-        }
+            (!m->pins[at] || m->pins[at] == channel->port))
+            offers[n++] = (struct exit_offer){channel, price(m, at, channel)};
+    if (m->spreads)
+        penalize_strained(m, at, offers, n);
     while (n > 0) {
         unsigned best = 0;
 
@@ -299,8 +324,10 @@ static void record_mend(struct mender *m)
         struct move move = {m->column, at, m->members[at].old_port, *entry(m, at),
                             .first = routes->patch.n == start};
 
-        move.cause = routes->switches[at].reached &&
-                     !channel_open(routes, routes_channel(routes, at, move.from), m->home);
+        const struct channel *old = routes_channel(routes, at, move.from);
+
+        move.cause =
+            routes->switches[at].reached && (old == m->slow || !channel_open(routes, old, m->home));
         if (move.from == move.to && !move.cause)
             continue;
         moved |= move.from != move.to;
@@ -331,7 +358,8 @@ static bool widen_region(struct mender *m)
         *entry(m, m->region[i]) = m->members[m->region[i]].old_port;
     count_region(m, 1);
     m->stuck = stuck;
-    if (!m->turns || m->pins[stuck] || !turns_pin_path(m->turns, stuck, m->home, m->pins))
+    if (!m->turns || m->slow || m->pins[stuck] ||
+        !turns_pin_path(m->turns, stuck, m->home, m->pins))
         return false;
     begin_column(m, m->column);
     for (uint32_t i = 0; i < n; i++)
@@ -394,13 +422,38 @@ static bool has_cause(const struct routes *routes, size_t start)
     return false;
 }
 
+static struct slow_channel *find_slow(const struct routes *routes, unsigned at, unsigned port)
+{
+    for_each_item (slow, &routes->slow)
+        if (slow->at == at && slow->port == port)
+            return slow;
+    return NULL;
+}
+
+/* One that closes or changes its rate is forgotten, so that its mends go once it is open. */
+static void forget_changed_slow_channels(struct routes *routes)
+{
+    size_t kept = 0;
+
+    for_each_item (slow, &routes->slow) {
+        const struct channel *channel = routes_channel(routes, slow->at, slow->port);
+
+        if (rates_is_slow(routes, slow->at, channel) &&
+            routes->rates[channel_index(routes, channel)].live == slow->rate)
+            routes->slow.items[kept++] = *slow;
+    }
+    routes->slow.n = kept;
+}
+
 static bool a_cause_has_gone(const struct routes *routes, size_t start)
 {
     for (size_t i = start, end = end_of_mend(routes, start); i < end; i++) {
         const struct move *move = &routes->patch.items[i];
 
-        if (move->cause && channel_open(routes, routes_channel(routes, move->at, move->from),
-                                        routes->targets.items[move->column].at))
+        if (move->cause &&
+            channel_open(routes, routes_channel(routes, move->at, move->from),
+                         routes->targets.items[move->column].at) &&
+            !find_slow(routes, move->at, move->from))
             return true;
     }
     return false;
@@ -473,59 +526,163 @@ static void find_breaks(const struct routes *routes, places *breaks)
         qsort(breaks->items, breaks->n, sizeof(*breaks->items), by_column);
 }
 
+static bool exit_has_twin(const struct mender *m, unsigned at)
+{
+    const struct channel *exit = exit_of(m, at);
+
+    for_each_channel (channel, m->routes, at)
+        if (channel != exit && channel->to == exit->to && channel_open(m->routes, channel, m->home))
+            return true;
+    return false;
+}
+
 static bool mend_all(struct mender *m, const places *breaks)
 {
     for (size_t i = 0; i < breaks->n;) {
+        m->spreads = false;
         for (begin_column(m, breaks->items[i].column);
-             i < breaks->n && breaks->items[i].column == m->column; i++)
+             i < breaks->n && breaks->items[i].column == m->column; i++) {
             enlist(m, breaks->items[i].at);
+            m->spreads |= exit_has_twin(m, breaks->items[i].at);
+        }
         if (!mend(m))
             return false;
     }
     return true;
 }
 
-/* Gives each switch that is stuck a path, and mends the routes that lose a turn to it. Those come
- * last, so that a mend without a cause always follows one that has one. */
-static bool mend_by_precedence(struct mender *m)
+/* Under RULE_ACYCLIC, before the first mend. False if the turns in use hold a cycle. */
+static bool gather_turns(struct mender *m)
+{
+    if (m->turns || rule_in_force(m->routes) != RULE_ACYCLIC)
+        return true;
+    if (m->changed.n)
+        verify_all(m->routes);
+    if (verify_credit_loop(m->routes, NULL))
+        return false;
+    m->turns = turns_new(m->routes);
+    return true;
+}
+
+/* A partial cut: each route over the channel stays, or takes a way that is less strained. A mend
+ * that fails leaves its column as it was. */
+static void relieve(struct mender *m, unsigned at, const struct channel *channel)
+{
+    const struct routes *routes = m->routes;
+
+    m->spreads = true;
+    m->slow = channel;
+    for (uint32_t column = 0; column < routes->targets.n; column++)
+        if (*routes_entry(routes, at, column) == channel->port &&
+            routes->targets.items[column].host && column_is_routed(routes, column)) {
+            begin_column(m, column);
+            enlist(m, at);
+            mend(m);
+        }
+    m->slow = NULL;
+}
+
+/* New hosts and other repairs may load a slow channel again. */
+static void relieve_slow_channels(struct mender *m)
+{
+    struct routes *routes = m->routes;
+    bool any = false;
+
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        for_each_channel (channel, routes, at) {
+            if (!rates_is_slow(routes, at, channel))
+                continue;
+            uint32_t index = channel_index(routes, channel);
+            const struct slow_channel *slow = find_slow(routes, at, channel->port);
+
+            if ((slow && (float)routes->load[index] <= TOLERATED_STRAIN * (float)slow->load) ||
+                !gather_turns(m))
+                continue;
+            any = true;
+            if (!slow)
+                array_push(&routes->slow,
+                           (struct slow_channel){(uint16_t)at, routes->rates[index].live,
+                                                 channel->port, 0});
+            relieve(m, at, channel);
+        }
+    for_each_item (slow, &routes->slow)
+        if (any)
+            slow->load = routes->load[routes->switches[slow->at].first + slow->port];
+}
+
+/* The routes that lose a turn come last, so that a mend without a cause follows one that has one.
+ */
+static bool mend_breaks_and_losers(struct mender *m)
+{
+    places breaks = {0}, losers = {0};
+
+    find_breaks(m->routes, &breaks);
+    bool good = mend_all(m, &breaks);
+
+    if (good) {
+        precedence_find_losers(m->routes, m->turns, &losers);
+        good = mend_all(m, &losers);
+    }
+    array_free(&breaks);
+    array_free(&losers);
+    return good;
+}
+
+static void grant_turn(void *turns, const struct channel *in, const struct channel *out)
+{
+    turns_add(turns, in, out);
+}
+
+/* Gives each switch that is stuck a path. `tree_first` grants the multicast tree before those. */
+static bool mend_by_precedence(struct mender *m, bool tree_first)
 {
     struct turns *granted = turns_new(m->routes);
     bool good = false;
 
     turns_clear(granted);
+    if (tree_first) {
+        multicast_visit_turns(m->routes, grant_turn, granted);
+        precedence_apply(m->routes, granted, m->turns);
+        good = mend_breaks_and_losers(m);
+    }
     for (unsigned n = 0; !good && n < MOST_GRANTS &&
                          precedence_grant(m->routes, granted, m->turns, m->stuck, m->home);
-         n++) {
-        places breaks = {0}, losers = {0};
-
-        find_breaks(m->routes, &breaks);
-        if (mend_all(m, &breaks)) {
-            precedence_find_losers(m->routes, m->turns, &losers);
-            good = mend_all(m, &losers);
-        }
-        array_free(&breaks);
-        array_free(&losers);
-    }
+         n++)
+        good = mend_breaks_and_losers(m);
     turns_free(granted);
     return good;
 }
 
-bool repair_routes(struct routes *routes)
+/* With `tree_first` the routes leave room for the multicast tree, and make way if none fits. */
+static bool mend_breaks(struct mender *m, const places *breaks, bool tree_first)
+{
+    struct routes *routes = m->routes;
+
+    if (!tree_first)
+        return breaks->n == 0 ||
+               (gather_turns(m) && (mend_all(m, breaks) || (routes->rule == RULE_ACYCLIC &&
+                                                            mend_by_precedence(m, false))));
+    if (!gather_turns(m))
+        return false;
+    multicast_choose(routes);
+    if (routes->multicast.may_deadlock)
+        return mend_by_precedence(m, true);
+    multicast_visit_turns(routes, grant_turn, m->turns);
+    return mend_all(m, breaks) || mend_by_precedence(m, true);
+}
+
+bool repair_routes(struct routes *routes, bool tree_first)
 {
     struct mender m = mender_new(routes);
     places breaks = {0};
-    bool good = true;
 
+    forget_changed_slow_channels(routes);
     undo_needless_mends(&m);
     find_breaks(routes, &breaks);
-    if (rule_in_force(routes) == RULE_ACYCLIC && breaks.n) {
-        if (m.changed.n)
-            verify_all(routes);
-        good = !verify_credit_loop(routes, NULL);
-        m.turns = good ? turns_new(routes) : NULL;
-    }
-    good =
-        good && (mend_all(&m, &breaks) || (routes->rule == RULE_ACYCLIC && mend_by_precedence(&m)));
+    bool good = mend_breaks(&m, &breaks, tree_first);
+
+    if (good)
+        relieve_slow_channels(&m);
     /* Any new loop or dead end has one of these entries on it. */
     for_each_item (place, &m.changed) {
         routes->switches[place->at].changed = true;

@@ -103,17 +103,21 @@ static uint64_t digest_options(const struct route_options *options)
 /* Returns a digest of the cables' states, and in *switches one of what decides the loads. */
 static uint64_t digest_view(const struct routes *routes, uint64_t *switches)
 {
-    uint64_t cables = 1;
+    uint64_t cables = 1 + routes->reprieves;
 
     *switches = routes->targets.n;
     for (uint32_t at = 0; at < routes->n_switches; at++) {
         const struct vertex *vertex = &routes->switches[at];
 
         *switches = hash_u64(*switches + 1) ^ ((uint64_t)vertex->sources << 1 | vertex->reached);
-        cables = hash_u64(cables + 1) ^ vertex->drained;
-        for_each_channel (channel, routes, at)
-            if (channel->far_port && channel->state != CHANNEL_OPEN)
-                cables = hash_u64(cables + 1) ^ (channel->port << 2 | channel->state);
+        cables = hash_u64(cables + 1) ^ (vertex->drained ? vertex->way_back + 1u : 0);
+        for_each_channel (channel, routes, at) {
+            struct rate rate = routes->rates[channel_index(routes, channel)];
+
+            if (channel->far_port && (channel->state != CHANNEL_OPEN || rate.live < rate.planned))
+                cables = hash_u64(cables + 1) ^
+                         ((uint64_t)rate.live << 16 | channel->port << 2 | channel->state);
+        }
     }
     return hash_u64(cables ^ hash_u64(*switches));
 }
@@ -169,6 +173,7 @@ static const char *update(struct router *router, const struct request *request)
         return "adopt_routes has been turned off";
     if (!topology_cables(routes, subnet))
         return "a switch or cable is new";
+    enum rate_news rates = rates_read(routes, subnet);
     uint32_t first_new = (uint32_t)routes->targets.n;
     enum role_change roles = topology_targets(routes, subnet, router->lids.of);
 
@@ -178,9 +183,10 @@ static const char *update(struct router *router, const struct request *request)
         return "a cable is back that the routes were planned without";
     if (routes->targets.n > first_new && !extend(router, request, first_new))
         return "a new host does not fit the routes";
-    if (roles & ROLES_FEWER_HOSTS) {
-        /* A new plan rewrites every table under running jobs, so the operator picks the moment. */
+    /* A new plan rewrites every table under running jobs, so the operator picks the moment. */
+    if (roles & ROLES_FEWER_HOSTS)
         routes->replan_advised = routes->n_switches > 1 && routes->engine != ENGINE_FILE;
+    if (roles & ROLES_FEWER_HOSTS || rates != RATES_AS_PLANNED) {
         router->verified_switches = router->verified_cables = 0;
         encode_nominal(router);
     }
@@ -194,11 +200,15 @@ static const char *update(struct router *router, const struct request *request)
     if (routes->adopted) /* The operator picks the moment to give those up. */
         return NULL;
     char story[STORY_SIZE];
+    bool worn = planner_patch_is_suspect(routes);
     struct routes *better =
-        planner_patch_is_suspect(routes) ? planner_better(request, routes, story) : NULL;
+        worn || (rates == RATES_FASTER && routes->engine != ENGINE_FILE)
+            ? planner_better(request, routes, worn ? BY_BANDWIDTH : BY_BUSIEST, story)
+            : NULL;
 
     if (better)
-        take_plan(router, request, better, "repairs have worn the balance down", story);
+        take_plan(router, request, better,
+                  worn ? "repairs have worn the balance down" : "cables have become faster", story);
     return NULL;
 }
 
@@ -348,6 +358,7 @@ int router_plan(struct router *router, const struct subnet *subnet,
     router->verified_cables = cables;
     plan->memory = cow_retain(router->memory);
     plan->engine = routes->adopted ? ROUTE_ADOPTED : engines[routes->engine].name;
+    plan->multicast_may_deadlock = routes->multicast.may_deadlock;
     plan->replan_advised = routes->replan_advised;
     report_nominal(router, subnet, plan);
     report_root_file(router, &request);

@@ -17,11 +17,14 @@ void routes_free(struct routes *routes)
         return;
     free(routes->switches);
     free(routes->channels);
+    free(routes->rates);
     free(routes->ports);
     free(routes->load);
     free(routes->turns);
     array_free(&routes->targets);
     array_free(&routes->patch);
+    array_free(&routes->slow);
+    array_free(&routes->multicast.cables);
     free(routes);
 }
 
@@ -36,6 +39,7 @@ void routes_make_channels(struct routes *routes)
         routes->turn_words = MAX(routes->turn_words, vertex->n_ports / 64u + 1);
     }
     routes->channels = xcalloc(routes->n_channels, sizeof(*routes->channels));
+    routes->rates = xcalloc(routes->n_channels, sizeof(*routes->rates));
     routes->load = xcalloc(routes->n_channels, sizeof(*routes->load));
     routes->turns = xcalloc((size_t)routes->n_channels * routes->turn_words, sizeof(uint64_t));
     for (uint32_t at = 0; at < routes->n_switches; at++)
@@ -111,8 +115,37 @@ void routes_orient(struct routes *routes)
                             routes->switches[channel->to].height < routes->switches[at].height;
 }
 
+const struct channel *routes_highest_exit(const struct routes *routes, unsigned at)
+{
+    const struct channel *exit = routes_channel(routes, at, 0);
+    unsigned highest = routes->switches[at].height;
+
+    for_each_channel (channel, routes, at)
+        if (channel->planned && routes->switches[channel->to].height > highest) {
+            highest = routes->switches[channel->to].height;
+            exit = channel;
+        }
+    return exit;
+}
+
+static void view_rates(struct routes *routes, enum view view)
+{
+    struct rate *rates = routes->rates;
+    uint16_t fastest = 1;
+
+    for (uint32_t i = 0; i < routes->n_channels; i++)
+        fastest = MAX(fastest, routes->channels[i].to == NO_SWITCH ? 0 : rates[i].planned);
+    for (uint32_t i = 0; i < routes->n_channels; i++) {
+        uint16_t rate = view == VIEW_LIVE && rates[i].live ? rates[i].live : rates[i].planned;
+
+        rates[i].in_view = rate ? rate : fastest;
+    }
+    routes->fastest_rate = fastest;
+}
+
 void routes_view(struct routes *routes, enum view view)
 {
+    view_rates(routes, view);
     for (uint32_t at = 0; at < routes->n_switches; at++) {
         struct vertex *vertex = &routes->switches[at];
         bool planned = routes->n_switches == 1 || vertex->live_reached;

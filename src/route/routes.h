@@ -3,6 +3,7 @@
  * LID: so a host may come, go or be replaced without a route changing. */
 #pragma once
 
+#include "sqlsm/route/multicast.h"
 #include "sqlsm/route/router.h"
 
 enum { NO_SWITCH = UINT16_MAX };
@@ -22,6 +23,27 @@ struct channel {
     bool planned;       /* The engine was given this cable. */
     bool down;          /* It leads to a lower switch. */
 };
+
+/* Of a channel to another switch, in units of RATE_UNIT_MBPS; 0 if it is not known. */
+enum { RATE_UNIT_MBPS = 500 };
+struct rate {
+    uint16_t planned; /* What the nominal routes expect of it. */
+    uint16_t live;
+    uint16_t in_view; /* Never 0. */
+};
+
+/* An open channel that is slower than planned, and that the patch has relieved. */
+struct slow_channel {
+    uint16_t at, rate;
+    uint8_t port;
+    uint32_t load; /* What the patch left on it. */
+};
+
+struct cable_end {
+    uint16_t at;
+    uint8_t port;
+};
+typedef ARRAY(struct cable_end) cable_ends;
 
 struct vertex {
     node_id node;   /* 0 once it has been retired. */
@@ -55,17 +77,26 @@ struct move {
     uint16_t at;
     uint8_t from, to;
     bool first; /* Of its mend. */
-    bool cause; /* `from` was closed: when it opens, the mend is undone. */
+    bool cause; /* `from` was closed or slow: when that ends, the mend is undone. */
 };
 
 struct routes {
     uint32_t n_switches, n_channels;
     struct vertex *switches; /* In order of GUID when they were planned. */
     struct channel *channels;
+    struct rate *rates;           /* By channel. */
+    uint16_t fastest_rate;        /* Of the planned ones. */
     ARRAY(struct target) targets; /* By column. */
     uint8_t *ports;               /* A row for each switch. */
     size_t stride;
     ARRAY(struct move) patch; /* Oldest first. */
+    ARRAY(struct slow_channel) slow;
+    struct {
+        uint8_t form;
+        cable_ends cables; /* In order, each by its first end. */
+        bool may_deadlock; /* No tree fits the routes. Not stored. */
+    } multicast;
+    bool reprieves; /* In the live view: something drained or damped is in use all the same. */
 
     uint8_t engine, rule;
     uint8_t leaf_width; /* Host numbers for each leaf of a whole tree; else 0. */
@@ -119,6 +150,18 @@ static inline uint32_t channel_index(const struct routes *routes, const struct c
     return (uint32_t)(channel - routes->channels);
 }
 
+/* How many times as long as the fastest cable a channel takes over a packet. Its load times this
+ * is its strain, which is what the router evens out. */
+static inline float channel_slowness(const struct routes *routes, uint32_t channel)
+{
+    return (float)routes->fastest_rate / (float)routes->rates[channel].in_view;
+}
+
+static inline float channel_strain(const struct routes *routes, uint32_t channel, uint32_t more)
+{
+    return (float)(routes->load[channel] + more) * channel_slowness(routes, channel);
+}
+
 /* A drained switch takes traffic for itself and its own hosts, and no other. */
 static inline bool channel_open(const struct routes *routes, const struct channel *channel,
                                 unsigned destination)
@@ -166,6 +209,9 @@ void routes_make_channels(struct routes *routes);
 void routes_make_columns(struct routes *routes, uint32_t first);
 void routes_set_heights(struct routes *routes, const uint64_t *keys); /* Ties go by index. */
 void routes_orient(struct routes *routes);                            /* `down`, from heights. */
+/* The planned channel to a switch's highest neighbour; port 0's if none is above it. These make a
+ * spanning tree, whose turns the nominal routes leave room for. */
+const struct channel *routes_highest_exit(const struct routes *routes, unsigned at);
 /* The columns from `first` on that are not built-in adapters'. */
 uint32_t routes_count_without_built_in(const struct routes *routes, uint32_t first);
 /* Shows the graph as the engine was given it, or as the fabric is. */
@@ -196,6 +242,15 @@ bool topology_reach(struct routes *routes, const struct subnet *subnet, struct r
 struct port_ref topology_occupant(const struct routes *routes, const struct subnet *subnet,
                                   struct target target);
 
+/* rates.c */
+
+/* After topology_cables: reads the live rates. A planned rate that is unknown, or that its cable
+ * has outrun, changes too, and with it the stored form. */
+enum rate_news { RATES_AS_PLANNED, RATES_FIRST_KNOWN, RATES_FASTER };
+enum rate_news rates_read(struct routes *routes, const struct subnet *subnet);
+/* In the live view: it is open, and has lost more of its rate than a channel beside it. */
+bool rates_is_slow(const struct routes *routes, unsigned at, const struct channel *channel);
+
 /* memory.c */
 
 NEVER_NULL struct blob *memory_encode(const struct routes *routes);
@@ -203,6 +258,15 @@ NEVER_NULL struct blob *memory_encode(const struct routes *routes);
 void memory_encode_switches(const struct routes *routes, const struct blob **blobs);
 /* With the patch applied; NULL if the subnet holds no routes, or none that make sense. */
 struct routes *memory_decode(const struct subnet *subnet);
+
+/* multicast.c */
+
+/* Chooses the rule for multicast trees, for verified routes in the live view. Under RULE_ACYCLIC
+ * the turns must be up to date. */
+void multicast_choose(struct routes *routes);
+/* Calls `visit` for each turn of the one tree. */
+typedef void tree_turn_visitor(void *context, const struct channel *in, const struct channel *out);
+void multicast_visit_turns(const struct routes *routes, tree_turn_visitor *visit, void *context);
 
 /* verify.c */
 
@@ -218,18 +282,28 @@ bool verify_route(const struct routes *routes, unsigned at, uint32_t column); /*
 /* Looks among the turns that verify_all saw. Returns the loop's length, or 0. `cycle` is NULL,
  * or has room for every channel. */
 uint32_t verify_credit_loop(const struct routes *routes, uint32_t *cycle);
+static inline void verify_add_turn(struct routes *routes, const struct channel *in, unsigned port)
+{
+    size_t row = (size_t)channel_index(routes, in) * routes->turn_words;
+
+    routes->turns[row + port / 64] |= UINT64_C(1) << port % 64;
+}
 /* Adds `sources` routes from a switch to the loads and valleys, or takes them away. */
 void verify_count_route(struct routes *routes, unsigned at, uint32_t column, int sources);
-uint32_t verify_busiest(const struct routes *routes); /* The highest load. */
-/* The mean share of a link that a flow gets, over a fixed sample of permutations. */
+float verify_busiest(const struct routes *routes); /* The highest strain. */
+/* The highest strain from a channel on along a column's route, with `more` routes on it. */
+float verify_peak(const struct routes *routes, const struct channel *first, uint32_t column,
+                  uint32_t more);
+/* The mean share of the fastest link that a flow gets, over a fixed sample of permutations. */
 double verify_bandwidth(const struct routes *routes);
 
 /* repair.c */
 
-/* Undoes the mends whose cause has gone, and mends every route that meets a closed channel. Loads
- * must be up to date, and stay so. False if a host is left without a lawful route, or a changed
- * route does not arrive. */
-bool repair_routes(struct routes *routes);
+/* Undoes the mends whose cause has gone, mends every route that meets a closed channel, and
+ * relieves the slow ones. Loads must be up to date, and stay so. False if a host is left without a
+ * lawful route, or a changed route does not arrive. `tree_first`, under RULE_ACYCLIC, keeps room
+ * for a multicast tree. */
+bool repair_routes(struct routes *routes, bool tree_first);
 /* Gives each blank entry from column `first` on the shortest route there is, lawful or not. */
 void repair_blanks(struct routes *routes, uint32_t first);
 /* Whether some routes had to make way for others, which can cost much of the balance. */

@@ -210,10 +210,12 @@ static void reprieve(struct routes *routes, const struct subnet *subnet, unsigne
 
         if (transit && routes->switches[at].live_drained) {
             routes->switches[at].live_drained = false;
+            routes->reprieves = true;
             array_push(&plan->needed, (struct port_ref){node->id, 0});
         }
         if (channel->live_state == CHANNEL_AVOIDED && node->ports[channel->port].cable.drained)
             array_push(&plan->needed, (struct port_ref){node->id, channel->port});
+        routes->reprieves |= channel->live_state == CHANNEL_AVOIDED;
         channel->live_state = routes_reverse(routes, channel)->live_state = CHANNEL_OPEN;
         at = channel->to;
     }
@@ -242,6 +244,7 @@ static void strand_nobody(struct routes *routes, const struct subnet *subnet,
 
     if (start == NO_SWITCH)
         return;
+    routes->reprieves |= routes->switches[start].live_drained;
     routes->switches[start].live_drained = false;
     reach_switches(routes, start);
     for (uint32_t at = 0; at < routes->n_switches; at++) {
@@ -292,6 +295,7 @@ bool topology_reach(struct routes *routes, const struct subnet *subnet, struct r
         }
     }
     plan->needed.n = 0;
+    routes->reprieves = false;
     if (avoiding)
         strand_nobody(routes, subnet, plan);
     return !uses_unplanned_cable(routes);

@@ -185,6 +185,11 @@ bool turns_add(struct turns *turns, const struct channel *in, const struct chann
     return true;
 }
 
+void turns_remove(struct turns *turns, const struct channel *in, const struct channel *out)
+{
+    turns->taken[word_of(turns, in, out)] &= ~bit_of(out);
+}
+
 /* One channel of a path, in a breadth-first search. The first stands for the start. */
 struct stride {
     const struct channel *channel;

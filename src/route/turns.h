@@ -15,6 +15,9 @@ bool turns_has(const struct turns *turns, const struct channel *in, const struct
 /* Adds the turn unless it would close a cycle; returns whether the set now has it. */
 bool turns_add(struct turns *turns, const struct channel *in, const struct channel *out);
 
+/* Turns that were refused on its account stay refused. */
+void turns_remove(struct turns *turns, const struct channel *in, const struct channel *out);
+
 /* Finds a shortest path from one switch to another whose turns the set allows, and adds them.
  * `pins` holds a port for each switch that may be left by no other, or 0; the path's are set. */
 bool turns_pin_path(struct turns *turns, unsigned from, unsigned home, uint8_t *pins);

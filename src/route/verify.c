@@ -180,27 +180,39 @@ uint32_t verify_credit_loop(const struct routes *routes, uint32_t *cycle)
     return length;
 }
 
-uint32_t verify_busiest(const struct routes *routes)
+float verify_busiest(const struct routes *routes)
 {
-    uint32_t busiest = 0;
+    float busiest = 0;
 
     for (uint32_t i = 0; i < routes->n_channels; i++)
-        busiest = MAX(busiest, routes->load[i]);
+        busiest = MAX(busiest, channel_strain(routes, i, 0));
     return busiest;
 }
 
-/* Adds `more` flows along a route, and returns the most that then share one of its channels. */
-static unsigned share_route(const struct routes *routes, unsigned at, uint32_t column,
-                            uint16_t *flows, unsigned more)
+float verify_peak(const struct routes *routes, const struct channel *first, uint32_t column,
+                  uint32_t more)
 {
-    unsigned most = 1;
+    float peak = 0;
+
+    for (const struct channel *out = first;; out = routes_exit(routes, out->to, column)) {
+        peak = MAX(peak, channel_strain(routes, channel_index(routes, out), more));
+        if (out->to == routes->targets.items[column].at)
+            return peak;
+    }
+}
+
+/* Adds `more` flows along a route, and returns by how much its worst channel then slows each. */
+static float share_route(const struct routes *routes, unsigned at, uint32_t column, uint16_t *flows,
+                         unsigned more)
+{
+    float most = 1;
 
     while (at != routes->targets.items[column].at) {
         const struct channel *out = routes_exit(routes, at, column);
         uint16_t *here = &flows[channel_index(routes, out)];
 
         *here += more;
-        most = MAX(most, *here);
+        most = MAX(most, (float)*here * channel_slowness(routes, channel_index(routes, out)));
         at = out->to;
     }
     return most;

@@ -122,7 +122,7 @@ static const char *none_stale(const struct view *view)
 
 static const char *no_credit_loop(const struct view *view)
 {
-    return find_credit_loop(view->fabric, view->reach.ends.items, view->reach.ends.n);
+    return find_credit_loop(view->fabric, view->reach.ends.items, view->reach.ends.n, true);
 }
 
 static const char *everything(const struct view *view)

@@ -3,6 +3,7 @@
 #include "fabric/built_in.h"
 #include "fabric/model.h"
 
+enum { TRACED_MLIDS = 256 };
 enum mark { UNSEEN, ON_PATH, DONE };
 
 struct channel {
@@ -89,7 +90,36 @@ static void trace_all(const struct graph *graph, const struct fabric *fabric,
     free(is_source);
 }
 
-const char *find_credit_loop(struct fabric *fabric, struct device_port *const *ends, size_t n)
+static bool is_multicast_trunk(const struct device_port *out, unsigned mlid)
+{
+    uint64_t top = ib_get(out->device->switch_info, SI_MFT_TOP);
+
+    return (!top || mlid <= top) && device_multicasts(out->device, mlid, out->number) &&
+           port_is_active(out) && !port_is_end(out->peer);
+}
+
+/* A copy waits for every port of the next switch's mask, but the one that it came in by. */
+static void trace_multicast(const struct graph *graph, const struct device *device)
+{
+    unsigned n_mlids =
+        device->ports[0].tables[TABLE_MFT].n_blocks * IB_MFT_BLOCK / (device->n_ports / 16 + 1);
+
+    for (unsigned i = 0; i < MIN(n_mlids, TRACED_MLIDS); i++)
+        for (unsigned number = 1; number <= device->n_ports; number++) {
+            const struct device_port *out = &device->ports[number];
+
+            if (!is_multicast_trunk(out, IB_LID_MULTICAST_FIRST + i))
+                continue;
+            for_each_device_port (next, out->peer->device)
+                if (next != out->peer && next->number &&
+                    is_multicast_trunk(next, IB_LID_MULTICAST_FIRST + i))
+                    channel_of(graph, out)->waits_for[next->number / 64] |= UINT64_C(1)
+                                                                            << next->number % 64;
+        }
+}
+
+const char *find_credit_loop(struct fabric *fabric, struct device_port *const *ends, size_t n,
+                             bool with_multicast)
 {
     size_t n_devices = fabric->devices.n;
     struct graph graph = {xcalloc(n_devices, sizeof(*graph.channels)),
@@ -97,6 +127,9 @@ const char *find_credit_loop(struct fabric *fabric, struct device_port *const *e
     const struct device_port *found = NULL;
 
     trace_all(&graph, fabric, ends, n);
+    for (size_t i = 0; with_multicast && i < n; i++)
+        if (ends[i]->device->type == IB_SWITCH)
+            trace_multicast(&graph, ends[i]->device);
     for (size_t i = 0; i < n_devices; i++) {
         const struct device *device = fabric->devices.items[i];
 
@@ -138,7 +171,7 @@ void watch_lft_block(struct device *device, unsigned block)
             if ((*other)->type != IB_SWITCH && port_is_active(port))
                 array_push(&adapters, port);
     }
-    const char *fault = find_credit_loop(fabric, adapters.items, adapters.n);
+    const char *fault = find_credit_loop(fabric, adapters.items, adapters.n, false);
 
     if (fault)
         violation(&device->ports[0], VIOLATION_LOOP, "after block %u, %s", block, fault);

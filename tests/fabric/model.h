@@ -140,4 +140,5 @@ void host_notice(struct host *host, enum host_event event); /* Accepts NULL. */
 /* loops.c */
 void watch_lft_block(struct device *device, unsigned block);
 /* Among the routes between the adapters in `ends`, as far as Active links take them. */
-const char *find_credit_loop(struct fabric *fabric, struct device_port *const *ends, size_t n);
+const char *find_credit_loop(struct fabric *fabric, struct device_port *const *ends, size_t n,
+                             bool with_multicast);

@@ -131,6 +131,48 @@ static void a_flapping_cable_is_left_out_until_it_has_been_steady(void **state)
     assert_int_equal(sim_sql_int(sm, "SELECT count(*) FROM cables WHERE state <> 'live'"), 0);
 }
 
+static void retrain(struct sim *sim, unsigned lanes)
+{
+    struct device_port *port = fabric_port(sim->fabric, "leaf2", 5);
+
+    port_set_speed(port, EDR, lanes);
+    port_retrain(port);
+    settle(sim);
+}
+
+static void a_slow_cable_is_relieved_and_a_flapping_rate_moves_nothing(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 6, 4, 4);
+    struct sim_sm *sm = bring_up(sim);
+    uint64_t whole = digest(sim);
+    unsigned through = routes_through(sim, "leaf2", 5);
+
+    retrain(sim, 1);
+    assert_in_range(routes_through(sim, "leaf2", 5), 1, through - 3);
+    uint64_t relieved = digest(sim);
+
+    sim_restart(sm);
+    sim_run(sim, SECONDS(45));
+    assert_int_equal(digest(sim), relieved);
+    retrain(sim, 4);
+    assert_int_equal(digest(sim), whole);
+    sim_run(sim, SECONDS(45));
+    retrain(sim, 1);
+    assert_int_equal(sim_logged(sim, "keeps changing its rate"), 1);
+    uint64_t damped = digest(sim);
+
+    for (unsigned i = 0; i < 5; i++) {
+        sim_run(sim, SECONDS(45));
+        assert_int_equal(digest(sim), damped);
+        retrain(sim, i % 2 ? 1 : 4);
+        assert_int_equal(digest(sim), damped);
+    }
+    sim_run(sim, SECONDS(61));
+    assert_int_equal(digest(sim), whole);
+}
+
 static void unicast_and_multicast_leave_what_is_drained(void **state)
 {
     struct sim *sim = *state;
@@ -251,6 +293,7 @@ int main(void)
         sim_test(a_cable_that_returns_after_a_restart_gets_its_tables_back),
         sim_test(failures_at_once_and_their_return_never_form_a_loop),
         sim_test(a_flapping_cable_is_left_out_until_it_has_been_steady),
+        sim_test(a_slow_cable_is_relieved_and_a_flapping_rate_moves_nothing),
         sim_test(unicast_and_multicast_leave_what_is_drained),
         sim_test(a_swapped_switch_inherits_the_routes_and_the_old_one_can_be_retired),
         sim_test(a_torus_stays_free_of_credit_loops_as_cables_fail),

@@ -91,6 +91,28 @@ void network_link(struct network *net, node_id a, node_id b)
 
     subnet_connect(net->subnet, end, free_port(net, b, a == b ? end.port : 0));
     array_push(&net->cables, end);
+    network_set_lanes(net, end, 4);
+}
+
+/* LinkWidthActive, by lanes. */
+static const uint8_t width_codes[] = {[1] = 1, [2] = 16, [4] = 2};
+
+void network_set_lanes(struct network *net, struct port_ref end, unsigned lanes)
+{
+    for (unsigned i = 0; i < 2; i++) {
+        struct port *port = subnet_edit_port(net->subnet, end);
+
+        ib_put(port->info, PI_WIDTH_ACTIVE, width_codes[lanes]);
+        ib_put(port->info, PI_SPEED_ACTIVE, 1);
+        end = port->cable.peer;
+    }
+}
+
+static unsigned lanes_of(const struct port *port)
+{
+    uint64_t code = ib_get(port->info, PI_WIDTH_ACTIVE);
+
+    return code == width_codes[1] ? 1 : code == width_codes[2] ? 2 : 4;
 }
 
 void network_add_hosts(struct network *net, node_id at, unsigned n)
@@ -408,6 +430,32 @@ static void add_host_route(struct waits *waits, struct links links, const struct
     }
 }
 
+static bool multicasts(const struct node *node, unsigned index, unsigned port)
+{
+    const struct table *mft = node->ports[0].tables[TABLE_MFT];
+    uint32_t block = index / 32 * node_mft_positions(node) + port / 16;
+
+    return node->ports[port].cable.live && table_flags(mft, block) &&
+           ib_get(table_block(mft, block), IB_FIELD(index % 32 * 16, 16)) >> port % 16 & 1;
+}
+
+static void add_trees_through(const struct subnet *subnet, struct waits *link, struct links links,
+                              const struct node *node, unsigned port)
+{
+    const struct table *mft = node->ports[0].tables[TABLE_MFT];
+    struct port_ref in = node->ports[port].cable.peer;
+    const struct node *next = subnet_node(subnet, in.node);
+
+    for (unsigned index = 0; mft && index < mft->n_blocks * 32; index++) {
+        if (!multicasts(node, index, port) || next->type != IB_SWITCH)
+            continue;
+        link->next_first = links.first[next->id];
+        for (unsigned out = 1; out <= next->n_ports; out++)
+            if (out != in.port && multicasts(next, index, out))
+                link->on[out / 8] |= 1 << out % 8;
+    }
+}
+
 struct audit network_audit(const struct network *net)
 {
     const struct subnet *subnet = net->subnet;
@@ -439,6 +487,13 @@ struct audit network_audit(const struct network *net)
             routes += sources;
         }
     }
+    for_each_switch (node, subnet)
+        for (unsigned port = 1; node->present && port <= node->n_ports; port++) {
+            struct waits *link = &waits[links.first[node->id] + port];
+
+            audit.strain = MAX(audit.strain, link->load * 4 / lanes_of(&node->ports[port]));
+            add_trees_through(subnet, link, links, node, port);
+        }
     for (uint32_t link = 0; link < links.n; link++) {
         audit.busiest = MAX(audit.busiest, waits[link].load);
         audit.credit_loop = audit.credit_loop || leads_to_cycle(waits, link);
@@ -510,6 +565,18 @@ unsigned network_shift_contention(const struct network *net, unsigned shift)
     send_flows(net, order, shift, &most);
     free(order);
     return most;
+}
+
+double network_shift_bandwidth(const struct network *net, unsigned step)
+{
+    uint32_t *order = count_to(net->hosts.n);
+    unsigned most = 0, n = 0;
+    double sum = 0;
+
+    for (unsigned shift = step; shift < net->hosts.n; shift += step, n++)
+        sum += send_flows(net, order, shift, &most);
+    free(order);
+    return sum / MAX(n, 1);
 }
 
 uint64_t network_digest(const struct network *net)

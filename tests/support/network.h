@@ -25,7 +25,7 @@ void network_free(struct network *net);
 void network_configure(struct network *net, const char *options, const char *file);
 void network_restart(struct network *net);
 
-/* Building. Cables take the lowest free ports. */
+/* Building. Cables take the lowest free ports, and those between switches have four lanes. */
 node_id network_add_switch(struct network *net, unsigned n_ports);
 void network_give_lids(struct network *net, struct port_ref ref);
 void network_link(struct network *net, node_id a, node_id b);
@@ -42,6 +42,7 @@ void network_add_built_in_adapters(struct network *net);
 /* What the SM can no longer reach becomes absent. */
 void network_set_cable(struct network *net, struct port_ref end, bool live);
 void network_set_node(struct network *net, node_id id, bool live); /* All its cables. */
+void network_set_lanes(struct network *net, struct port_ref end, unsigned lanes); /* 1, 2 or 4 */
 struct port_ref network_random_cable(struct network *net);
 
 /* Plans, adopts, and confirms each wave's writes in a random order. Returns how many blocks were
@@ -51,7 +52,8 @@ long network_route(struct network *net);
 struct audit {
     unsigned long unreachable, stale; /* Entries, over all present switches. */
     unsigned long forwarding_loops, busiest;
-    bool credit_loop;
+    unsigned long strain; /* As `busiest`, but a route counts twice on two lanes, and so on. */
+    bool credit_loop;     /* Of routes between hosts, and of the trees in the MFTs. */
     double mean_hops;
 };
 struct audit network_audit(const struct network *net);
@@ -60,6 +62,8 @@ void network_assert_sound(const struct network *net);
 double network_bandwidth(const struct network *net, unsigned permutations);
 /* The most flows on one link when each host sends to the one `shift` places on. */
 unsigned network_shift_contention(const struct network *net, unsigned shift);
+/* The mean share of a link under every shift that is a multiple of `step`. */
+double network_shift_bandwidth(const struct network *net, unsigned step);
 uint64_t network_digest(const struct network *net); /* Of the present switches' tables. */
 unsigned network_lid(const struct network *net, node_id id);
 unsigned network_exit(const struct subnet *subnet, node_id at, unsigned lid);

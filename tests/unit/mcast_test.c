@@ -1,5 +1,6 @@
 #include "sqlsm/base/log.h"
 #include "sqlsm/mgr/mcast.h"
+#include "sqlsm/route/audit.h"
 #include "support/sa_network.h"
 
 enum { FIRST = IB_LID_MULTICAST_FIRST, MOST_NODES = 512 };
@@ -420,6 +421,137 @@ static void no_half_written_tree_has_a_loop(void **state)
     world_free(&world);
 }
 
+static void route_and_install(struct world *world)
+{
+    assert_true(network_route(world->net) >= 0);
+    install_all(world);
+}
+
+static struct network *shape_of_seed(unsigned seed)
+{
+    struct network *net = network_new("mlid_reserve 0");
+
+    net->random = seed;
+    if (seed % 4 == 0)
+        network_tree2(net, 6, 4, 1, 1);
+    else if (seed % 4 == 1)
+        network_tree3(net, 4);
+    else if (seed % 4 == 2)
+        network_torus(net, 4, 3, 1, 1);
+    else
+        network_random(net, 12, 2, 1);
+    return net;
+}
+
+/* Every third port joins each group but the first, which all join. */
+static void join_groups(struct world *world, unsigned n_groups)
+{
+    for (unsigned group = 0; group < n_groups; group++)
+        for (unsigned host = 0; host < world->net->hosts.n; host++)
+            if (group == 0 || host == group || random_below(&world->net->random, 3) == 0)
+                set_state(world, group_key(0xffff, group), host, 1);
+}
+
+static void harm_or_heal(struct network *net)
+{
+    struct port_ref cable = network_random_cable(net);
+    node_id id = net->switches.items[random_below(&net->random, (uint32_t)net->switches.n)];
+    unsigned dice = random_below(&net->random, 10);
+
+    if (dice < 3)
+        network_set_cable(net, cable, false);
+    else if (dice == 3)
+        set_drained(net->subnet, cable, !subnet_port(net->subnet, cable)->cable.drained, false);
+    else if (dice == 4)
+        subnet_edit_node(net->subnet, id)->drained ^= true;
+    else
+        network_set_node(net, id, dice > 5 || id == net->switches.items[0]);
+}
+
+static void trees_close_no_credit_loop_with_the_routes(void **state)
+{
+    enum { MLIDS = 6 };
+
+    (void)state;
+    for (unsigned seed = 0; seed < 12; seed++) {
+        struct world world = world_of(shape_of_seed(seed), MLIDS);
+
+        network_route(world.net);
+        join_groups(&world, MLIDS);
+        for (unsigned step = 0; step < 25; step++) {
+            route_and_install(&world);
+            network_assert_sound(world.net);
+            for (unsigned mlid = FIRST; mlid < FIRST + MLIDS; mlid++)
+                assert_exact_tree(world.net->subnet, mlid);
+            if (step % 3 == 0) {
+                network_restart(world.net);
+                restart(&world);
+            }
+            assert_int_equal(network_route(world.net), 0);
+            assert_int_equal(install_all(&world), 0);
+            harm_or_heal(world.net);
+        }
+        world_free(&world);
+    }
+}
+
+/* Without routes there is no rule, so these are shortest-path trees, as another SM's may be. */
+static void the_audit_finds_a_loop_that_trees_close_and_a_plan_ends_it(void **state)
+{
+    struct world world = world_of(shape_of_seed(2), 8);
+
+    (void)state;
+    join_groups(&world, 8);
+    install_all(&world);
+    network_route(world.net);
+    assert_true(network_audit(world.net).credit_loop);
+    struct route_audit audit = route_audit(world.net->subnet);
+
+    assert_true(audit.credit_loop.n > 0 && audit.loop_needs_multicast);
+    route_audit_free(&audit);
+    install(&world, SIZE_MAX, 8);
+    audit = route_audit(world.net->subnet);
+    assert_int_equal(audit.credit_loop.n, 0);
+    route_audit_free(&audit);
+    world_free(&world);
+}
+
+static uint64_t digest_trees(const struct subnet *subnet)
+{
+    uint64_t digest = 0;
+
+    for_each_switch (node, subnet)
+        digest += hash_bytes(node->guid, table_block(node->ports[0].tables[TABLE_MFT], 0),
+                             IB_SMP_DATA_SIZE);
+    return digest;
+}
+
+static void trees_return_to_what_is_undrained(void **state)
+{
+    struct world world = world_of(shape_of_seed(0), 32);
+    struct subnet *subnet = world.net->subnet;
+
+    (void)state;
+    network_route(world.net);
+    join_groups(&world, 24);
+    install_all(&world);
+    uint64_t digest = digest_trees(subnet);
+
+    for (size_t spine = 6; spine < world.net->switches.n; spine++)
+        for (unsigned step = 0; step < 4; step++) {
+            node_id id = world.net->switches.items[spine];
+
+            if (step < 2)
+                subnet_edit_node(subnet, id)->drained = step == 0;
+            else
+                set_drained(subnet, (struct port_ref){id, 3}, step == 2, false);
+            route_and_install(&world);
+            if (step != 2) /* No tree may have had that cable. */
+                assert_int_equal(digest_trees(subnet) == digest, step % 2);
+        }
+    world_free(&world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -432,6 +564,9 @@ int main(void)
         cmocka_unit_test(leftovers_are_wiped_only_where_nothing_else_hides_them),
         cmocka_unit_test(trees_stay_exact_through_random_changes),
         cmocka_unit_test(no_half_written_tree_has_a_loop),
+        cmocka_unit_test(trees_close_no_credit_loop_with_the_routes),
+        cmocka_unit_test(the_audit_finds_a_loop_that_trees_close_and_a_plan_ends_it),
+        cmocka_unit_test(trees_return_to_what_is_undrained),
     };
 
     log_set_level(LEVEL_ERROR);

@@ -1,7 +1,8 @@
 /* The multicast manager: groups, their members and MLIDs, and one tree for each MLID.
  *   (1) Two partitions never share an MLID, and an MLID is free when it has no group.
- *   (2) A tree is a function of the members, the cables and the installed MFTs. struct mcast only
- *       makes the work follow the size of a change: a new one decides the same. */
+ *   (2) A tree is a function of the members, the cables, the router's rule (route/multicast.h) and
+ *       the installed MFTs. struct mcast makes the work follow the size of a change: a new one
+ *       decides the same, except that only one that has seen a drain end moves trees back. */
 #pragma once
 
 #include "sqlsm/config/config.h"

@@ -1,5 +1,6 @@
 /* Judges the LFTs that the switches hold, whoever wrote them. Only routes between hosts' Active
- * ports count, and a block that has not been read is given the benefit of the doubt. */
+ * ports count, and a block that has not been read is given the benefit of the doubt. The search for
+ * a credit loop takes in the MFTs too. */
 #pragma once
 
 #include "sqlsm/subnet/subnet.h"
@@ -15,6 +16,7 @@ struct lost_route {
 struct route_audit {
     ARRAY(struct lost_route) lost;
     ARRAY(struct port_ref) credit_loop; /* The exits of one, with all routes taken as on one VL. */
+    bool loop_needs_multicast;          /* The unicast routes alone have none. */
     struct port_ref busiest;            /* Between switches; node 0 if there is no such link. */
     uint32_t busiest_load, mean_load;   /* In routes. */
 };

@@ -47,6 +47,8 @@ struct route_plan {
     char not_adopted[ROUTE_TEXT_SIZE];      /* Likewise: why the installed tables were refused. */
     /* The routes are sound, but were planned with a switch's own adapter taken for a host. */
     bool replan_advised;
+    /* No tree that reaches all hosts is free of credit loops beside these routes. */
+    bool multicast_may_deadlock;
 };
 
 struct router;
