@@ -59,7 +59,7 @@ static void bounded_cell(struct rows *rows, const char *text, size_t size, bool 
 static int answer(struct session *session, const struct report *report, const char *sql,
                   enum format format, struct reply *reply)
 {
-    struct bounded_rows bounded = {.rows = {bounded_columns, bounded_cell},
+    struct bounded_rows bounded = {.rows = {.columns = bounded_columns, .cell = bounded_cell},
                                    .out = output_new(reply->body, format, true),
                                    .session = session,
                                    .columns = json_array(),

@@ -74,8 +74,9 @@ static void keep_cell(struct rows *rows, const char *text, size_t size, bool is_
 
 struct json_rows json_rows_new(void)
 {
-    return (struct json_rows){
-        .rows = {keep_columns, keep_cell}, .array = json_array(), .columns = json_array()};
+    return (struct json_rows){.rows = {.columns = keep_columns, .cell = keep_cell},
+                              .array = json_array(),
+                              .columns = json_array()};
 }
 
 json_t *json_rows_finish(struct json_rows *rows)
