@@ -193,9 +193,14 @@ static void a_start_from_the_partners_later_copy_keeps_its_policy(void **state)
     sim_settle(sim);
     tenant_add(s.b, "t1", 0x10, "host2");
     sim_kill(s.b);
+    fabric_reboot(sim->fabric, "host3"); /* Or its port would tell b to carry on as master. */
+    sim_run(sim, SECONDS(1));
+    sim_mark(sim);
     sim_start(s.a);
     sim_start(s.b);
     await_master(s.a);
+    assert_int_equal(sim_logged(sim, "has a later copy"), 1);
+    assert_int_equal(s.b->reached[SM_BECAME_MASTER], 0);
     assert_new_file_is_in_force(sim);
     assert_string_equal(holders_of(sim, 0x10), "host2");
     scene_assert_led_by(s.a);

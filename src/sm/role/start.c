@@ -182,6 +182,12 @@ bool role_awaits_rows(const struct sm *sm)
     return sm->role->n_loads == 1 && sm->role->state == ROLE_LOADING;
 }
 
+/* The copy of a partner that led last has a later policy than our files, not an earlier one. */
+static bool is_restored(const struct sm *sm, const struct db_writer_event *event)
+{
+    return event->old_copy && !(event->fetched && sm->subnet->master_guid != sm->env.port_guid);
+}
+
 void role_loaded(struct sm *sm, const struct db_writer_event *event)
 {
     struct role *role = sm->role;
@@ -199,7 +205,7 @@ void role_loaded(struct sm *sm, const struct db_writer_event *event)
         observed_forget(sm->subnet);
         cow_release(event->subnet);
     }
-    if (!sm->subnet || !policy_resume(sm, event->old_copy)) {
+    if (!sm->subnet || !policy_resume(sm, is_restored(sm, event))) {
         role_halt(sm, SM_FAILED);
         return;
     }
