@@ -276,7 +276,7 @@ int64_t commands_step(struct sm *sm)
     bool is_shut_out = next && round_quiet(sm) && !round_is_between(sm);
 
     if ((is_shut_out || any_awaits_a_round(sm)) && round_quiet(sm)) {
-        round_want(sm);
+        (is_shut_out ? round_want : round_want_for_commands)(sm);
         sm->step_again = true;
     }
     return NEVER;

@@ -108,6 +108,35 @@ static void tell_of_registrations(void *context, struct port_ref end_port)
     registrations_ended(((const struct telling *)context)->sm, end_port);
 }
 
+/* Whether all that the next round would find is what commands have decided of P_Keys. */
+static bool differs_only_in_keys(const struct round *round, const struct subnet *subnet)
+{
+    const struct subnet *converged = round->scope.converged;
+
+    return converged &&
+           (subnet->nodes == converged->nodes || subnet->nodes == round->rekeyed_nodes) &&
+           subnet->edits.hardware == converged->edits.hardware && subnet->notes == converged->notes;
+}
+
+/* A Set of PortInfo needs a fresh read, and a node that has been failing needs a verdict. */
+bool round_has_only_keys_to_send(struct sm *sm)
+{
+    struct round *round = sm->round;
+    struct link_goal goal = round_link_goal(sm);
+    uint8_t set[IB_SMP_DATA_SIZE];
+
+    if (!differs_only_in_keys(round, sm->subnet) || cow_map_count(round->failures.strikes) ||
+        journal_failing(sm))
+        return false;
+    round->scope.retried = NULL;
+    plan_scope_find(&round->scope, sm->subnet);
+    for_each_item (id, &round->scope.nodes)
+        for_each_port (number, subnet_node(sm->subnet, *id))
+            if (link_plan_port(&goal, subnet_node(sm->subnet, *id), number, set))
+                return false;
+    return true;
+}
+
 void round_take_policy(struct sm *sm, const struct subnet *before, const struct config *config,
                        char *causes, size_t causes_size) /* NOLINT: `telling` writes to it. */
 {
@@ -129,6 +158,11 @@ void round_take_policy(struct sm *sm, const struct subnet *before, const struct 
     plan.observer = (struct plan_observer){&telling, new_files ? tell_cause : NULL,
                                            tell_of_registrations, NULL};
     plan_stage(&plan, STAGE_DECIDE, NULL);
+    cow_replace(&sm->round->rekeyed_nodes,
+                !new_files && before->edits.hardware == sm->subnet->edits.hardware &&
+                        differs_only_in_keys(sm->round, before)
+                    ? cow_retain(sm->subnet->nodes)
+                    : NULL);
     if (new_files) {
         link_warn_of_unmet_options(sm->subnet, config);
         round_want_replan(sm);

@@ -17,9 +17,11 @@ enum round_state {
     ROUND_CONCLUDING,
 };
 
-/* One for the hosts' tables has only STAGE_HOST_TABLES, and logs nothing. */
+/* One for the hosts' tables has only STAGE_HOST_TABLES, and logs nothing. One for keys has
+ * STAGE_SETUP before that: commands have changed P_Keys, and nothing else has changed. */
 enum round_kind {
     ROUND_FOR_SUBNET,
+    ROUND_FOR_KEYS,
     ROUND_FOR_HOST_TABLES,
     ROUND_FOR_HOST_TABLES_ONLY, /* Nothing else had changed, so it leaves the subnet converged. */
 };
@@ -65,7 +67,7 @@ struct round {
 
     /* What has been asked for. Each is cleared by the step that carries it out. */
     struct {
-        bool round, replan, announcement, new_lids;
+        bool round, keys, replan, announcement, new_lids;
     } wanted;
     int64_t start_at_us, undamp_at_ms;
     uint32_t last_concluded;
@@ -84,6 +86,8 @@ struct round {
     struct port_ref former_master; /* Whose LID we are taking, until it has given that up. */
 
     struct plan_scope scope;
+    /* The nodes of scope.converged, with what commands have since decided of P_Keys; or NULL. */
+    const struct cow_vec *rekeyed_nodes;
     struct smp_sets sets;
     struct routing_job routing;
     struct round_failures failures;
@@ -95,7 +99,8 @@ struct plan round_plan(struct sm *sm);
 uint16_t round_top_without_sentinel(const struct sm *sm);
 void round_find_changed(struct sm *sm);
 void round_decide(struct sm *sm);
-bool round_refresh_ports(struct sm *sm); /* Returns whether there are any to read. */
+bool round_has_only_keys_to_send(struct sm *sm); /* If so, the scope has been found. */
+bool round_refresh_ports(struct sm *sm);         /* Returns whether there are any to read. */
 
 /* sm_lid.c */
 void round_take_sm_lid(struct sm *sm); /* Before deciding. */

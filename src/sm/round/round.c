@@ -33,6 +33,7 @@ static void forget(struct round *round)
 {
     round_drop_routing(round);
     plan_scope_free(&round->scope);
+    cow_replace(&round->rekeyed_nodes, NULL);
     cow_release(round->failures.strikes);
     cow_release(round->failures.struck);
     round->failures = (struct round_failures){.retry_at_us = NEVER};
@@ -59,7 +60,8 @@ void round_abandon(struct sm *sm)
     round->state = ROUND_IDLE;
     round->commit = COMMIT_DONE;
     round->disk.sentinels_off = false;
-    round->wanted.round = round->wanted.replan = round->wanted.announcement = false;
+    round->wanted.round = round->wanted.keys = false;
+    round->wanted.replan = round->wanted.announcement = false;
     round->start_at_us = NEVER;
     round->undamp_at_ms = 0;
     round->former_master = (struct port_ref){0};
@@ -68,6 +70,11 @@ void round_abandon(struct sm *sm)
 void round_want(struct sm *sm)
 {
     sm->round->wanted.round = true;
+}
+
+void round_want_for_commands(struct sm *sm)
+{
+    sm->round->wanted.keys = true;
 }
 
 void round_want_replan(struct sm *sm)
@@ -96,14 +103,20 @@ static bool has_news(const struct sm *sm)
     return sm->round->wanted.round || discovery_is_asked(sm);
 }
 
+static bool is_for_host_tables(const struct round *round)
+{
+    return round->kind == ROUND_FOR_HOST_TABLES || round->kind == ROUND_FOR_HOST_TABLES_ONLY;
+}
+
 bool round_quiet(const struct sm *sm)
 {
-    return (sm->round->state == ROUND_IDLE || sm->round->kind != ROUND_FOR_SUBNET) && !has_news(sm);
+    return (sm->round->state == ROUND_IDLE || is_for_host_tables(sm->round)) && !has_news(sm) &&
+           !sm->round->wanted.keys;
 }
 
 bool round_idle(const struct sm *sm)
 {
-    return sm->round->state == ROUND_IDLE && !has_news(sm) && !serve_wants_tables(sm);
+    return sm->round->state == ROUND_IDLE && round_quiet(sm) && !serve_wants_tables(sm);
 }
 
 bool round_is_between(const struct sm *sm)
@@ -151,7 +164,8 @@ static void begin_attempt(struct sm *sm)
     assert(!programmer_busy(sm->programmer));
     round->state = ROUND_DISCOVERING;
     round->kind = ROUND_FOR_SUBNET;
-    round->wanted.round = false;
+    round->wanted.round = round->wanted.keys = false;
+    cow_replace(&round->rekeyed_nodes, NULL);
     round_drop_routing(round);
     cow_replace(&round->failures.struck, NULL);
     discovery_begin(sm);
@@ -248,7 +262,7 @@ static bool news_may_interrupt(const struct sm *sm)
 {
     const struct round *round = sm->round;
 
-    return has_news(sm) && round->kind == ROUND_FOR_SUBNET &&
+    return has_news(sm) && !is_for_host_tables(round) &&
            sm->now_us - round->attempt_started_us >= UNDISTURBED_US
                                                          << MIN(round->n_interruptions, 8);
 }
@@ -334,6 +348,8 @@ static void end_stage(struct sm *sm)
     round->state = ROUND_PLANNING;
     if (round->stage == STAGE_ACTIVATE_TRUNKS && round_damp_stuck_trunks(sm)) {
         try_again(sm);
+    } else if (round->kind == ROUND_FOR_KEYS && round->stage == STAGE_SETUP) {
+        round->stage = STAGE_HOST_TABLES;
     } else if (round->kind != ROUND_FOR_SUBNET || round->stage + 1 == STAGES) {
         commit_then(sm, ROUND_FINISHING);
     } else if (round->stage++ == STAGE_ROUTES && !serve_is_serving(sm)) {
@@ -398,10 +414,23 @@ static enum round_news conclude(struct sm *sm)
     return end(sm, announce ? ROUND_ENDED : ROUND_ENDED_QUIETLY);
 }
 
+static enum round_news conclude_keys(struct sm *sm)
+{
+    struct round *round = sm->round;
+
+    cow_replace(&round->scope.converged, subnet_snapshot(sm->subnet));
+    cow_replace(&round->rekeyed_nodes, NULL);
+    round->last_concluded = sm->round_number;
+    serve_subnet_up(sm);
+    return end(sm, ROUND_ENDED_QUIETLY);
+}
+
 static enum round_news step_finishing(struct sm *sm)
 {
     struct round *round = sm->round;
 
+    if (round->kind == ROUND_FOR_KEYS)
+        return conclude_keys(sm);
     if (round->kind == ROUND_FOR_HOST_TABLES_ONLY)
         cow_replace(&round->scope.converged, subnet_snapshot(sm->subnet));
     if (round->kind != ROUND_FOR_SUBNET)
@@ -436,6 +465,19 @@ static void begin_host_tables(struct sm *sm)
     round->stage = STAGE_HOST_TABLES;
 }
 
+static void begin_keys(struct sm *sm)
+{
+    struct round *round = sm->round;
+
+    scheduler_cancel(sm->smps); /* The scrub must not read a table that is being written. */
+    sm->round_number++;
+    round->kind = ROUND_FOR_KEYS;
+    round->stage = STAGE_SETUP;
+    round->n_interruptions = 0;
+    round->attempt_started_us = sm->now_us;
+    commit_then(sm, ROUND_PLANNING);
+}
+
 static enum round_news step_idle(struct sm *sm)
 {
     struct round *round = sm->round;
@@ -448,6 +490,14 @@ static enum round_news step_idle(struct sm *sm)
         sm->now_us >= round->failures.retry_at_us ||
         (round->disk.delays_decisions && !journal_failing(sm)))
         round_want(sm);
+    if (round->wanted.keys && !has_news(sm)) {
+        round->wanted.keys = false;
+        if (round_has_only_keys_to_send(sm)) {
+            begin_keys(sm);
+            return ROUND_BEGAN;
+        }
+        round_want(sm);
+    }
     if (has_news(sm)) {
         round->start_at_us = MIN(round->start_at_us, sm->now_us + COALESCE_US);
         if (sm->now_us < round->start_at_us)

@@ -21,6 +21,9 @@ void round_want_replan(struct sm *sm);
 /* Asks for a round, for what has just been edited. */
 void round_want(struct sm *sm);
 
+/* Likewise, for commands. If they have changed only P_Keys, it reads and routes nothing. */
+void round_want_for_commands(struct sm *sm);
+
 /* reassign_lids holds for the first round, unless another SM has led before it. */
 bool round_reassigns_lids(const struct sm *sm);
 void round_keep_lids(struct sm *sm);
