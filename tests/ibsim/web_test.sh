@@ -112,6 +112,8 @@ call 200 POST $remove '{"pkey": "0xa3", "guids": []}'
 call 404 DELETE /ufmRest/resources/pkeys/0xa3
 call 200 POST /api/command '{"words": ["drain", "leaf1", "3"], "dry_run": true}'
 replied '.rows | any(.item == "outcome" and .detail == "done")'
+call 200 POST /api/command '{"words": ["drain", "leaf2"], "dry_run": true, "force": true}'
+replied '.outcome == "unconfirmed" and (.rows | length > 2)'
 answers host1 'SELECT max(id) FROM changes' "$before" || fail 'something changed'
 
 echo 'The partition goes with its last member'

@@ -43,8 +43,9 @@ void command_conclude(struct client *client, int code, json_t *extra, struct rep
     const struct command_result *result = &client->result;
     char *text = client_result_json(client, NULL);
     json_t *object = json_loads(text, 0, NULL);
-    /* What a guard objects to is part of a preview. */
-    bool previewed = client->dry_run && result->outcome == COMMAND_NEEDS_FORCE;
+    /* What a guard objects to, or what would stay undone, is part of a preview. */
+    bool previewed = client->dry_run && (result->outcome == COMMAND_NEEDS_FORCE ||
+                                         result->outcome == COMMAND_UNCONFIRMED);
 
     reply->head.status = previewed ? STATUS_OK : status_of(result->outcome);
     if (code != CLIENT_DONE && result->outcome == COMMAND_DONE)
