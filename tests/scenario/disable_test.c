@@ -281,6 +281,26 @@ static void taking_keys_from_many_ports_needs_force(void **state)
     assert_int_equal(sim_sql_int(sm, "SELECT count(*) FROM pkeys WHERE pkey < 0x8000"), 6);
 }
 
+static void by_default_a_small_fabric_may_lose_keys_on_64_ports(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 5, 1, 13);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", NULL);
+    struct command add = sim_partition_command(sim, COMMAND_PARTITION_ADD, "job", NULL);
+
+    for_each_item (device, &sim->fabric->devices)
+        if ((*device)->type == IB_CA)
+            array_push(&add.partition.members,
+                       (struct command_member){(*device)->ports[1].guid, MEMBER_FULL, false});
+    sim_command_done(sm, add);
+    assert_guarded(
+        sim_command(sm, sim_partition_command(sim, COMMAND_PARTITION_REMOVE, "job", NULL)),
+        "from 65 ports");
+    sim_command_done(sm, sim_partition_command(sim, COMMAND_PARTITION_REMOVE, "job", "host2"));
+    sim_command_done(sm, sim_partition_command(sim, COMMAND_PARTITION_REMOVE, "job", NULL));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -293,6 +313,7 @@ int main(void)
         sim_test(cutting_anything_off_needs_force),
         sim_test(our_own_link_is_left_up_once_it_has_come_back),
         sim_test(taking_keys_from_many_ports_needs_force),
+        sim_test(by_default_a_small_fabric_may_lose_keys_on_64_ports),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,8 +1,10 @@
 /* The history in words, as an operator reads it. */
+#include "sim/command.h"
 #include "support/ha_scene.h"
 #include "support/smq.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 static struct sim_sm *bring_up(struct sim *sim)
 {
@@ -156,6 +158,25 @@ static void the_views_shorten_names_as_the_daemon_does(void **state)
     }
 }
 
+static void the_log_says_who_asked_and_why_but_an_anonymous_bundle_does_not(void **state)
+{
+    struct sim_sm *sm = bring_up(*state);
+    struct command command = sim_hardware_command(sm->sim, COMMAND_DISABLE, "leaf2", 4);
+
+    fabric_describe(sm->sim->fabric, "spine1", "MF0;acmecore:CS7500/S01/U1");
+    sim_settle(sm->sim);
+    snprintf(command.who.user, sizeof(command.who.user), "alice");
+    snprintf(command.why, sizeof(command.why), "ticket acme7");
+    sim_command_done(sm, command);
+    assert_contains(smq_ok(sm->db_path, "smq log -n 3"),
+                    "  disabled leaf2/4 (ticket acme7)\n  asked by alice, uid 0\n");
+    const char *files = smq_ok(sm->db_path, "smq bundle --anonymize b.tgz && tar xzOf b.tgz");
+
+    assert_contains(files, "disabled_port");
+    assert_lacks(files, "acme");
+    assert_lacks(files, "alice");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -165,6 +186,7 @@ int main(void)
         sim_test(a_handover_and_a_crash_are_told_apart),
         sim_test(the_log_has_a_line_for_each_change_of_a_period),
         sim_test(the_views_shorten_names_as_the_daemon_does),
+        sim_test(the_log_says_who_asked_and_why_but_an_anonymous_bundle_does_not),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -141,7 +141,7 @@ static void report_replacement(struct sm *sm, const struct node *node, unsigned 
     const struct port *place = subnet_port(before, node->ports[port].cable.peer);
     const struct node *old = place ? subnet_node(before, place->cable.peer.node) : NULL;
 
-    if (!node->ports[port].cable.live || !node_is_host(before, old) ||
+    if (!node->ports[port].cable.live || !old || !node_is_host(before, old) ||
         is_present(subnet_node(sm->subnet, old->id)))
         return;
     struct label host = node_label(old), now = node_label(node);
