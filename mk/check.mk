@@ -1,6 +1,6 @@
 # make check        installs what is missing, then runs everything below
 # make test         the cmocka tests, under ASan and UBSan; T=word runs those with it in their path
-# make lint         clang-format, clang-tidy with clang's analyzer, shellcheck, and the folders' layers
+# make lint         clang-format, clang-tidy with clang's analyzer, shellcheck, the folders' layers, and lint-pages
 
 IBSIM_PACKAGES := ibsim-utils libumad2sim0 infiniband-diags
 CHECK_PACKAGES := libcmocka-dev libibmad-dev clang-format clang-tidy shellcheck sqlite3 opensm \
@@ -19,6 +19,7 @@ check:
 	$(MAKE) -j$(JOBS) all
 	$(MAKE) -j$(JOBS) test
 	$(MAKE) -j$(JOBS) --output-sync test-ibsim
+	$(MAKE) -j$(JOBS) test-pages
 	$(MAKE) -j$(JOBS) --output-sync test-threads
 	$(if $(KERNEL_CAN_RUN),$(MAKE) check-kernel,@echo "Left out: check-kernel, which needs amd64")
 	$(MAKE) -j$(JOBS) test-corpus

@@ -101,7 +101,16 @@ interface Reports {
     sm: string | null;
   };
   overview: Finding;
-partition: EndPort & { membership: string; idx: number | null; state: string };
+  /** A port that was never seen has only its GUID. */
+  partition: {
+    name: string | null;
+    node_guid: string | null;
+    port: number | null;
+    port_guid: string;
+    membership: string;
+    idx: number | null;
+    state: string;
+  };
   partitions: {
     name: string;
     pkey: string;
@@ -126,7 +135,7 @@ partition: EndPort & { membership: string; idx: number | null; state: string };
     membership: string;
     state: string;
   };
-  
+
   pulse: {
     change: number;
     changed_at: string | null;
@@ -158,7 +167,7 @@ partition: EndPort & { membership: string; idx: number | null; state: string };
   schema: { view: string; column: string | null; meaning: string };
   /** A row whose `object` is null is a remark, and no difference. */
   show: Difference & { change: number; at: string; sm_guid: string | null; cause: string };
-  
+
   timeline: { from: string; to: string; changes: number; in_gap: number };
   traffic: { guid: string; percents: string };
   wiring: {

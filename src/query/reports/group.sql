@@ -5,4 +5,5 @@ SELECT coalesce(n.name, n.description) AS name, n.guid AS node_guid, m.port, m.g
             ELSE 'send only' END || iif(proxy, ', by proxy', '') AS joined_as
 FROM mcast_member m CROSS JOIN node n USING (node)
 WHERE mgid = lower(:mgid) AND join_state
-ORDER BY name, m.port;
+ORDER BY rtrim(coalesce(n.name, n.description), '0123456789'), length(coalesce(n.name, n.description)),
+         name, m.port;

@@ -4,14 +4,16 @@ export class Failure extends Error {
   /**
    * @param {string} message
    * @param {number} status Of HTTP, or 0 for no reply.
+   * @param {Record<string, unknown>} [body]
    */
-  constructor(message, status) {
+  constructor(message, status, body) {
     super(message);
+    this.body = body;
     this.status = status;
   }
 }
 
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = 180_000;
 
 /**
  * @param {string} path
@@ -36,7 +38,8 @@ export async function request(path, body, signal = AbortSignal.timeout(PATIENCE_
   }
   if (reply.ok) return { text, headers: reply.headers };
   const isJson = reply.headers.get("Content-Type")?.includes("json");
-  throw new Failure(isJson ? JSON.parse(text).error : `HTTP ${reply.status}`, reply.status);
+  const said = isJson ? JSON.parse(text) : {};
+  throw new Failure(said.error ?? `HTTP ${reply.status}`, reply.status, said);
 }
 
 /** @param {unknown} error */

@@ -1,5 +1,6 @@
 // The table of `smq changes`.
 import { ask } from "./answers.js";
+import { h } from "./dom.js";
 import { number } from "./format.js";
 import { answerTable } from "./table.js";
 import { link, panel, timestamp } from "./widgets.js";
@@ -25,7 +26,12 @@ export function changesTable(answer, node) {
         title: "Cause",
         of: "cause",
         look: "wide",
-        cell: ({ change, cause }) => link(["change", change], cause, { node }),
+        cell: ({ change, cause, who, why }) => [
+          link(["change", change], cause, { node }),
+          [who, why].map(
+            (text) => text && !cause.includes(text) && h("span.muted", {}, ` · ${text}`),
+          ),
+        ],
       },
       { title: "Nodes", of: "nodes", look: "number", cell: ({ nodes }) => number(nodes) },
     ],

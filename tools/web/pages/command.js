@@ -1,5 +1,5 @@
 // An admin's commands, which are smctl's. None can be confirmed until its dry run has been shown.
-import { messageOf, request } from "./api.js";
+import { Failure, messageOf, request } from "./api.js";
 import { h } from "./dom.js";
 import { words } from "./format.js";
 import { server, takePulse } from "./pulse.js";
@@ -15,52 +15,49 @@ import { button, failure, field, link, valuesOf } from "./widgets.js";
  * @property {import("./dom.js").Content} [fields] Without any, the dry run starts at once.
  *
  * @typedef {{ item: string, value: string | number | null, detail: string | null }} Effect
+ * @typedef {{ outcome: string, change: number | null, message: string, notes: string[] }} Result
+ * @typedef {Result & { rows: Effect[], disruptive: boolean }} Preview It is disruptive if a guard objects.
  *
  * @typedef {object} Attempt The command with one set of words. Editing a field starts another.
  * @property {string[]} words
- * @property {boolean} force
  * @property {"previewing" | "previewed" | "sending" | "done" | "failed"} state
- * @property {{ rows: Effect[], disruptive: boolean }} [preview]
- * @property {{ change: number | null, message?: string }} [result]
+ * @property {Preview} [dryRun]
+ * @property {Result} [result]
  * @property {string} [error]
  */
 
-/** @type {{ command: Command, attempt?: Attempt, why: string } | undefined} */
+/** @type {{ command: Command, attempt?: Attempt } | undefined} */
 let open;
 
 /**
  * @param {Attempt} attempt
- * @param {boolean} isDryRun
+ * @param {{ dry_run?: boolean, force?: boolean, why?: string }} flags
  */
-async function send(attempt, isDryRun) {
-  const body = {
-    words: attempt.words,
-    force: attempt.force,
-    dry_run: isDryRun,
-    why: open?.why || undefined,
-  };
+async function send(attempt, flags) {
+  const body = { words: attempt.words, ...flags };
+  const isDryRun = flags.dry_run;
   attempt.state = isDryRun ? "previewing" : "sending";
   redraw();
   try {
-    attempt[isDryRun ? "preview" : "result"] = JSON.parse(
-      (await request("api/command", body)).text,
-    );
+    attempt[isDryRun ? "dryRun" : "result"] = JSON.parse((await request("api/command", body)).text);
     attempt.state = isDryRun ? "previewed" : "done";
   } catch (error) {
-    attempt.error = messageOf(error);
-    attempt.state = "failed";
+    const { status, body: said } = error instanceof Failure ? error : {};
+    // A command may be stored and in force, though the fabric has not confirmed all of it.
+    if (said?.change) attempt.result = /** @type {Result} */ (said);
+    else attempt.error = messageOf(error);
+    if (!isDryRun && status === 0) attempt.error += "; the history will show whether it was done";
+    attempt.state = attempt.result ? "done" : "failed";
   }
-  await takePulse();
+  redraw();
+  if (!isDryRun) await takePulse();
 }
 
-/**
- * @param {string[]} commandWords
- * @param {boolean} force
- */
-function preview(commandWords, force) {
+/** @param {string[]} commandWords */
+function preview(commandWords) {
   if (!open) return;
-  open.attempt = { words: commandWords, force, state: "previewing" };
-  void send(open.attempt, true);
+  open.attempt = { words: commandWords, state: "previewing" };
+  void send(open.attempt, { dry_run: true });
 }
 
 /**
@@ -70,8 +67,8 @@ function preview(commandWords, force) {
  */
 export function commandButton(text, command) {
   const start = () => {
-    open = { command, why: "" };
-    if (!command.fields) preview(command.words({}), false);
+    open = { command };
+    if (!command.fields) preview(command.words({}));
     redraw();
   };
   const isPast = Boolean(param("at"));
@@ -97,41 +94,63 @@ export function drainButton(name, isDrained, target) {
   });
 }
 
-/** @param {Attempt} attempt */
-function outcome({ words: commandWords, force, state, preview: dryRun, result, error }) {
-  const quoted = commandWords.map((word) =>
-    /^[\w./:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`,
-  );
+/** @param {Preview} dryRun */
+function previewOf({ outcome: verdict, rows, message, disruptive }) {
+  const effects = rows.filter(({ item }) => item !== "outcome" && item !== "command");
+  const none = effects.filter(({ value, detail }) => value === 0 && !detail);
   return [
-    h("pre", {}, `smctl ${force ? "--force " : ""}${quoted.join(" ")}`),
-    state === "previewing" && h("p.state.loading", {}, "Working out what it would do…"),
-    dryRun &&
-      !result && [
-        dryRun.disruptive
-          ? h("p.banner.warning", {}, "A running job could notice this.")
-          : h("p.banner.good", {}, "No running job would notice this."),
-        table(
-          "Preview",
-          dryRun.rows,
-          [
-            { title: "Item", of: "item", cell: ({ item }) => words(item) },
-            { title: "Value", of: "value", look: "number" },
-            { title: "Detail", of: "detail", look: "wide" },
-          ],
-          { filter: false },
+    disruptive
+      ? h("p.banner.warning", {}, h("strong", {}, "This needs --force: "), message)
+      : h(
+          "p.banner",
+          { class: verdict === "done" ? "first" : "warning" },
+          h("strong", {}, "Dry run, nothing is changed yet: "),
+          message,
         ),
+    table(
+      "Preview",
+      effects.filter((effect) => !none.includes(effect)),
+      [
+        { title: "Effect", of: "item", cell: ({ item }) => words(item) },
+        { title: "Count", of: "value", look: "number" },
+        { title: "Detail", of: "detail", look: "wide" },
       ],
+      { filter: false },
+    ),
+    none.length > 0 && h("p.muted", {}, `Zero: ${none.map(({ item }) => words(item)).join(", ")}.`),
+    disruptive &&
+      h(
+        "label.flag",
+        {},
+        h("input", { type: "checkbox", name: "force", required: true }),
+        "Do it all the same",
+      ),
+  ];
+}
+
+/** @param {Attempt} attempt */
+function outcome({ words: commandWords, state, dryRun, result, error }) {
+  const quote = (/** @type {string} */ word) =>
+    /^[\w./:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+  return [
+    h("pre", {}, `smctl ${commandWords.map(quote).join(" ")}`),
+    state === "previewing" && h("p.state.loading", {}, "Working out what it would do…"),
+    state === "previewed" && dryRun && previewOf(dryRun),
     state === "sending" && h("p.state.loading", {}, "Waiting for the fabric to confirm it…"),
     error && failure(error),
     result &&
       h(
-        "p.banner.good",
-        {},
+        "p.banner",
+        { class: result.outcome === "done" ? "good" : "warning" },
         result.change
-          ? ["Done, as ", link(["change", result.change], `change ${result.change}`), ". "]
-          : "Done. ",
-        result.message,
+          ? [
+              result.outcome === "done" ? "Done, as " : "Not confirmed, but stored as ",
+              link(["change", result.change], `change ${result.change}`),
+            ]
+          : "Nothing changed",
+        `: ${result.message}`,
       ),
+    (result ?? dryRun)?.notes.map((note) => h("p.note", {}, note)),
   ];
 }
 
@@ -146,10 +165,11 @@ function form(dialog) {
   const onsubmit = (/** @type {Event} */ event) => {
     const values = valuesOf(event);
     event.preventDefault();
-    dialog.why = values.why ?? "";
-    if (state === "previewed" && attempt) void send(attempt, false);
+
+    if (state === "previewed" && attempt)
+      void send(attempt, { why: values.why, force: Boolean(values.force) });
     else if (state === "done") close();
-    else if (!state || state === "failed") preview(command.words(values), false);
+    else if (!state || state === "failed") preview(command.words(values));
   };
   const oninput = () => {
     dialog.attempt = undefined;
@@ -174,9 +194,7 @@ function form(dialog) {
       "div.actions",
       {},
       !isSent && button("Cancel", close),
-      attempt?.error?.includes("--force") &&
-        !attempt.force &&
-        button("Preview with --force", () => preview(attempt.words, true)),
+
       h(
         "button.primary",
         { "aria-disabled": (state === "previewing" || state === "sending") && "true" },

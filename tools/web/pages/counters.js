@@ -27,8 +27,8 @@ function since() {
 /** @param {Reports["readings"][]} readings */
 function plots(readings) {
   const lastMs = Date.parse(readings[readings.length - 1].at);
-  const isStale = !param("at") && server.pulse?.counters_stale;
-  const endMs = isStale || param("at") ? Math.max(lastMs, shownTime()) : lastMs;
+  const isStale = Boolean((param("at") ? ask("pulse").rows?.[0] : server.pulse)?.counters_stale);
+  const endMs = isStale ? Math.max(lastMs, shownTime()) : lastMs;
   return [
     isStale
       ? h("p.note", {}, `Stale: no counters have been read since ${time(lastMs)} UTC.`)

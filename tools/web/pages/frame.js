@@ -12,7 +12,9 @@ import { button, valuesOf } from "./widgets.js";
 function search(event) {
   const { q } = valuesOf(event);
   event.preventDefault();
-  if (q) go(href(["find"], { q }));
+  if (!q) return;
+  document.getElementById("search")?.blur();
+  go(href(["find"], { q }));
 }
 
 /** @param {string} section */

@@ -106,12 +106,19 @@ function paintBundles({ context, colour, pixel, sight }, { layout, shades, selec
  * @param {string} colourName
  * @param {number} width In pixels.
  */
-function paintCables({ context, colour, pixel }, { cells }, cables, colourName, width) {
+function paintCables({ context, colour, pixel }, { cells, blockOf }, cables, colourName, width) {
   context.strokeStyle = colour(colourName);
   context.lineWidth = width * pixel;
   for (const { lower, upper } of cables) {
+    // It stops short of a list of hosts, whose names it would cross.
+    const isListed = !lower.tier && !blockOf[lower.index].folded;
     context.beginPath();
-    addLine(context, cells[lower.index], cells[upper.index], lower.tier === upper.tier);
+    addLine(
+      context,
+      (isListed ? blockOf : cells)[lower.index],
+      cells[upper.index],
+      lower.tier === upper.tier,
+    );
     context.stroke();
   }
 }
@@ -249,7 +256,9 @@ function paintRings(brush, { cells }, nodes, areNamed) {
   for (const { index, label } of nodes) {
     const { x, y, w, h } = cells[index];
     if (!overlap(cells[index], sight)) continue;
-    context.strokeRect(x - pixel, y - pixel, w + 2 * pixel, h + 2 * pixel);
+    context.beginPath();
+    context.roundRect(x - pixel, y - pixel, w + 2 * pixel, h + 2 * pixel, Math.min(5, h / 4));
+    context.stroke();
     if (areNamed && (w < CELL.w || pixel > 1 / LABELS_FROM_SCALE)) {
       paintTag(
         brush,

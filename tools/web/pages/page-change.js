@@ -36,7 +36,7 @@ function linesTable(lines) {
     h(
       "a",
       { href: hrefWith({ view }), "aria-current": view === chosen && "true" },
-      words(view || "all"),
+      `${words(view || "all")} `,
       h("small", {}, number(count)),
     );
   const value = (/** @type {string} */ tag, /** @type {Line["old"]} */ text) =>
@@ -88,6 +88,7 @@ function changeView(rows, limit) {
       step("‹ Earlier", previous),
       step("Later ›", next),
       isOfPolicy &&
+        previous &&
         commandButton("Revert", {
           title: `Revert change ${change}`,
           words: () => ["revert", String(change)],

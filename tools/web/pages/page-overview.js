@@ -74,16 +74,22 @@ function censusTiles({ rows, error }) {
 function statusList(rows) {
   const own = rows.filter(({ kind }) => !SHOWN_ELSEWHERE.has(kind));
   if (!rows.some(({ kind }) => kind === "counters")) {
-    own.push({ level: "unknown", kind: "counters", subject: null, detail: "none have been read, so errors and traffic are not known" });
+    own.push({
+      level: "unknown",
+      kind: "counters",
+      subject: null,
+      detail: "none have been read, so errors and traffic are not known",
+    });
   }
-  const line = (/** @type {Finding} */ { level, kind, detail }) => h("li", { key: kind }, h("b", {}, kind), h("span", {}, prose(detail)), badge(level));
+  const line = (/** @type {Finding} */ { level, kind, detail }) =>
+    h("li", { key: kind }, h("b", {}, kind), h("span", {}, prose(detail)), badge(level));
   return h("ul.status", {}, own.map(line));
 }
 
 export function overviewPage() {
   const overview = ask("overview");
-const status = { ...overview, rows: overview.rows?.filter(({ subject }) => subject === null) };
-const problems = { ...overview, rows: overview.rows?.filter(({ subject }) => subject !== null) };
+  const status = { ...overview, rows: overview.rows?.filter(({ subject }) => subject === null) };
+  const problems = { ...overview, rows: overview.rows?.filter(({ subject }) => subject !== null) };
   const verdict = verdictOf(status);
   const managers = answerTable("Subnet managers", ask("managers"), "No subnet manager is known.", [
     {
@@ -127,10 +133,7 @@ const problems = { ...overview, rows: overview.rows?.filter(({ subject }) => sub
         h(
           "div.stack",
           {},
-          panel(
-            "Status",
-            shown(status, "Nothing is known.", statusList),
-          ),
+          panel("Status", shown(status, "Nothing is known.", statusList)),
           panel("Subnet managers", managers),
         ),
       ),

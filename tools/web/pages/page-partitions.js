@@ -130,11 +130,17 @@ function membersTable(pkey) {
     {
       title: "Port",
       of: "name",
-      cell: ({ name, node_guid, port }) => link(["node", node_guid], portName(name, port)),
+      cell: ({ name, node_guid, port }) =>
+        name && node_guid && link(["node", node_guid], portName(name, port)),
     },
     { title: "Port GUID", of: "port_guid", look: "code" },
     { title: "Membership", of: "membership" },
-    { title: "Index", of: "idx", look: "number", cell: ({ idx }) => idx ?? badge("table full") },
+    {
+      title: "Index",
+      of: "idx",
+      look: "number",
+      cell: ({ idx, name }) => idx ?? (name && badge("table full")),
+    },
     { title: "State", of: "state", cell: ({ state }) => badge(state) },
   ]);
 }

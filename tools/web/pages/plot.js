@@ -71,11 +71,10 @@ export function plot(title, readings, allSeries, { format, least, endMs }) {
       least,
     ),
   );
-  const { reading } =
-    steps.find(({ to }) => pointed !== undefined && pointed <= to) ?? steps[steps.length - 1];
+  const reading = steps.find(({ to }) => (pointed ?? WIDTH) <= to)?.reading;
   const legend = allSeries.map(({ name, of, tone }) => {
-    const value = reading[of];
-    const text = value === null ? "not known" : `${reading.at_least ? "≥ " : ""}${format(value)}`;
+    const value = reading?.[of] ?? null;
+    const text = value === null ? "not known" : `${reading?.at_least ? "≥ " : ""}${format(value)}`;
     return h("span.key", { class: tone }, `${name} `, h("b", {}, text));
   });
 
@@ -102,7 +101,7 @@ export function plot(title, readings, allSeries, { format, least, endMs }) {
       "div.axis",
       {},
       h("span", {}, time(startMs).slice(5)),
-      pointed !== undefined && h("b", {}, time(reading.at).slice(11)),
+      pointed !== undefined && reading && h("b", {}, time(reading.at).slice(11)),
       h("span", {}, time(endMs).slice(5)),
     ),
   );
