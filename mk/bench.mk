@@ -12,12 +12,14 @@ BENCH_PARTS := $(patsubst %,$(BENCH)/%_bench,route quality balance sa store smq 
 
 .PHONY: bench bench-ibsim bench-takeover bench-observe bench-parts
 bench:
-	@scripts/install-packages.sh $(BUILD_PACKAGES) $(IBSIM_PACKAGES) libcmocka-dev opensm curl
+	@scripts/install-packages.sh $(BUILD_PACKAGES) $(IBSIM_PACKAGES) libcmocka-dev opensm curl \
+		$(PAGE_PACKAGES)
 	@$(MAKE) -s -j$(JOBS) $(BENCH_TOOLS) $(BENCH_PARTS)
 	@$(MAKE) -s bench-ibsim
 	@$(MAKE) -s bench-takeover
 	@$(MAKE) -s bench-observe
 	@$(MAKE) -s bench-scrape
+	@$(MAKE) -s bench-pages
 	@$(MAKE) -s bench-parts
 
 bench-ibsim: $(BENCH_TOOLS)
