@@ -143,11 +143,11 @@ static void decide_for_node(const struct plan *plan, node_id id)
     }
 }
 
-void plan_decide(const struct plan *plan)
+/* Names, drains and LIDs. Each looks at every node. */
+static void decide_for_hardware(const struct plan *plan)
 {
     struct subnet *subnet = plan->subnet;
     struct plan_scope *scope = plan->scope;
-    struct causes_before before = causes_remember(plan);
 
     plan_scope_find(scope, subnet);
     for_each_item (id, &scope->nodes)
@@ -163,6 +163,24 @@ void plan_decide(const struct plan *plan)
     /* Every port holds the SM's LID. */
     if (lid_at(scope->converged, plan->self) != lid_at(subnet, plan->self))
         cow_replace(&scope->converged, NULL);
+}
+
+static bool only_partitions_are_edited(const struct plan *plan)
+{
+    const struct subnet *old = plan->scope->converged, *now = plan->subnet;
+
+    return old && plan->config_before == plan->config && old->nodes == now->nodes &&
+           old->edits.hardware == now->edits.hardware && !edits_same(&old->edits, &now->edits);
+}
+
+void plan_decide(const struct plan *plan)
+{
+    struct subnet *subnet = plan->subnet;
+    struct plan_scope *scope = plan->scope;
+    struct causes_before before = causes_remember(plan);
+
+    if (!only_partitions_are_edited(plan))
+        decide_for_hardware(plan);
     pkey_sync_partitions(subnet, plan->config);
     plan_scope_find(scope, subnet);
     for_each_item (id, &scope->nodes)
