@@ -45,6 +45,7 @@ static void a_tenant_costs_only_its_own_blocks(void **state)
     sim_settle(sim);
     assert_int_equal(sim->fabric->counters.sets[UMAD_SM_ATTR_PKEY_TABLE], 4);
     assert_int_equal(sim->fabric->counters.all_sets, 4);
+    assert_int_equal(sim_logged(sim, "SUBNET UP"), 0); /* It took no whole round. */
 
     sim_mark(sim);
     assert_int_equal(tenant_add(sm, "t1", 0, "host5 host2 host5"), 0);
@@ -425,37 +426,69 @@ static void a_flapping_link_does_not_keep_commands_out(void **state)
     command_free(&add);
 }
 
-/* Alternately a kill and a power cut, one step later each time. */
-static void a_crash_at_any_step_leaves_it_whole_or_absent(void **state)
+/* Restarts the dead SM, and returns whether the tenant is there. It is then removed. */
+static bool assert_whole_or_absent(struct sim_sm *sm, const struct sim_answer *answer)
+{
+    struct sim *sim = sm->sim;
+
+    sim_start(sm);
+    sim_settle(sim);
+    bool whole = *holders_of(sim, 0x10);
+
+    assert_true(whole ? answer->result.outcome <= COMMAND_IN_DOUBT : !answer->result.change);
+    assert_string_equal(holders_of(sim, 0x10), whole ? "host2 host3 host6" : "");
+    assert_string_equal(
+        sim_sql(sm, "SELECT count(*), (SELECT count(*) FROM mcast_groups) FROM member_edits"),
+        whole ? "3|2" : "0|1");
+    sim_assert_healthy(sim);
+    if (whole)
+        tenant_remove(sm, "t1", NULL);
+    return whole;
+}
+
+static void submit_tenant(struct sim_sm *sm, struct sim_answer *answer)
+{
+    struct command add = tenant_command(sm->sim, "t1", 0x10, "host2 host3 host6");
+
+    add.partition.settings.ipoib = true;
+    sim_submit(sm, &add, answer);
+    command_free(&add);
+}
+
+static void a_kill_at_any_step_leaves_it_whole_or_absent(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_sm *sm = commands_up(sim, NULL, TENANTS_APART);
+    unsigned n_whole = 0, nth = 0;
+
+    for (bool finished = false; !finished; nth++) {
+        struct sim_answer answer;
+
+        submit_tenant(sm, &answer);
+        for (unsigned step = 0; step < nth && !answer.given; step++)
+            sim_step(sim, sim_now_us(sim) + SECONDS(1));
+        finished = answer.given;
+        sim_kill(sm);
+        n_whole += assert_whole_or_absent(sm, &answer);
+    }
+    assert_in_range(n_whole, 2, nth - 1);
+}
+
+static void so_does_a_power_cut_in_mid_commit(void **state)
 {
     struct sim *sim = *state;
     struct sim_sm *sm = commands_up(sim, NULL, TENANTS_APART);
     unsigned n_whole = 0, n_absent = 0;
 
-    for (unsigned nth = 0, finished = false; !finished; nth++) {
-        struct command add = tenant_command(sim, "t1", 0x10, "host2 host3 host6");
+    for (unsigned nth = 1, struck = true; struck; nth += 7) {
         struct sim_answer answer;
 
-        add.partition.settings.ipoib = true;
-        sim_submit(sm, &add, &answer);
-        command_free(&add);
-        for (unsigned step = 0; step < nth && !answer.given; step++)
-            sim_step(sim, sim_now_us(sim) + SECONDS(1));
-        finished = answer.given;
-        (nth % 2 ? sim_cut_power : sim_kill)(sm);
-        sim_start(sm);
-        sim_settle(sim);
-        bool whole = *holders_of(sim, 0x10);
-
-        assert_true(whole ? answer.result.outcome <= COMMAND_IN_DOUBT : !answer.result.change);
-        assert_string_equal(holders_of(sim, 0x10), whole ? "host2 host3 host6" : "");
-        assert_string_equal(sim_sql(sm, "SELECT count(*), (SELECT count(*) FROM mcast_groups) "
-                                        "FROM member_edits"),
-                            whole ? "3|2" : "0|1");
-        sim_assert_healthy(sim);
-        if (whole)
-            tenant_remove(sm, "t1", NULL);
-        ++*(whole ? &n_whole : &n_absent);
+        fault_vfs_plan(sm->disk, DISK_POWER_CUT, nth);
+        submit_tenant(sm, &answer);
+        sim_run_until(sim, answer.given || fault_vfs_struck(sm->disk));
+        struck = fault_vfs_struck(sm->disk);
+        sim_cut_power(sm);
+        ++*(assert_whole_or_absent(sm, &answer) ? &n_whole : &n_absent);
     }
     assert_true(n_whole > 1 && n_absent > 1);
 }
@@ -479,7 +512,8 @@ int main(void)
         sim_test(an_observer_refuses_commands),
         sim_test(a_flood_of_commands_is_bounded_and_delays_no_repair),
         sim_test(a_flapping_link_does_not_keep_commands_out),
-        sim_test(a_crash_at_any_step_leaves_it_whole_or_absent),
+        sim_test(a_kill_at_any_step_leaves_it_whole_or_absent),
+        sim_test(so_does_a_power_cut_in_mid_commit),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

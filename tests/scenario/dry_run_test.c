@@ -2,6 +2,7 @@
 #include "fabric/built_in.h"
 #include "sim/process.h"
 #include "sqlsm/daemon/dry_run.h"
+#include "support/commands.h"
 
 #include <infiniband/umad_sm.h>
 #include <inttypes.h>
@@ -444,6 +445,22 @@ static void what_is_unread_or_lacking_is_not_safe(void **state)
     run_free(&run);
 }
 
+static void what_commands_have_made_is_no_loss(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_sm *sm = commands_up(sim, BASE, DEFAULT);
+
+    tenant_add(sm, "t1", 0x10, "host2 host3");
+    sim_command_done(sm, sim_hardware_command(sim, COMMAND_DRAIN, "spine1", 0));
+    sim_settle(sim);
+    sim_kill(sm);
+    struct run run = rehearse(sm);
+
+    assert_int_equal(figure(&run, "keys_lost"), 0);
+    assert_int_equal(figure(&run, "lft_blocks_to_write"), 0);
+    run_free(&run);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -460,6 +477,7 @@ int main(void)
         sim_test(an_observers_database_is_taken_as_a_start_takes_it),
         sim_test(a_second_switch_over_goes_by_the_fabric),
         sim_test(what_is_unread_or_lacking_is_not_safe),
+        sim_test(what_commands_have_made_is_no_loss),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
