@@ -61,6 +61,9 @@ const char *sm_lid_obstacle(const struct subnet *subnet, struct port_ref self)
         return "the last master did not have floating_sm_lid";
     if (!own->lid || ib_get(own->info, PI_LID) != own->lid)
         return "our own port has no LID to give in exchange";
+    /* Hosts may then be sending to our LID, which both ports will have for a moment. */
+    if (ib_get(own->info, PI_SM_LID) != former->lid)
+        return "the last master had not finished taking over";
     if (own->lmc != former->lmc)
         return "the two ports have different LMCs";
     if (!node_port_present(subnet_node(subnet, ref.node), ref.port) &&

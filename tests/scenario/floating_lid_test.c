@@ -2,6 +2,8 @@
 #include "support/ambush.h"
 #include "support/ha_scene.h"
 
+#include <endian.h>
+
 #define FLOATING "floating_sm_lid TRUE\n"
 #define DOES_NOT_MOVE "the SM LID does not move"
 
@@ -256,6 +258,36 @@ static void a_standby_out_of_step_keeps_its_lid(void **state)
     assert_takes_over_on_its_own_lid(s.b, "hosts have to join again in any case");
 }
 
+static bool lose_sets_to_hosts(void *context, const struct device_port *from, const struct mad *mad)
+{
+    const struct umad_smp *smp = mad->data;
+
+    (void)context, (void)from;
+    return smp->method != UMAD_METHOD_SET || be16toh(smp->attr_id) != UMAD_SM_ATTR_PORT_INFO ||
+           be32toh(smp->attr_mod) % 256 == 0;
+}
+
+/* Hosts still name the first master's LID, which is the one that the second would be given. */
+static void an_unfinished_takeover_is_not_floated_back(void **state)
+{
+    struct scene s = scene_up(*state, NULL);
+    unsigned own = lid_of(s.a);
+
+    sim_set_options(s.a, "sm_priority 10\n" FLOATING);
+    sim_set_options(s.b, "sm_priority 5\n" FLOATING);
+    sim_reload(s.b);
+    s.sim->fabric->tap = lose_sets_to_hosts;
+    sim_kill(s.a);
+    sim_run_until(s.sim, s.b->reached[SM_BECAME_MASTER]);
+    sim_run(s.sim, MILLISECONDS(50));
+    sim_start(s.a);
+    sim_run_until(s.sim, s.a->reached[SM_BECAME_MASTER]);
+    watch(&s);
+    await_takeover(s.a);
+    assert_int_equal(lid_of(s.a), own);
+    assert_int_equal(sim_logged(s.sim, "had not finished taking over"), 1);
+}
+
 static void a_disk_that_fails_under_the_exchange_undoes_it(void **state)
 {
     struct scene s = scene_up(*state, FLOATING);
@@ -330,6 +362,7 @@ int main(void)
         sim_test(the_pairs_own_m_key_is_no_obstacle),
         sim_test(both_must_have_the_option),
         sim_test(a_standby_out_of_step_keeps_its_lid),
+        sim_test(an_unfinished_takeover_is_not_floated_back),
         sim_test(a_disk_that_fails_under_the_exchange_undoes_it),
         sim_test(a_switch_and_a_host_with_an_lmc_cannot_exchange),
         cmocka_unit_test(either_sm_finishes_an_exchange_that_was_cut_short),
