@@ -87,6 +87,8 @@ int client_ask(struct client *client, enum control_ask ask, unsigned kind,
 {
     const struct control_request request = {ask, kind, client->command};
     struct control_answer heard = {0};
+    /* First, as the daemon gives a caller only so long. */
+    const struct blob *line = control_request_encode(&request, CONTROL_FROM_CLIENT);
     int fd = control_socket_connect(client->db_file,
                                     client->patience_s ? client->patience_s : CLIENT_PATIENCE_S);
 
@@ -94,10 +96,10 @@ int client_ask(struct client *client, enum control_ask ask, unsigned kind,
     client->result = (struct command_result){0};
     if (answer)
         *answer = heard;
-    if (fd < 0)
+    if (fd < 0) {
+        cow_release(line);
         return fail_to_connect(client, -fd);
-
-    const struct blob *line = control_request_encode(&request, CONTROL_FROM_CLIENT);
+    }
     bool sent = send_all(fd, line);
     int number = receive(fd, &heard); /* A refusal may have come before all was sent. */
 

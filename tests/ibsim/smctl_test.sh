@@ -154,6 +154,11 @@ job() {
         SLURM_JOB_USER=ann SLURM_JOB_NODELIST="$3" "$top/etc/slurm/$1.sh" >said
 }
 
+# On a loaded machine the master may have missed its standby's last answer, and a sweep asks again.
+hands_over() {
+    "$build/smctl" --db "$1/state.db" sweep && "$build/smctl" --db "$1/state.db" handover
+}
+
 test_a_pair_takes_commands_on_either_side() {
     local i pids=() sides=(host1 host8)
     start_pair
@@ -191,7 +196,7 @@ test_a_pair_takes_commands_on_either_side() {
     chmod 644 ha.key
     says host8 1 'ha_key_file' sweep
     chmod 600 ha.key
-    says host8 0 . handover
+    eventually hands_over host8
     says host1 0 '^change' partition remove t1
     expect grep -qx 'role master' host8/state.db.status
 }

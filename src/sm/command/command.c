@@ -58,7 +58,7 @@ static void deliver(struct order *order)
 {
     const struct command_result *result = &order->result;
 
-    if (result->outcome != COMMAND_DONE)
+    if (result->outcome != COMMAND_DONE && result->outcome != COMMAND_NOT_MASTER)
         log_warn("%s: %s: %s", command_verb_name(order->command.verb),
                  command_outcome_name(result->outcome), result->text);
     if (order->done)
