@@ -63,7 +63,7 @@ found (level, kind, subject, detail) AS (
            'down' || ifnull(' since ' || last_lost_at, '')
     FROM troubled WHERE NOT live AND NOT disabled
     UNION ALL
-    SELECT 'notice', 'drained_cable', ends, ifnull(drain_reason, 'in the drain file')
+    SELECT 'notice', 'drained_cable', ends, ifnull(nullif(drain_reason, ''), 'no reason was given')
     FROM troubled WHERE drained AND NOT disabled
     UNION ALL
     SELECT iif(NOT ours AND trunk AND NOT planned, 'warning', 'notice'), 'disabled_port', ends,
@@ -94,7 +94,7 @@ found (level, kind, subject, detail) AS (
     SELECT iif(drained, 'notice', 'warning'), 'missing_switch', name, guid || ' cannot be reached'
     FROM missing WHERE type = 'switch'
     UNION ALL
-    SELECT 'notice', 'drained_switch', name, ifnull(drain_reason, 'in the drain file')
+    SELECT 'notice', 'drained_switch', name, ifnull(nullif(drain_reason, ''), 'no reason was given')
     FROM known_nodes WHERE drained
     UNION ALL
     SELECT 'warning', 'replaced_adapter',
