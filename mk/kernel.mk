@@ -17,7 +17,7 @@ GUEST_FILES := $(BUILD)/sqlsmd $(BUILD)/smq $(BUILD)/tests/ibsim/tap.so $(BUILD)
 	$(BUILD)/tests/kernel/model $(BUILD)/tests/kernel/mad_probe $(KERNEL_BUILD)/module/ib_model.ko \
 	$(wildcard scripts/*.sh tests/ibsim/*.sh tests/*/*.awk tests/kernel/*.sh)
 # And besides, in the guest that boots systemd.
-SYSTEMD_GUEST_PROGRAMS := chgrp chmod chown cp find getent gzip id kill ldconfig mv rmdir setpriv stat tar
+SYSTEMD_GUEST_PROGRAMS := base64 chgrp chmod chown cp find getent gzip id ldconfig mv rmdir setpriv stat tar uniq
 
 .PHONY: check-kernel test-kernel
 check-kernel:

@@ -112,11 +112,54 @@ test_readers_get_neither_the_fabric_nor_the_keys() {
     done
 }
 
-test_a_reload_takes_the_files() {
+test_a_reload_takes_the_files_or_fails() {
     mkdir /etc/opensm
     echo 'Default=0x7fff: ALL=full; a=1: ALL=full;' >/etc/opensm/partitions.conf
     expect systemctl reload sqlsmd
-    eventually shows host1 pkeys/1 0x8001
+    expect shows host1 pkeys/1 0x8001
+    echo 'lmc many' >>/etc/sqlsm/sqlsm.conf
+    expect lacks systemctl reload sqlsmd
+    eventually journal_has sqlsmd 'sqlsm.conf:[0-9]*: bad lmc'
+    expect has sqlsmd ActiveState active
+    sed -i '$d' /etc/sqlsm/sqlsm.conf
+}
+
+test_the_control_group_may_give_commands_and_readers_may_not() {
+    local add=(smctl partition add tenant --pkey 2 host1)
+    expect lacks as_member_of sqlsm,sqlsm-web "${add[@]}"
+    echo 'control_group sqlsm-web' >>/etc/sqlsm/sqlsm.conf
+    expect systemctl reload sqlsmd
+    expect lacks as_member_of sqlsm "${add[@]}"
+    expect as_member_of sqlsm,sqlsm-web "${add[@]}" >/dev/null
+    expect shows host1 pkeys/2 0x8002
+}
+
+# http METHOD PATH [BODY]: as the user ann.
+http() {
+    local body=${3:-} server
+    exec {server}<>/dev/tcp/127.0.0.1/7472 || return
+    printf '%s\r\n' "$1 $2 HTTP/1.0" 'Host: localhost' 'Content-Type: application/json' \
+        "Authorization: Basic $(printf 'ann:a long password' | base64)" \
+        "Content-Length: ${#body}" '' >&"$server"
+    printf %s "$body" >&"$server"
+    cat <&"$server" >reply
+    exec {server}>&-
+    grep -q '^HTTP/1.. 200' reply
+}
+
+test_the_web_server_has_a_user_of_its_own() {
+    local file
+    expect sqlsm-web --users /etc/sqlsm/web.users --add-user ann:admin <<<'a long password'
+    expect systemctl start sqlsm-web
+    eventually http GET /metrics
+    expect grep -q '^sqlsm_' reply
+    expect test "$(stat -c %U "/proc/$(property sqlsm-web MainPID)")" = sqlsm-web
+    expect http POST /api/command '{"words": ["partition", "remove", "tenant"]}'
+    expect shows host1 pkeys/2 0x0000
+    expect grep -qw ann <(command smq log)
+    for file in /dev/infiniband/{umad,issm}0 /etc/sqlsm/sqlsm.conf; do
+        expect lacks setpriv --reuid sqlsm-web --regid sqlsm-web --init-groups head -c 0 "$file"
+    done
 }
 
 test_a_rotated_log_goes_on_in_a_new_file() {
@@ -149,7 +192,8 @@ test_the_collector_reads_counters_in_its_sandbox() {
 }
 
 test_a_stop_is_clean() {
-    expect systemctl stop sqlsmd sqlsm-perfd
+    expect systemctl stop sqlsmd sqlsm-perfd sqlsm-web
+    expect has sqlsm-web Result success
     expect has sqlsmd Result success
     expect has sqlsm-perfd Result success
     expect lacks has_is_sm host1
@@ -171,6 +215,10 @@ test_two_rails_have_an_instance_each() {
     done
     expect test "$(ask --db "$state/$guid.db" 'SELECT count(*) FROM nodes')" = 2
     expect shows rail2 state '4: ACTIVE'
+    expect systemctl reload "sqlsmd@$guid"
+    # node_exporter refuses a series that two files hold.
+    expect grep -q '^sqlsm_' rail2.prom
+    expect test -z "$(sed -n 's/^\(sqlsm_.*\) [^ ]*$/\1/p' ./*.prom | sort | uniq -d)"
 }
 
 test_removing_stops_everything_and_keeps_the_databases() {
