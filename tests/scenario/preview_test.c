@@ -135,7 +135,7 @@ static void commands_on_partitions_and_files_cost_what_was_foretold(void **state
 static void whatif_drains_and_counts_multicast(void **state)
 {
     struct scene s = scene_up(*state, NULL);
-    uint64_t trees = 0;
+    uint64_t trees = 0, trees_back = 0;
 
     for (unsigned spine = 1; spine <= 2; spine++) {
         char name[] = {'s', 'p', 'i', 'n', 'e', (char)('0' + spine), '\0'};
@@ -145,11 +145,12 @@ static void whatif_drains_and_counts_multicast(void **state)
         sim_command_done(s.a, HARDWARE(COMMAND_DRAIN, name, 0));
         assert_blocks(s.sim, rows);
         trees += figure(rows, "multicast_trees_changed");
-        sim_command_done(s.a, HARDWARE(COMMAND_UNDRAIN, name, 0));
-        sim_settle(s.sim);
+        trees_back +=
+            figure(foretell(s.a, HARDWARE(COMMAND_UNDRAIN, name, 0)), "multicast_trees_changed");
         free(rows);
     }
     assert_true(trees > 0);
+    assert_int_equal(trees_back, trees);
     assert_contains(smq_shell(s.a->db_path, "smq --csv whatif --drain leaf2 3 --cut leaf2/4").out,
                     "drain_unmet,,");
     assert_contains(smq_shell(s.a->db_path, "smq whatif --drain leaf2 1").err, "strand a host");
