@@ -13,19 +13,21 @@ TESTS := $(foreach source,$(TEST_SOURCES),$(if $(findstring $(T),$(source))$(if 
 C_FILES := $(shell find include src tests tools -name '*.[ch]' 2>/dev/null)
 SHELL_FILES := .ci/run $(shell find scripts tests -name '*.sh')
 
-.PHONY: check test run-tests lint format
+.PHONY: check test-sanitized test-installed test run-tests lint format
+# One job more than there are cores, since the tests of the real programs spend time waiting.
 check:
-	scripts/install-packages.sh $(BUILD_PACKAGES) $(IBSIM_PACKAGES) $(CHECK_PACKAGES)
-	$(MAKE) -j$(JOBS) all
-	$(MAKE) -j$(JOBS) test
-	$(MAKE) -j$(JOBS) --output-sync test-ibsim
-	$(MAKE) -j$(JOBS) test-pages
-	$(MAKE) -j$(JOBS) --output-sync test-threads
-	$(if $(KERNEL_CAN_RUN),$(MAKE) check-kernel,@echo "Left out: check-kernel, which needs amd64")
-	$(MAKE) -j$(JOBS) test-corpus
-	$(MAKE) -j$(JOBS) test-install
-	$(MAKE) -j$(JOBS) test-packages
-	$(MAKE) -j$(JOBS) lint
+	scripts/install-packages.sh $(BUILD_PACKAGES) $(IBSIM_PACKAGES) $(CHECK_PACKAGES) \
+		$(if $(KERNEL_CAN_RUN),$(KERNEL_PACKAGES))
+	$(if $(KERNEL_CAN_RUN),,@echo "Left out: test-kernel, which needs amd64")
+	$(MAKE) -j$$(($(JOBS) + 1)) --output-sync $(NODE_TOOLS) all
+	$(MAKE) -j$$(($(JOBS) + 1)) --output-sync $(if $(KERNEL_CAN_RUN),test-kernel lint-module) \
+		test-ibsim test-pages test-threads test-sanitized test-installed lint
+
+# The two of each pair write the same files, and so take turns.
+test-sanitized: test
+	@$(MAKE) --no-print-directory test-corpus
+test-installed: test-install
+	@$(MAKE) --no-print-directory test-packages
 
 test:
 	@$(MAKE) --no-print-directory --output-sync BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' run-tests
@@ -49,7 +51,7 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/libtests.a $(BUILD)/libsqlsm.a
 
 $(BUILD)/tests/unit/layout_test: LIBS += -libmad
 
-# check-kernel lints the module, having the kernel's headers.
+# lint-module lints the kernel module, having the kernel's headers.
 lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter-out tests/kernel/module/%,$(filter %.c,$(C_FILES))))
 	@clang-format --dry-run -Werror $(C_FILES)
 	@shellcheck -x $(SHELL_FILES)

@@ -19,11 +19,12 @@ GUEST_FILES := $(BUILD)/sqlsmd $(BUILD)/smq $(BUILD)/tests/ibsim/tap.so $(BUILD)
 # And besides, in the guest that boots systemd.
 SYSTEMD_GUEST_PROGRAMS := base64 chgrp chmod chown cp find getent gzip id ldconfig mv rmdir setpriv stat tar uniq
 
-.PHONY: check-kernel test-kernel
+.PHONY: check-kernel test-kernel lint-module
 check-kernel:
 	scripts/install-packages.sh $(BUILD_PACKAGES) $(CHECK_PACKAGES) $(KERNEL_PACKAGES)
-	$(MAKE) -j$(JOBS) --output-sync test-kernel \
-		$(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(MODULE_FILES)))
+	$(MAKE) -j$(JOBS) --output-sync test-kernel lint-module
+
+lint-module: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(MODULE_FILES)))
 
 test-kernel: $(KERNEL_TESTS:%=%.run)
 
