@@ -82,6 +82,10 @@ static int explain_error(struct session *session, const char *origin, const char
     sqlite3 *db = session->db;
     const char *message = sqlite3_errmsg(db), *line = sql, *hint = "";
     int offset = sqlite3_error_offset(db), line_number = 1;
+
+    /* For a fault inside a view, it counts from the start of that view's own text. */
+    if (offset > (int)strlen(statement))
+        offset = -1;
     const char *fault = statement + (offset >= 0 ? (size_t)offset : strspn(statement, " \t\r\n"));
 
     for (const char *at = sql; at < fault; at++) {

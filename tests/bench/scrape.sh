@@ -1,7 +1,7 @@
 #!/bin/bash
 # usage: scrape.sh RADIX
 # Times sqlsm-web's largest replies on a three-level fat tree, from the request to the last byte, over
-# loopback. Each is the best and the worst of 5.
+# loopback. Each is the best and the worst of 5, and the mean CPU time of the server and its workers.
 radix=$1
 PATIENCE=${PATIENCE:-1800}
 source scripts/ibsim.sh
@@ -21,12 +21,19 @@ daemons[web]=$!
 eventually grep -q 'listening on' web.log
 url=$(sed -n 's/^listening on //p' web.log)
 
+cpu_ticks() {
+    awk '{ print $14 + $15 + $16 + $17 }' "/proc/${daemons[web]}/stat"
+}
+
 echo "$hosts hosts: $(curl -fsS --noproxy '*' "$url/metrics" | grep -vc '^#') samples"
-printf '%-48s %8s %8s %8s\n' '' 'best, s' 'worst, s' MB
+printf '%-48s %8s %8s %8s %8s\n' '' 'best, s' 'worst, s' 'CPU, s' MB
 for path in /metrics '/ufmRest/resources/ports?sys_type=Computer' \
     '/ufmRest/resources/pkeys?guids_data=true' /api/v1/pulse; do
+    before=$(cpu_ticks)
     for _ in 1 2 3 4 5; do
         curl -fsS --noproxy '*' -o /dev/null -w '%{time_total} %{size_download}\n' "$url$path"
-    done | sort -n | awk -v path="$path" '
-        NR == 1 { best = $1 } END { printf "%-48s %8.3f %8.3f %8.1f\n", path, best, $1, $2 / 1e6 }'
+    done >timings
+    sort -n timings | awk -v path="$path" -v ticks=$(($(cpu_ticks) - before)) -v hz="$(getconf CLK_TCK)" '
+        NR == 1 { best = $1 }
+        END { printf "%-48s %8.3f %8.3f %8.2f %8.1f\n", path, best, $1, ticks / hz / NR, $2 / 1e6 }'
 done

@@ -120,6 +120,15 @@ static void the_console_only_reads_and_has_limits(void **state)
     assert_int_equal(smq_shell(db, "smq \"COMMIT; VACUUM INTO 'made'\"").code, 1);
     smq_ok(db, "test ! -e made && smq \"ATTACH '%s' AS other; CREATE TEMP TABLE t (a)\"", db);
 
+    /* SQLite places this fault far beyond the end of the statement. */
+    assert_string_equal(
+        smq_shell(db,
+                  "smq 'CREATE TEMP VIEW v AS WITH c AS (SELECT /*%300s*/ none) SELECT * FROM c; "
+                  "SELECT * FROM v' 2>&1 | wc -l",
+                  "")
+            .out,
+        "1\n");
+
     assert_reply(console(&web, "SELECT count(*) AS n FROM link_load, json_each(`[1]`) "
                                "WHERE NOT EXISTS (SELECT 1 FROM problems)"),
                  200, "[{\"n\":8}]");
