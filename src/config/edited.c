@@ -127,7 +127,7 @@ static void add_partitions(struct partition_rules *rules, const struct config *c
     memcpy(partitions, rules->partitions, rules->n * sizeof(*partitions));
     for_each_entry (entry, config->edits.partitions)
         index_of_key[((const struct partition_edit *)entry->object)->key] = 1;
-    for (uint16_t key = 1; key <= IB_PKEY_BASE; key++) {
+    for (unsigned key = 1; key <= IB_PKEY_BASE; key++) {
         const struct partition_edit *edit =
             index_of_key[key] ? edits_partition(&config->edits, key) : NULL;
         const struct cow_entry *near = edit ? nearest_rule(&index, edit) : NULL;

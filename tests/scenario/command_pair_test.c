@@ -122,10 +122,15 @@ static void a_handover_that_fails_says_so(void **state)
 {
     struct sim *sim = *state;
     struct scene s = pair_up(sim, TENANTS_APART);
+    struct sim_answer answer;
 
     fabric_device(sim->fabric, "host3")->silent = true;
-    struct sim_answer answer = sim_command(s.a, handover);
-
+    assert_refused(s.a, handover, COMMAND_UNAVAILABLE, "does not answer on the fabric");
+    fabric_device(sim->fabric, "host3")->silent = false;
+    sim_submit(s.a, &handover, &answer);
+    sim_run_until(sim, answer.given || sim_logged(sim, "command from"));
+    fabric_device(sim->fabric, "host3")->silent = true;
+    sim_run_until(sim, answer.given);
     assert_int_equal(answer.result.outcome, COMMAND_UNCONFIRMED);
     assert_contains(answer.result.text, "the standby has not taken over");
 }

@@ -1,5 +1,6 @@
 /* The queue of commands, and when each is accepted and answered. */
 #include "../discover/discovery.h"
+#include "../elect/election.h"
 #include "../io/journal.h"
 #include "../role/role.h"
 #include "../round/round.h"
@@ -128,7 +129,7 @@ void commands_recalled(struct sm *sm, const struct policy_change *change)
         if (!is_last || (*order)->state != ORDER_RECALLING)
             continue;
         (*order)->reverted = cow_retain(change);
-        (*order)->state = ORDER_RECALLED;
+        (*order)->state = ORDER_PREPARED;
     }
     cow_release(change);
 }
@@ -230,7 +231,9 @@ static struct order *next_to_accept(const struct sm *sm, size_t *n_ahead)
 
 static bool may_accept(const struct sm *sm, const struct order *order)
 {
-    return order->state != ORDER_RECALLING && round_may_take_policy(sm) &&
+    bool awaits_polls = order->command.verb == COMMAND_HANDOVER && election_is_polling(sm);
+
+    return order->state != ORDER_RECALLING && !awaits_polls && round_may_take_policy(sm) &&
            (!discovery_is_asked(sm) || sm->now_us - order->came_us >= REPAIRS_FIRST_US);
 }
 
@@ -241,6 +244,9 @@ static void take_up(struct sm *sm, struct order *order)
         sm->commands->n_recalls++;
         sm_tell_db_writer(sm, (struct db_writer_request){.verb = DB_WRITER_RECALL,
                                                          .change = order->command.change});
+    } else if (order->command.verb == COMMAND_HANDOVER && order->state == ORDER_WAITING) {
+        order->state = ORDER_PREPARED;
+        election_poll(sm, true);
     } else {
         order->round = sm->round_number;
         order->state = order_accept(sm, order) ? ORDER_ACCEPTED : ORDER_ANSWERED;

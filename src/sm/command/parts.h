@@ -6,7 +6,7 @@
 enum order_state {
     ORDER_WAITING,
     ORDER_RECALLING, /* A revert, for which the database writer reads the history. */
-    ORDER_RECALLED,
+    ORDER_PREPARED,  /* That has been read; or, for a handover, the other SMs are polled afresh. */
     ORDER_ACCEPTED,
     ORDER_HANDING_OVER,
     ORDER_ANSWERED,
