@@ -2,6 +2,7 @@
 # make bench-ibsim     sqlsmd and OpenSM on ibsim, then sqlsm-perfd; MANAGERS=sqlsmd leaves OpenSM out
 # make bench-takeover  the master of a pair killed, and stopped: sqlsmd and OpenSM; it has MANAGERS too
 # make bench-observe   sqlsmd --observe against ibnetdiscover and dump_fts, on ibsim
+# make bench-tenants   smctl makes 1,000 tenants on ibsim, and then times some more
 # make bench-parts     the router, the SA, the store, smq, counters and the scheduler, each in process
 
 RADIX ?= 36
@@ -10,7 +11,7 @@ BENCH := $(BUILD)/tests/bench
 BENCH_TOOLS := all $(addprefix $(BENCH)/,meter.so replay ask_paths)
 BENCH_PARTS := $(patsubst %,$(BENCH)/%_bench,route quality balance sa store smq counters wire)
 
-.PHONY: bench bench-ibsim bench-takeover bench-observe bench-parts
+.PHONY: bench bench-tenants bench-ibsim bench-takeover bench-observe bench-parts
 bench:
 	@scripts/install-packages.sh $(BUILD_PACKAGES) $(IBSIM_PACKAGES) libcmocka-dev opensm curl \
 		$(PAGE_PACKAGES)
@@ -20,6 +21,7 @@ bench:
 	@$(MAKE) -s bench-observe
 	@$(MAKE) -s bench-scrape
 	@$(MAKE) -s bench-pages
+	@$(MAKE) -s bench-tenants
 	@$(MAKE) -s bench-parts
 
 bench-ibsim: $(BENCH_TOOLS)
@@ -31,6 +33,9 @@ bench-takeover: $(BENCH_TOOLS) $(BUILD)/tests/ibsim/member
 
 bench-observe: all $(BENCH)/meter.so
 	SQLSM_BUILD=$(BUILD) tests/bench/observe.sh '$(RADIX)'
+
+bench-tenants: all $(BENCH)/meter.so
+	printf '\nTenants\n' && SQLSM_BUILD=$(BUILD) tests/bench/tenants.sh '$(RADIX)'
 
 bench-parts: $(BENCH_PARTS)
 	printf '\nRouter\n' && $(BENCH)/route_bench $(RADIX)
