@@ -3,7 +3,7 @@
 --
 -- A port's changes are those of its link, its cable and its settings, not of the routes over it.
 SELECT id AS change, at, cause, who, why, sm_guid,
-       (SELECT count(DISTINCT node_guid) FROM main.touch WHERE change = c.id) AS nodes
+       (SELECT count(DISTINCT node) FROM main.touch WHERE change = c.id AND node) AS nodes
 FROM changes c
 WHERE id > :pruned_to
     AND at >= strftime('%Y-%m-%dT%H:%M:%fZ', ifnull(:from, 0) / 1000.0, 'unixepoch')

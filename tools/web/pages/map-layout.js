@@ -25,6 +25,7 @@ const GAP = 14;
 const BLOCK_ROWS = [18, 12, 9, 6, 4];
 const SCREEN_SHAPE = 0.56;
 const LEAST_TIER_GAP = 150;
+const MOST_TIER_GAP = 500;
 const STEP = { x: CELL.w + SPACE, y: CELL.h + SPACE };
 
 /**
@@ -180,7 +181,7 @@ function placeDown(tiers, width) {
   const spare = SCREEN_SHAPE * width - mean(heights) * tiers.length;
   const gap = Math.max(
     LEAST_TIER_GAP,
-    Math.min(spare / Math.max(tiers.length - 1.6, 1), 0.22 * width),
+    Math.min(spare / Math.max(tiers.length - 1.6, 1), 0.22 * width, MOST_TIER_GAP),
   );
   const rows = [];
   let y = 0;

@@ -15,6 +15,7 @@ import { cableAt } from "./map-fabric.js";
  * @property {Int8Array} ofNode
  * @property {Map<Cable, string>} remarks About those that stand out.
  * @property {string} [unknown] Why the whole map is unknown.
+ * @property {boolean} [lacksErrors] So a cable may be bad, and not be marked.
  */
 
 export const NO_LINK = -1;
@@ -104,7 +105,7 @@ export function shadeByState(fabric, faults) {
   for (const { index, state } of fabric.nodes) {
     if (state !== "up") shades.ofNode[index] = state === "missing" ? CRITICAL : PLANNED;
   }
-  return shades;
+  return { ...shades, lacksErrors: faults.some(({ a_guid }) => a_guid === null) };
 }
 
 /**

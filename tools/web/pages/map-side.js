@@ -170,9 +170,13 @@ export function sidePanels(scene, path) {
     param("colour") !== "traffic" &&
       panel(
         "Marked cables",
-        marked.length
-          ? markedList(scene, marked)
-          : empty(shades.unknown ? "None is known." : "None."),
+        [
+          marked.length
+            ? markedList(scene, marked)
+            : empty(shades.unknown || shades.lacksErrors ? "None is known." : "None."),
+          shades.lacksErrors &&
+            h("p.more.muted", {}, "With no fresh counters, a bad cable may be unmarked."),
+        ],
         marked.length > 0 && h("span.muted", {}, number(marked.length)),
       ),
   );

@@ -117,7 +117,7 @@ function showScene(canvas, scene) {
     view.moveTo({ x, y, scale });
   else if (before && path.length && !before.scene.path.length) view.moveTo(undefined);
   else if (selected && before && onShow.open !== before.open)
-    view.frame(selected.group?.switches.flatMap((node) => [node, ...node.hosts]) ?? [selected]);
+    view.frame([selected, ...selected.hosts]);
   else if (selected && before && onShow.node !== before.node) view.reveal(selected);
   else if (before && onShow.camera !== before.camera) view.moveTo(undefined);
 }
