@@ -71,6 +71,7 @@ CREATE TABLE rise (
 ) STRICT;
 CREATE INDEX rise_by_sweep ON rise (sweep);
 CREATE INDEX rise_undecided ON rise (port) WHERE excuse = 1;
+CREATE INDEX rise_while_drained ON rise (sweep) WHERE excuse = 5;
 
 -- In the order of time, so that a sweep appends and thinning reads a range.
 CREATE TABLE flow (

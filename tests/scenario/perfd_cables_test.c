@@ -282,6 +282,35 @@ static void work_on_a_drained_cable_is_not_blamed(void **state)
     assert_rows(rig, BAD, "notice|leaf1/3 - spine1/1");
 }
 
+static void a_cable_that_is_replaced_while_drained_starts_afresh(void **state)
+{
+    struct rig *rig = *state;
+
+    rig->sm = sim_add_sm(rig->sim, "host1", NULL);
+    sim_set_file(rig->sm, "/drain", "cable leaf1/3\n");
+    rig_start(rig, "drain_file /drain");
+    add_burst(port_of(rig, "leaf1", 3));
+    add_burst(port_of(rig, "leaf2", 3));
+    port_raise_trap(port_of(rig, "spine1", 0), UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP,
+                    (uint8_t[54]){[3] = (uint8_t)fabric_lid(rig->sim->fabric, "spine1"), [4] = 1});
+    rig_sweep(rig);
+    rig_sweep(rig);
+    assert_rows(rig, "SELECT subject FROM problems WHERE detail LIKE '%drain it%'",
+                "leaf2/3 - spine1/2");
+
+    port_retrain(port_of(rig, "leaf1", 3));
+    port_retrain(port_of(rig, "leaf2", 3));
+    rig_sweep(rig);
+    rig_counters(rig, "leaf1", 3)[SYMBOL_ERRORS]++;
+    rig_sweep(rig);
+    assert_rows(rig, BAD, "warning|leaf2/3 - spine1/2");
+    assert_contains(smq_ok(rig->sm->db_path, "smq --csv errors"), "\nbad,leaf1/3 - spine1/1,");
+
+    add_burst(port_of(rig, "leaf1", 3));
+    rig_sweep(rig);
+    assert_rows(rig, BAD, "warning|leaf2/3 - spine1/2\nnotice|leaf1/3 - spine1/1");
+}
+
 static void traps_and_flapping_need_no_counters(void **state)
 {
     struct rig *rig = *state;
@@ -382,6 +411,7 @@ int main(void)
         rig_test(our_own_link_restarts_are_not_blamed),
         rig_test(an_end_that_never_answers_does_not_excuse_for_ever),
         rig_test(work_on_a_drained_cable_is_not_blamed),
+        rig_test(a_cable_that_is_replaced_while_drained_starts_afresh),
         rig_test(traps_and_flapping_need_no_counters),
         rig_test(a_link_below_what_its_ports_allow_is_found),
         rig_test(congestion_is_a_finding_of_its_own),

@@ -12,6 +12,15 @@ sweeps AS MATERIALIZED (
     SELECT id, at_ms, (end_ms - at_ms) / window_ms AS nth_window, (end_ms - at_ms) / 86400000 AS nth_day
     FROM period JOIN sweep ON at_ms > from_ms AND at_ms <= end_ms
 ),
+-- A link that fell while it was drained has been worked on. What it did before that is on record, but
+-- is not how things stand.
+repairs AS MATERIALIZED (
+    SELECT c.id, c.node_guid AS guid, c.port, max(s.at_ms) AS at_ms
+    FROM sweeps s CROSS JOIN rise r ON r.sweep = s.id
+    CROSS JOIN counted_port c ON c.id IN (r.port, r.peer)
+    WHERE (SELECT is_standing FROM period) AND excuse = 5 AND counter IN (-1, 2)
+    GROUP BY c.id
+),
 -- `what` is port, peer, counter and excuse in one integer, which sorts twice as fast as four. All
 -- that has an excuse counts as counter 30. How things stand needs only what could make a cable bad.
 sums AS (
@@ -21,8 +30,10 @@ sums AS (
            total(iif(excuse AND counter < 0, 0, increase)) AS increase, max(at_least) AS at_least,
            max(at_ms) AS at_ms, sum(ms) AS ms, max(mbps) AS mbps
     FROM sweeps s CROSS JOIN rise r ON r.sweep = s.id
-    WHERE NOT (SELECT is_standing FROM period) OR counter IN (-1, 2, 9, 10) AND NOT nth_day
-        OR counter <= 3 AND NOT nth_window
+    WHERE NOT (SELECT is_standing FROM period)
+        OR (counter IN (-1, 2, 9, 10) AND NOT nth_day OR counter <= 3 AND NOT nth_window)
+            AND (r.port NOT IN (SELECT id FROM repairs)
+                 OR s.at_ms >= (SELECT at_ms FROM repairs WHERE id = r.port))
     GROUP BY 1, 2
 ),
 -- A window that has only begun gets the allowance of a whole one, so a burst is judged at once.
@@ -72,6 +83,8 @@ complaints AS (
         SELECT 1 FROM excused_falls f
         WHERE f.guid = t.guid AND f.port = t.port AND t.at_ms BETWEEN f.from_ms AND f.at_ms + 999
             AND (kind <> 'flapping_cable' OR excuse IN (2, 3, 5)))
+        AND NOT EXISTS (SELECT 1 FROM repairs f
+                        WHERE f.guid = t.guid AND f.port = t.port AND t.at_ms <= f.at_ms)
     GROUP BY guid, port, kind
 ),
 -- `rank` is 0 for bad, 1 slow, 2 unknown, 3 ok. `excess` is how many times the limit it is.

@@ -131,7 +131,7 @@ found (level, kind, subject, detail) AS (
     SELECT iif(verdict = 'bad' AND NOT (c.drained OR a.drained OR b.drained), 'warning', 'notice'),
            'bad_cable', cable,
            faults || CASE WHEN verdict = 'slow' THEN '; check that the cable is made for that speed'
-                          WHEN a.type = b.type
+                          WHEN a.type = b.type AND NOT (c.drained OR a.drained OR b.drained)
                               THEN '; drain it, then clean and reseat both ends, or replace it'
                           ELSE '; clean and reseat both ends, or replace it' END
     FROM cable_verdicts v CROSS JOIN cables c USING (a_guid, a_port, b_guid, b_port)
