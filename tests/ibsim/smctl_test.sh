@@ -58,6 +58,8 @@ test_commands_change_the_fabric_and_say_so() {
     says host1 1 't1' partition remove t1
     says host1 1 '"outcome": "not_found"' --json partition add t1 host99
     says host1 2 'did you mean drain' drian spine1
+    says host1 1 'no other way' --dry-run drain leaf2
+    grep 'in force' said && fail 'a dry run claims to have changed something'
     says host1 0 '^change' drain spine1
     expect answers host1 'SELECT name FROM nodes WHERE drained' spine1
     says host1 0 '^change' undrain spine1

@@ -123,7 +123,7 @@ static void print_for_people(const struct client *client, const char *effects)
     for_each_item (note, &client->notes)
         fprintf(made ? stdout : stderr, "  %s\n", *note);
     fflush(stdout);
-    if (result->outcome == COMMAND_UNCONFIRMED)
+    if (result->outcome == COMMAND_UNCONFIRMED && !client->dry_run)
         print_ports(result);
     if (made && result->standby == COMMAND_NOT_ON_STANDBY)
         fputs("smctl: warning: the standby is not in step, so only the master holds this change\n",
