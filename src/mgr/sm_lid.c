@@ -50,6 +50,15 @@ bool sm_lid_is_given_up(const struct subnet *subnet, struct port_ref former, uns
            (ib_get(port->info, PI_LID) != lid || (former.port && port_state(port) <= IB_INIT));
 }
 
+bool sm_lid_is_still_ours(const struct subnet *subnet, struct port_ref self)
+{
+    const struct port *former = subnet_port(subnet, subnet_find_port(subnet, subnet->master_guid));
+    const struct port *own = subnet_port(subnet, self);
+
+    return sm_lid_floats(subnet) && !subnet->distrusted && former && former->lid && own->lid &&
+           former->lmc == own->lmc && ib_get(own->info, PI_LID) == former->lid;
+}
+
 const char *sm_lid_obstacle(const struct subnet *subnet, struct port_ref self)
 {
     struct port_ref ref = subnet_find_port(subnet, subnet->master_guid);

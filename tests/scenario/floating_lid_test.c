@@ -322,6 +322,25 @@ static void a_switch_and_a_host_with_an_lmc_cannot_exchange(void **state)
     assert_takes_over_on_its_own_lid(b, "different LMCs");
 }
 
+static void a_standby_keeps_a_lid_that_it_had_yet_to_give_up(void **state)
+{
+    struct scene s = scene_up(*state, FLOATING);
+    struct ambush vacating = {.method = UMAD_METHOD_SET,
+                              .attribute = UMAD_SM_ATTR_PORT_INFO,
+                              .target = "host3",
+                              .loses_smp = true};
+    unsigned sm_lid = lid_of(s.a);
+
+    sim_kill(s.a);
+    await_takeover(s.b);
+    sim_start(s.a);
+    ambush_await(s.sim, &vacating);
+    sim_mark(s.sim);
+    sim_kill(s.a);
+    watch(&s);
+    assert_takes_over_unnoticed(s.b, sm_lid);
+}
+
 static void either_sm_finishes_an_exchange_that_was_cut_short(void **state)
 {
     const struct ambush moments[] = {
@@ -365,6 +384,7 @@ int main(void)
         sim_test(an_unfinished_takeover_is_not_floated_back),
         sim_test(a_disk_that_fails_under_the_exchange_undoes_it),
         sim_test(a_switch_and_a_host_with_an_lmc_cannot_exchange),
+        sim_test(a_standby_keeps_a_lid_that_it_had_yet_to_give_up),
         cmocka_unit_test(either_sm_finishes_an_exchange_that_was_cut_short),
     };
 

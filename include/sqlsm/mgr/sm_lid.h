@@ -16,6 +16,8 @@ bool sm_lid_floats(const struct subnet *subnet); /* Its master has offered it. *
 /* Whether the master's own PortInfo shows a LID that only a successor can have put there. */
 bool sm_lid_has_left(const struct subnet *subnet, const struct port *own, const uint8_t *port_info);
 
+/* Whether the master was taking the LID of `self`, and ended before that port had given it up. */
+bool sm_lid_is_still_ours(const struct subnet *subnet, struct port_ref self);
 /* Why `self` cannot take the LID of the subnet's master, in words; or NULL. */
 const char *sm_lid_obstacle(const struct subnet *subnet, struct port_ref self);
 void sm_lid_exchange(struct subnet *subnet, struct port_ref a, struct port_ref b);

@@ -12,12 +12,27 @@ static void tell_of_obstacle(const char *obstacle)
     log_warn("the SM LID does not move to this port, as %s: hosts are told of our own", obstacle);
 }
 
+/* Returns the last master's port. */
+static struct port_ref exchange_with_last_master(struct sm *sm)
+{
+    struct port_ref former = subnet_find_port(sm->subnet, sm->subnet->master_guid);
+
+    sm_lid_exchange(sm->subnet, sm->self, former);
+    /* So the hosts are owed no ClientReregister: see plan_take_office. */
+    sm->subnet->master_guid = sm->env.port_guid;
+    return former;
+}
+
 void round_take_sm_lid(struct sm *sm)
 {
     struct subnet *subnet = sm->subnet;
 
     if (!subnet->master_guid || subnet->master_guid == sm->env.port_guid)
         return;
+    if (sm_lid_is_still_ours(subnet, sm->self)) {
+        exchange_with_last_master(sm);
+        return;
+    }
     if (!sm->own_config->options.floating_sm_lid) {
         if (sm_lid_floats(subnet))
             tell_of_obstacle("only the last master has floating_sm_lid");
@@ -25,14 +40,10 @@ void round_take_sm_lid(struct sm *sm)
     }
     const char *obstacle = journal_failing(sm) ? FAILING_DISK : sm_lid_obstacle(subnet, sm->self);
 
-    if (obstacle) {
+    if (obstacle)
         tell_of_obstacle(obstacle);
-        return;
-    }
-    sm->round->former_master = subnet_find_port(subnet, subnet->master_guid);
-    sm_lid_exchange(subnet, sm->self, sm->round->former_master);
-    /* So the hosts are owed no ClientReregister: see plan_take_office. */
-    subnet->master_guid = sm->env.port_guid;
+    else
+        sm->round->former_master = exchange_with_last_master(sm);
 }
 
 static void give_sm_lid_back(struct sm *sm, const struct port *own, const char *obstacle)
