@@ -9,9 +9,12 @@ WITH net AS (
                      ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
 )
 SELECT object,
-       coalesce((SELECT name FROM name_history h
-                 WHERE h.node_guid = net.node_guid AND h.since <= max(:from, ifnull(:to, :as_of))
-                 ORDER BY h.since DESC), node_guid) AS node,
+       -- Not name_history, which would be read whole for each row.
+       coalesce((SELECT name FROM main.node_name
+                 WHERE guid = net.node_guid AND since <= max(:from, ifnull(:to, :as_of))),
+                (SELECT name FROM main.node_name_past
+                 WHERE guid = net.node_guid AND since <= max(:from, ifnull(:to, :as_of))
+                 ORDER BY since DESC), node_guid) AS node,
        key,
        iif(:from > :to, later, earlier) AS old,
        iif(:from > :to, earlier, later) AS new

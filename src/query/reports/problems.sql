@@ -19,21 +19,25 @@ kept_disabled AS MATERIALIZED (
     SELECT node_guid, port, text || ' (' || at || ')' AS text FROM notes WHERE kind = 'disabled_port'
 ),
 missing AS MATERIALIZED (
-    SELECT guid, type, name, drained FROM known_nodes WHERE NOT present
+    SELECT node, guid, type, coalesce(name, description) AS name, drained FROM node WHERE NOT present
 ),
+-- In a statement of over 500 SELECTs, as this is with its views, SQLite copies out a union whole
+-- before it joins it. cable_history is one, and so is each table under --at: hence the subqueries.
 plugged AS MATERIALIZED (
-    SELECT m.guid, m.name, port, peer_guid, peer_port, since
-    FROM missing m CROSS JOIN cable_history h ON h.node_guid = m.guid
-    WHERE m.type <> 'switch'
+    SELECT node, port, cable_peer_guid AS peer_guid, raw_peer_port AS peer_port, since FROM port
+    WHERE node IN (SELECT node FROM missing WHERE type <> 'switch') AND cable_peer_guid NOTNULL
+    UNION ALL
+    SELECT node, port, cable_peer_guid, raw_peer_port, since FROM port_past
+    WHERE node IN (SELECT node FROM missing WHERE type <> 'switch') AND cable_peer_guid NOTNULL
 ),
 -- Each port of a missing adapter, and the port of another adapter that now has its place.
 replaced AS MATERIALIZED (
-    SELECT name AS old_name,
-        (SELECT port_guid FROM known_ports WHERE node_guid = old.guid AND port = old.port) AS old_guid,
-        (SELECT (SELECT port_guid FROM ports
-                 WHERE node_guid = s.peer_guid AND port = s.peer_port AND type <> 'switch')
-         FROM ports s WHERE s.node_guid = old.peer_guid AND s.port = old.peer_port) AS new_guid
-    FROM (SELECT *, max(since) FROM plugged GROUP BY guid, port) old
+    SELECT (SELECT coalesce(name, description) FROM node WHERE node = old.node) AS old_name,
+        (SELECT guid FROM port WHERE node = old.node AND port = old.port) AS old_guid,
+        (SELECT (SELECT guid FROM port WHERE node = s.raw_peer_node AND port = s.raw_peer_port AND present)
+         FROM port s WHERE node = (SELECT node FROM node WHERE guid = old.peer_guid)
+             AND port = old.peer_port AND present AND raw_live) AS new_guid
+    FROM (SELECT *, max(since) FROM plugged GROUP BY node, port) old
 ),
 -- A cable's peers are the others on its switch that lead to the same type of node. Ranking them is
 -- costly, so that is done only where their rates differ.
@@ -128,15 +132,22 @@ found (level, kind, subject, detail) AS (
     SELECT 'warning', 'policy_refused', ifnull(path, kind), error || '; the last good one is in force'
     FROM policy_loads WHERE until IS NULL AND NOT accepted
     UNION ALL
-    SELECT iif(verdict = 'bad' AND NOT (c.drained OR a.drained OR b.drained), 'warning', 'notice'),
+    SELECT iif(verdict = 'bad' AND NOT (cable_drained OR drained_ends), 'warning', 'notice'),
            'bad_cable', cable,
            faults || CASE WHEN verdict = 'slow' THEN '; check that the cable is made for that speed'
-                          WHEN a.type = b.type AND NOT (c.drained OR a.drained OR b.drained)
+                          WHEN trunk AND NOT (cable_drained OR drained_ends)
                               THEN '; drain it, then clean and reseat both ends, or replace it'
                           ELSE '; clean and reseat both ends, or replace it' END
-    FROM cable_verdicts v CROSS JOIN cables c USING (a_guid, a_port, b_guid, b_port)
-    CROSS JOIN known_nodes a ON a.guid = v.a_guid CROSS JOIN known_nodes b ON b.guid = v.b_guid
-    WHERE verdict IN ('bad', 'slow')
+    FROM (SELECT *,
+              (SELECT cable_drained FROM port
+               WHERE node = (SELECT node FROM node WHERE guid = a_guid) AND port = a_port
+                   AND cable_peer_guid = b_guid AND raw_peer_port = b_port) AS cable_drained,
+              (SELECT drained FROM node WHERE guid = a_guid)
+                  OR (SELECT drained FROM node WHERE guid = b_guid) AS drained_ends,
+              (SELECT type FROM node WHERE guid = a_guid)
+                  = (SELECT type FROM node WHERE guid = b_guid) AS trunk
+          FROM cable_verdicts WHERE verdict IN ('bad', 'slow'))
+    WHERE cable_drained NOTNULL
     UNION ALL
     SELECT iif(discards, 'warning', 'notice'), 'congestion', name || '/' || c.port,
            'towards ' || (SELECT name FROM known_nodes WHERE guid = p.peer_guid) || '/' || p.peer_port
