@@ -32,8 +32,8 @@ const struct option_row option_rows[] = {
     ROW(OPTION(db_file), SCOPE_START, TYPE_TEXT, 1, 0, CONFIG_DEFAULT_DB_FILE,
         "The database. Each subnet manager needs its own, on a local file system."),
     ROW(OPTION(pid_file), SCOPE_START, TYPE_TEXT, 0, 0, UNSET, "Where to write the process id."),
-    ROW(OPTION(control_group), SCOPE_OWN, TYPE_TEXT, 0, 0, UNSET,
-        "The group, by name or number, whose members may change the fabric with smctl as root "
+    ROW(OPTION(control_group), SCOPE_OWN, TYPE_GROUP, 0, 0, UNSET,
+        "The group whose members may change the fabric with smctl as root "
         "may. It cannot be the group of the database's readers."),
     ROW(OPTION(daemon), SCOPE_START, TYPE_BOOL, 0, 0, "FALSE",
         "Go into the background after starting."),

@@ -44,6 +44,7 @@ enum option_type {
     TYPE_HEX64,       /* uint64_t */
     TYPE_ERROR_RATE,  /* double */
     TYPE_TEXT,        /* If min is set, it cannot be unset. */
+    TYPE_GROUP,       /* Text: one of the system's groups. */
     TYPE_ADDRESS,     /* Text of the form ADDR:PORT. */
     TYPE_ENGINES,     /* Text: names with commas between them. */
     TYPE_ENFORCEMENT, /* enum part_enforce */

@@ -184,6 +184,7 @@ static bool set(struct settings *settings, const struct option_row *row, char *v
     case TYPE_ERROR_RATE:
         return set_error_rate(field, value);
     case TYPE_TEXT:
+    case TYPE_GROUP:
         return !(row->min && is_unset(value)) && set_text(settings, field, value);
     case TYPE_ADDRESS:
         return (is_unset(value) || is_address(value)) && set_text(settings, field, value);
@@ -315,6 +316,7 @@ void option_format(const struct settings *settings, const struct option_row *row
         append(lines, "%g", *(const double *)field);
         break;
     case TYPE_TEXT:
+    case TYPE_GROUP:
     case TYPE_ADDRESS:
     case TYPE_ENGINES:
         format_text(lines, *(const char *const *)field);
@@ -340,6 +342,7 @@ void option_describe_values(const struct option_row *row, char phrase[OPTION_LIN
         [TYPE_HEX64] = "0x and up to 16 hex digits",
         [TYPE_ERROR_RATE] = "1e-20 to 1e-3",
         [TYPE_TEXT] = "a path",
+        [TYPE_GROUP] = "a name or a number",
         [TYPE_ADDRESS] = "ADDRESS:PORT, with a port from 1 to 65535",
         [TYPE_ENGINES] = "names of engines, with commas between",
         [TYPE_ENFORCEMENT] = "both, in, out or off",

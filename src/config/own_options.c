@@ -12,7 +12,7 @@ static void add_option(const struct settings *settings, const struct option_row 
 
     option_format(settings, row, line);
     const char *value = unquote(line + strlen(row->name) + 1);
-    bool is_text = row->type == TYPE_TEXT || row->type == TYPE_ADDRESS;
+    bool is_text = row->type == TYPE_TEXT || row->type == TYPE_GROUP || row->type == TYPE_ADDRESS;
 
     if (row->scope == SCOPE_KEY)
         array_push(&out->keys, strtoull(value, NULL, 0));
