@@ -5,7 +5,7 @@ RELEASED := $(BUILD)/released
 
 # A source archive or a shallow clone has no such commit; the test then says that it cannot run.
 ifneq ($(shell git cat-file -t $(RELEASE_COMMIT) 2>/dev/null),)
-tests/ibsim/upgrade_test.sh.run: $(RELEASED)/build/sqlsmd
+tests/ibsim/upgrade_test.sh.run tests/ibsim/guides_test.sh.run: $(RELEASED)/build/sqlsmd
 $(KERNEL_BUILD)/initramfs-systemd: $(BUILD)/released.deb
 endif
 

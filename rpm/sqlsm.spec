@@ -28,6 +28,8 @@ Suggests:       infiniband-diags logrotate
 sqlsmd is a Subnet Manager and Subnet Administrator that remembers the fabric,
 so a restart or a failover sends only what has changed. It reads OpenSM's
 configuration files as they are. smq queries the fabric as it is or as it was.
+smctl changes it by command, sqlsm-perfd collects port counters to find bad
+cables, and sqlsm-web serves pages, metrics and REST calls.
 
 %prep
 %setup -q

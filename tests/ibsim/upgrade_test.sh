@@ -1,5 +1,5 @@
 #!/bin/bash
-# A pair goes from the last release's programs to this build's, and back, as docs/ha.md says.
+# A pair goes from the last release's programs to this build's, and back, as docs/upgrade-the-pair.md says.
 source tests/ibsim/checks.sh
 
 current=$build released=$build/released/build

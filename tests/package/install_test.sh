@@ -24,10 +24,19 @@ page() {
     groff -man -ww -Tascii -P-cbou -rLL=200n "$prefix/share/man/man${1##*.}/$1"
 }
 
+# The anchors that a page's headings get on the usual hosts of repositories.
+anchors() {
+    sed -n 's/^#\+ //p' "$1" | tr 'A-Z ' a-z- | tr -cd 'a-z0-9_\n-'
+}
+
 broken_links() {
-    local file target
-    grep -oHE '\]\([^)#:]+[)#]' "$1"/*.md | while IFS=: read -r file target; do
-        [[ -f $1/${target:2:-1} ]] || echo "$file: ${target:2:-1}"
+    local file link target
+    grep -oHE '\]\([^):]+\)' "$1"/*.md | while IFS=: read -r file link; do
+        link=${link:2:-1}
+        target=$1/${link%%#*}
+        [[ $link != '#'* ]] || target=$file
+        [[ -f $target ]] && { [[ $link != *'#'* ]] || grep -qxF "${link#*#}" <(anchors "$target"); } ||
+            echo "$file: $link"
     done
 }
 
@@ -35,6 +44,9 @@ broken_links() {
 expect DESTDIR "$(cat "$scratch/staged root/usr/lib/systemd/system/sqlsmd.service")" =/usr/sbin/sqlsmd
 "${MAKE:-make}" -s install PREFIX="$prefix"
 expect "broken links" "$(broken_links "$prefix/share/doc/sqlsm")" ""
+for page in docs/*.md; do
+    [[ $page == */manual.md ]] || expect "the manual's index" "$(cat docs/manual.md)" "(${page#docs/})"
+done
 expect "the package's version" "$(head -1 debian/changelog)" "($version)"
 
 (
