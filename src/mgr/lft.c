@@ -88,13 +88,16 @@ static struct route_options options_from(struct lft_planner *planner, const stru
     };
 }
 
-static void add_write(void *outbox_, node_id node, uint32_t block, uint32_t wave,
-                      const uint8_t *ports)
+static void add_write(void *outbox_, const struct route_write *write)
 {
     struct outbox *outbox = outbox_;
+    struct port_ref ref = {write->node, 0};
 
-    outbox->wave = wave;
-    outbox_add(outbox, (struct port_ref){node, 0}, TABLE_LFT, block, ports);
+    outbox->wave = write->wave;
+    if (write->table)
+        outbox_add_block(outbox, ref, write->table, write->block);
+    else
+        outbox_add(outbox, ref, TABLE_LFT, write->block, write->ports);
 }
 
 int lft_plan(struct lft_planner *planner, const struct subnet *snapshot,
@@ -126,10 +129,9 @@ static void record_routes(struct subnet *subnet, const struct route_plan *routes
         cow_replace(&subnet->router_memory, cow_retain(routes->memory));
 }
 
-static void drop_write(void *context, node_id node, uint32_t block, uint32_t wave,
-                       const uint8_t *ports)
+static void drop_write(void *context, const struct route_write *write)
 {
-    (void)context, (void)node, (void)block, (void)wave, (void)ports;
+    (void)context, (void)write;
 }
 
 /* Plans for `snapshot` as if it held the routes of `before`. */

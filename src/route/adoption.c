@@ -79,7 +79,7 @@ static void copy_entries(struct routes *routes, const struct subnet *subnet, con
                 port == IB_NO_ROUTE && routes->switches[at].live_reached;
             if (routes->targets.items[column].at != at &&
                 routes_channel(routes, at, port)->state == CHANNEL_OPEN)
-                *routes_entry(routes, at, column) = port;
+                routes_set_port(routes, at, column, port);
         }
     }
 }
@@ -208,15 +208,12 @@ static void open_column(struct gap_finder *f, uint32_t column, unsigned lid, boo
             for (unsigned at = start; !f->needed[at]; at = routes_exit(routes, at, column)->to)
                 f->needed[at] = true;
     for (uint32_t at = 0; at < routes->n_switches; at++) {
-        uint8_t *entry = routes_entry(routes, at, column);
-
-        if (f->needed[at]) {
-            routes->switches[at].changed |= table_lft_port(f->tables[at], lid) == IB_NO_ROUTE;
-        } else {
-            array_push(f->gaps,
-                       (struct move){.column = column, .at = (uint16_t)at, .from = *entry});
-            *entry = IB_NO_ROUTE;
-        }
+        if (f->needed[at])
+            continue;
+        array_push(f->gaps, (struct move){.column = column,
+                                          .at = (uint16_t)at,
+                                          .from = routes_port(routes, at, column)});
+        routes_set_port(routes, at, column, IB_NO_ROUTE);
     }
 }
 
@@ -243,6 +240,6 @@ void adoption_open_gaps(struct routes *routes, const struct subnet *subnet,
 void adoption_close_gaps(struct routes *routes, route_gaps *gaps)
 {
     for_each_item (gap, gaps)
-        *routes_entry(routes, gap->at, gap->column) = gap->from;
+        routes_set_port(routes, gap->at, gap->column, gap->from);
     array_free(gaps);
 }

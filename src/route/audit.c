@@ -59,9 +59,10 @@ static void copy_tables(struct auditor *auditor)
         for (uint32_t column = 0; column < routes->targets.n; column++) {
             unsigned lid = auditor->lid_of_column[column];
 
-            *routes_entry(routes, at, column) =
-                lid && lid <= top ? table_lft_port(node->ports[0].tables[TABLE_LFT], lid)
-                                  : IB_NO_ROUTE;
+            routes_set_port(routes, at, column,
+                            lid && lid <= top
+                                ? table_lft_port(node->ports[0].tables[TABLE_LFT], lid)
+                                : IB_NO_ROUTE);
         }
     }
 }
@@ -94,7 +95,7 @@ static enum fate follow(struct auditor *auditor, unsigned at, uint32_t column,
         at = out->to;
     }
     if (fate != ARRIVES && !lost->at.node) {
-        lost->at = (struct port_ref){routes->switches[at].node, *routes_entry(routes, at, column)};
+        lost->at = (struct port_ref){routes->switches[at].node, routes_port(routes, at, column)};
         lost->how = fate == ON_PATH                ? LOST_IN_LOOP
                     : lost->at.port == IB_NO_ROUTE ? LOST_NO_ENTRY
                                                    : LOST_WRONG_PORT;
@@ -260,11 +261,13 @@ void route_audit_free(struct route_audit *audit)
     array_free(&audit->credit_loop);
 }
 
-static void install(void *subnet, node_id node, uint32_t block, uint32_t wave, const uint8_t *ports)
+static void install(void *subnet, const struct route_write *write)
 {
-    (void)wave;
-    table_put(subnet_edit_table(subnet, (struct port_ref){node, 0}, TABLE_LFT, block + 1), block,
-              ports, BLOCK_KNOWN);
+    struct port_ref ref = {write->node, 0};
+    uint32_t n_blocks = write->table ? write->table->n_blocks : write->block + 1;
+
+    table_put(subnet_edit_table(subnet, ref, TABLE_LFT, n_blocks), write->block, write->ports,
+              BLOCK_KNOWN);
 }
 
 uint32_t route_audit_attainable_load(const struct subnet *subnet)

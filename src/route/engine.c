@@ -31,7 +31,7 @@ bool engine_sibling_uses(const struct routes *routes, uint32_t column, unsigned 
     for (const struct target *other = &routes->targets.items[column - back]; back > 0;
          back--, other++)
         if (other->at == target.at && other->port == target.port &&
-            *routes_entry(routes, at, column - back) == port)
+            routes_port(routes, at, column - back) == port)
             return true;
     return false;
 }
@@ -96,7 +96,7 @@ static bool file_route(struct job *job)
         for (uint32_t i = 0; i < job->n_columns; i++)
             if (lids[i] && routes->targets.items[job->columns[i]].at != at &&
                 routes_channel(routes, at, lft[lids[i]])->state == CHANNEL_OPEN) {
-                *routes_entry(routes, at, job->columns[i]) = lft[lids[i]];
+                routes_set_port(routes, at, job->columns[i], lft[lids[i]]);
                 taken++;
             }
     }

@@ -163,7 +163,6 @@ static void count_column(struct scales *s, uint32_t column, int sign)
 static void price_shifts(const struct routes *routes, unsigned at, uint32_t column,
                          float by_port[UINT8_MAX + 1])
 {
-    const uint8_t *row = routes_entry(routes, at, 0);
     const struct target *targets = routes->targets.items;
     unsigned width = routes->switches[at].sources;
 
@@ -173,9 +172,9 @@ static void price_shifts(const struct routes *routes, unsigned at, uint32_t colu
         float price = SHIFT_PRICE * (float)(width - apart) / (float)width;
 
         if (apart <= column)
-            by_port[row[column - apart]] += price;
+            by_port[routes_port(routes, at, column - apart)] += price;
         if (column + apart < routes->targets.n && targets[column + apart].host)
-            by_port[row[column + apart]] += price;
+            by_port[routes_port(routes, at, column + apart)] += price;
     }
 }
 
@@ -221,7 +220,7 @@ static void choose_column(struct scales *s, uint32_t column)
             price_shifts(s->routes, at, column, by_port);
             best = cheapest_hop(s, at, column, by_port, &lead);
         }
-        *routes_entry(s->routes, at, column) = best->port;
+        routes_set_port(s->routes, at, column, best->port);
         s->cost[at] = s->price[best->channel] + s->cost[best->to];
         s->weighed += is_built_in_adapter(target) ? 0 : fan->spans[at].n;
     }
@@ -254,7 +253,7 @@ static void shave_switch(struct scales *s, unsigned at, uint32_t column, uint32_
 
         if (peak < least) {
             least = peak;
-            *routes_entry(routes, at, column) = next[k].port;
+            routes_set_port(routes, at, column, next[k].port);
         }
     }
     verify_count_route(routes, at, column, (int)flow);

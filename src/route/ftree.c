@@ -325,8 +325,8 @@ static void split_odd_host(const struct tree *tree, const struct fan *fan, uint3
         unsigned at = fan->order[k];
         struct span span = fan->spans[at];
 
-        *routes_entry(tree->routes, at, column) =
-            fan->next[span.start + (digit + tree->ordinal[at] * n_odd) % span.n].port;
+        routes_set_port(tree->routes, at, column,
+                        fan->next[span.start + (digit + tree->ordinal[at] * n_odd) % span.n].port);
     }
 }
 
@@ -334,7 +334,7 @@ static void split_odd_host(const struct tree *tree, const struct fan *fan, uint3
 static void route_by_number(const struct tree *tree, const struct fan *fan, const uint32_t *columns,
                             uint32_t n)
 {
-    const struct routes *routes = tree->routes;
+    struct routes *routes = tree->routes;
     uint32_t *digits = xcalloc((size_t)(tree->top + 1) * n, sizeof(*digits));
 
     for (unsigned level = 0; level <= tree->top; level++)
@@ -344,12 +344,14 @@ static void route_by_number(const struct tree *tree, const struct fan *fan, cons
         unsigned at = fan->order[k], choices = fan->spans[at].n;
         const struct hop *next = fan->next + fan->spans[at].start;
         const uint32_t *digit = digits + tree->level[at] * n;
-        uint8_t *row = routes_entry(routes, at, 0);
+        uint8_t *page = NULL;
 
         for (uint32_t i = 0, port = 0; i < n; i++) {
             if (i == 0 || (choices > 1 && digit[i] != digit[i - 1]))
                 port = next[digit[i] % choices].port;
-            row[columns[i]] = (uint8_t)port;
+            if (i == 0 || columns[i] / PAGE_BYTES != columns[i - 1] / PAGE_BYTES)
+                page = routes_edit_page(routes, at, columns[i]);
+            page[columns[i] % PAGE_BYTES] = (uint8_t)port;
         }
     }
     for (uint32_t i = 0; i < n; i++)
@@ -373,6 +375,8 @@ static bool route_whole_tree(struct job *job, const struct tree *tree)
             end++;
         complete = fan_open(fan, home);
         route_by_number(tree, fan, job->columns + i, end - i);
+        if (end < job->n_columns && job->columns[end] / PAGE_BYTES != job->columns[i] / PAGE_BYTES)
+            routes_share_page(job->routes, job->columns[i]);
     }
     fan_free(fan);
     return complete || engine_gives_up(job, "some hosts have no up/down route between them");

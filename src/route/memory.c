@@ -117,6 +117,7 @@ struct blob *memory_encode(const struct routes *routes)
 void memory_encode_switches(const struct routes *routes, const struct blob **blobs)
 {
     bytes *places = xcalloc(routes->n_switches, sizeof(*places));
+    uint8_t *row = xcalloc(routes_row_size(routes), 1);
 
     for (size_t column = 0; column < routes->targets.n; column++) {
         struct target target = routes->targets.items[column];
@@ -141,7 +142,8 @@ void memory_encode_switches(const struct routes *routes, const struct blob **blo
         for_each_item (byte, &places[at])
             array_push(&out, *byte);
         put(&out, 0);
-        put_row(&out, routes_entry(routes, at, 0), routes->targets.n);
+        routes_read_row(routes, at, row);
+        put_row(&out, row, routes->targets.n);
         for_each_channel (channel, routes, at)
             if (channel->far_port)
                 put(&out, routes->rates[channel_index(routes, channel)].planned);
@@ -149,6 +151,7 @@ void memory_encode_switches(const struct routes *routes, const struct blob **blo
         array_free(&places[at]);
     }
     free(places);
+    free(row);
 }
 
 /* Once `bad` is set, every number reads as 0. */
@@ -204,7 +207,7 @@ static void get_row(struct reader *in, uint8_t *row, size_t n)
     }
 }
 
-static void get_switch(struct reader *in, struct routes *routes, unsigned at)
+static void get_switch(struct reader *in, struct routes *routes, unsigned at, uint8_t *row)
 {
     struct vertex *vertex = &routes->switches[at];
 
@@ -232,7 +235,8 @@ static void get_switch(struct reader *in, struct routes *routes, unsigned at)
         target->has_gaps = offset & HAS_GAPS;
         vertex->hosts += target->host && target->offset == 0;
     }
-    get_row(in, routes_entry(routes, at, 0), routes->targets.n);
+    get_row(in, row, routes->targets.n);
+    routes_write_row(routes, at, row);
     if (in->at == in->end)
         return;
     for_each_channel (channel, routes, at)
@@ -251,7 +255,7 @@ static bool makes_sense(const struct routes *routes)
     for (uint32_t column = 0; column < routes->targets.n; column++) {
         struct target target = routes->targets.items[column];
 
-        if (target.at != NO_SWITCH && *routes_entry(routes, target.at, column) != target.port)
+        if (target.at != NO_SWITCH && routes_port(routes, target.at, column) != target.port)
             return false;
     }
     return true;
@@ -260,8 +264,10 @@ static bool makes_sense(const struct routes *routes)
 static bool get_switches(struct routes *routes, const struct subnet *subnet)
 {
     struct reader *readers = xcalloc(routes->n_switches, sizeof(*readers));
+    uint8_t *row = xcalloc(routes_row_size(routes), 1);
     bool good = true;
 
+    memset(row, IB_NO_ROUTE, routes_row_size(routes));
     for_each_switch (node, subnet) {
         if (!node->nominal_routes)
             continue;
@@ -276,10 +282,11 @@ static bool get_switches(struct routes *routes, const struct subnet *subnet)
     routes_make_columns(routes, 0);
     for (uint32_t at = 0; good && at < routes->n_switches; at++)
         if (routes->switches[at].node) {
-            get_switch(&readers[at], routes, at);
+            get_switch(&readers[at], routes, at, row);
             good = !readers[at].bad && readers[at].at == readers[at].end;
         }
     free(readers);
+    free(row);
     return good;
 }
 
@@ -307,8 +314,8 @@ static bool lay_patch(struct routes *routes)
     for_each_item (move, &routes->patch) {
         if (move->column >= routes->targets.n)
             return false;
-        move->from = *routes_entry(routes, move->at, move->column);
-        *routes_entry(routes, move->at, move->column) = move->to;
+        move->from = routes_port(routes, move->at, move->column);
+        routes_set_port(routes, move->at, move->column, move->to);
     }
     return true;
 }

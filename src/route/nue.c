@@ -142,12 +142,12 @@ static void settle(struct grower *g, unsigned at, float cost)
 
 static void grow(struct grower *g, unsigned home)
 {
-    const struct routes *routes = g->routes;
+    struct routes *routes = g->routes;
 
     for (uint32_t at = 0; at < routes->n_switches; at++) {
         g->cost[at] = -1;
         if (at != home)
-            *routes_entry(routes, at, g->column) = IB_NO_ROUTE;
+            routes_set_port(routes, at, g->column, IB_NO_ROUTE);
     }
     g->n = g->n_offers = 0;
     settle(g, home, 0);
@@ -160,7 +160,7 @@ static void grow(struct grower *g, unsigned home)
             (channel->to != home &&
              !turns_add(g->turns, channel, routes_exit(routes, channel->to, g->column))))
             continue;
-        *routes_entry(routes, at, g->column) = channel->port;
+        routes_set_port(routes, at, g->column, channel->port);
         settle(g, at, offer.cost);
     }
 }
@@ -238,7 +238,7 @@ static bool copy_neighbour(struct routes *routes, uint32_t column, uint32_t n_se
             continue;
         for (uint32_t at = 0; at < routes->n_switches; at++)
             if (at != home)
-                *routes_entry(routes, at, column) = *routes_entry(routes, at, other);
+                routes_set_port(routes, at, column, routes_port(routes, at, other));
         return true;
     }
     return false;
@@ -283,7 +283,7 @@ static bool start_from_up_down(struct job *job)
 }
 
 struct best {
-    uint8_t *ports;
+    struct rows *rows;
     uint64_t *heights; /* They give the escape tree. */
     double merit;
 };
@@ -302,8 +302,7 @@ static void keep_if_best(const struct routes *routes, struct best *best)
     best->merit = merit;
     for (uint32_t at = 0; at < routes->n_switches; at++)
         best->heights[at] = routes->switches[at].height;
-    best->ports = xrealloc(best->ports, routes->n_switches * routes->stride);
-    memcpy(best->ports, routes->ports, routes->n_switches * routes->stride);
+    cow_replace(&best->rows, cow_clone(routes->rows));
 }
 
 static bool can_afford_pass(const struct grower *g, const struct job *job)
@@ -348,7 +347,7 @@ static bool try_recipes(struct grower *g, struct job *job)
     struct best best = {.heights = xcalloc(routes->n_switches, sizeof(*best.heights))};
 
     try_dimension_order(g, job, &best);
-    size_t n_due = best.ports ? 0 : 2;
+    size_t n_due = best.rows ? 0 : 2;
 
     heights_from_centre(routes);
     plant_escape_tree(g);
@@ -361,13 +360,12 @@ static bool try_recipes(struct grower *g, struct job *job)
                                  : route_pass(g, job, recipe->interleaved))
             refine(g, job, recipe->interleaved, &best);
     }
-    if (best.ports) {
-        free(routes->ports);
-        routes->ports = best.ports;
+    if (best.rows) {
+        cow_replace(&routes->rows, best.rows);
         routes_set_heights(routes, best.heights);
     }
     free(best.heights);
-    return best.ports != NULL;
+    return best.rows != NULL;
 }
 
 bool nue_route(struct job *job)

@@ -4,7 +4,6 @@
  * numbers share no route, so each number is ordered by itself. */
 #include "routes.h"
 
-#include <endian.h>
 #include <string.h>
 
 /* Until this wave, blocks wait to be written whole if any other can go meanwhile. */
@@ -19,34 +18,17 @@ struct block_write {
 typedef ARRAY(uint16_t) switch_list;
 
 struct sorter {
-    struct routes *routes;
+    const struct routes *routes;
     bool break_first;
-    const struct table **installed; /* By switch. */
-    uint32_t *columns;              /* By LID; a blank one for LIDs without a route. */
-    switch_list *stale;             /* By block: switches that hold something else. */
-    uint8_t *table;                 /* Room for one wanted table. */
+    const struct table **installed; /* By switch, as is `wanted`. */
+    const struct table *const *wanted;
+    const uint32_t *columns; /* By LID; a blank one for LIDs without a route. */
+    switch_list *stale;      /* By block: switches that hold something else. */
     uint32_t block;
     uint64_t *pending, *ready; /* By switch: entries of this block. */
     uint16_t *queue;
     ARRAY(struct block_write) writes;
 };
-
-static void wanted_blocks(const struct sorter *s, unsigned at, uint32_t first, uint32_t n,
-                          uint8_t *restrict ports)
-{
-    const uint8_t *row = routes_entry(s->routes, at, 0);
-    const uint32_t *columns = s->columns + first * IB_LFT_BLOCK;
-
-    for (size_t lid = 0; lid < (size_t)n * IB_LFT_BLOCK; lid += sizeof(uint64_t)) {
-        uint64_t word = 0;
-
-#pragma GCC unroll 8
-        for (unsigned i = 0; i < sizeof(word); i++)
-            word |= (uint64_t)row[columns[lid + i]] << 8 * i;
-        word = htole64(word);
-        memcpy(ports + lid, &word, sizeof(word));
-    }
-}
 
 /* The entry that the switch holds after the waves so far. */
 static unsigned present_port(const struct sorter *s, unsigned at, unsigned i)
@@ -55,7 +37,7 @@ static unsigned present_port(const struct sorter *s, unsigned at, unsigned i)
     uint32_t column = s->columns[lid];
 
     if (!(s->pending[at] >> i & 1))
-        return *routes_entry(s->routes, at, column);
+        return routes_port(s->routes, at, column);
     if (s->break_first && (column == s->routes->targets.n || s->routes->targets.items[column].host))
         return IB_NO_ROUTE;
     return table_lft_port(s->installed[at], lid);
@@ -125,7 +107,7 @@ static void write_block(struct sorter *s, uint16_t at, uint32_t wave)
 {
     struct block_write write = {.block = s->block, .wave = wave, .at = at};
 
-    wanted_blocks(s, at, s->block, 1, write.ports);
+    memcpy(write.ports, table_block(s->wanted[at], s->block), IB_LFT_BLOCK);
     for (uint64_t left = s->pending[at]; left; left &= left - 1)
         write.ports[__builtin_ctzll(left)] =
             (uint8_t)present_port(s, at, (unsigned)__builtin_ctzll(left));
@@ -173,9 +155,8 @@ static void order_block(struct sorter *s)
     size_t kept = 0;
 
     for_each_item (at, stale) {
-        uint8_t ports[IB_LFT_BLOCK];
+        const uint8_t *ports = table_block(s->wanted[*at], s->block);
 
-        wanted_blocks(s, *at, s->block, 1, ports);
         for (unsigned i = 0; i < IB_LFT_BLOCK; i++)
             if (ports[i] != table_lft_port(s->installed[*at], s->block * IB_LFT_BLOCK + i))
                 s->pending[*at] |= UINT64_C(1) << i;
@@ -201,21 +182,13 @@ static uint32_t blocks_of(const struct node *node, uint32_t n_blocks)
 static bool compare_table(struct sorter *s, unsigned at, uint32_t n_blocks)
 {
     const struct table *lft = s->installed[at];
-    bool unknown = false, stale = false;
+    bool unknown = false;
 
-    if (lft)
-        wanted_blocks(s, at, 0, n_blocks, s->table);
-    for (uint32_t block = 0; block < n_blocks; block++) {
-        if (!(table_flags(lft, block) & BLOCK_KNOWN)) {
+    for (uint32_t block = 0; block < n_blocks; block++)
+        if (!(table_flags(lft, block) & BLOCK_KNOWN))
             unknown = true;
-        } else if (!table_certain(lft, block) ||
-                   memcmp(table_block(lft, block), s->table + block * IB_LFT_BLOCK, IB_LFT_BLOCK) !=
-                       0) {
+        else if (!table_certain(lft, block) || !table_same_block(lft, s->wanted[at], block))
             array_push(&s->stale[block], (uint16_t)at);
-            stale = true;
-        }
-    }
-    s->routes->switches[at].changed = unknown || stale;
     return unknown;
 }
 
@@ -224,14 +197,14 @@ static bool compare_table(struct sorter *s, unsigned at, uint32_t n_blocks)
 static void send_unknown(struct sorter *s, unsigned at, uint32_t n_blocks, route_write_sink *sink,
                          void *context)
 {
-    wanted_blocks(s, at, 0, n_blocks, s->table);
     for (uint32_t block = 0; block < n_blocks; block++) {
         if (table_flags(s->installed[at], block) & BLOCK_KNOWN)
             continue;
         if (s->stale[block].n)
             array_push(&s->stale[block], (uint16_t)at);
         else
-            sink(context, s->routes->switches[at].node, block, 0, s->table + block * IB_LFT_BLOCK);
+            sink(context, &(struct route_write){s->routes->switches[at].node, block, 0,
+                                                table_block(s->wanted[at], block), s->wanted[at]});
     }
 }
 
@@ -242,34 +215,32 @@ static void send_in_waves(const struct sorter *s, route_write_sink *sink, void *
     for (uint32_t wave = 0; sent < s->writes.n; wave++)
         for_each_item (write, &s->writes)
             if (write->wave == wave) {
-                sink(context, s->routes->switches[write->at].node, write->block, wave,
-                     write->ports);
+                sink(context, &(struct route_write){s->routes->switches[write->at].node,
+                                                    write->block, wave, write->ports, NULL});
                 sent++;
             }
 }
 
-void order_writes(struct routes *routes, const struct subnet *subnet,
-                  const struct lid_columns *lids, bool break_first, route_write_sink *sink,
-                  void *context)
+void order_writes(const struct routes *routes, const struct subnet *subnet,
+                  const struct lid_columns *lids, const struct wanted *wanted, bool break_first,
+                  route_write_sink *sink, void *context)
 {
-    uint32_t n = routes->n_switches, n_lids = lids->n_blocks * IB_LFT_BLOCK;
+    uint32_t n = routes->n_switches;
     struct sorter s = {.routes = routes,
                        .break_first = break_first,
                        .installed = xcalloc(n, sizeof(*s.installed)),
-                       .columns = xcalloc(n_lids, sizeof(*s.columns)),
-                       .table = xcalloc(n_lids, 1),
+                       .wanted = wanted->tables.items,
+                       .columns = wanted->columns,
                        .stale = xcalloc(lids->n_blocks, sizeof(*s.stale)),
                        .pending = xcalloc(n, sizeof(*s.pending)),
                        .ready = xcalloc(n, sizeof(*s.ready)),
                        .queue = xcalloc(n, sizeof(*s.queue))};
     uint32_t *unknown_among = xcalloc(n, sizeof(*unknown_among)); /* By switch: blocks, or 0. */
 
-    for (uint32_t lid = 0; lid < n_lids; lid++)
-        s.columns[lid] = MIN(lids->of[lid], (uint32_t)routes->targets.n);
     for (uint32_t at = 0; at < n; at++) {
         const struct node *node = subnet_node(subnet, routes->switches[at].node);
 
-        if (!node || !routes->switches[at].reached || !routes->switches[at].changed)
+        if (!node || !routes->switches[at].reached)
             continue;
         s.installed[at] = node->ports[0].tables[TABLE_LFT];
         uint32_t n_blocks = blocks_of(node, lids->n_blocks);
@@ -283,8 +254,6 @@ void order_writes(struct routes *routes, const struct subnet *subnet,
     send_in_waves(&s, sink, context);
     free(unknown_among);
     free(s.installed);
-    free(s.columns);
-    free(s.table);
     free(s.stale);
     free(s.pending);
     free(s.ready);

@@ -63,9 +63,14 @@ static void begin_column(struct mender *m, uint32_t column)
     m->n_region = 0;
 }
 
-static uint8_t *entry(const struct mender *m, unsigned at)
+static uint8_t entry(const struct mender *m, unsigned at)
 {
-    return routes_entry(m->routes, at, m->column);
+    return routes_port(m->routes, at, m->column);
+}
+
+static void set_entry(const struct mender *m, unsigned at, unsigned port)
+{
+    routes_set_port(m->routes, at, m->column, port);
 }
 
 static struct channel *exit_of(const struct mender *m, unsigned at)
@@ -80,7 +85,7 @@ static void enlist(struct mender *m, unsigned at)
     m->members[at] = (struct member){.visit = m->visit,
                                      .flow = m->routes->switches[at].sources,
                                      .hops = FAR,
-                                     .old_port = *entry(m, at),
+                                     .old_port = entry(m, at),
                                      .in_region = true};
     m->region[m->n_region++] = (uint16_t)at;
 }
@@ -89,7 +94,7 @@ static void enlist_upstream(struct mender *m)
 {
     for (uint32_t i = 0; i < m->n_region; i++)
         for_each_channel (channel, m->routes, m->region[i])
-            if (channel->to != NO_SWITCH && *entry(m, channel->to) == channel->far_port)
+            if (channel->to != NO_SWITCH && entry(m, channel->to) == channel->far_port)
                 enlist(m, channel->to);
 }
 
@@ -186,7 +191,7 @@ static bool choose_lawful_exit(struct mender *m, unsigned at, unsigned hops)
         for (unsigned i = 1; i < n; i++)
             best = offers[i].price < offers[best].price ? i : best;
         if (admit(m, offers[best].channel)) {
-            *entry(m, at) = offers[best].channel->port;
+            set_entry(m, at, offers[best].channel->port);
             m->members[at].hops = (uint16_t)hops;
             return true;
         }
@@ -250,7 +255,7 @@ static void release_idle(struct mender *m)
 
         if (!member->carries_hosts) {
             member->hops = FAR;
-            *entry(m, m->region[i]) = member->old_port;
+            set_entry(m, m->region[i], member->old_port);
         }
     }
 }
@@ -303,7 +308,7 @@ static void connect_rest(struct mender *m)
 
             waiting = true;
             if (channel) {
-                *entry(m, at) = channel->port;
+                set_entry(m, at, channel->port);
                 m->batch[n++] = (uint16_t)at;
             }
         }
@@ -321,7 +326,7 @@ static void record_mend(struct mender *m)
 
     for (uint32_t i = 0; i < m->n_region; i++) {
         uint16_t at = m->region[i];
-        struct move move = {m->column, at, m->members[at].old_port, *entry(m, at),
+        struct move move = {m->column, at, m->members[at].old_port, entry(m, at),
                             .first = routes->patch.n == start};
 
         const struct channel *old = routes_channel(routes, at, move.from);
@@ -355,7 +360,7 @@ static bool widen_region(struct mender *m)
             stuck = at;
     }
     for (uint32_t i = 0; i < n; i++)
-        *entry(m, m->region[i]) = m->members[m->region[i]].old_port;
+        set_entry(m, m->region[i], m->members[m->region[i]].old_port);
     count_region(m, 1);
     m->stuck = stuck;
     if (!m->turns || m->slow || m->pins[stuck] ||
@@ -365,7 +370,7 @@ static bool widen_region(struct mender *m)
     for (uint32_t i = 0; i < n; i++)
         enlist(m, m->region[i]);
     for (uint32_t at = 0; at < routes->n_switches; at++)
-        if (m->pins[at] && m->pins[at] != *entry(m, at))
+        if (m->pins[at] && m->pins[at] != entry(m, at))
             enlist(m, at);
     return true;
 }
@@ -401,7 +406,7 @@ static void undo_mend(struct mender *m, const struct move *moves, size_t n)
     enlist_upstream(m);
     count_region(m, -1);
     for (size_t i = 0; i < n; i++) {
-        *entry(m, moves[i].at) = moves[i].from;
+        set_entry(m, moves[i].at, moves[i].from);
         array_push(&m->changed, (struct place){m->column, moves[i].at});
     }
     count_region(m, 1);
@@ -510,11 +515,7 @@ static void find_breaks(const struct routes *routes, places *breaks)
             if (!routes->switches[at].reached || !channel->far_port ||
                 channel_open(routes, channel, NO_SWITCH))
                 continue;
-            const uint8_t *row = routes_entry(routes, at, 0), *end = row + routes->targets.n;
-
-            for (const uint8_t *hit = row; (hit = memchr(hit, channel->port, (size_t)(end - hit)));
-                 hit++) {
-                uint32_t column = (uint32_t)(hit - row);
+            for_each_column_by_port (column, routes, at, channel->port, 0) {
                 unsigned home = routes->targets.items[column].at;
 
                 if (column_is_routed(routes, column) && home != at &&
@@ -573,7 +574,7 @@ static void relieve(struct mender *m, unsigned at, const struct channel *channel
     m->spreads = true;
     m->slow = channel;
     for (uint32_t column = 0; column < routes->targets.n; column++)
-        if (*routes_entry(routes, at, column) == channel->port &&
+        if (routes_port(routes, at, column) == channel->port &&
             routes->targets.items[column].host && column_is_routed(routes, column)) {
             begin_column(m, column);
             enlist(m, at);
@@ -684,11 +685,9 @@ bool repair_routes(struct routes *routes, bool tree_first)
     if (good)
         relieve_slow_channels(&m);
     /* Any new loop or dead end has one of these entries on it. */
-    for_each_item (place, &m.changed) {
-        routes->switches[place->at].changed = true;
+    for_each_item (place, &m.changed)
         if (good && routes->switches[place->at].reached && column_is_routed(routes, place->column))
             good = verify_route(routes, place->at, place->column);
-    }
     array_free(&breaks);
     mender_free(&m);
     return good;
@@ -699,19 +698,15 @@ void repair_blanks(struct routes *routes, uint32_t first)
     struct mender m = mender_new(routes);
     bool *has_blank = xcalloc(routes->targets.n, sizeof(*has_blank));
 
-    for (uint32_t at = 0; at < routes->n_switches; at++) {
-        const uint8_t *row = routes_entry(routes, at, 0), *end = row + routes->targets.n;
-
-        for (const uint8_t *hit = row + first;
-             (hit = memchr(hit, IB_NO_ROUTE, (size_t)(end - hit))); hit++)
-            has_blank[hit - row] = true;
-    }
+    for (uint32_t at = 0; at < routes->n_switches; at++)
+        for_each_column_by_port (column, routes, at, IB_NO_ROUTE, first)
+            has_blank[column] = true;
     for (uint32_t column = first; column < routes->targets.n; column++) {
         if (!has_blank[column] || !column_is_routed(routes, column))
             continue;
         begin_column(&m, column);
         for (uint32_t at = 0; at < routes->n_switches; at++)
-            if (*entry(&m, at) == IB_NO_ROUTE)
+            if (entry(&m, at) == IB_NO_ROUTE)
                 enlist(&m, at);
         enlist_upstream(&m);
         connect_rest(&m);
@@ -725,13 +720,12 @@ void patch_lift(struct routes *routes)
     for (size_t i = routes->patch.n; i-- > 0;) {
         const struct move *move = &routes->patch.items[i];
 
-        *routes_entry(routes, move->at, move->column) = move->from;
-        routes->switches[move->at].changed = true;
+        routes_set_port(routes, move->at, move->column, move->from);
     }
 }
 
 void patch_lay(struct routes *routes)
 {
     for_each_item (move, &routes->patch)
-        *routes_entry(routes, move->at, move->column) = move->to;
+        routes_set_port(routes, move->at, move->column, move->to);
 }

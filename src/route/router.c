@@ -22,9 +22,7 @@ struct router {
     char root_file_misfit[ROUTE_TEXT_SIZE];
     uint64_t root_file_seen;
     struct lid_columns lids;
-    /* What the switches that are not marked `changed` were last compared with. */
-    struct lid_columns compared_lids;
-    const struct table **compared;
+    struct wanted wanted;
 };
 
 struct router *router_new(void)
@@ -34,17 +32,14 @@ struct router *router_new(void)
 
 static void hold_routes(struct router *router, struct routes *routes)
 {
-    for (uint32_t at = 0; router->routes && at < router->routes->n_switches; at++) {
+    for (uint32_t at = 0; router->routes && at < router->routes->n_switches; at++)
         cow_release(router->nominal[at]);
-        cow_release(router->compared[at]);
-    }
     free(router->nominal);
-    free(router->compared);
+    wanted_forget(&router->wanted);
     routes_free(router->routes);
     cow_replace(&router->memory, NULL);
     router->routes = routes;
     router->nominal = routes ? xcalloc(routes->n_switches, sizeof(*router->nominal)) : NULL;
-    router->compared = routes ? xcalloc(routes->n_switches, sizeof(*router->compared)) : NULL;
     router->verified_switches = router->verified_cables = 0;
     router->root_file_seen = 0;
     router->fault[0] = '\0';
@@ -376,14 +371,6 @@ void route_plan_free(struct route_plan *plan)
     *plan = (struct route_plan){0};
 }
 
-static const struct table *installed(const struct routes *routes, const struct subnet *subnet,
-                                     unsigned at)
-{
-    const struct node *node = subnet_node(subnet, routes->switches[at].node);
-
-    return node ? node->ports[0].tables[TABLE_LFT] : NULL;
-}
-
 /* Where the highest LID ends a block, the sentinel lies in the next, which the other SM never
  * wrote. No LID is in it, so it need not be written until one is. */
 static uint32_t blocks_in_use(const struct lid_columns *lids)
@@ -411,18 +398,10 @@ void router_writes(struct router *router, const struct subnet *subnet, route_wri
              !routes->switches[routes->targets.items[lids->of[lid]].at].reached))
             lids->of[lid] = NO_COLUMN;
     lids->n_blocks_due = routes->adopted ? blocks_in_use(lids) : lids->n_blocks;
-    bool same_lids = memcmp(lids, &router->compared_lids, sizeof(*lids)) == 0;
-
-    router->compared_lids = *lids;
-    for (uint32_t at = 0; at < routes->n_switches; at++)
-        routes->switches[at].changed |=
-            !same_lids || router->compared[at] != installed(routes, subnet, at);
     if (routes->adopted)
         adoption_open_gaps(routes, subnet, lids, &gaps);
-    order_writes(routes, subnet, lids, router->break_first, sink, context);
+    wanted_update(&router->wanted, routes, lids);
+    order_writes(routes, subnet, lids, &router->wanted, router->break_first, sink, context);
     adoption_close_gaps(routes, &gaps);
-    for (uint32_t at = 0; at < routes->n_switches; at++)
-        cow_replace(&router->compared[at], routes->switches[at].changed
-                                               ? NULL
-                                               : cow_retain(installed(routes, subnet, at)));
+    routes_share_pages(routes);
 }

@@ -18,7 +18,7 @@ void routes_free(struct routes *routes)
     free(routes->switches);
     free(routes->channels);
     free(routes->rates);
-    free(routes->ports);
+    cow_release(routes->rows);
     free(routes->load);
     free(routes->turns);
     array_free(&routes->targets);
@@ -34,7 +34,6 @@ void routes_make_channels(struct routes *routes)
         struct vertex *vertex = &routes->switches[at];
 
         vertex->first = routes->n_channels;
-        vertex->changed = true;
         routes->n_channels += vertex->n_ports + 1u;
         routes->turn_words = MAX(routes->turn_words, vertex->n_ports / 64u + 1);
     }
@@ -46,35 +45,6 @@ void routes_make_channels(struct routes *routes)
         for (unsigned port = 0; port <= routes->switches[at].n_ports; port++)
             *routes_channel(routes, at, port) =
                 (struct channel){.to = NO_SWITCH, .port = (uint8_t)port};
-}
-
-/* A row is an odd number of cache lines, so that a column's entries do not compete for one set. It
- * ends in at least one blank entry, which stands for every LID without a route. */
-static void widen_rows(struct routes *routes)
-{
-    size_t old = routes->stride, stride = (routes->targets.n / 64 + 1) * 64 | 64;
-
-    if (stride <= old)
-        return;
-    routes->ports = xrealloc(routes->ports, routes->n_switches * stride);
-    routes->stride = stride;
-    for (uint32_t at = routes->n_switches; at-- > 0;) {
-        memmove(routes->ports + at * stride, routes->ports + at * old, old);
-        memset(routes->ports + at * stride + old, IB_NO_ROUTE, stride - old);
-    }
-}
-
-void routes_make_columns(struct routes *routes, uint32_t first)
-{
-    widen_rows(routes);
-    for (uint32_t at = 0; at < routes->n_switches; at++)
-        memset(routes_entry(routes, at, first), IB_NO_ROUTE, routes->targets.n - first);
-    for (uint32_t column = first; column < routes->targets.n; column++) {
-        struct target target = routes->targets.items[column];
-
-        if (target.at != NO_SWITCH)
-            *routes_entry(routes, target.at, column) = target.port;
-    }
 }
 
 uint32_t routes_count_without_built_in(const struct routes *routes, uint32_t first)

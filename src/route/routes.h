@@ -56,7 +56,7 @@ struct vertex {
     /* In the present view. */
     bool reached, drained;
     uint16_t sources;
-    bool changed; /* Its row, since it was last compared with the installed table. */
+    bool changed; /* Its row, since its wanted table was made. */
 };
 
 struct target {
@@ -80,6 +80,13 @@ struct move {
     bool cause; /* `from` was closed or slow: when that ends, the mend is undone. */
 };
 
+/* A row ends in at least one blank entry, which stands for every LID without a route. */
+struct rows {
+    struct cow cow;
+    size_t n_pages;
+    const struct page *pages[]; /* Every switch's first page, then every switch's second. */
+};
+
 struct routes {
     uint32_t n_switches, n_channels;
     struct vertex *switches; /* In order of GUID when they were planned. */
@@ -87,9 +94,8 @@ struct routes {
     struct rate *rates;           /* By channel. */
     uint16_t fastest_rate;        /* Of the planned ones. */
     ARRAY(struct target) targets; /* By column. */
-    uint8_t *ports;               /* A row for each switch. */
-    size_t stride;
-    ARRAY(struct move) patch; /* Oldest first. */
+    struct rows *rows;            /* One for each switch. */
+    ARRAY(struct move) patch;     /* Oldest first. */
     ARRAY(struct slow_channel) slow;
     struct {
         uint8_t form;
@@ -120,9 +126,23 @@ struct routes {
                           *channel_##_end = (channel_) + (routes)->switches[at].n_ports;           \
          (channel_) < channel_##_end; (channel_)++)
 
-static inline uint8_t *routes_entry(const struct routes *routes, unsigned at, uint32_t column)
+/* The page of a switch's row that holds the column, from its first entry. */
+static inline const uint8_t *routes_page(const struct routes *routes, unsigned at, uint32_t column)
 {
-    return routes->ports + at * routes->stride + column;
+    return routes->rows->pages[(size_t)(column / PAGE_BYTES) * routes->n_switches + at]->bytes;
+}
+NEVER_NULL uint8_t *routes_edit_page(struct routes *routes, unsigned at, uint32_t column);
+
+static inline uint8_t routes_port(const struct routes *routes, unsigned at, uint32_t column)
+{
+    return routes_page(routes, at, column)[column % PAGE_BYTES];
+}
+
+static inline void routes_set_port(struct routes *routes, unsigned at, uint32_t column,
+                                   unsigned port)
+{
+    if (routes_port(routes, at, column) != port)
+        routes_edit_page(routes, at, column)[column % PAGE_BYTES] = (uint8_t)port;
 }
 
 /* Port 0's channel, which leads nowhere, stands in for a port that the switch lacks. */
@@ -136,7 +156,7 @@ static inline struct channel *routes_channel(const struct routes *routes, unsign
 
 static inline struct channel *routes_exit(const struct routes *routes, unsigned at, uint32_t column)
 {
-    return routes_channel(routes, at, *routes_entry(routes, at, column));
+    return routes_channel(routes, at, routes_port(routes, at, column));
 }
 
 static inline struct channel *routes_reverse(const struct routes *routes,
@@ -205,8 +225,6 @@ NEVER_NULL struct routes *routes_new(uint32_t n_switches);
 void routes_free(struct routes *routes); /* Accepts NULL. */
 /* Call once every switch has its n_ports. The channels lead nowhere yet. */
 void routes_make_channels(struct routes *routes);
-/* Gives the targets from `first` on their columns, blank but for the last hop. */
-void routes_make_columns(struct routes *routes, uint32_t first);
 void routes_set_heights(struct routes *routes, const uint64_t *keys); /* Ties go by index. */
 void routes_orient(struct routes *routes);                            /* `down`, from heights. */
 /* The planned channel to a switch's highest neighbour; port 0's if none is above it. These make a
@@ -221,6 +239,23 @@ void routes_view(struct routes *routes, enum view view);
  * reached, nearest first. Returns how many. */
 uint32_t routes_distances(const struct routes *routes, uint16_t *queue, uint32_t n,
                           uint16_t *distance);
+
+/* rows.c */
+
+/* Gives the targets from `first` on their columns, blank but for the last hop. */
+void routes_make_columns(struct routes *routes, uint32_t first);
+/* These only save memory: in the page that holds a column, or in all. */
+void routes_share_page(struct routes *routes, uint32_t column);
+void routes_share_pages(struct routes *routes);
+size_t routes_row_size(const struct routes *routes); /* What the next two copy. */
+void routes_read_row(const struct routes *routes, unsigned at, uint8_t *row);
+void routes_write_row(struct routes *routes, unsigned at, const uint8_t *row);
+/* The first column from `from` on that leaves by this port; else the number of targets. */
+uint32_t routes_find_port(const struct routes *routes, unsigned at, unsigned port, uint32_t from);
+#define for_each_column_by_port(column_, routes, at, port, first)                                  \
+    for (uint32_t(column_) = routes_find_port(routes, at, port, first);                            \
+         (column_) < (routes)->targets.n;                                                          \
+         (column_) = routes_find_port(routes, at, port, (column_) + 1))
 
 /* topology.c: between the subnet and the graph. */
 
@@ -312,15 +347,25 @@ bool patch_moves_sound_routes(const struct routes *routes);
 void patch_lift(struct routes *routes);
 void patch_lay(struct routes *routes);
 
-/* order.c */
+/* wanted.c */
 
 struct lid_columns {
     uint32_t n_blocks;
     uint32_t n_blocks_due;                /* Beyond these, a block that is unknown is left so. */
     uint32_t of[IB_LID_UNICAST_LAST + 1]; /* NO_COLUMN for a LID that is not routed. */
 };
-/* Looks only at switches marked `changed`, and clears the mark of those that need no write.
- * With `break_first`, every route to a host that changes is taken away before any is put in. */
-void order_writes(struct routes *routes, const struct subnet *subnet,
-                  const struct lid_columns *lids, bool break_first, route_write_sink *sink,
-                  void *context);
+/* All zeroes is an empty one. It holds for one struct routes. */
+struct wanted {
+    ARRAY(const struct table *) tables;        /* By switch; without flags. */
+    uint32_t columns[IB_LID_UNICAST_LAST + 1]; /* By LID; the blank one if it has no route. */
+};
+/* Remakes what the rows marked `changed`, and the LIDs that have moved, bear on. */
+void wanted_update(struct wanted *wanted, struct routes *routes, const struct lid_columns *lids);
+void wanted_forget(struct wanted *wanted);
+
+/* order.c */
+
+/* With `break_first`, every route to a host that changes is taken away before any is put in. */
+void order_writes(const struct routes *routes, const struct subnet *subnet,
+                  const struct lid_columns *lids, const struct wanted *wanted, bool break_first,
+                  route_write_sink *sink, void *context);

@@ -110,7 +110,7 @@ static bool seat_heirs(struct routes *routes, const struct subnet *subnet, uint1
             index[routes->switches[at].node] = NO_SWITCH;
             index[node->id] = (uint16_t)at;
             routes->switches[at].node = node->id;
-            routes->switches[at].changed = seated = true;
+            seated = true;
         }
     }
     return !waiting;

@@ -88,7 +88,7 @@ struct verdict verify_all(struct routes *routes)
     routes->valleys = 0;
     for (uint32_t column = 0; column < routes->targets.n; column++) {
         for (uint32_t at = 0; column % TILE == 0 && at < routes->n_switches; at++)
-            memcpy(tile + at * TILE, routes_entry(routes, at, column), TILE);
+            memcpy(tile + at * TILE, routes_page(routes, at, column) + column % PAGE_BYTES, TILE);
         if (!column_is_routed(routes, column))
             continue;
         read_column(routes, column, tile + column % TILE, steps, &verdict);

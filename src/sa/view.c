@@ -50,12 +50,10 @@ static struct route_port describe_port(const struct node *node, unsigned number)
 
 static struct route_node *describe_node(const struct node *node)
 {
-    const struct table *lft = node->ports[0].tables[TABLE_LFT];
     struct route_node *compact =
         cow_new(sizeof(*compact) + (node->n_ports + 1) * sizeof(struct route_port), NULL);
 
-    compact->lft = lft ? lft->bytes : NULL;
-    compact->n_lids = lft ? lft->n_blocks * IB_LFT_BLOCK : 0;
+    compact->lft = node->ports[0].tables[TABLE_LFT];
     compact->n_ports = node->n_ports;
     compact->is_switch = node->type == IB_SWITCH;
     for_each_port (number, node)

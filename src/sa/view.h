@@ -15,8 +15,7 @@ struct route_port {
 
 struct route_node {
     struct cow cow;
-    const uint8_t *lft; /* The snapshot keeps it alive. */
-    uint32_t n_lids;
+    const struct table *lft; /* The snapshot keeps it alive. */
     uint8_t n_ports;
     bool is_switch;
     struct route_port ports[];
@@ -24,7 +23,7 @@ struct route_node {
 
 static inline unsigned route_node_exit(const struct route_node *node, unsigned lid)
 {
-    return lid < node->n_lids ? node->lft[lid] : IB_NO_ROUTE;
+    return table_lft_port(node->lft, lid);
 }
 
 struct route {

@@ -28,7 +28,7 @@ static void diff_blocks(struct diff *diff, enum table_kind kind, const struct ta
         bool was = table_flags(old, block) & BLOCK_KNOWN,
              is = table_flags(new, block) & BLOCK_KNOWN;
 
-        if (was && is && !memcmp(table_block(old, block), table_block(new, block), new->block_size))
+        if (was && is && table_same_block(old, new, block))
             continue;
         diff->old.index = diff->new.index = block;
         report(diff, (enum sql_table_id)kind, was ? old : NULL, is ? new : NULL);

@@ -149,7 +149,7 @@ void row_dirty_ports(struct row *row, const char *name, struct node *node)
 
 static void pack_flags(struct row *row, unsigned port, const struct table *table)
 {
-    const uint8_t *flags = table_block(table, table->n_blocks);
+    const uint8_t *flags = table_all_flags(table);
     uint32_t length = table->n_blocks;
 
     while (length && flags[length - 1] <= BLOCK_KNOWN)

@@ -61,8 +61,9 @@ static void cut_a_cable(struct churn *churn, int64_t at_ms)
 
         for (size_t n = 0; n < BLOCKS_PER_SWITCH; n++) {
             uint32_t lid = 1 + random_below(&churn->random, lft->n_blocks * IB_LFT_BLOCK - 2);
+            uint8_t *port = table_edit_bytes(lft, lid);
 
-            lft->bytes[lid] = lft->bytes[lid] == 1 ? 2 : 1;
+            *port = *port == 1 ? 2 : 1;
         }
     }
 }

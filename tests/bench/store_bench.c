@@ -159,9 +159,10 @@ static void reroute(struct bench *bench, unsigned n_switches, unsigned blocks_ea
 
             for (unsigned j = 0; j < blocks_each; j++) {
                 uint32_t lid = 1 + random_below(&seed, bench->live->lft_top);
+                uint8_t port = table_lft_port(lft, lid) % bench->radix + 1;
 
                 if (confirmed)
-                    lft->bytes[lid] = lft->bytes[lid] % bench->radix + 1;
+                    *table_edit_bytes(lft, lid) = port;
                 table_set_flags(lft, lid / IB_LFT_BLOCK,
                                 BLOCK_KNOWN | (confirmed ? 0 : BLOCK_DIRTY));
             }

@@ -231,7 +231,7 @@ static void a_route_that_ends_early_is_critical(void **state)
                                        2}; /* None, back again, and the right one. */
 
     for (unsigned i = 0; i < COUNT_OF(ways_out); i++) {
-        subnet_edit_table(subnet, spine, TABLE_LFT, 1)->bytes[lid] = ways_out[i];
+        *table_edit_bytes(subnet_edit_table(subnet, spine, TABLE_LFT, 1), lid) = ways_out[i];
         struct store_change change = {subnet_snapshot(subnet), "edited", sim_now_at_ms(sim), i + 1,
                                       NULL};
 

@@ -586,8 +586,9 @@ uint64_t network_digest(const struct network *net)
     for_each_switch (node, net->subnet) {
         const struct table *lft = node->ports[0].tables[TABLE_LFT];
 
-        if (node->present && lft)
-            digest += hash_bytes(node->guid, lft->bytes, lft->n_blocks * IB_LFT_BLOCK);
+        for (uint32_t block = 0; node->present && lft && block < lft->n_blocks; block++)
+            digest +=
+                hash_bytes(hash_u64(node->guid) + block, table_block(lft, block), IB_LFT_BLOCK);
     }
     return digest;
 }

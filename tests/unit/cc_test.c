@@ -77,7 +77,8 @@ static void any_reply_resets_the_count_and_only_success_clears_the_flag(void **s
 
 static void set_route(struct subnet *subnet, node_id sw, unsigned lid, unsigned port)
 {
-    subnet_edit_table(subnet, (struct port_ref){sw, 0}, TABLE_LFT, 1)->bytes[lid] = (uint8_t)port;
+    *table_edit_bytes(subnet_edit_table(subnet, (struct port_ref){sw, 0}, TABLE_LFT, 1), lid) =
+        (uint8_t)port;
 }
 
 static void a_port_is_reachable_only_with_routes_both_ways_over_active_ports(void **state)

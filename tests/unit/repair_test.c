@@ -589,7 +589,7 @@ static void only_dirty_or_wrong_blocks_are_written_again(void **state)
 
     (void)state;
     table_set_flags(lft, 0, BLOCK_KNOWN | BLOCK_DIRTY);
-    lft->bytes[net->subnet->lft_top] = 1;
+    *table_edit_bytes(lft, net->subnet->lft_top) = 1;
     assert_int_equal(network_route(net), 2);
     network_assert_sound(net);
     cow_replace(&subnet_edit_port(net->subnet, (struct port_ref){1, 0})->tables[TABLE_LFT], NULL);

@@ -277,7 +277,8 @@ static void dump_tables(const struct network *net, char *text, size_t size)
 
 static uint8_t *entry(struct network *net, node_id at, unsigned lid)
 {
-    return &subnet_edit_table(net->subnet, (struct port_ref){at, 0}, TABLE_LFT, 1)->bytes[lid];
+    return table_edit_bytes(subnet_edit_table(net->subnet, (struct port_ref){at, 0}, TABLE_LFT, 1),
+                            lid);
 }
 
 static void the_file_engine_follows_its_file_unless_that_loops(void **state)

@@ -64,8 +64,9 @@ static void damage(struct network *net, unsigned kind)
     else if (kind == 1)
         ib_put(subnet_edit_port(net->subnet, end)->info, PI_WIDTH_ACTIVE, 1);
     else
-        subnet_edit_table(net->subnet, (struct port_ref){cable.node, 0}, TABLE_LFT, 1)
-            ->bytes[network_lid(net, host)] = kind == 2 ? cable.port : IB_NO_ROUTE;
+        *table_edit_bytes(
+            subnet_edit_table(net->subnet, (struct port_ref){cable.node, 0}, TABLE_LFT, 1),
+            network_lid(net, host)) = kind == 2 ? cable.port : IB_NO_ROUTE;
 }
 
 /* Each view is asked often enough to stop following routes, and must notice each change. */

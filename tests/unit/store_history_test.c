@@ -132,7 +132,7 @@ static void churn_routes(struct rig *rig, node_id id, uint32_t n_blocks)
     struct table *lft = subnet_edit_table(rig->live, (struct port_ref){id, 0}, TABLE_LFT, n_blocks);
 
     for (uint32_t block = 0; block < n_blocks; block++) {
-        lft->bytes[block * IB_LFT_BLOCK]++;
+        ++*table_edit_bytes(lft, block * IB_LFT_BLOCK);
         table_set_flags(lft, block, BLOCK_KNOWN);
     }
     rig_commit(rig, "churn");

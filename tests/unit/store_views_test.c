@@ -52,7 +52,7 @@ static void poke(struct rig *rig, struct port_ref ref, enum table_kind kind, siz
     uint32_t block = at / table_block_size(kind);
     struct table *table = subnet_edit_table(rig->live, ref, kind, block + 1);
 
-    memcpy(table->bytes + at, bytes, size);
+    memcpy(table_edit_bytes(table, at), bytes, size);
     table_set_flags(table, block, BLOCK_KNOWN);
 }
 #define POKE(rig, ref, kind, at, bytes) poke(rig, ref, kind, at, bytes, sizeof(bytes) - 1)

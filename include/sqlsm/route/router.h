@@ -65,9 +65,14 @@ void route_plan_free(struct route_plan *plan);
 bool router_could_adopt(const struct subnet *subnet, const struct route_options *options,
                         char why[ROUTE_TEXT_SIZE]);
 
+struct route_write {
+    node_id node;
+    uint32_t block, wave;
+    const uint8_t *ports;
+    const struct table *table; /* If set, `ports` is that block of it, and it may be retained. */
+};
 /* After a good router_plan on the same subnet: reports the LFT blocks to write, in rising order of
  * wave. Within a wave any order is safe. A block may come again in a later wave. */
-typedef void route_write_sink(void *context, node_id node, uint32_t block, uint32_t wave,
-                              const uint8_t *ports);
+typedef void route_write_sink(void *context, const struct route_write *write);
 void router_writes(struct router *router, const struct subnet *subnet, route_write_sink *sink,
                    void *context);

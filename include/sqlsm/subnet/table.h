@@ -3,8 +3,10 @@
  * table of which nothing is known. */
 #pragma once
 
-#include "sqlsm/base/cow.h"
 #include "sqlsm/base/ib.h"
+#include "sqlsm/base/page.h"
+
+#include <string.h>
 
 /* The numbers are stored: add at the end. A switch's own tables hang on its port 0. */
 enum table_kind {
@@ -47,13 +49,16 @@ enum { /* A block's flags. With none set, we know nothing about it and it has no
        BLOCK_STUCK = 4, /* The device took these bytes but shows others; the scrub leaves it. */
 };
 
+enum { LFT_PAGE_BLOCKS = PAGE_BYTES / IB_LFT_BLOCK };
+
 struct table {
     struct cow cow;
     uint32_t n_blocks;
+    uint32_t flags_at; /* In `bytes`. */
     uint16_t block_size;
     uint8_t kind;
-    /* All blocks, end to end, then a byte of flags for each. Unknown blocks are blank: no route
-     * in an LFT, zeroes elsewhere. */
+    /* All blocks, end to end, then a byte of flags for each. In place of its blocks, an LFT has
+     * pointers to pages of them. Unknown blocks are blank: no route in an LFT, zeroes elsewhere. */
     _Alignas(8) uint8_t bytes[];
 };
 
@@ -63,16 +68,35 @@ NEVER_NULL struct table *table_edit(const struct table **slot, enum table_kind k
                                     uint32_t n_blocks);
 unsigned table_block_size(enum table_kind kind);
 
+static inline const uint8_t *table_all_flags(const struct table *table)
+{
+    return table->bytes + table->flags_at;
+}
+
 static inline unsigned table_flags(const struct table *table, uint32_t block)
 {
-    if (!table || block >= table->n_blocks)
-        return 0;
-    return table->bytes[(size_t)table->n_blocks * table->block_size + block];
+    return table && block < table->n_blocks ? table_all_flags(table)[block] : 0;
+}
+
+static inline const struct page *table_lft_page(const struct table *lft, uint32_t index)
+{
+    return ((const struct page *const *)(const void *)lft->bytes)[index];
 }
 
 static inline const uint8_t *table_block(const struct table *table, uint32_t block)
 {
-    return table->bytes + (size_t)block * table->block_size;
+    if (table->kind != TABLE_LFT)
+        return table->bytes + (size_t)block * table->block_size;
+    return table_lft_page(table, block / LFT_PAGE_BLOCKS)->bytes +
+           block % LFT_PAGE_BLOCKS * IB_LFT_BLOCK;
+}
+
+/* In its bytes, whatever the flags. Both must be that long. */
+static inline bool table_same_block(const struct table *a, const struct table *b, uint32_t block)
+{
+    const uint8_t *x = table_block(a, block), *y = table_block(b, block);
+
+    return x == y || memcmp(x, y, a->block_size) == 0;
 }
 
 /* Known, and not dirty. */
@@ -86,8 +110,13 @@ bool table_holds(const struct table *table, uint32_t block, const void *bytes);
 bool table_equal(const struct table *a, const struct table *b); /* Flags too. Accepts NULL. */
 void table_set_flags(struct table *table, uint32_t block, unsigned flags);
 void table_put(struct table *table, uint32_t block, const void *bytes, unsigned flags);
+/* These leave the flags alone. The bytes are writable up to the end of their block. */
+NEVER_NULL uint8_t *table_edit_bytes(struct table *table, size_t offset);
+void table_put_lft_page(struct table *lft, uint32_t index, const uint8_t ports[PAGE_BYTES]);
 
 static inline uint8_t table_lft_port(const struct table *lft, unsigned lid)
 {
-    return lft && lid < lft->n_blocks * IB_LFT_BLOCK ? lft->bytes[lid] : IB_NO_ROUTE;
+    if (!lft || lid >= lft->n_blocks * IB_LFT_BLOCK)
+        return IB_NO_ROUTE;
+    return table_lft_page(lft, lid / PAGE_BYTES)->bytes[lid % PAGE_BYTES];
 }
