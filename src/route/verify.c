@@ -1,9 +1,9 @@
 /* The verifier. It believes nothing that an engine says, and only follows the entries. */
-#include "routes.h"
+#include "tile.h"
 
 #include <string.h>
 
-enum { TILE = 64, SAMPLED_FLOWS = 20000, MOST_PERMUTATIONS = 64 };
+enum { SAMPLED_FLOWS = 20000, MOST_PERMUTATIONS = 64 };
 
 /* One switch in the column being followed. */
 struct step {
@@ -82,18 +82,24 @@ struct verdict verify_all(struct routes *routes)
     struct verdict verdict = {0};
     struct step *steps = xcalloc(routes->n_switches + 1, sizeof(*steps));
     uint8_t *tile = xcalloc(routes->n_switches, TILE);
+    struct tile_sweep *sweep = routes->rule == RULE_UP_DOWN ? tile_sweep_new(routes) : NULL;
 
     memset(routes->load, 0, routes->n_channels * sizeof(*routes->load));
     memset(routes->turns, 0, (size_t)routes->n_channels * routes->turn_words * sizeof(uint64_t));
     routes->valleys = 0;
-    for (uint32_t column = 0; column < routes->targets.n; column++) {
-        for (uint32_t at = 0; column % TILE == 0 && at < routes->n_switches; at++)
-            memcpy(tile + at * TILE, routes_page(routes, at, column) + column % PAGE_BYTES, TILE);
-        if (!column_is_routed(routes, column))
-            continue;
-        read_column(routes, column, tile + column % TILE, steps, &verdict);
-        follow_column(routes, column, steps, &verdict);
+    for (uint32_t first = 0; first < routes->targets.n; first += TILE) {
+        for (uint32_t at = 0; at < routes->n_switches; at++)
+            memcpy(tile + at * TILE, routes_page(routes, at, first) + first % PAGE_BYTES, TILE);
+        uint64_t done = sweep ? tile_sweep(sweep, first, tile) : 0;
+
+        for (uint32_t i = 0; i < TILE && first + i < routes->targets.n; i++) {
+            if (done >> i & 1 || !column_is_routed(routes, first + i))
+                continue;
+            read_column(routes, first + i, tile + i, steps, &verdict);
+            follow_column(routes, first + i, steps, &verdict);
+        }
     }
+    tile_sweep_free(sweep);
     free(steps);
     free(tile);
     return verdict;
