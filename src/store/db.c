@@ -130,6 +130,18 @@ int db_finish(struct db *db)
     return result;
 }
 
+static const char visitor_type[] = "db_visitor";
+
+/* Only C can bind a pointer, so this does nothing in a user's SQL. */
+static void call_visitor(sqlite3_context *context, int n_values, sqlite3_value **values)
+{
+    struct db_visitor *visitor = n_values ? sqlite3_value_pointer(values[0], visitor_type) : NULL;
+
+    (void)context;
+    if (visitor)
+        visitor->visit(visitor->context, values + 1);
+}
+
 void db_open(struct db *db, const char *path, int flags, const char *vfs)
 {
     /* Some builds of SQLite take any name that starts with "file:" for a URI. */
@@ -139,6 +151,10 @@ void db_open(struct db *db, const char *path, int flags, const char *vfs)
         db_check(db, sqlite3_open_v2(name, &db->handle, flags | SQLITE_OPEN_NOMUTEX, vfs));
     if (!db->result)
         sqlite3_busy_timeout(db->handle, 2000);
+    if (!db->result)
+        db_check(db, sqlite3_create_function(db->handle, "sqlsm_visit", -1,
+                                             SQLITE_UTF8 | SQLITE_DIRECTONLY, NULL, call_visitor,
+                                             NULL, NULL));
     db_exec(db, "PRAGMA temp_store = MEMORY");
     free(name);
 }
@@ -220,6 +236,18 @@ bool db_step(struct db *db, sqlite3_stmt *statement)
     db_check(db, code);
     sqlite3_reset(statement);
     return false;
+}
+
+void db_visit(struct db *db, const char *table, const char *columns, struct db_visitor visitor)
+{
+    char *sql = xasprintf("SELECT count(sqlsm_visit(?, %s)) FROM %s", columns, table);
+    sqlite3_stmt *statement = db_prepare(db, sql);
+
+    if (statement)
+        db_check(db, sqlite3_bind_pointer(statement, 1, &visitor, visitor_type, NULL));
+    db_step(db, statement);
+    sqlite3_finalize(statement);
+    free(sql);
 }
 
 static sqlite3_stmt *named(struct db *db, const char *name)

@@ -61,6 +61,14 @@ bool db_check(struct db *db, int sqlite_code); /* Returns whether all is well so
 void db_exec(struct db *db, const char *sql);
 void db_rollback(struct db *db); /* Works after a failure too. */
 int64_t db_pragma(struct db *db, const char *name);
+
+struct db_visitor {
+    void (*visit)(void *context, sqlite3_value **columns);
+    void *context;
+};
+/* Shows it every row of a table, in no promised order. With few columns, that takes half the time
+ * of stepping through them. */
+void db_visit(struct db *db, const char *table, const char *columns, struct db_visitor visitor);
 sqlite3_stmt *db_prepare(struct db *db, const char *sql); /* The caller finalizes it. */
 /* `cells` may be NULL, and ends with a cell of type 0. */
 void db_bind(struct db *db, sqlite3_stmt *statement, const struct cell *cells);

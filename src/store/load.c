@@ -152,17 +152,76 @@ static void load_claims(struct loader *loader)
     }
 }
 
+/* One switch's blocks are gathered first, so that its table is made at its full size. */
+struct block_run {
+    struct loader *loader;
+    enum table_kind kind;
+    node_id node;
+    uint32_t length;
+    ARRAY(struct stored_block) blocks;
+};
+
+static void blame_blocks(const struct block_run *run, const char *what)
+{
+    db_fail(run->loader->db, -EBADMSG, "a row has a bad %s (%s)", what, sql_tables[run->kind].name);
+}
+
+static void end_run(struct block_run *run)
+{
+    struct subnet *subnet = run->loader->subnet;
+
+    if (run->blocks.n && subnet_node(subnet, run->node)) {
+        struct table *table =
+            subnet_edit_table(subnet, (struct port_ref){run->node, 0}, run->kind, run->length);
+
+        for_each_item (block, &run->blocks)
+            table_put(table, block->number, block->bytes, BLOCK_KNOWN);
+    } else if (run->blocks.n) {
+        blame_blocks(run, "node");
+    }
+    run->blocks.n = run->length = 0;
+}
+
+static void add_to_run(struct block_run *run, node_id node, uint64_t number, struct cell data)
+{
+    struct stored_block block;
+
+    if (node != run->node)
+        end_run(run);
+    run->node = node;
+    if (!unpack_block(run->kind, number, data, &block)) {
+        blame_blocks(run, "block");
+        return;
+    }
+    run->length = MAX(run->length, block.number + 1);
+    array_push(&run->blocks, block);
+}
+
+static void visit_block(void *run, sqlite3_value **columns)
+{
+    bool is_null = sqlite3_value_type(columns[2]) == SQLITE_NULL;
+    const void *data = sqlite3_value_blob(columns[2]);
+
+    add_to_run(run, sqlite3_value_int64(columns[0]), sqlite3_value_int64(columns[1]),
+               cell_blob(data || is_null ? data : "", sqlite3_value_bytes(columns[2])));
+}
+
 static void load_blocks(struct loader *loader, enum table_kind kind)
 {
-    /* Backwards, so that each table is made at its full size. */
-    struct row *row = select_rows(loader, (enum sql_table_id)kind, "node DESC, block DESC");
+    struct block_run run = {.loader = loader, .kind = kind};
 
-    while (row_next(row)) {
-        struct node *node = take_node(loader);
+    if (loader->touched)
+        for (struct row *row = select_rows(loader, (enum sql_table_id)kind, NULL); row_next(row);) {
+            node_id node = take_int(row, "node");
+            uint64_t number = take_int(row, "block");
 
-        if (node)
-            take_block(row, node, kind);
-    }
+            add_to_run(&run, node, number, take_bytes(row, "data"));
+        }
+    else
+        db_visit(loader->db, sql_tables[kind].name, "node, block, data",
+                 (struct db_visitor){visit_block, &run});
+    end_run(&run);
+    array_free(&run.blocks);
 }
 
 static void load_tables(struct loader *loader, enum table_kind kind)

@@ -33,19 +33,15 @@ void put_mft_block(struct row *row, const struct place *place)
     put_int(row, "first_port", place->index % positions * IB_MFT_POSITION_PORTS);
 }
 
-void take_block(struct row *row, struct node *node, enum table_kind kind)
+bool unpack_block(enum table_kind kind, uint64_t number, struct cell data,
+                  struct stored_block *block)
 {
-    uint64_t block = take_int(row, "block");
-    struct cell data = take_bytes(row, "data");
-    uint8_t bytes[IB_SMP_DATA_SIZE] = {0};
-
-    if (block >= MAX_BLOCKS || !data.bytes || data.number > IB_SMP_DATA_SIZE ||
-        (kind == TABLE_LFT && data.number != IB_LFT_BLOCK)) {
-        row_damaged(row, "block");
-        return;
-    }
-    memcpy(bytes, data.bytes, data.number);
-    table_put(table_edit(&node->ports[0].tables[kind], kind, block + 1), block, bytes, BLOCK_KNOWN);
+    if (number >= MAX_BLOCKS || !data.bytes || data.number > IB_SMP_DATA_SIZE ||
+        (kind == TABLE_LFT && data.number != IB_LFT_BLOCK))
+        return false;
+    *block = (struct stored_block){.number = (uint32_t)number};
+    memcpy(block->bytes, data.bytes, data.number);
+    return true;
 }
 
 uint32_t table_known_length(const struct table *table)
@@ -147,11 +143,22 @@ void row_dirty_ports(struct row *row, const char *name, struct node *node)
     put_cell(row, name, any ? cell_blob(bits, size) : cell_text(NULL));
 }
 
+/* Among the flags of eight blocks. */
+static bool any_beyond_known(const uint8_t *flags)
+{
+    uint64_t word;
+
+    memcpy(&word, flags, sizeof(word));
+    return word & ~(UINT64_C(0x0101010101010101) * BLOCK_KNOWN);
+}
+
 static void pack_flags(struct row *row, unsigned port, const struct table *table)
 {
     const uint8_t *flags = table_all_flags(table);
     uint32_t length = table->n_blocks;
 
+    while (length >= sizeof(uint64_t) && !any_beyond_known(flags + length - sizeof(uint64_t)))
+        length -= sizeof(uint64_t);
     while (length && flags[length - 1] <= BLOCK_KNOWN)
         length--;
     if (length == 0)
@@ -163,7 +170,8 @@ static void pack_flags(struct row *row, unsigned port, const struct table *table
     header[1] = table->kind;
     ib_put(header, IB_FIELD(16, 16), size);
     for (uint32_t block = 0; block < length; block++)
-        bits[block / FLAGS_PER_BYTE] |= (flags[block] >> 1 & 3) << 2 * (block % FLAGS_PER_BYTE);
+        if (flags[block] > BLOCK_KNOWN)
+            bits[block / FLAGS_PER_BYTE] |= (flags[block] >> 1 & 3) << 2 * (block % FLAGS_PER_BYTE);
 }
 
 void put_block_flags(struct row *row, const struct place *place)
