@@ -11,7 +11,9 @@ step() {
 
 # show NODE ARGUMENT...: `status` tells the fabric's health by its exit code, which is no failure.
 show() {
-    printf '\n%s$ smq %s\n' "$1" "${*:2}"
+    local words=${*:2}
+    [[ $2 != *' '* ]] || words="\"$2\""
+    printf '\n%s$ smq %s\n' "$1" "$words"
     smq "$@" || [ "$2" = status ]
 }
 
@@ -105,6 +107,8 @@ printf '\nThe fabric is live at %s/\nLog in as admin or viewer, with the passwor
 if (($#)); then
     (cd "$top" && "$@" "$address" "$password")
 elif [ -t 0 ] && [ -t 1 ]; then
+    echo 'To try smq and smctl on it, as in docs/find-a-bad-cable.md, in another terminal:'
+    printf '    export SQLSM_DB=%q PATH=%q:%s\n' "$work/host32/state.db" "$build" "\$PATH"
     echo 'Press Enter to end it.'
     until read -rt 3 || (($? < 128)); do
         let_time_pass

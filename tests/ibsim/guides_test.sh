@@ -178,6 +178,8 @@ test_upgrade_the_pair() {
     open_guide upgrade-the-pair
     programs=([sm1]=$released [sm2]=$released)
     pair sm1 sm2
+    configure sm2 'ha_takeover_ms 60000' # A busy machine must add no takeover to the guide's.
+    configure sm1 'ha_takeover_ms 60000'
     run sm1
     await_up sm1
     run sm2
