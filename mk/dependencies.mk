@@ -24,8 +24,6 @@ SQLITE_OPTIONS := -DSQLITE_THREADSAFE=1 -DSQLITE_USE_URI -DSQLITE_SECURE_DELETE 
 	-DSQLITE_MAX_VARIABLE_NUMBER=250000 -DSQLITE_MAX_SCHEMA_RETRY=25 -DSQLITE_OMIT_LOAD_EXTENSION \
 	-DHAVE_USLEEP -DHAVE_FDATASYNC -DHAVE_PREAD -DHAVE_PWRITE \
 	-DHAVE_LOCALTIME_R -DHAVE_GMTIME_R -DHAVE_ISNAN
-# From 3.54 this also limits the tables that a statement opens, and `smq metrics` opens over 1,000.
-SQLITE_OPTIONS += -DSQLITE_MAX_EXPR_DEPTH=20000
 
 LIBS = -Wl,--as-needed -libumad $(if $(SQLITE),,-lsqlite3) -linih -levent_openssl \
 	-levent_pthreads -levent -ljansson -lssl -lcrypto -lsystemd -larchive -lm

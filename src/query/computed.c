@@ -163,6 +163,7 @@ static const struct computed tables[] = {
     {"slow_links", NULL, NULL},
     {"spells", NULL, NULL},
     {"tiers", "INSERT INTO tiers VALUES (?, ?, ?, ?)", computed_fill_tiers},
+    {"troubled_cables", NULL, NULL},
 };
 
 /* SQLite turns to a module of a table's name only when it has no such table. */
@@ -186,10 +187,11 @@ void computed_offer_tables(struct session *session)
         sqlite3_create_module(session->db, tables[i].name, &placeholder, session);
 }
 
-static int view_of_report(struct session *session, const char *name)
+/* As a view, it would use up most of the tables that SQLite lets a statement open. */
+static int table_of_report(struct session *session, const char *name)
 {
     char *sql =
-        xasprintf("CREATE TEMP VIEW %s AS\n%s", name, embedded_text(embedded_reports, name));
+        xasprintf("CREATE TEMP TABLE %s AS\n%s", name, embedded_text(embedded_reports, name));
     struct parameters none = {0};
     int rc = query_run(session, name, sql, &none, NULL, NULL);
 
@@ -200,7 +202,7 @@ static int view_of_report(struct session *session, const char *name)
 int computed_build(struct session *session, const struct computed *table)
 {
     if (strcmp(table->name, "problems") == 0)
-        return view_of_report(session, table->name);
+        return table_of_report(session, table->name);
     struct parameters none = {0};
     sqlite3_stmt *insert = NULL;
     int rc = query_named(session, table->name, &none, NULL, NULL);

@@ -108,6 +108,8 @@ static void a_spine_is_drained_switched_off_and_retired_with_its_adapter(void **
     assert_int_equal(sim_logged(sim, "routing: planned"), 0);
     assert_contains(smq_ok(sm->db_path, "smq metrics --at %" PRId64, before),
                     "{type=\"service\"} 7\n");
+    /* SQLite 3.54 limits the tables that a statement opens, and the past takes the most. */
+    smq_ok(sm->db_path, "smq --at 1 'SELECT * FROM problems a, problems b' && smq --at 1 problems");
 }
 
 static void an_adapter_that_fails_alone_moves_no_other_route(void **state)

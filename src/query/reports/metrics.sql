@@ -42,7 +42,6 @@ node_counts AS MATERIALIZED (
 cable_counts AS MATERIALIZED (
     SELECT state, count(*) AS n, sum(losses) AS losses FROM cables GROUP BY state
 ),
-found AS MATERIALIZED (SELECT level, kind FROM problems),
 samples (name, labels, value) AS MATERIALIZED (
     SELECT 'daemon_up', '', alive FROM daemon
     UNION ALL SELECT 'master', '', alive AND role IS 'master' FROM daemon
@@ -71,10 +70,10 @@ samples (name, labels, value) AS MATERIALIZED (
     UNION ALL SELECT 'multicast_joins', '', ifnull(sum(members), 0) FROM mcast_groups
     UNION ALL SELECT 'cc_unavailable_ports', '', count(*) FROM cc_ports WHERE unavailable
     UNION ALL SELECT 'problems', printf('{level="%s"}', column1),
-                     (SELECT count(*) FROM found WHERE level = column1)
+                     (SELECT count(*) FROM problems WHERE level = column1)
               FROM (VALUES ('critical'), ('warning'), ('notice'))
     UNION ALL SELECT 'problems_by_kind', printf('{kind="%s",level="%s"}', kind, level), count(*)
-              FROM found GROUP BY kind, level
+              FROM problems GROUP BY kind, level
     UNION ALL SELECT 'counters_stale', '', trouble IS NOT NULL
               FROM counter_freshness WHERE at IS NOT NULL OR trouble IS NOT NULL
     UNION ALL SELECT 'counters_unread_ports', '', unread FROM counter_freshness WHERE at IS NOT NULL

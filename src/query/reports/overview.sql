@@ -2,5 +2,4 @@
 --
 -- One look at the problems so serves both. The rows of `status` follow these, with no subject.
 SELECT * FROM problems;
-DROP VIEW problems;
-CREATE TEMP TABLE problems (level, kind, subject, detail);
+DELETE FROM problems;

@@ -1,20 +1,8 @@
 -- What is wrong with the fabric, worst first.
 --
--- A `notice` may be as intended. `smq status` counts the rest, through the view `problems`, which
--- is this query.
+-- A `notice` may be as intended. `smq status` counts the rest, through the table `problems`, which
+-- holds this query's rows.
 WITH
-troubled AS MATERIALIZED (
-    SELECT *,
-        (SELECT name FROM known_nodes WHERE guid = a_guid) || '/' || a_port || ' - ' ||
-        (SELECT name FROM known_nodes WHERE guid = b_guid) || '/' || b_port AS ends,
-        (SELECT type FROM known_nodes WHERE guid = a_guid) = 'switch' AND
-        (SELECT type FROM known_nodes WHERE guid = b_guid) = 'switch' AS trunk,
-        coalesce((SELECT built_into FROM known_nodes WHERE guid = a_guid),
-                 (SELECT built_into FROM known_nodes WHERE guid = b_guid)) IS NOT NULL AS internal,
-        drained OR (SELECT drained FROM known_nodes WHERE guid = a_guid)
-                OR (SELECT drained FROM known_nodes WHERE guid = b_guid) AS planned
-    FROM cables WHERE troubled
-),
 kept_disabled AS MATERIALIZED (
     SELECT node_guid, port, text || ' (' || at || ')' AS text FROM notes WHERE kind = 'disabled_port'
 ),
@@ -65,26 +53,26 @@ found (level, kind, subject, detail) AS (
     SELECT iif(trunk AND NOT planned, 'warning', 'notice'),
            iif(trunk, 'missing_cable', iif(internal, 'missing_service', 'missing_host_cable')), ends,
            'down' || ifnull(' since ' || last_lost_at, '')
-    FROM troubled WHERE NOT live AND NOT disabled
+    FROM troubled_cables WHERE NOT live AND NOT disabled
     UNION ALL
     SELECT 'notice', 'drained_cable', ends, ifnull(nullif(drain_reason, ''), 'no reason was given')
-    FROM troubled WHERE drained AND NOT disabled
+    FROM troubled_cables WHERE drained AND NOT disabled
     UNION ALL
     SELECT iif(NOT ours AND trunk AND NOT planned, 'warning', 'notice'), 'disabled_port', ends,
            ifnull(ours_text, 'disabled, but not by sqlsm; `smctl enable` enables it')
     FROM (SELECT *, ours_text IS NOT NULL AS ours FROM (
         SELECT *, (SELECT text FROM kept_disabled WHERE (node_guid, port) IN (
                        VALUES (a_guid, a_port), (b_guid, b_port))) AS ours_text
-        FROM troubled WHERE disabled))
+        FROM troubled_cables WHERE disabled))
     UNION ALL
     SELECT iif(damped AND NOT planned, 'warning', 'notice'), 'flapping_cable', ends,
            printf('lost %d times, last at %s', losses, last_lost_at)
            || iif(damped, '; kept out of the routes until ' || damped_until, '')
-    FROM troubled WHERE damped OR trunk AND losses >= 3
+    FROM troubled_cables WHERE damped OR trunk AND losses >= 3
     UNION ALL
     SELECT iif(planned, 'notice', 'warning'), 'slower_than_before', ends,
            printf('%g Gb/s; it has run at %g', mbps / 1000.0, best_mbps / 1000.0)
-    FROM troubled WHERE mbps < best_mbps
+    FROM troubled_cables WHERE mbps < best_mbps
     UNION ALL
     -- A cable that is the exception on both its switches is not slow by design.
     SELECT DISTINCT iif(sum(unexplained) OVER cable = 2, 'warning', 'notice'), 'slower_than_peers',
@@ -122,6 +110,13 @@ found (level, kind, subject, detail) AS (
                        WHERE mgid GLOB 'ff1?:401b:????::ffff:ffff')
         -- Another SM's SA hides the groups of partitions that we are not in.
         AND (SELECT routing_engine FROM subnet) IS NOT 'another SM'
+    UNION ALL
+    SELECT 'notice', 'unseen_member',
+           printf('%s 0x%04x', (SELECT name FROM partitions WHERE pkey = e.pkey), pkey),
+           printf('%d of the GUIDs that commands added, such as %s, belong to no known port; '
+                  || 'a virtual function gets no key', count(*), min(port_guid))
+    FROM member_edits e WHERE port_guid NOT IN (SELECT guid FROM port WHERE guid IS NOT NULL)
+    GROUP BY pkey
     UNION ALL
     SELECT iif(kind GLOB 'missing*', 'notice', 'warning'), 'miscabled', ifnull(expected, found),
            CASE WHEN found IS NULL THEN 'in the plan, but not in the fabric'
@@ -180,7 +175,7 @@ found (level, kind, subject, detail) AS (
            text || ' (' || at || ')'
     FROM notes n
     WHERE kind <> 'disabled_port' OR NOT EXISTS (
-        SELECT 1 FROM troubled
+        SELECT 1 FROM troubled_cables
         WHERE disabled AND (n.node_guid, n.port) IN (VALUES (a_guid, a_port), (b_guid, b_port)))
 )
 SELECT * FROM found
