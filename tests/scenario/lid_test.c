@@ -165,6 +165,7 @@ static void imported_lids_outlast_the_sm_that_read_them(void **state)
 
     fabric_power_on(sim->fabric, "host5");
     sim_settle(sim);
+    assert_lacks(smq_ok(s.b->db_path, "smq guid2lid --at 1"), entry);
     fabric_power_on(sim->fabric, "host6");
     sim_settle(sim);
     assert_int_equal(fabric_lid(sim->fabric, "host6"), 1);

@@ -3,9 +3,11 @@
 WITH entry AS (
     SELECT port_guid, lid, lmc FROM known_ports WHERE port_guid IS NOT NULL AND lid > 0
     UNION ALL
-    -- Imported for ports that have yet to be seen. A stale file may have named a LID twice.
+    -- Imported for ports that have yet to be seen. A stale file may have named a LID twice. These
+    -- have no history, so the past is given without them.
     SELECT min(guid), lid, lmc FROM imported_lid
-    WHERE lid NOT IN (SELECT lid FROM known_ports WHERE port_guid IS NOT NULL AND lid > 0)
+    WHERE :as_of = (SELECT max(id) FROM main.change)
+        AND lid NOT IN (SELECT lid FROM known_ports WHERE port_guid IS NOT NULL AND lid > 0)
     GROUP BY lid)
 SELECT iif(blank, '', printf('%s 0x%04x 0x%04x', port_guid, lid, lid + (1 << lmc) - 1)) AS line
 FROM entry CROSS JOIN (SELECT 0 AS blank UNION ALL SELECT 1)
