@@ -129,3 +129,25 @@ ALTER TABLE service ADD COLUMN raw_key_id INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE service_past ADD COLUMN raw_key_id INTEGER DEFAULT 0;
 UPDATE service SET raw_key_id = raw_key_id;
 UPDATE service_past SET raw_key_id = raw_key_id;
+
+-- 0.1.0 stored a policy file whole, and quoted it in errors, even if it was an options file with keys.
+CREATE TEMP TABLE hidden AS
+SELECT * FROM (
+    SELECT sha256 AS old_sha256, kind_number AS old_kind, text AS old_text,
+           without_keys(text, kind_number) AS text
+    FROM (SELECT sha256, kind_number FROM document UNION SELECT sha256, kind_number FROM document_past)
+    JOIN document_text USING (sha256))
+WHERE text <> old_text;
+INSERT OR IGNORE INTO document_text SELECT sha256(text), text FROM hidden;
+UPDATE document
+SET sha256 = sha256(text), raw_error = without_keys(raw_error, kind_number),
+    error = CAST(without_keys(error, kind_number) AS TEXT)
+FROM hidden WHERE sha256 = old_sha256 AND kind_number = old_kind;
+UPDATE document_past
+SET sha256 = sha256(text), raw_error = without_keys(raw_error, kind_number),
+    error = CAST(without_keys(error, kind_number) AS TEXT)
+FROM hidden WHERE sha256 = old_sha256 AND kind_number = old_kind;
+DELETE FROM document_text WHERE sha256 IN (SELECT old_sha256 FROM hidden) AND sha256 NOT IN (
+    SELECT sha256 FROM document WHERE sha256 NOTNULL
+    UNION SELECT sha256 FROM document_past WHERE sha256 NOTNULL);
+DROP TABLE hidden;

@@ -4,10 +4,10 @@
 #include "parsers.h"
 #include "settings.h"
 #include "sqlsm/base/log.h"
+#include "sqlsm/base/stray_keys.h"
 #include "sqlsm/config/cabling_plan.h"
 #include "sqlsm/config/file.h"
 #include "sqlsm/config/written.h"
-#include "stray_keys.h"
 
 #include <string.h>
 
@@ -227,7 +227,7 @@ const struct config *config_load(const struct config_source *source, char **erro
     for (enum document_kind kind = DOCUMENT_PARTITIONS; kind < DOCUMENT_KINDS; kind++) {
         struct document *document = read_policy_file(source, config, kind);
 
-        stray_keys_hide(document, kind);
+        stray_keys_hide(&document->text, kind);
         char *refusal = add_policy_file(config, kind, document, false);
 
         if (refusal)

@@ -1,5 +1,7 @@
 #include "schema.h"
 
+#include "migration_functions.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
@@ -168,6 +170,7 @@ static void migrate(struct db *db, unsigned version, const struct embedded_file 
 {
     unsigned built_in = schema_version(NULL);
 
+    migration_functions_add(db);
     exec_results(db, "drop_views_and_triggers");
     for (; version < built_in; version++)
         db_exec(db, embedded_migrations[version - 1].text);

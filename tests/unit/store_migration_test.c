@@ -193,6 +193,27 @@ static void its_options_are_stored_as_it_stored_them(void **state)
     sqlite3_close(db);
 }
 
+/* As 0.1.0 left it once an options file had been given for the partitions, in force or not. */
+static void keys_that_strayed_into_it_are_hidden(void **state)
+{
+    struct rig *rig = *state;
+
+    rig_close(rig);
+    assert_true(rig_shell(
+        rig, "rm db* && cp released db && printf 'm_key 0x5ec2e7\\n' >text && "
+             "sum=$(sha256sum <text | head -c 64) && error=\"no ':' after 'm_key 0x5ec2e7'\" && "
+             "set=\"SET sha256 = '$sum', raw_error = readfile('error'), "
+             "error = CAST(readfile('error') AS TEXT) WHERE kind = 'partitions'\" && "
+             "echo \"$error\" >error && sqlite3 db '.dbconfig enable_trigger off' "
+             "\"INSERT INTO document_text VALUES ('$sum', readfile('text'));"
+             "UPDATE document $set; UPDATE document_past $set\" >output"));
+    rig_reopen(rig);
+    assert_query(rig, "SELECT DISTINCT text, error FROM policy_loads WHERE kind = 'partitions'",
+                 "m_key ********\n|no ':' after 'm_key ********'\n");
+    assert_true(rig_shell(rig, "sqlite3 db .dump >dump && grep -q document_past dump && "
+                               "! grep -i -e 5ec2e7 -e 356563326537 dump"));
+}
+
 #define migrated_test(test) cmocka_unit_test_setup_teardown(test, migrate_version_1, rig_teardown)
 
 int main(void)
@@ -202,6 +223,7 @@ int main(void)
         migrated_test(what_it_held_can_be_read_now_and_at_every_change),
         migrated_test(the_migrated_schema_equals_a_fresh_one),
         migrated_test(its_options_are_stored_as_it_stored_them),
+        migrated_test(keys_that_strayed_into_it_are_hidden),
         migrated_test(a_changeset_applies_to_every_migrated_row),
     };
 

@@ -1,4 +1,4 @@
-#include "stray_keys.h"
+#include "sqlsm/base/stray_keys.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -17,11 +17,11 @@ static bool names_a_key(const char *text, const char *end)
     return false;
 }
 
-void stray_keys_hide(struct document *document, enum document_kind kind)
+void stray_keys_hide(const struct blob **blob, enum document_kind kind)
 {
-    if (!document->text)
+    if (!*blob)
         return;
-    const char *text = (const char *)document->text->bytes;
+    const char *text = (const char *)(*blob)->bytes;
     char *copy = NULL;
 
     for (const char *at = text; (at = strcasestr(at, "key")); at++) {
@@ -34,10 +34,10 @@ void stray_keys_hide(struct document *document, enum document_kind kind)
              strtoull(value, NULL, 0) <= UINT16_MAX))
             continue;
         if (!copy)
-            copy = memcpy(xcalloc(document->text->size, 1), text, document->text->size);
+            copy = memcpy(xcalloc((*blob)->size, 1), text, (*blob)->size);
         memset(copy + (value - text), '*', length);
     }
     if (copy)
-        cow_replace(&document->text, blob_new(copy, document->text->size));
+        cow_replace(blob, blob_new(copy, (*blob)->size));
     free(copy);
 }

@@ -4,5 +4,6 @@
 
 #include "sqlsm/base/document.h"
 
-/* Puts a * for each character of the number after m_key, sm_key, sa_key and their like. */
-void stray_keys_hide(struct document *document, enum document_kind kind);
+/* Puts a * for each character of the number after m_key, sm_key, sa_key and their like.
+ * *blob may be NULL, and is replaced if it holds one. */
+void stray_keys_hide(const struct blob **blob, enum document_kind kind);
