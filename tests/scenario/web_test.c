@@ -77,6 +77,7 @@ static void reports_are_those_of_smq_and_touch_no_file(void **state)
     assert_as_smq(&web, db, "/api/v1/nodes?at=1&format=csv", "--csv --at 1 nodes");
     assert_as_smq(&web, db, "/api/v1/path?arg=host1&arg=host3%2F1", "--json path host1 host3/1");
     assert_as_smq(&web, db, "/api/v1/log?limit=1", "--json log --limit 1");
+    assert_as_smq(&web, db, "/api/v1/ufm_pkeys", "--json ufm_pkeys");
     assert_as_smq(&web, db, "/metrics", "port_metrics && smq metrics");
     assert_contains(web_get(&web, "/metrics").body, "hca=\"=<b>\\\"x\\\\y\\\"\\\\x0d\\\\x0aSet-");
     assert_contains(web_get(&web, "/api/v1/status").head, "Sqlsm-Verdict: ");
@@ -227,6 +228,7 @@ static void logins_follow_the_file_and_guesses_lock_nobody_out(void **state)
     for (size_t i = 0; i < COUNT_OF(wrong); i++)
         assert_int_equal(web_receive(wrong[i]).status, 401);
     web_stop(&web);
+    smq_ok(db, "grep -q 'wrong password from uid %u for ann' web.log", getuid());
     free(by_token);
 }
 

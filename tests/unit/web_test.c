@@ -1,5 +1,6 @@
 /* sqlsm-web's workers, users file and names, on their own. */
 #include "../../tools/web/origin.h"
+#include "../../tools/web/peer.h"
 #include "../../tools/web/workers.h"
 #include "support/smq.h"
 
@@ -190,12 +191,38 @@ static void only_our_own_names_are_answered_to(void **state)
         assert_false(origin_is_our_host(&(struct own_names){0}, "192.0.2.7", others[i]));
 }
 
+static void a_local_user_is_one_peer_from_any_address(void **state)
+{
+    union address server, client;
+    char name[PEER_NAME_SIZE], *user = xasprintf("uid %u", geteuid());
+    int listening = socket(AF_INET, SOCK_STREAM, 0), theirs = socket(AF_INET, SOCK_STREAM, 0);
+
+    (void)state;
+    assert_true(address_parse("127.0.0.1:0", &server) && address_parse("127.0.0.9:0", &client));
+    assert_int_equal(bind(listening, &server.any, sizeof(server.v4)), 0);
+    assert_int_equal(listen(listening, 1), 0);
+    assert_int_equal(getsockname(listening, &server.any, &(socklen_t){sizeof(server)}), 0);
+    assert_int_equal(bind(theirs, &client.any, sizeof(client.v4)), 0);
+    assert_int_equal(connect(theirs, &server.any, sizeof(server.v4)), 0);
+    int ours = accept(listening, NULL, NULL);
+
+    peer_name(ours, name);
+    assert_string_equal(name, user);
+    close(theirs);
+    peer_name(ours, name);
+    assert_string_equal(name, "this host");
+    close(ours);
+    close(listening);
+    free(user);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_worker_is_held_to_its_limits),
         cmocka_unit_test(a_flood_from_one_source_does_not_hold_up_another),
         cmocka_unit_test(past_the_limit_the_longest_queue_gives_way),
+        cmocka_unit_test(a_local_user_is_one_peer_from_any_address),
         cmocka_unit_test(a_users_file_is_read_as_people_type_it),
         cmocka_unit_test(only_our_own_names_are_answered_to),
     };

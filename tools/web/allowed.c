@@ -7,12 +7,13 @@
 /* Nothing that reads or writes a file, or that never ends, belongs in these lists: not `backup`,
  * `bundle` or `verify`, and not --partitions or --follow. */
 static const char *const reports[] = {
-    "balance", "cable",    "cc",        "census",     "changes", "diff",   "errors",
-    "faults",  "find",     "group",     "host",       "job",     "layout", "links",
-    "log",     "managers", "mcast",     "members",    "metrics", "moment", "node",
-    "nodes",   "overview", "partition", "partitions", "path",    "peers",  "pkeys",
-    "ports",   "problems", "pulse",     "readings",   "rises",   "schema", "show",
-    "sl2vl",   "status",   "switch",    "timeline",   "traffic", "whatif", "wiring",
+    "balance",   "cable",      "cc",        "census",     "changes", "diff",      "errors",
+    "faults",    "find",       "group",     "host",       "job",     "layout",    "links",
+    "log",       "managers",   "mcast",     "members",    "metrics", "moment",    "node",
+    "nodes",     "overview",   "partition", "partitions", "path",    "peers",     "pkeys",
+    "ports",     "problems",   "pulse",     "readings",   "rises",   "schema",    "show",
+    "sl2vl",     "status",     "switch",    "timeline",   "traffic", "ufm_guids", "ufm_pkeys",
+    "ufm_ports", "ufm_smconf", "whatif",    "wiring",
 };
 
 static const char *const options[] = {

@@ -1,6 +1,7 @@
 #include "server.h"
 
 #include "connections.h"
+#include "peer.h"
 #include "routes.h"
 
 #include "sqlsm/base/log.h"
@@ -41,7 +42,7 @@ struct exchange {
     struct server *server;
     struct evhttp_request *http;
     struct connection *connection;
-    char peer[ADDRESS_TEXT_SIZE];
+    char peer[PEER_NAME_SIZE];
     struct request request;
     struct reply reply;
     const struct route *route;
@@ -277,7 +278,6 @@ static void receive(struct evhttp_request *http, void *context)
 {
     struct exchange *exchange = xcalloc(1, sizeof(*exchange));
     struct server *server = context;
-    char *peer = NULL;
 
     *exchange = (struct exchange){.server = server, .http = http};
     if (!reply_open(&exchange->reply) ||
@@ -287,8 +287,7 @@ static void receive(struct evhttp_request *http, void *context)
         free(exchange);
         return;
     }
-    evhttp_connection_get_peer(exchange->connection->http, &peer, &(uint16_t){0});
-    snprintf(exchange->peer, sizeof(exchange->peer), "%s", peer);
+    peer_name(bufferevent_getfd(exchange->connection->stream), exchange->peer);
     if (read_request(exchange) && is_meant_for_us(exchange))
         identify(exchange);
     else
