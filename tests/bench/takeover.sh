@@ -5,7 +5,6 @@
 source tests/bench/tree.sh
 
 joins=40
-sweep_seconds=10 # OpenSM dumps its SA's records at each sweep.
 results=()
 
 lid_of() {
@@ -20,8 +19,19 @@ ask() {
     done | on "$client" "$build/tests/ibsim/member" | awk '$4 == 0 { n++ } END { print n + 0 }'
 }
 
+sends_no_set() {
+    local before
+    read_meter "$1"
+    before=$sets
+    sleep 1
+    read_meter "$1"
+    [ "$sets" = "$before" ]
+}
+
+# join_all KIND: and waits for the master to have written the groups' routes.
 join_all() {
     [ "$(ask join "$1")" = $joins ] || fail "$manager refused a join"
+    eventually sends_no_set "$master"
 }
 
 # As an OpenSM pair would have it on a shared file system.
@@ -54,8 +64,11 @@ start_standby() {
         await_line "$standby" 'in step with master'
     fi
     join_all 1
-    sleep $((sweep_seconds + 2))
-    [ "$manager" = opensm ] || eventually is_in_step "$standby"
+    if [ "$manager" = opensm ]; then # It dumps its SA's records at each sweep.
+        eventually grep -q "$(printf ':0x0000%04x0001%04x' $priority $joins)" dumps/opensm-sa.dump
+    else
+        eventually is_in_step "$standby"
+    fi
 }
 
 # measure SET_UP SIGNAL
@@ -71,9 +84,10 @@ measure() {
     attachment=$(sed -n "s/.*Client \([0-9]*\): pid ${daemons[$master]} .*/\1/p" ibsim.out | tail -n 1)
     disown "${daemons[$master]}"
     began=$(now_us)
+    # ibsim would block on a stopped process's full socket. Nor does it time out a poll that a
+    # process has taken with it, for which OpenSM would wait for ever.
+    [[ $2 == KILL && $manager == sqlsmd ]] || console "X $attachment"
     signal "$master" "$2"
-    # ibsim would block once the stopped process's socket was full.
-    [ "$2" = KILL ] || console "X $attachment"
     exec 4< <(on "host$((hosts - 1))" "$tools/ask_paths" first "$lid")
     exec 5< <(on "$client" "$tools/ask_paths" first)
     await_line "$standby" 'SUBNET UP'
