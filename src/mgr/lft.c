@@ -100,6 +100,15 @@ static void add_write(void *outbox_, const struct route_write *write)
         outbox_add(outbox, ref, TABLE_LFT, write->block, write->ports);
 }
 
+static size_t blocks_of_blank_switches(const struct subnet *subnet)
+{
+    size_t n_switches = 0;
+
+    for_each_switch (node, subnet)
+        n_switches += node->present && !node->ports[0].tables[TABLE_LFT];
+    return n_switches * (subnet->lft_top / IB_LFT_BLOCK + 1u);
+}
+
 int lft_plan(struct lft_planner *planner, const struct subnet *snapshot,
              const struct config *config, struct lft_plan *plan)
 {
@@ -112,11 +121,13 @@ int lft_plan(struct lft_planner *planner, const struct subnet *snapshot,
     if (plan->decisions->routes.not_adopted[0])
         log_warn("routing: the tables on the switches are not adopted, and will be replaced: %s",
                  plan->decisions->routes.not_adopted);
-    if (rc == 0)
-        router_writes(planner->router, snapshot, add_write, &plan->outbox);
-    else
+    if (rc != 0) {
         log_error("routing: %s", plan->decisions->routes.trouble);
-    return rc;
+        return rc;
+    }
+    outbox_make_room(&plan->outbox, blocks_of_blank_switches(snapshot));
+    router_writes(planner->router, snapshot, add_write, &plan->outbox);
+    return 0;
 }
 
 static void record_routes(struct subnet *subnet, const struct route_plan *routes)

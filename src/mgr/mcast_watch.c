@@ -180,6 +180,11 @@ static void find_mlid_cap(struct mcast *mcast)
     }
 }
 
+void mcast_forget_nodes(struct mcast *mcast)
+{
+    cow_replace(&mcast->seen_nodes, NULL);
+}
+
 void mcast_watch_fabric(struct mcast *mcast)
 {
     cow_vec_diff(mcast->seen_nodes, mcast->subnet->nodes, watch_node, mcast);

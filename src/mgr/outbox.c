@@ -60,6 +60,14 @@ void outbox_add_block(struct outbox *out, struct port_ref ref, const struct tabl
     add(out, ref, table->kind, block, table_block(table, block));
 }
 
+void outbox_make_room(struct outbox *out, size_t n_writes)
+{
+    if (out->writes.n + n_writes <= out->writes.capacity)
+        return;
+    out->writes.capacity = out->writes.n + n_writes;
+    out->writes.items = xrealloc(out->writes.items, out->writes.capacity * sizeof(struct write));
+}
+
 void outbox_next_wave(struct outbox *out)
 {
     if (out->writes.n && out->writes.items[out->writes.n - 1].wave == out->wave)

@@ -187,6 +187,9 @@ void plan_decide(const struct plan *plan)
         decide_for_node(plan, *id);
     sa_writer_begin(plan->sa, subnet, plan->config, plan->now_at_ms);
     sa_follow_policy(plan->sa);
+    /* A first bring-up goes on to edit every node, and would hold each one more time. */
+    if (!subnet->router_memory)
+        sa_forget_nodes(plan->sa);
     sa_writer_end(plan->sa);
     subnet->prefix = plan->config->options.subnet_prefix;
     subnet->distrusted = false;

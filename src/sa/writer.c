@@ -57,6 +57,12 @@ void sa_writer_begin(struct sa_writer *writer, struct subnet *subnet, const stru
     mcast_begin(writer->mcast, subnet, config);
 }
 
+void sa_forget_nodes(struct sa_writer *writer)
+{
+    cow_replace(&writer->seen_nodes, NULL);
+    mcast_forget_nodes(writer->mcast);
+}
+
 void sa_writer_end(struct sa_writer *writer)
 {
     mcast_end(writer->mcast);

@@ -4,10 +4,14 @@
 #include "packing.h"
 #include "sqlsm/base/text.h"
 
+#include <assert.h>
 #include <string.h>
 
 /* What a row of history costs besides its values, with its entries in indexes. */
 enum { PAST_ROW_BYTES = 32, TOUCH_BYTES = 72, CHANGE_BYTES = 96, MAX_CAUSE_SIZE = 4096 };
+
+/* A bring-up adds millions of LFT blocks, and a statement costs as much as the row that it adds. */
+enum { BLOCKS_AT_ONCE = 16, BLOCK_COLUMNS = 4 };
 
 struct writer {
     struct {
@@ -17,6 +21,11 @@ struct writer {
         bool touched, touched_added;
     } sql_tables[SQL_TABLES];
     struct row old, new;
+    struct {
+        sqlite3_stmt *put;
+        size_t n;
+        struct cell cells[BLOCKS_AT_ONCE * BLOCK_COLUMNS + 1]; /* They point into the change. */
+    } new_blocks;
 
     const struct store_change *change;
     bool numbered;          /* The change has its row. */
@@ -31,25 +40,28 @@ void writer_free(struct writer *writer)
         sqlite3_finalize(writer->sql_tables[id].put);
         sqlite3_finalize(writer->sql_tables[id].remove);
     }
+    sqlite3_finalize(writer->new_blocks.put);
     array_free(&writer->old.packed);
     array_free(&writer->new.packed);
     free(writer);
 }
 
 static sqlite3_stmt *prepare_put(struct db *db, const struct sql_table *sql_table,
-                                 const struct row *row)
+                                 const struct row *row, size_t n_rows)
 {
-    char names[1024] = "", values[256] = "", updates[2048] = "";
+    char names[1024] = "", values[256] = "", rows[512] = "", updates[4096] = "";
 
     for (size_t i = 0; i < row->n; i++) {
         text_append(names, sizeof(names), "%s%s", i ? ", " : "", row->names[i]);
         text_append(values, sizeof(values), "%s?", i ? ", " : "");
         if (i >= sql_table->n_keys)
-            text_append(updates, sizeof(updates), "%s%s = ?%zu", updates[0] ? ", " : "",
-                        row->names[i], i + 1);
+            text_append(updates, sizeof(updates), "%s%s = excluded.%s", updates[0] ? ", " : "",
+                        row->names[i], row->names[i]);
     }
-    char *sql = xasprintf("INSERT OR FAIL INTO %s (%s) VALUES (%s) ON CONFLICT DO UPDATE SET %s",
-                          sql_table->name, names, values, updates);
+    for (size_t i = 0; i < n_rows; i++)
+        text_append(rows, sizeof(rows), "%s(%s)", i ? ", " : "", values);
+    char *sql = xasprintf("INSERT OR FAIL INTO %s (%s) VALUES %s ON CONFLICT DO UPDATE SET %s",
+                          sql_table->name, names, rows, updates);
     sqlite3_stmt *statement = db_prepare(db, sql);
 
     free(sql);
@@ -176,6 +188,33 @@ static void provide_for(struct store *store, enum sql_table_id id, const struct 
     }
 }
 
+static void put_new_blocks(struct store *store)
+{
+    __typeof__(store->writer->new_blocks) *blocks = &store->writer->new_blocks;
+    bool at_once = blocks->n == BLOCKS_AT_ONCE;
+    sqlite3_stmt *put = at_once ? blocks->put : store->writer->sql_tables[TABLE_LFT].put;
+
+    while (blocks->n) {
+        blocks->cells[blocks->n * BLOCK_COLUMNS].type = 0;
+        blocks->n = at_once ? 0 : blocks->n - 1;
+        db_bind(&store->db, put, &blocks->cells[blocks->n * BLOCK_COLUMNS]);
+        db_step(&store->db, put);
+    }
+}
+
+static void add_new_block(struct store *store, const struct row *row)
+{
+    __typeof__(store->writer->new_blocks) *blocks = &store->writer->new_blocks;
+
+    assert(row->n == BLOCK_COLUMNS);
+    if (!blocks->put)
+        blocks->put = prepare_put(&store->db, &sql_tables[TABLE_LFT], row, BLOCKS_AT_ONCE);
+    memcpy(&blocks->cells[blocks->n++ * BLOCK_COLUMNS], row->cells,
+           BLOCK_COLUMNS * sizeof(struct cell));
+    if (blocks->n == BLOCKS_AT_ONCE)
+        put_new_blocks(store);
+}
+
 static void put_row(struct store *store, enum sql_table_id id, const struct place *place,
                     bool added)
 {
@@ -187,8 +226,11 @@ static void put_row(struct store *store, enum sql_table_id id, const struct plac
         put_int(&writer->new, "since", store->ledger.last_change);
     }
     if (!writer->sql_tables[id].put)
-        writer->sql_tables[id].put = prepare_put(&store->db, &sql_tables[id], &writer->new);
-    run(store, id, writer->sql_tables[id].put, &writer->new, writer->new.n);
+        writer->sql_tables[id].put = prepare_put(&store->db, &sql_tables[id], &writer->new, 1);
+    if (added && id == (enum sql_table_id)TABLE_LFT)
+        add_new_block(store, &writer->new);
+    else
+        run(store, id, writer->sql_tables[id].put, &writer->new, writer->new.n);
 }
 
 static void write_row(void *context, enum sql_table_id id, const struct place *old_place,
@@ -227,6 +269,7 @@ void writer_write(struct store *store, const struct subnet *old, const struct st
     if (change->author)
         number_the_change(store);
     diff_subnets(old, change->subnet, write_row, store);
+    put_new_blocks(store);
     if (writer->highest_number)
         db_run(&store->db, "count_up_to", CELLS(cell_int(writer->highest_number)));
     if (store->in_transaction && ledger->change_open && ledger->episode == change->episode)

@@ -29,6 +29,7 @@ void mcast_free(struct mcast *mcast);
  * for those that take it as const, belongs between these two. */
 void mcast_begin(struct mcast *mcast, struct subnet *subnet, const struct config *config);
 void mcast_end(struct mcast *mcast);
+void mcast_forget_nodes(struct mcast *mcast); /* The next mcast_begin takes them all for new. */
 
 struct cow_key mcast_key(const uint8_t mgid[IB_GID_SIZE]);
 /* Finds a member that only lingers too. */

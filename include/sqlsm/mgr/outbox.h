@@ -45,6 +45,9 @@ struct write *outbox_add(struct outbox *out, struct port_ref ref, unsigned kind,
 /* Points into `table` and keeps it alive: it must not change afterwards. */
 void outbox_add_block(struct outbox *out, struct port_ref ref, const struct table *table,
                       uint32_t block);
+/* For so many more writes. Growing by steps would leave as much memory behind as it ends up with.
+ */
+void outbox_make_room(struct outbox *out, size_t n_writes);
 void outbox_next_wave(struct outbox *out);
 /* Frees what it can of the first `n_writes` writes' data. Nothing may be added afterwards. */
 void outbox_release_data(struct outbox *out, size_t n_writes);

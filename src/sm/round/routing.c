@@ -68,6 +68,7 @@ void round_job_done(struct sm *sm)
 
     assert(obsolete || round->routing.state == ROUTING_RUNNING);
     round->routing.state = ROUTING_READY;
+    cow_replace(&round->routing.subnet, NULL);
     if (!obsolete)
         return;
     round_drop_routing(round);
