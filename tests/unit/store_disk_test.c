@@ -183,7 +183,7 @@ static void a_long_reader_stops_nothing_and_the_log_shrinks_after_it(void **stat
 
         memset(memory->bytes, (int)i, memory->size);
         cow_replace(&rig->live->router_memory, memory);
-        rig_commit_edits(rig, 5);
+        rig_commit(rig, "a large row");
         rig_tidy(rig, (struct store_limits){0});
     }
     char *seen = query_text(store_reader_db(reader), "SELECT count(*) FROM changes");

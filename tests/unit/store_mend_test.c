@@ -363,10 +363,11 @@ static void a_seed_needs_twice_the_size_of_the_database(void **state)
 
     memset(memory->bytes, 1, SIZE);
     cow_replace(&master->live->router_memory, memory);
-    commit_a_change(master);
+    rig_commit(master, "a large row");
     measured = files;
     seed(master, standby);
-    commit_a_change(master);
+    master->live->prefix++;
+    rig_commit(master, "a small change");
     seed(master, standby);
     measured = NULL;
     assert_in_range(peak_bytes, 2 * SIZE, 2 * SIZE + SIZE / 4);
