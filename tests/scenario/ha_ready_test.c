@@ -15,15 +15,29 @@ static void the_sa_answers_before_the_switches_are_checked(void **state)
     struct host *host = fabric_host(s.sim->fabric, "host5");
 
     slow_switches_down(s.sim);
-    sim_freeze(s.a);
+    sim_kill(s.a);
     sim_run_until(s.sim, sm_state(s.b->core) == IB_SM_MASTER);
     host->sa_lid = (uint16_t)fabric_lid(s.sim->fabric, "host3");
     assert_int_equal(sim_path(s.sim, "host5", "host6", 0)->status, 0);
     assert_int_equal(s.b->reached[SM_BECAME_MASTER], 0);
     assert_int_equal(s.sim->fabric->counters.all_sets, 0);
-    sim_kill(s.a);
     sim_run_until(s.sim, s.b->reached[SM_SUBNET_UP]);
     scene_assert_led_by(s.b);
+}
+
+/* Its replication connection is still open. Deposing it would make every host join again twice. */
+static void a_paused_master_may_wake_until_the_switches_are_checked(void **state)
+{
+    struct scene s = scene_up(*state, NULL);
+
+    slow_switches_down(s.sim);
+    sim_freeze(s.a);
+    sim_run_until(s.sim, sim_logged(s.sim, "has fallen silent"));
+    sim_run(s.sim, MILLISECONDS(300));
+    sim_thaw(s.a);
+    scene_assert_led_by(s.a);
+    assert_int_equal(s.b->reached[SM_BECAME_MASTER], 0);
+    assert_int_equal(s.sim->fabric->counters.all_sets, 0);
 }
 
 /* Every poll is lost, by either route, and only a discovery finds the way round. */
@@ -63,6 +77,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         sim_test(the_sa_answers_before_the_switches_are_checked),
+        sim_test(a_paused_master_may_wake_until_the_switches_are_checked),
         sim_test(a_master_behind_a_cut_route_is_not_taken_for_dead),
         sim_test(a_standby_that_has_followed_repairs_writes_no_route),
     };

@@ -160,7 +160,8 @@ static void begin_discovery(struct sm *sm)
 }
 
 /* The discovery could only find a better route to the silent master. If its port answers over this
- * one there is no need for that, so the SA need not wait. Sets do, for the usual election. */
+ * one there is no need for that, so the SA need not wait. Sets do, for the usual election. A master
+ * whose replication connection is still open has only paused, and has until then to wake. */
 void role_confirm_silence(struct sm *sm)
 {
     const struct contender *silent = election_find(sm, sm->role->watched);
@@ -170,7 +171,8 @@ void role_confirm_silence(struct sm *sm)
                      sm->now_us - sm->role->due_us <= SMINFO_OWNER_PATIENCE_US;
 
     role_enter(sm, ROLE_DISCOVERING, sm->state);
-    if (confirmed && !sm->subnet->distrusted && !election_highest(sm, 1u << IB_SM_MASTER, false) &&
+    if (confirmed && !sm->pair.connected && !sm->subnet->distrusted &&
+        !election_highest(sm, 1u << IB_SM_MASTER, false) &&
         !(best && election_outranks_us(sm, best)))
         claim_subnet(sm);
     if (!confirmed || scheduler_load(sm->smps) > 0) /* The election needs fresh answers. */
