@@ -12,6 +12,12 @@
 #define SIBLING_PRICE 2.0f
 /* Recipes are tried, and their routes refined, until this many offers have been made. */
 enum { OFFER_BUDGET = 10000000, REFINING_PASSES = 3 };
+/* Then the best is shaved, with half as many offers again: the price of a channel rises
+ * steeply once it has CROWDED of the highest strain. */
+enum { SHAVING_PASSES = 4 };
+#define CROWDED 0.7f
+#define SHAVING_PRICE 30.0f
+#define SHAVED_BANDWIDTH 0.998 /* The share that shaving must leave. */
 /* A plan's merit is its bandwidth, divided by this power of its busiest channel's load. */
 #define BUSIEST_WEIGHT 0.08
 
@@ -34,6 +40,7 @@ struct grower {
     struct routes *routes;
     struct turns *turns;
     float typical_load, hop_price;
+    float crowded_strain; /* 0 but while shaving. */
     uint64_t offers_made;
     uint8_t *escape;          /* By switch: its port towards the spanning tree's root. */
     const uint8_t *dimension; /* By channel, while dimension order's turns are to come first. */
@@ -134,6 +141,9 @@ static void settle(struct grower *g, unsigned at, float cost)
         uint32_t index = channel_index(routes, routes_reverse(routes, back));
         float price = g->hop_price + congestion_price(routes, index, g->typical_load);
 
+        if (g->crowded_strain > 0)
+            price +=
+                SHAVING_PRICE * MAX(channel_strain(routes, index, 0) / g->crowded_strain - 1, 0);
         if (has_siblings && engine_sibling_uses(routes, g->column, back->to, back->far_port))
             price += SIBLING_PRICE;
         push_offer(g, (struct offer){cost + price, index});
@@ -305,6 +315,12 @@ static void keep_if_best(const struct routes *routes, struct best *best)
     cow_replace(&best->rows, cow_clone(routes->rows));
 }
 
+static void restore_best(struct routes *routes, const struct best *best)
+{
+    cow_replace(&routes->rows, cow_clone(best->rows));
+    routes_set_heights(routes, best->heights);
+}
+
 static bool can_afford_pass(const struct grower *g, const struct job *job)
 {
     uint64_t n_columns = routes_count_without_built_in(g->routes, job->first);
@@ -340,6 +356,25 @@ static void try_dimension_order(struct grower *g, const struct job *job, struct 
     free(dimension);
 }
 
+/* Prices that suit the mean leave a few channels far above the rest, the more so after damage. */
+static void shave_best(struct grower *g, const struct job *job, struct best *best)
+{
+    restore_best(g->routes, best);
+    plant_escape_tree(g);
+    verify_all(g->routes);
+    double least_bandwidth = SHAVED_BANDWIDTH * verify_bandwidth(g->routes);
+
+    g->hop_price = 1;
+    g->offers_made = OFFER_BUDGET / 2;
+    for (unsigned pass = 0; pass < SHAVING_PASSES && can_afford_pass(g, job); pass++) {
+        g->crowded_strain = CROWDED * verify_busiest(g->routes);
+        if (!route_pass(g, job, pass % 2))
+            break;
+        if (verify_bandwidth(g->routes) >= least_bandwidth)
+            keep_if_best(g->routes, best);
+    }
+}
+
 /* However large the fabric, both kinds of recipe get one try, unless dimension order suits it. */
 static bool try_recipes(struct grower *g, struct job *job)
 {
@@ -360,12 +395,15 @@ static bool try_recipes(struct grower *g, struct job *job)
                                  : route_pass(g, job, recipe->interleaved))
             refine(g, job, recipe->interleaved, &best);
     }
-    if (best.rows) {
-        cow_replace(&routes->rows, best.rows);
-        routes_set_heights(routes, best.heights);
+    bool found = best.rows != NULL;
+
+    if (found) {
+        shave_best(g, job, &best);
+        restore_best(routes, &best);
     }
+    cow_release(best.rows);
     free(best.heights);
-    return best.rows != NULL;
+    return found;
 }
 
 bool nue_route(struct job *job)

@@ -9,6 +9,8 @@
 
 /* A patch stays until a new plan would have this much more bandwidth. */
 #define WORTH_REPLANNING 1.035
+/* Under nue, also until its busiest link has this much more than a new plan's. */
+#define WORTH_UNCROWDING 1.5f
 /* Routes for slower cables stay until their busiest link has this much more than a new plan's. */
 #define WORTH_RELIEVING 1.1f
 enum { FEWEST_CLOSED_TO_SUSPECT = 4, CABLES_PER_CLOSED_TO_SUSPECT = 100 };
@@ -231,7 +233,8 @@ static bool is_clearly_better(const struct routes *routes, const struct routes *
     if (yardstick == BY_BUSIEST)
         return WORTH_RELIEVING * verify_busiest(routes) < verify_busiest(than);
     if (routes->engine == ENGINE_NUE)
-        return nue_merit(routes) > WORTH_REPLANNING * nue_merit(than);
+        return nue_merit(routes) > WORTH_REPLANNING * nue_merit(than) ||
+               WORTH_UNCROWDING * verify_busiest(routes) < verify_busiest(than);
     return verify_bandwidth(routes) > WORTH_REPLANNING * verify_bandwidth(than);
 }
 

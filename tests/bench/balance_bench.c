@@ -70,11 +70,14 @@ static void judge_trees(void)
     network_free(net);
 }
 
-static void judge_rails(const char *what, bool gaps)
+static void judge_rails(const char *what, unsigned levels, bool gaps)
 {
     struct network *net = network_new(NULL);
 
-    uneven_rails(net, 4, 32, gaps);
+    if (levels == 2)
+        uneven_rails(net, 4, 32, gaps);
+    else
+        uneven_rail_pods(net, 2, 4, 16, gaps);
     network_route(net);
     judge(net, what, RAILS);
     printf("  a ring in every rail: at most %u flows on a link\n",
@@ -89,8 +92,10 @@ int main(void)
     log_set_level(LEVEL_ERROR);
     printf("%-48s %9s %6s %7s %8s %5s\n", "", "bandwidth", "shift", "strain", "plan ms", "sound");
     judge_trees();
-    judge_rails("8 rails, 128 servers; shifts within the rails", false);
-    judge_rails("The same, lacking some servers and cables", true);
+    judge_rails("8 rails, 128 servers; shifts within the rails", 2, false);
+    judge_rails("The same, lacking some servers and cables", 2, true);
+    judge_rails("8 rails, 128 servers, on three levels", 3, false);
+    judge_rails("The same, lacking some servers and cables", 3, true);
     network_torus(net = network_new(NULL), 10, 10, 10, 1);
     network_route(net);
     judge(net, "10 x 10 x 10 torus, 1,000 hosts", 7);

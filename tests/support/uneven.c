@@ -32,7 +32,8 @@ void uneven_tree(struct network *net, unsigned leaves)
     }
 }
 
-void uneven_rails(struct network *net, unsigned units, unsigned servers, bool gaps)
+/* Returns the leaves, unit by unit and rail by rail. */
+static node_id *add_rail_leaves(struct network *net, unsigned units, unsigned servers, bool gaps)
 {
     unsigned n_leaves = units * RAILS;
     node_id *leaves = xcalloc(n_leaves, sizeof(*leaves));
@@ -43,14 +44,44 @@ void uneven_rails(struct network *net, unsigned units, unsigned servers, bool ga
         leaves[i] = leaves[other];
         leaves[other] = network_add_switch(net, 2 * servers);
     }
-    for (unsigned i = 0; i < servers / 2; i++)
-        network_add_switch(net, 2 * n_leaves);
     for (unsigned unit = 0; unit < units; unit++)
         for (unsigned n = RAILS * (servers - (gaps ? unit % 3 : 0)), i = 0; i < n; i++)
             network_add_hosts(net, leaves[unit * RAILS + i % RAILS], 1);
+    return leaves;
+}
+
+void uneven_rails(struct network *net, unsigned units, unsigned servers, bool gaps)
+{
+    unsigned n_leaves = units * RAILS;
+    node_id *leaves = add_rail_leaves(net, units, servers, gaps);
+
+    for (unsigned i = 0; i < servers / 2; i++)
+        network_add_switch(net, 2 * n_leaves);
     for (unsigned i = 0; i < n_leaves; i++)
         link_twice_to_spines(net, leaves[i], n_leaves, SIZE_MAX,
                              gaps ? maybe_spine(net, n_leaves, 5) : SIZE_MAX);
+    free(leaves);
+}
+
+void uneven_rail_pods(struct network *net, unsigned pods, unsigned units, unsigned servers,
+                      bool gaps)
+{
+    node_id *leaves = add_rail_leaves(net, pods * units, servers, gaps);
+    size_t first_core = net->switches.n;
+
+    for (unsigned i = 0; i < servers * units; i++)
+        network_add_switch(net, pods * RAILS);
+    for (unsigned group = 0; group < pods * RAILS; group++)
+        for (unsigned plane = 0; plane < servers; plane++) {
+            node_id spine = network_add_switch(net, 2 * units);
+
+            for (unsigned i = 0; i < units; i++) {
+                network_link(net, leaves[(group / RAILS * units + i) * RAILS + group % RAILS],
+                             spine);
+                if (!gaps || random_below(&net->random, 100))
+                    network_link(net, spine, net->switches.items[first_core + plane * units + i]);
+            }
+        }
     free(leaves);
 }
 

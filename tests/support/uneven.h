@@ -14,6 +14,11 @@ void uneven_tree(struct network *net, unsigned leaves);
  */
 enum { RAILS = 8 };
 void uneven_rails(struct network *net, unsigned units, unsigned servers, bool gaps);
+/* The same on three levels: in a pod of `units` each rail has spines of its own, and cores join all
+ * those. With `gaps`, units lack up to two servers, and one cable to the cores in 100 is missing.
+ */
+void uneven_rail_pods(struct network *net, unsigned pods, unsigned units, unsigned servers,
+                      bool gaps);
 
 /* Routes 9 leaves of 8 hosts under 8 spines, retires a spine, and adds a leaf. */
 void uneven_grow_after_retiring(struct network *net);

@@ -204,6 +204,19 @@ static void traffic_within_rails_is_balanced(void **state)
     }
 }
 
+static void traffic_within_rails_is_balanced_on_three_levels(void **state)
+{
+    (void)state;
+    for (unsigned gaps = 0; gaps <= 1; gaps++) {
+        struct network *net = network_new(NULL);
+
+        uneven_rail_pods(net, 2, 2, 6, gaps);
+        route(net);
+        assert_true(network_shift_bandwidth(net, RAILS) >= (gaps ? 0.9 : 1));
+        network_free(net);
+    }
+}
+
 static void a_tree_that_grows_after_losing_a_spine_stays_even(void **state)
 {
     struct network *net = network_new(NULL);
@@ -225,6 +238,31 @@ static void a_torus_is_routed_dimension_by_dimension(void **state)
     network_free(net);
 }
 
+static void cut_at_random(struct network *net, unsigned n)
+{
+    while (n > 0) {
+        struct port_ref end = network_random_cable(net);
+
+        n -= subnet_port(net->subnet, end)->cable.live;
+        network_set_cable(net, end, false);
+    }
+}
+
+/* The patch alone leaves over 1,700 on the busiest link, and a plan that is not shaved 1,152. */
+static void a_crowded_link_on_a_damaged_torus_is_relieved(void **state)
+{
+    struct network *net = network_new(NULL);
+
+    (void)state;
+    network_torus(net, 4, 4, 4, 4);
+    network_route(net);
+    cut_at_random(net, 3);
+    network_route(net);
+    cut_at_random(net, 16);
+    assert_in_range(route(net), 576, 1100);
+    network_free(net);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -236,8 +274,10 @@ int main(void)
         cmocka_unit_test(rates_that_change_among_failures_leave_sound_tables),
         cmocka_unit_test(shifts_keep_their_bandwidth_on_uneven_leaves),
         cmocka_unit_test(traffic_within_rails_is_balanced),
+        cmocka_unit_test(traffic_within_rails_is_balanced_on_three_levels),
         cmocka_unit_test(a_tree_that_grows_after_losing_a_spine_stays_even),
         cmocka_unit_test(a_torus_is_routed_dimension_by_dimension),
+        cmocka_unit_test(a_crowded_link_on_a_damaged_torus_is_relieved),
     };
 
     log_set_sink(count_plans, NULL);
