@@ -495,6 +495,43 @@ static void trees_close_no_credit_loop_with_the_routes(void **state)
     }
 }
 
+static bool warns_of_credit_loop(const struct subnet *subnet)
+{
+    return subnet_find_note(subnet, NOTE_CREDIT_LOOP, (struct port_ref){0}) != NULL;
+}
+
+/* Adopted routes do not make way, so they may leave no room for a tree. */
+static void a_loop_with_adopted_routes_is_warned_of_until_they_are_given_up(void **state)
+{
+    unsigned n_loops = 0;
+
+    (void)state;
+    for (unsigned seed = 0; seed < 12; seed++) {
+        struct world world = world_of(shape_of_seed(4 * seed + 2 + seed % 2), 1);
+        struct network *net = world.net;
+
+        network_route(net);
+        cow_replace(&net->subnet->router_memory, NULL);
+        network_configure(net, "mlid_reserve 0\nadopt_routes TRUE", NULL);
+        assert_int_equal(network_route(net), 0);
+        assert_string_equal(net->subnet->routing_engine, "adopted");
+        join_groups(&world, 1);
+        for (unsigned cuts = 0; cuts < 4; cuts++) {
+            route_and_install(&world);
+            assert_exact_tree(net->subnet, FIRST);
+            assert_int_equal(warns_of_credit_loop(net->subnet), network_audit(net).credit_loop);
+            n_loops += warns_of_credit_loop(net->subnet);
+            network_set_cable(net, network_random_cable(net), false);
+        }
+        network_configure(net, "mlid_reserve 0\nadopt_routes FALSE", NULL);
+        route_and_install(&world);
+        network_assert_sound(net);
+        assert_false(warns_of_credit_loop(net->subnet));
+        world_free(&world);
+    }
+    assert_in_range(n_loops, 1, 12 * 4 - 1);
+}
+
 /* Without routes there is no rule, so these are shortest-path trees, as another SM's may be. */
 static void the_audit_finds_a_loop_that_trees_close_and_a_plan_ends_it(void **state)
 {
@@ -565,6 +602,7 @@ int main(void)
         cmocka_unit_test(trees_stay_exact_through_random_changes),
         cmocka_unit_test(no_half_written_tree_has_a_loop),
         cmocka_unit_test(trees_close_no_credit_loop_with_the_routes),
+        cmocka_unit_test(a_loop_with_adopted_routes_is_warned_of_until_they_are_given_up),
         cmocka_unit_test(the_audit_finds_a_loop_that_trees_close_and_a_plan_ends_it),
         cmocka_unit_test(trees_return_to_what_is_undrained),
     };
