@@ -230,10 +230,11 @@ test_removing_stops_everything_and_keeps_the_databases() {
     expect test "$(stat -c %U /dev/infiniband/umad0)" = root
     expect package --purge sqlsm
     expect diff <(echo "$before") <(ls $state/*.db $state/*.counters)
+    expect test ! -e /etc/sqlsm/web.users
 }
 
 test_installing_beside_opensm_leaves_it_master_and_can_observe_it() {
-    rm -r $state /etc/{opensm,sqlsm} /etc/default/sqlsm.*
+    rm -rf $state /etc/{opensm,sqlsm} /etc/default/sqlsm.*
     start_fabric 2 2 3 host1
     mount --make-private /sys # systemd shares mounts, and OpenSM is given a view of its own.
     bring_up_opensm host1
