@@ -20,6 +20,7 @@ BuildRequires:  gcc make glibc-devel rdma-core-devel openssl-devel systemd-devel
 BuildRequires:  libevent-devel jansson-devel inih-devel
 Requires(pre):  systemd
 Requires(post): systemd
+Requires(postun): findutils
 Suggests:       infiniband-diags logrotate
 
 %global choices PREFIX=%{_prefix} %{?with_bundled_sqlite:SQLITE=sqlite}

@@ -34,5 +34,6 @@ rpm2cpio "$package" | cpio --quiet -id -D "$work/root"
 ! nm -Du "$work"/root/usr/*bin/* | grep -w 'ini_[a-z_]*' | grep -v ini_parse ||
     fail "only Debian's inih has that"
 
+tests/portability/scriptlets_test.sh "$package"
 tests/package/programs_test.sh "$work/root/usr" "$3"
 echo 'el9: passed'
