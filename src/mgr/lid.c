@@ -3,6 +3,7 @@
 #include "sqlsm/base/log.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* A present end port that has no LID at the moment. */
 struct claimant {
@@ -180,9 +181,10 @@ static void keep_known_lids(struct allocation *a)
     }
     for_each_entry (entry, a->subnet->imported_lids) {
         const struct imported_lid *imported = entry->object;
+        unsigned lmc = MIN((unsigned)imported->lmc, (unsigned)a->options->lmc);
 
-        if (!subnet_find_port(a->subnet, imported->guid).node && imported->lid <= a->last_lid)
-            a->spoken_for[imported->lid] = true;
+        if (!subnet_find_port(a->subnet, imported->guid).node && is_valid(a, imported->lid, lmc))
+            memset(a->spoken_for + imported->lid, true, 1u << lmc);
     }
 }
 
@@ -253,7 +255,7 @@ static void hand_out_free_lids(struct allocation *a, bool spare_imported)
         unsigned size = 1u << claimant->lmc, *lid = &next[claimant->lmc];
 
         for (; !is_served(a, claimant) && *lid + size <= a->last_lid; *lid += size)
-            if (!spare_imported || !a->spoken_for[*lid])
+            if (!spare_imported || !memchr(a->spoken_for + *lid, true, size))
                 offer(a, claimant, *lid);
     }
 }

@@ -137,6 +137,33 @@ static void suggested_lids_are_given_and_kept_free_for_hosts_that_are_off(void *
     assert_int_equal(fabric_lid(sim->fabric, "host4"), 1);
 }
 
+static void with_an_lmc_no_range_overlaps_one_that_is_imported(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 3, 2);
+    fabric_power_off(sim->fabric, "host4");
+    fabric_power_off(sim->fabric, "spine3");
+    struct sim_sm *sm = sim_add_sm(sim, "host1", "lmc 2\n");
+
+    sim_start(sm);
+    sm_suggest_lid(sm->core, fabric_guid(sim->fabric, "host4"), 4);
+    sm_suggest_lid(sm->core, fabric_guid(sim->fabric, "spine3"), 9);
+    /* Two switches, of which the first could be taken for a host. */
+    sm_suggest_lid(sm->core, 0xa, 0x40);
+    sm_suggest_lid(sm->core, 0xb, 0x41);
+    sim_settle(sim);
+    const char *exported = smq_ok(sm->db_path, "smq guid2lid");
+
+    assert_contains(exported, " 0x0004 0x0007\n");
+    assert_contains(exported, "0x000000000000000a 0x0040 0x0040\n");
+    fabric_power_on(sim->fabric, "host4");
+    fabric_power_on(sim->fabric, "spine3");
+    sim_settle(sim);
+    assert_int_equal(fabric_lid(sim->fabric, "host4"), 4);
+    assert_int_equal(fabric_lid(sim->fabric, "spine3"), 9);
+}
+
 static void imported_lids_outlast_the_sm_that_read_them(void **state)
 {
     struct scene s = scene_new(*state, NULL);
@@ -175,6 +202,7 @@ static void imported_lids_outlast_the_sm_that_read_them(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        sim_test(with_an_lmc_no_range_overlaps_one_that_is_imported),
         sim_test(imported_lids_outlast_the_sm_that_read_them),
         sim_test(valid_lids_are_kept_and_conflicts_resolved),
         sim_test(the_sentinel_stays_above_a_lid_at_the_end_of_a_block),
