@@ -372,6 +372,17 @@ static int share_with_operators(void)
     return -control_socket_share(rig.db_file, OPERATORS);
 }
 
+/* Linux does. qemu-user does not. */
+static int tells_of_groups(void)
+{
+    int pair[2];
+    socklen_t size = 0;
+
+    socketpair(AF_UNIX, SOCK_STREAM, 0, pair);
+    getsockopt(pair[0], SOL_SOCKET, SO_PEERGROUPS, NULL, &size);
+    return size != 0;
+}
+
 static void assert_not_admitted(const char *group, const char *words)
 {
     char *error = control_admit(rig.control, group);
@@ -384,7 +395,7 @@ static void assert_not_admitted(const char *group, const char *words)
 static void only_root_and_the_control_group_are_served(void **state)
 {
     (void)state;
-    if (geteuid() != 0)
+    if (geteuid() != 0 || !as_user(USER_UID, OPERATORS, tells_of_groups))
         skip();
     chmod(rig.folder, 0755);
     assert_int_equal(chown(rig.db_file, DAEMON_UID, READERS), 0);
