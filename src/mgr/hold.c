@@ -436,9 +436,12 @@ void hold_adopt(struct subnet *subnet, const struct hold_case *what,
     /* A site that makes all its partitions by command has no file to confirm them with. */
     bool needs_no_file = what->occasion == HOLD_RELOAD && has_edited_partitions(what) &&
                          !what->in_force->partitions->from_file;
+    /* A restart may be a crash's, and does not say that lost commands have been repeated. */
+    bool awaits_reload = what->occasion == HOLD_START && has_edited_partitions(what);
 
     note_findings(subnet, what, verdict, now_at_ms);
-    if (is_due(what, DOCUMENT_PARTITIONS) && (partitions_are_written(what) || needs_no_file))
+    if (is_due(what, DOCUMENT_PARTITIONS) && !awaits_reload &&
+        (partitions_are_written(what) || needs_no_file))
         release_keys(subnet);
     for_each_item (ref, &verdict->key_ports) {
         pkey_keep_installed(subnet, *ref);

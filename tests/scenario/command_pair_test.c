@@ -246,6 +246,13 @@ static void out_of_step(struct sim *sim, const char *partitions)
     assert_string_equal(holders_of(sim, 0x11), "");
     assert_string_equal(holders_of(sim, 0x12), "host5");
 
+    /* Nobody has said that the lost commands have been repeated. */
+    sim_kill(s.b);
+    sim_start(s.b);
+    sim_settle(sim);
+    assert_string_equal(holders_of(sim, 0x11), "");
+    assert_string_equal(holders_of(sim, 0x12), "host5");
+
     assert_contains(sim_command(s.b, tenant_command(sim, "late", 0x12, "host5")).unconfirmed,
                     "held");
     sim_command(s.b, sim_partition_command(sim, COMMAND_PARTITION_REMOVE, "gone", NULL));
