@@ -155,6 +155,7 @@ static void undo_member(void *context, const struct cow_entry *before,
     const struct partition_edit *then =
         cow_map_get(undoing->change->partitions, (struct cow_key){0, either->key});
     const struct partition_edit *now = edits_partition(&undoing->now->edits, either->key);
+    const struct partition_rules *files = config_files(undoing->config)->partitions;
 
     if (!then || (after && now && strcmp(now->name, then->name) != 0)) {
         conflict(undoing, "P_Key 0x%04x now belongs to another partition", either->key);
@@ -166,6 +167,9 @@ static void undo_member(void *context, const struct cow_entry *before,
                  either->guid, then->name);
     if (old)
         require_same_partition(undoing, then);
+    if (either->key == undoing->change->remade_key &&
+        partition_rule_for(files, then->name, then->key) == files->n)
+        conflict(undoing, "partition %s has been made again since, with other members", then->name);
     put_back(undoing, &undoing->draft->edits.members, (struct cow_key){either->guid, either->key},
              old);
 }

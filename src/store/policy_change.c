@@ -45,6 +45,18 @@ static const struct cow_map *partitions_around(struct db *db, int64_t id)
     return rows;
 }
 
+static void find_later_change(struct db *db, struct policy_change *change)
+{
+    change->later_id = db_number(db, "later_policy_change", CELLS(cell_int(change->id)));
+    sqlite3_stmt *remade = db_query(db, "remade_partition", CELLS(cell_int(change->id)));
+
+    while (db_step(db, remade)) {
+        change->remade_key = (uint16_t)sqlite3_column_int(remade, 0);
+        change->later_id = sqlite3_column_int64(remade, 1);
+    }
+    change->later_cause = cause_of(db, change->later_id);
+}
+
 const struct policy_change *load_policy_change(struct db *db, int64_t id)
 {
     struct policy_change *change = policy_change_new();
@@ -56,8 +68,7 @@ const struct policy_change *load_policy_change(struct db *db, int64_t id)
         change->before = versions_with(db, "until", id);
         change->after = versions_with(db, "since", id);
         change->partitions = partitions_around(db, id);
-        change->later_id = db_number(db, "later_policy_change", CELLS(cell_int(id)));
-        change->later_cause = cause_of(db, change->later_id);
+        find_later_change(db, change);
     }
     if (change->cause && !db->result)
         return change;

@@ -155,6 +155,24 @@ SELECT coalesce(
     (SELECT max(change) FROM later WHERE (source, high, low) IN (SELECT source, high, low FROM touched)),
     (SELECT max(change) FROM later WHERE pkey IN (SELECT pkey FROM touched)), 0);
 
+-- name: remade_partition
+-- Of the keys whose members ?1 changed, one whose partition has since been removed and made again, and
+-- has a member that it did not have then; and the change that made it again.
+WITH touched AS MATERIALIZED (
+    SELECT pkey FROM main.edited_member WHERE since = ?1
+    UNION SELECT pkey FROM main.edited_member_past WHERE since = ?1 OR until = ?1),
+version AS MATERIALIZED (
+    SELECT pkey, since, NULL AS until FROM main.edited_partition WHERE pkey IN touched
+    UNION ALL SELECT pkey, since, until FROM main.edited_partition_past WHERE pkey IN touched),
+stranger AS MATERIALIZED (
+    SELECT pkey, port_guid FROM main.edited_member WHERE pkey IN touched AND since > ?1
+    EXCEPT SELECT pkey, port_guid FROM main.edited_member_past
+    WHERE pkey IN touched AND since <= ?1 AND until >= ?1)
+SELECT pkey, since FROM version
+WHERE since > ?1 AND pkey IN (SELECT pkey FROM stranger)
+    AND (pkey, since) NOT IN (SELECT pkey, until FROM version WHERE until IS NOT NULL)
+ORDER BY since DESC LIMIT 1;
+
 -- name: has_later_past
 SELECT 1 FROM main.{table}_past WHERE until > {change} LIMIT 1;
 

@@ -158,6 +158,23 @@ static void drains_are_undone_but_retirements_are_final(void **state)
     assert_conflict(sm, retire, "cannot be brought back", 0);
 }
 
+/* A cloud names its partitions after their keys. */
+static void nor_is_one_whose_name_has_passed_with_it(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_sm *sm = commands_up(sim, NULL, TENANTS_APART);
+
+    tenant_add(sm, "t1", 0x10, "host2 host3");
+    int64_t left = tenant_remove(sm, "t1", "host2");
+
+    tenant_remove(sm, "t1", NULL);
+    int64_t remade = tenant_add(sm, "t1", 0x10, "host4");
+
+    tenant_add(sm, "t1", 0, "host5");
+    assert_conflict(sm, left, "t1 has been made again since, with other members", remade);
+    assert_string_equal(holders_of(sim, 0x10), "host4 host5");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -167,6 +184,7 @@ int main(void)
         sim_test(additions_to_a_files_partition_are_independent),
         sim_test(a_reverted_file_stays_out_until_it_is_reloaded_or_edited),
         sim_test(drains_are_undone_but_retirements_are_final),
+        sim_test(nor_is_one_whose_name_has_passed_with_it),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

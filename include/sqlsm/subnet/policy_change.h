@@ -14,6 +14,8 @@ struct policy_change {
     /* The last later change to any of that, or else to the same partitions; 0 if there is none. */
     int64_t later_id;
     const struct blob *later_cause;
+    /* If not 0, `later_id` made this key's partition anew, and it has members that it had not. */
+    uint16_t remade_key;
 };
 
 NEVER_NULL struct policy_change *policy_change_new(void);
