@@ -73,19 +73,33 @@ static void choose_keys(const struct partition_rules *rules, uint16_t *keys, uin
     }
 }
 
+/* For each key that ports remember, the fewest times that any of them has freed an index since. */
+static void find_ages(const struct pkey_claims *claims, uint32_t *ages)
+{
+    uint32_t latest = 0;
+
+    for (size_t i = 0; i < claims->n; i++)
+        latest = MAX(latest, claims->items[i].freed);
+    for (const struct pkey_claim *claim = claims->items; claim < claims->items + claims->n; claim++)
+        ages[claim->key] = MIN(ages[claim->key], claim->freed ? latest - claim->freed : 0);
+}
+
+/* A busy cluster's ports come to remember every key. The one just given up is then the worst. */
 uint16_t pkey_free_key(const struct subnet *subnet)
 {
-    uint8_t *uses = xcalloc(IB_PKEY_BASE + 1, sizeof(*uses));
+    uint32_t *ages = xcalloc(IB_PKEY_BASE + 1, sizeof(*ages));
     uint16_t best = 0;
 
-    uses[best] = KEY_TAKEN;
-    for_each_entry (entry, subnet->partitions)
-        uses[entry->key.low] = KEY_TAKEN;
-    mark_remembered_keys(subnet, uses);
-    for (uint16_t key = IB_PKEY_DEFAULT - 1; key > 0 && uses[best] != KEY_UNUSED; key--)
-        if (uses[key] < uses[best])
+    memset(ages, 0xff, (IB_PKEY_BASE + 1) * sizeof(*ages));
+    for_each_node (node, subnet)
+        for_each_port (port, node)
+            if (node->ports[port].pkeys)
+                find_ages(node->ports[port].pkeys, ages);
+    for (uint16_t key = IB_PKEY_DEFAULT - 1; key > 0; key--)
+        if ((!best || ages[key] > ages[best]) &&
+            !cow_map_find(subnet->partitions, partition_key(key)))
             best = key;
-    free(uses);
+    free(ages);
     return best;
 }
 

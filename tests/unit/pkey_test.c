@@ -413,6 +413,19 @@ random_tables_with_both_and_indx0_never_share_an_index_or_keep_a_revoked_key(voi
 
 #define test(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
+static void when_every_key_is_remembered_the_one_given_up_first_is_chosen(void **state)
+{
+    (void)state;
+    load(EVERYONE "a=1: ALL; b=2: ALL; c=3: ALL;");
+    load(EVERYONE "a=1: ALL; c=3: ALL;");
+    load(EVERYONE "a=1: ALL;");
+    load(EVERYONE);
+    assert_int_equal(pkey_free_key(subnet), 0x7ffe);
+    for (unsigned key = 4; key < IB_PKEY_DEFAULT; key++)
+        cow_map_put(&subnet->partitions, (struct cow_key){0, key});
+    assert_int_equal(pkey_free_key(subnet), 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -437,6 +450,7 @@ int main(void)
         test(an_empty_slot_may_read_as_0x8000),
         test(random_policies_follow_the_index_rules_and_settle),
         test(random_tables_with_both_and_indx0_never_share_an_index_or_keep_a_revoked_key),
+        test(when_every_key_is_remembered_the_one_given_up_first_is_chosen),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -16,7 +16,7 @@ void pkey_sync_partitions(struct subnet *subnet, const struct config *config);
 uint16_t pkey_of_rule(const struct subnet *subnet, size_t rule);
 
 /* For a new partition: one that no port remembers, if there is any. Files tend to use low keys, so
- * it is the highest. 0 if all are in use. */
+ * it is the highest. Otherwise it is the one given up longest ago. 0 if all are in use. */
 uint16_t pkey_free_key(const struct subnet *subnet);
 
 /* Warns of listed GUIDs that are a node's and not a port's. Call it once for each policy;
