@@ -154,6 +154,31 @@ void disable_ask_enabling(struct subnet *subnet, struct port_ref named, int64_t 
             owe_enabling(subnet, ends[i], now_at_ms);
 }
 
+void disable_outlast_cable(struct subnet *subnet, struct port_ref end)
+{
+    const struct note *note = disable_note(subnet, end);
+    struct port_ref far = note ? subnet_port(subnet, note->port)->cable.peer : (struct port_ref){0};
+    const struct hardware_edit *old =
+        far.node ? edits_hardware(&subnet->edits, EDIT_DISABLE, subnet_node(subnet, far.node)->guid,
+                                  far.port)
+                 : NULL;
+
+    if (!old)
+        return;
+    struct hardware_edit *row = cow_clone(old);
+
+    cow_map_remove(&subnet->edits.hardware,
+                   hardware_edit_key(row->kind, row->node_guid, row->port));
+    row->node_guid = subnet_node(subnet, note->port.node)->guid;
+    row->port = note->port.port;
+    cow_replace(&cow_map_put(&subnet->edits.hardware,
+                             hardware_edit_key(row->kind, row->node_guid, row->port))
+                     ->object,
+                row);
+    log_info("%s stays disabled, until `smctl enable` names it",
+             port_label(subnet, note->port).text);
+}
+
 static void end_notes(const struct decision *it)
 {
     struct subnet *subnet = it->subnet;

@@ -5,6 +5,7 @@
 
 #include "sqlsm/base/log.h"
 #include "sqlsm/base/text.h"
+#include "sqlsm/mgr/disable.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -77,6 +78,9 @@ static void retire(struct subnet *subnet, const struct drain_request *request,
 {
     const struct node *node = subnet_node(subnet, target.node);
 
+    for (unsigned port = 1; port <= node->n_ports; port++)
+        if (!target.port || port == target.port)
+            disable_outlast_cable(subnet, (struct port_ref){target.node, (uint8_t)port});
     if (target.port) {
         log_info("the cable at %s is retired", port_label(subnet, target).text);
         subnet_forget_cable(subnet, target);

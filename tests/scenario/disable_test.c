@@ -301,6 +301,24 @@ static void by_default_a_small_fabric_may_lose_keys_on_64_ports(void **state)
     sim_command_done(sm, sim_partition_command(sim, COMMAND_PARTITION_REMOVE, "job", NULL));
 }
 
+static void retiring_what_is_behind_a_disabled_port_does_not_enable_it(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_sm *sm = bring_up(sim);
+
+    carry_out(sm, COMMAND_DISABLE, "host5", 1);
+    carry_out(sm, COMMAND_DISABLE, "host6", 1);
+    carry_out(sm, COMMAND_RETIRE, "host5", 0);
+    carry_out(sm, COMMAND_RETIRE, "leaf3", 2);
+    sim_restart(sm);
+    sim_settle(sim);
+    for (unsigned port = 1; port <= 2; port++) {
+        assert_true(is_disabled(sim, "leaf3", port));
+        carry_out(sm, COMMAND_ENABLE, "leaf3", port);
+    }
+    sim_assert_healthy(sim);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -314,6 +332,7 @@ int main(void)
         sim_test(our_own_link_is_left_up_once_it_has_come_back),
         sim_test(taking_keys_from_many_ports_needs_force),
         sim_test(by_default_a_small_fabric_may_lose_keys_on_64_ports),
+        sim_test(retiring_what_is_behind_a_disabled_port_does_not_enable_it),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

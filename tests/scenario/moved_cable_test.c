@@ -6,6 +6,7 @@
  *
  * The scrub is off, so that it hides nothing. */
 
+#include "sim/command.h"
 #include "support/ambush.h"
 
 #include <inttypes.h>
@@ -301,6 +302,21 @@ static void a_stray_clearing_is_made_up_for_after_a_restart(void **state)
     assert_put_right(*state);
 }
 
+/* Nothing would ever enable the wrong port again. */
+static void a_disable_makes_sure_of_the_switch_first(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_sm *sm = bring_up(sim);
+    struct command command = sim_hardware_command(sim, COMMAND_DISABLE, "left1", 1);
+
+    command.force = true;
+    swap_branches_without_a_trap(sim->fabric);
+    sim_command_done(sm, command);
+    sim_run(sim, TWO_SWEEPS_US);
+    assert_int_equal(ib_get(fabric_end_port(sim->fabric, "right1")->info, PI_STATE), IB_ACTIVE);
+    assert_int_equal(ib_get(fabric_end_port(sim->fabric, "left1")->info, PI_STATE), IB_DOWN);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -316,6 +332,7 @@ int main(void)
         sim_test(a_stray_set_is_undone_after_a_restart),
         sim_test(a_stray_clearing_of_port_state_change_is_made_up_for),
         sim_test(a_stray_clearing_is_made_up_for_after_a_restart),
+        sim_test(a_disable_makes_sure_of_the_switch_first),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

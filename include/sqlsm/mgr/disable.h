@@ -11,6 +11,9 @@
 void disable_decide(struct subnet *subnet, struct port_ref self, int64_t now_at_ms);
 /* Owes a Set to Polling to the switch ends of this port's cable, whoever has disabled them. */
 void disable_ask_enabling(struct subnet *subnet, struct port_ref named, int64_t now_at_ms);
+/* Before this port's cable is forgotten: an edit that disables it comes to name the switch's port
+ * that is disabled, which so stays until it is enabled. */
+void disable_outlast_cable(struct subnet *subnet, struct port_ref end);
 
 /* A fork in which the cables that subnet->edits disables are not live; presence is as it was. */
 NEVER_NULL struct subnet *disable_cut_cables(const struct subnet *subnet);

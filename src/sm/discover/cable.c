@@ -15,6 +15,14 @@
 static const enum note_kind reasons_to_set_aside[] = {NOTE_TWIN_GUID, NOTE_SILENT_NODE,
                                                       NOTE_TOO_FAR};
 
+bool discovery_note_sets_aside(const struct note *note)
+{
+    for (size_t i = 0; i < COUNT_OF(reasons_to_set_aside); i++)
+        if (note->kind == reasons_to_set_aside[i])
+            return true;
+    return false;
+}
+
 bool discovery_is_set_aside(const struct subnet *subnet, struct port_ref exit)
 {
     for (size_t i = 0; i < COUNT_OF(reasons_to_set_aside); i++)

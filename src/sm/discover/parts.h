@@ -116,6 +116,7 @@ void discovery_set_aside_silent(struct sm *sm, struct port_ref exit);
 void discovery_remove_node(struct sm *sm, node_id id); /* For good, with its joins and services. */
 /* Whether the answer to a probe still comes from a twin of a node that we use. */
 bool discovery_meets_twin(struct sm *sm, const uint8_t *node_info);
+bool discovery_note_sets_aside(const struct note *note);
 bool discovery_is_set_aside(const struct subnet *subnet, struct port_ref exit);
 void discovery_take_back(struct sm *sm, struct port_ref exit);
 

@@ -171,7 +171,7 @@ static void report_note(void *context, const struct cow_entry *old, const struct
     struct report *report = context;
     const struct note *note = new ? new->object : NULL;
 
-    if (old || !note || !discovery_is_set_aside(report->sm->subnet, note->port))
+    if (old || !note || !discovery_note_sets_aside(note))
         return;
     struct label port = port_label(report->sm->subnet, note->port);
 

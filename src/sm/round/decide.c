@@ -188,6 +188,13 @@ void round_decide(struct sm *sm)
     round_find_changed(sm);
 }
 
+/* Port 0 is read with the switch's identity. A Set that went astray over a moved cable is usually
+ * put right later, but nothing would enable the wrong switch's port again. */
+static bool refresh_switch_then_port(struct sm *sm, struct port_ref ref)
+{
+    return discovery_refresh(sm, (struct port_ref){ref.node, 0}) || discovery_refresh(sm, ref);
+}
+
 /* A Set of PortInfo writes every field, so it must start from what the port says now. */
 bool round_refresh_ports(struct sm *sm)
 {
@@ -198,7 +205,7 @@ bool round_refresh_ports(struct sm *sm)
     goal.sa_serves = true;
     for_each_entry (entry, sm->subnet->notes)
         if (disable_needs_set(sm->subnet, entry->object))
-            reading |= discovery_refresh(sm, ((const struct note *)entry->object)->port);
+            reading |= refresh_switch_then_port(sm, ((const struct note *)entry->object)->port);
     for_each_item (id, &sm->round->scope.nodes) {
         const struct node *node = subnet_node(sm->subnet, *id);
 
