@@ -493,6 +493,57 @@ static void so_does_a_power_cut_in_mid_commit(void **state)
     assert_true(n_whole > 1 && n_absent > 1);
 }
 
+static void a_new_tenant_is_told_of_a_former_member_that_kept_the_key(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_sm *sm = commands_up(sim, NULL, TENANTS_APART);
+
+    tenant_add(sm, "t1", 0x10, "host2 host3");
+    fabric_device(sim->fabric, "host2")->sets = REFUSED;
+    sim_command(sm, sim_partition_command(sim, COMMAND_PARTITION_REMOVE, "t1", NULL));
+    tenant_add(sm, "elsewhere", 0x11, "host4");
+    struct sim_answer answer = sim_command(sm, tenant_command(sim, "t2", 0x10, "host4"));
+
+    assert_string_equal(holders_of(sim, 0x10), "host2 host4");
+    assert_int_equal(answer.result.outcome, COMMAND_UNCONFIRMED);
+    assert_string_equal(answer.unconfirmed,
+                        "host2/1: it is no member, but may still hold the P_Key");
+    fabric_device(sim->fabric, "host2")->sets = SUPPORTED;
+    sim_run(sim, SECONDS(60));
+    assert_string_equal(holders_of(sim, 0x10), "host4");
+}
+
+static void a_sweep_delays_neither_a_repair_nor_a_tenant(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_answer swept;
+
+    fabric_tree2(sim->fabric, 16, 8, 8);
+    struct sim_sm *sm = commands_up(sim, "scrub_rate 0\nlmc 4\n", NULL);
+
+    sim_mark(sim);
+    sim_submit(sm, &(struct command){.verb = COMMAND_SWEEP}, &swept);
+    while (sim->fabric->counters.all_gets < 500)
+        assert_true(sim_step(sim, sim_now_us(sim) + SECONDS(5)));
+    fabric_unlink(sim->fabric, "leaf2", 9);
+    tenant_add(sm, "t1", 0x10, "host2");
+    for (unsigned host = 17; host <= 24; host++) {
+        char name[16];
+
+        snprintf(name, sizeof(name), "host%u", host);
+        while (!fabric_delivers(fabric_end_port(sim->fabric, "host9"),
+                                fabric_end_port(sim->fabric, name), 0xffff, 0))
+            assert_true(sim_step(sim, sim_now_us(sim) + SECONDS(5)));
+    }
+    unsigned long reads_until_then = sim->fabric->counters.all_gets;
+
+    sim_settle(sim);
+    assert_true(swept.given);
+    assert_true(reads_until_then < sim->fabric->counters.all_gets / 2);
+    assert_int_equal(swept.result.outcome, COMMAND_DONE);
+    sim_assert_healthy(sim);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -514,6 +565,8 @@ int main(void)
         sim_test(a_flapping_link_does_not_keep_commands_out),
         sim_test(a_kill_at_any_step_leaves_it_whole_or_absent),
         sim_test(so_does_a_power_cut_in_mid_commit),
+        sim_test(a_new_tenant_is_told_of_a_former_member_that_kept_the_key),
+        sim_test(a_sweep_delays_neither_a_repair_nor_a_tenant),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

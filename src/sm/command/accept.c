@@ -4,6 +4,7 @@
 #include "../io/journal.h"
 #include "../role/role.h"
 #include "../round/round.h"
+#include "../watch/scrub.h"
 #include "parts.h"
 #include "sqlsm/base/log.h"
 #include "sqlsm/base/text.h"
@@ -129,7 +130,9 @@ static bool sweep(struct sm *sm, struct order *order)
     order->concerns_every_port = true;
     order->episode = record(sm, &order->command, "asked for a sweep");
     journal_add_cause(sm, "sweep by command");
-    discovery_ask_all(sm, DISCOVERY_TABLES);
+    /* A repair waits for a discovery to end, and not for the scrub. */
+    discovery_ask_all(sm, DISCOVERY_END_PORTS);
+    scrub_hurry(sm);
     retry_soon(sm);
     round_want_replan(sm);
     return true;

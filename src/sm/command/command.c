@@ -4,6 +4,7 @@
 #include "../io/journal.h"
 #include "../role/role.h"
 #include "../round/round.h"
+#include "../watch/scrub.h"
 #include "parts.h"
 #include "sqlsm/base/log.h"
 #include "sqlsm/base/text.h"
@@ -29,7 +30,7 @@ struct commands *commands_new(void)
 
 static bool is_accepted(const struct order *order)
 {
-    return order->state == ORDER_ACCEPTED || order->state == ORDER_HANDING_OVER;
+    return order->state >= ORDER_SWEEPING && order->state != ORDER_ANSWERED;
 }
 
 static bool is_durable(const struct order *order)
@@ -161,12 +162,17 @@ static void step_accepted(struct sm *sm, struct order *order)
         step_handover(sm, order);
     } else if (!sm->subnet) {
         leave_off(order, "this SM stopped being master before the fabric had confirmed it");
-    } else if (round_last_concluded(sm) > order->round && is_durable(order)) {
+    } else if (order->state == ORDER_SWEEPING && !scrub_is_hurrying(sm)) {
+        order->state = ORDER_ACCEPTED;
+        order->round = sm->round_number;
+    } else if (order->state == ORDER_ACCEPTED && round_last_concluded(sm) > order->round &&
+               is_durable(order)) {
         order_confirm(sm, order);
         order->state = ORDER_ANSWERED;
     } else if (is_overdue(sm, order)) {
         order_confirm(sm, order);
-        leave_off(order, "the subnet has not settled in time");
+        leave_off(order, order->state == ORDER_SWEEPING ? "the sweep is still under way"
+                                                        : "the subnet has not settled in time");
     }
 }
 
@@ -249,7 +255,9 @@ static void take_up(struct sm *sm, struct order *order)
         election_poll(sm, true);
     } else {
         order->round = sm->round_number;
-        order->state = order_accept(sm, order) ? ORDER_ACCEPTED : ORDER_ANSWERED;
+        order->state = !order_accept(sm, order)               ? ORDER_ANSWERED
+                       : order->command.verb == COMMAND_SWEEP ? ORDER_SWEEPING
+                                                              : ORDER_ACCEPTED;
     }
     sm->step_again = true;
 }

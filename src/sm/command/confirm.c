@@ -1,6 +1,7 @@
 /* What the fabric has not confirmed of a command, once its round has ended. */
 #include "parts.h"
 #include "sqlsm/base/text.h"
+#include "sqlsm/config/partitions.h"
 #include "sqlsm/mgr/disable.h"
 #include "sqlsm/mgr/pkey.h"
 
@@ -77,6 +78,49 @@ static void check_members(struct check *check, const struct order *order)
             check_keys(check, ref, key);
         else
             check->result->n_absent += edits_member(&subnet->edits, guid, key) != NULL;
+    }
+}
+
+/* After a Set that failed, its table is unknown, and may hold any key that it has had. */
+static bool may_hold(const struct node *node, unsigned number, uint16_t key)
+{
+    const struct pkey_claims *installed = pkey_installed(node, number);
+    const struct pkey_claims *claims = installed ? installed : node->ports[number].pkeys;
+    bool holds = false;
+
+    for (size_t i = 0; claims && i < claims->n; i++)
+        holds |= claims->items[i].key == key;
+    cow_release(installed);
+    return holds;
+}
+
+static bool is_granted(const struct sm *sm, const struct node *node, unsigned number, uint16_t key)
+{
+    const struct partition_rules *rules = sm->config->partitions;
+    uint64_t guid = node->ports[number].guid;
+    struct partition_port port = {guid, node->type,
+                                  guid == sm->env.port_guid || guid == sm->pair.partner_guid};
+
+    for (size_t rule = 0; rule < rules->n; rule++)
+        if (pkey_of_rule(sm->subnet, rule) == key)
+            return partition_membership(rules, rule, port) != MEMBER_NONE;
+    return false;
+}
+
+/* A former member that has kept the key can reach the new ones. Only a noted port can have. */
+static void check_former_members(struct check *check, uint16_t key)
+{
+    for_each_entry (entry, check->sm->subnet->notes) {
+        const struct note *note = entry->object;
+        const struct node *node = subnet_node(check->sm->subnet, note->port.node);
+
+        if (!node || (note->kind != NOTE_REFUSES_SETS && note->kind != NOTE_KEYS_HELD))
+            continue;
+        for_each_port (number, node)
+            if (node_is_end_port(node, number) && node_port_present(node, number) &&
+                may_hold(node, number, key) && !is_granted(check->sm, node, number, key))
+                add_port(check, (struct port_ref){node->id, (uint8_t)number},
+                         "it is no member, but may still hold the P_Key");
     }
 }
 
@@ -184,6 +228,8 @@ void order_confirm(const struct sm *sm, struct order *order)
                     count_present(sm->subnet), sm->n_reads - order->reads_before,
                     sm->n_sets - order->sets_before);
     check_members(&check, order);
+    if (command->verb == COMMAND_PARTITION_ADD)
+        check_former_members(&check, result->pkey);
     if (order->concerns_every_port)
         check_every_port(&check);
     cow_map_diff(order->edits_before.hardware, order->edits_after.hardware, check_hardware, &check);

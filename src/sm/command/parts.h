@@ -7,6 +7,7 @@ enum order_state {
     ORDER_WAITING,
     ORDER_RECALLING, /* A revert, for which the database writer reads the history. */
     ORDER_PREPARED,  /* That has been read; or, for a handover, the other SMs are polled afresh. */
+    ORDER_SWEEPING,  /* Accepted, and the scrub reads. A round then repairs what it has found. */
     ORDER_ACCEPTED,
     ORDER_HANDING_OVER,
     ORDER_ANSWERED,

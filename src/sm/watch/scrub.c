@@ -15,7 +15,8 @@
 /* Reads go in bursts and to many nodes at once, which costs far fewer wake-ups than a trickle, and
  * keeps no one switch busy. Each cursor walks every CURSORS-th node. */
 enum { BURSTS_PER_S = 2, CURSORS = 64 };
-enum { NAMES_PER_S = 1000 }; /* At least, and even if the scrub is turned off. */
+enum { NAMES_PER_S = 1000 };  /* At least, and even if the scrub is turned off. */
+enum { HURRIED_BURST = 256 }; /* Short, as each round makes the burst under way start again. */
 
 /* Besides its tables' blocks, each port has these to read. */
 enum { ITEM_PORT_INFO = TABLE_KINDS, ITEM_CABLE, ITEM_DESCRIPTION, ITEM_KINDS };
@@ -47,6 +48,7 @@ struct scrub {
     size_t n_reads;
     uint64_t stamp;
     ARRAY(struct item) repaired;
+    enum { AT_ITS_RATE, HURRY_WANTED, HURRYING } pace;
 };
 
 struct scrub *scrub_new(void)
@@ -79,6 +81,27 @@ void scrub_interrupt(struct sm *sm)
 void scrub_want_names(struct sm *sm)
 {
     sm->scrub->next = (struct position){.names_only = true};
+}
+
+void scrub_hurry(struct sm *sm)
+{
+    sm->scrub->pace = HURRY_WANTED;
+}
+
+bool scrub_is_hurrying(const struct sm *sm)
+{
+    return sm->scrub->pace != AT_ITS_RATE;
+}
+
+static void end_burst(struct sm *sm)
+{
+    struct scrub *scrub = sm->scrub;
+
+    scrub->burst.n = 0;
+    if (scrub->pace == HURRYING && !scrub->next.in_pass) {
+        scrub->pace = AT_ITS_RATE;
+        sm->step_again = true;
+    }
 }
 
 void scrub_round_ended(struct sm *sm)
@@ -250,7 +273,7 @@ static void check_burst(struct sm *sm)
               table_descriptors[reading->item.kind].follows_hosts))
             check(sm, reading);
     journal_aside_end(sm, "drift: found by the scrub");
-    scrub->burst.n = 0;
+    end_burst(sm);
 }
 
 static void item_read(void *context, const struct mad_request *request,
@@ -300,14 +323,12 @@ static bool read_at_cursor(struct sm *sm, struct item *next)
     return sm->scrub->burst.n > before;
 }
 
-static void start_burst(struct sm *sm, unsigned rate)
+static void start_burst(struct sm *sm, size_t size)
 {
     struct scrub *scrub = sm->scrub;
-    size_t size = MAX(rate / BURSTS_PER_S, 1);
 
     scrub->stamp = programmer_stamp(sm->programmer);
     scrub->burst_start = scrub->next;
-    scrub->due_us = sm->now_us + (int64_t)size * US_PER_S / rate;
     for_each_item (item, &scrub->repaired)
         read_item(sm, *item, true);
     for (unsigned cursor = 0; !scrub->next.in_pass && cursor < CURSORS; cursor++)
@@ -324,6 +345,18 @@ static void start_burst(struct sm *sm, unsigned rate)
     }
 }
 
+static void hurry_on(struct sm *sm)
+{
+    struct scrub *scrub = sm->scrub;
+
+    if (scrub->pace == HURRY_WANTED)
+        scrub->next = (struct position){0};
+    scrub->pace = HURRYING;
+    start_burst(sm, HURRIED_BURST);
+    if (!scrub->n_reads)
+        end_burst(sm);
+}
+
 int64_t scrub_step(struct sm *sm)
 {
     struct scrub *scrub = sm->scrub;
@@ -331,13 +364,20 @@ int64_t scrub_step(struct sm *sm)
 
     if (scrub->next.names_only)
         rate = MAX(rate, NAMES_PER_S);
-    if (!rate || !scrub->due_us || scrub->n_reads || !sm->may_write || !round_quiet(sm))
+    if (!scrub->due_us || scrub->n_reads || !sm->may_write || !round_quiet(sm))
+        return NEVER;
+    if (scrub->pace != AT_ITS_RATE)
+        hurry_on(sm);
+    if (!rate || scrub->n_reads)
         return NEVER;
     bool rests = !scrub->next.in_pass && !scrub->next.names_only;
     int64_t due_us = MAX(scrub->due_us, rests ? scrub->resting_until_us : 0);
 
     if (sm->now_us < due_us)
         return due_us;
-    start_burst(sm, rate);
+    size_t size = MAX(rate / BURSTS_PER_S, 1);
+
+    scrub->due_us = sm->now_us + (int64_t)size * US_PER_S / rate;
+    start_burst(sm, size);
     return scrub->n_reads ? NEVER : scrub->due_us;
 }

@@ -16,3 +16,7 @@ void scrub_interrupt(struct sm *sm); /* Its reads have been cancelled. */
 void scrub_want_names(struct sm *sm);
 void scrub_round_ended(struct sm *sm);
 int64_t scrub_step(struct sm *sm);
+
+/* One whole pass from the start, as fast as the wire allows, whatever scrub_rate is. */
+void scrub_hurry(struct sm *sm);
+bool scrub_is_hurrying(const struct sm *sm);
