@@ -85,7 +85,7 @@ static int fail_unanswered(struct client *client, int number, bool may_have_chan
 int client_ask(struct client *client, enum control_ask ask, unsigned kind,
                struct control_answer *answer)
 {
-    const struct control_request request = {ask, kind, client->command};
+    const struct control_request request = {.ask = ask, .kind = kind, .command = client->command};
     struct control_answer heard = {0};
     /* First, as the daemon gives a caller only so long. */
     const struct blob *line = control_request_encode(&request, CONTROL_FROM_CLIENT);
@@ -100,6 +100,7 @@ int client_ask(struct client *client, enum control_ask ask, unsigned kind,
         cow_release(line);
         return fail_to_connect(client, -fd);
     }
+    control_socket_peer(fd, &client->daemon_uid, &client->daemon_gid);
     bool sent = send_all(fd, line);
     int number = receive(fd, &heard); /* A refusal may have come before all was sent. */
 

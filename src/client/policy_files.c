@@ -7,20 +7,6 @@
 
 #include <string.h>
 
-/* The options name the other files, so they are never read alone. */
-static unsigned scope_of(unsigned kind)
-{
-    return kind == DOCUMENT_OPTIONS ? CONTROL_ALL_KINDS : kind;
-}
-
-static void take_files(struct client *client, const struct document *const files[DOCUMENT_KINDS],
-                       unsigned scope)
-{
-    for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++)
-        cow_replace(&client->command.files[kind],
-                    scope == CONTROL_ALL_KINDS || scope == kind ? cow_retain(files[kind]) : NULL);
-}
-
 static int fail_with(struct client *client, enum command_outcome outcome, char *error)
 {
     client_fail(client, outcome, "%s", error);
@@ -40,12 +26,14 @@ int client_reload(struct client *client, unsigned kind, bool local)
     struct control_answer shown;
 
     if (!client->dry_run)
-        return client_ask(client, local ? CONTROL_SIGHUP : CONTROL_COMMAND, scope_of(kind), NULL);
-    int rc = client_ask(client, CONTROL_SHOW, scope_of(kind), &shown);
+        return client_ask(client, local ? CONTROL_SIGHUP : CONTROL_COMMAND, kind, NULL);
+    int rc = client_ask(client, CONTROL_SHOW, kind, &shown);
 
     if (rc == CLIENT_DONE) {
         client->command.force |= local;
-        take_files(client, shown.files, scope_of(kind));
+        for (unsigned each = 0; each < DOCUMENT_KINDS; each++)
+            if (each != DOCUMENT_OPTIONS || kind == each || kind == CONTROL_ALL_KINDS)
+                client->command.files[each] = cow_retain(shown.files[each]);
         rc = client_preview(client);
     }
     if (rc == CLIENT_DONE && local && !client_is_master(client))
@@ -79,7 +67,7 @@ void client_have_reread(struct client *client, unsigned kind)
 {
     struct client other = {.db_file = client->db_file, .patience_s = client->patience_s};
 
-    if (client_ask(&other, CONTROL_REREAD, scope_of(kind), NULL) != CLIENT_DONE)
+    if (client_ask(&other, CONTROL_REREAD, kind, NULL) != CLIENT_DONE)
         client_note(client, "sqlsmd has not read the files again: %s", other.result.text);
     client_close(&other);
 }
@@ -150,6 +138,16 @@ static const struct config *load_with(const struct client *client, struct candid
     return config;
 }
 
+/* New options bring in the files that they newly name, and no others. */
+static bool is_newly_named(const struct candidate *candidate, const struct config *config,
+                           enum document_kind kind)
+{
+    const struct document *old = candidate->shown->files[kind];
+
+    return candidate->kind == DOCUMENT_OPTIONS && old &&
+           !blob_equal(old->path, config->documents[kind]->path);
+}
+
 /* Whatever the master would refuse is best refused before the file is touched. */
 static int check(struct client *client, struct candidate *candidate)
 {
@@ -158,7 +156,9 @@ static int check(struct client *client, struct candidate *candidate)
 
     if (!config)
         return fail_with(client, COMMAND_INVALID, error);
-    take_files(client, config->documents, scope_of(candidate->kind));
+    for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++)
+        if (kind == candidate->kind || is_newly_named(candidate, config, kind))
+            client->command.files[kind] = cow_retain(config->documents[kind]);
     cow_release(config);
     for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++)
         if (client->command.files[kind] && client->command.files[kind]->error)
@@ -171,11 +171,11 @@ static int install(struct client *client, const struct candidate *candidate, con
 {
     struct replacement replacement;
     char *error =
-        replacement_begin(&replacement, path, client->db_file, candidate->kind == DOCUMENT_OPTIONS);
+        replacement_begin(&replacement, path, client, candidate->kind == DOCUMENT_OPTIONS);
 
     error = error ? error : replacement_write(&replacement, candidate->file->text);
     int rc = error ? fail_with(client, COMMAND_UNAVAILABLE, error)
-                   : client_ask(client, CONTROL_COMMAND, scope_of(candidate->kind), NULL);
+                   : client_ask(client, CONTROL_COMMAND, candidate->kind, NULL);
     bool refused = client->result.outcome >= COMMAND_INVALID;
 
     if (replacement.written && !refused && replacement.old->text) {

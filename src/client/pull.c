@@ -63,7 +63,7 @@ static char *write_file(struct pull *pull, enum document_kind kind, const char *
 {
     struct replacement replacement;
     bool is_options = kind == DOCUMENT_OPTIONS;
-    char *error = replacement_begin(&replacement, path, pull->client->db_file, is_options);
+    char *error = replacement_begin(&replacement, path, pull->client, is_options);
 
     if (!error) {
         const struct blob *text =
@@ -131,14 +131,8 @@ static int pull_all(struct pull *pull)
     }
     for (unsigned kind = DOCUMENT_PARTITIONS; kind < DOCUMENT_KINDS; kind++)
         pull_kind(pull, kind);
-    if (!client->dry_run) {
-        /* Reading the options again would also take up a key that someone has yet to reload. */
-        if (has_new_options)
-            client_have_reread(client, CONTROL_ALL_KINDS);
-        for (unsigned kind = DOCUMENT_PARTITIONS; !has_new_options && kind < DOCUMENT_KINDS; kind++)
-            if (*text_of(pull->shown.files[kind]->path))
-                client_have_reread(client, kind);
-    }
+    if (!client->dry_run)
+        client_have_reread(client, CONTROL_ALL_KINDS);
     if (pull->n_failed)
         return client_fail(client, COMMAND_CONFLICT,
                            "%u of this host's files cannot be made to match", pull->n_failed);

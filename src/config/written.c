@@ -2,6 +2,7 @@
 
 #include "settings.h"
 
+#include <assert.h>
 #include <string.h>
 
 bool config_is_written(const struct config *config, const char *name)
@@ -23,6 +24,35 @@ char *config_option_line(const struct config *config, const char *name)
 
     option_format(config->settings, option_find(name), line);
     return xstrdup(line);
+}
+
+bool config_own_options_differ(const struct config *a, const struct config *b)
+{
+    char one[OPTION_LINE_SIZE], other[OPTION_LINE_SIZE];
+
+    for (const struct option_row *row = option_rows; row < option_rows + n_option_rows; row++) {
+        option_format(a->settings, row, one);
+        option_format(b->settings, row, other);
+        if (row->scope != SCOPE_POLICY && strcmp(one, other) != 0)
+            return true;
+    }
+    return false;
+}
+
+const struct config *config_with_files_of(const struct config *own, const struct config *read)
+{
+    struct settings *settings = settings_copy(own->settings);
+    char *error = NULL;
+
+    for (size_t i = 0; i < n_option_rows; i++)
+        if (option_rows[i].scope == SCOPE_POLICY)
+            settings->written[i] = read->settings->written[i];
+    const struct config *config =
+        config_with_policy(&(struct config){.settings = settings}, read->documents, &error);
+
+    assert(config); /* They have been parsed with these options, and each fault is marked. */
+    cow_release(settings);
+    return config;
 }
 
 struct document *config_options_with(const struct config *config, const char *lines)

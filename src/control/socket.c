@@ -178,15 +178,21 @@ static bool peer_is_in(int connection, gid_t group)
     return is_in;
 }
 
+void control_socket_peer(int connection, uid_t *uid, gid_t *gid)
+{
+    struct ucred peer = {.uid = (uid_t)-1, .gid = CONTROL_NO_GROUP};
+    socklen_t size = sizeof(peer);
+
+    getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    *uid = peer.uid;
+    *gid = peer.gid;
+}
+
 bool control_peer_is_allowed(int connection, gid_t group, uid_t *uid)
 {
-    struct ucred peer = {.uid = (uid_t)-1};
-    socklen_t size = sizeof(peer);
-    bool known = getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
+    gid_t gid;
 
-    *uid = peer.uid;
-    if (known && (peer.uid == 0 || peer.uid == geteuid()))
-        return true;
-    return known && group != CONTROL_NO_GROUP &&
-           (peer.gid == group || peer_is_in(connection, group));
+    control_socket_peer(connection, uid, &gid);
+    return *uid == 0 || *uid == geteuid() ||
+           (group != CONTROL_NO_GROUP && (gid == group || peer_is_in(connection, group)));
 }

@@ -4,6 +4,7 @@
 #include "clock.h"
 #include "mailbox.h"
 #include "sqlsm/base/log.h"
+#include "sqlsm/base/text.h"
 #include "sqlsm/control/socket.h"
 #include "sqlsm/ha/connection.h"
 
@@ -26,6 +27,7 @@ struct control_task {
     uint64_t ticket;
     struct control_request request;
     struct control_answer answer;
+    struct command_result reloaded; /* The policy's answer, during CONTROL_OWN_OPTIONS. */
     int64_t patient_until_us;
     struct event *rest;
 };
@@ -150,6 +152,49 @@ static void found_no_master(struct control_task *task, const char *why)
     evtimer_add(task->rest, &(struct timeval){.tv_usec = RETRY_US});
 }
 
+/* This SM's own options, after a reload */
+
+static void take_answer(struct control_task *task)
+{
+    const struct control_env *env = &task->control->env;
+    enum command_outcome outcome = task->answer.result.outcome;
+
+    if (!task->request.has_own_options || task->control->state != RUNNING ||
+        (outcome != COMMAND_DONE && outcome != COMMAND_UNCONFIRMED)) {
+        finish(task);
+        return;
+    }
+    task->reloaded = task->answer.result;
+    task->answer.result = (struct command_result){0};
+    task->request.ask = CONTROL_OWN_OPTIONS;
+    task->state = AT_FILES;
+    env->to_files(env->context, task, &task->request, &task->answer);
+}
+
+/* The policy is in force, whatever has become of the options. */
+static void conclude_own_options(struct control_task *task)
+{
+    struct command_result second = task->answer.result, *result = &task->answer.result;
+
+    *result = task->reloaded;
+    if (task->state == AT_FILES) {
+        result->outcome = COMMAND_UNCONFIRMED;
+        text_append(result->text, sizeof(result->text),
+                    "; but not all of this SM's own options are taken up: %s",
+                    *second.text ? second.text : "sqlsmd is stopping");
+    } else if (second.outcome == COMMAND_DONE || second.outcome == COMMAND_NOT_MASTER) {
+        text_append(result->text, sizeof(result->text), "; took up this SM's own options");
+    } else if (result->outcome == COMMAND_DONE) {
+        result->outcome = COMMAND_UNCONFIRMED;
+        text_append(result->text, sizeof(result->text),
+                    "; but the fabric has not confirmed this SM's own options");
+        for_each_item (port, &second.unconfirmed)
+            array_push(&result->unconfirmed, *port);
+    }
+    command_result_free(&second);
+    finish(task);
+}
+
 /* The partner */
 
 static void ask_partner(struct control_task *task)
@@ -175,7 +220,7 @@ static void take_reply(struct control_task *task, int result, const struct blob 
     else if (result == -ENXIO || task->answer.result.outcome == COMMAND_NOT_MASTER)
         found_no_master(task, "neither this SM nor its partner is master: see `smq status`");
     else if (result == 0)
-        finish(task);
+        take_answer(task);
     else if (result == -ENOTCONN)
         found_no_master(task, "this SM is not master, and its connection to its partner is down: "
                               "give the command on the master's host");
@@ -212,16 +257,22 @@ static void take_question(struct control *control, uint64_t ticket, const struct
     free(exposure);
 }
 
+static struct control_task *task_at_partner(const struct control *control, uint64_t ticket)
+{
+    struct control_task *task = LIST_FIRST(&control->tasks);
+
+    while (task && (task->state != AT_PARTNER || task->ticket != ticket))
+        task = LIST_NEXT(task, link);
+    return task;
+}
+
 static void hear_partner(struct control *control, const struct db_writer_event *event)
 {
-    struct control_task *task = NULL;
+    struct control_task *task =
+        event->news == DB_WRITER_REPLIED ? task_at_partner(control, event->ticket) : NULL;
 
     if (event->news == DB_WRITER_ASKED && control->state != STOPPED)
         take_question(control, event->ticket, event->message);
-    else if (event->news == DB_WRITER_REPLIED)
-        LIST_FOREACH(task, &control->tasks, link)
-    if (task->state == AT_PARTNER && task->ticket == event->ticket)
-        break;
     if (task)
         take_reply(task, event->result, event->message);
     db_writer_event_drop(event);
@@ -260,12 +311,16 @@ static void take_back(struct control_task *task)
     const struct options *options = task->control->env.options;
     enum command_outcome outcome = task->answer.result.outcome;
 
-    if (task->state == AT_FILES && outcome == COMMAND_DONE && has_files(&task->request.command))
+    if (task->request.ask == CONTROL_OWN_OPTIONS &&
+        (task->state == AT_CORE || outcome != COMMAND_DONE || task->control->state != RUNNING))
+        conclude_own_options(task);
+    else if (task->state == AT_FILES && outcome == COMMAND_DONE &&
+             has_files(&task->request.command))
         ask_core(task);
     else if (task->state == AT_CORE && task->request.ask == CONTROL_SIGHUP)
         conclude_sighup(task);
     else if (outcome != COMMAND_NOT_MASTER || !task->caller)
-        finish(task);
+        take_answer(task);
     else if ((options->ha_listen || options->ha_peer) && task->control->state == RUNNING)
         ask_partner(task);
     else

@@ -180,6 +180,7 @@ static int serve(struct daemon *daemon)
     alarm(STOP_LIMIT_S);
     control_stop(daemon->control);
     worker_stop(&daemon->files);
+    cow_release(daemon->reloader.taken);
     return rc;
 }
 

@@ -4,6 +4,7 @@
 #include "sqlsm/base/log.h"
 #include "sqlsm/base/text.h"
 #include "sqlsm/config/written.h"
+#include "sqlsm/control/socket.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -57,19 +58,31 @@ static const struct config *read_files(struct reloader *self, int64_t uid, char 
     return config;
 }
 
-/* With this SM's own options, as far as they are not the core's. */
+static const struct config *last_taken(const struct reloader *self)
+{
+    return self->taken ? self->taken : self->config;
+}
+
+/* As far as they are not the core's. False, with *error, if the key cannot be used. */
+static bool take_own_options(struct reloader *self, const struct config *config, char **error,
+                             struct command_result *result)
+{
+    if (reload_use_m_key(self, config->options.m_key, error) != 0)
+        return false;
+    config_warn_of_start_options(self->config, config);
+    log_file_configure(self->log, &config->options);
+    reload_admit_group(self, config, result);
+    cow_replace(&self->taken, cow_retain(config));
+    return true;
+}
+
 static const struct config *read_all(struct reloader *self, int64_t uid, char **error,
                                      struct command_result *result)
 {
     const struct config *config = read_files(self, uid, error);
 
-    if (config && reload_use_m_key(self, config->options.m_key, error) != 0)
+    if (config && !take_own_options(self, config, error, result))
         cow_replace(&config, NULL);
-    if (config) {
-        config_warn_of_start_options(self->config, config);
-        log_file_configure(self->log, &config->options);
-        reload_admit_group(self, config, result);
-    }
     return config;
 }
 
@@ -81,11 +94,19 @@ void reload_for_signal(struct reloader *self, int64_t uid)
     engine_reload(self->engine, config, &self->keys, error, uid);
 }
 
-static void copy_files(const struct document *to[DOCUMENT_KINDS], const struct config *config,
-                       unsigned scope)
+static bool has_options(unsigned scope)
+{
+    return scope == CONTROL_ALL_KINDS || scope == DOCUMENT_OPTIONS;
+}
+
+/* The options bring only the files that they newly name: this host's others may be out of date. */
+static void copy_files(const struct reloader *self, const struct document *to[DOCUMENT_KINDS],
+                       const struct config *config, unsigned scope)
 {
     for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++)
-        if (scope == CONTROL_ALL_KINDS || scope == kind)
+        if (scope == CONTROL_ALL_KINDS || scope == kind ||
+            (scope == DOCUMENT_OPTIONS &&
+             !blob_equal(config->documents[kind]->path, last_taken(self)->documents[kind]->path)))
             to[kind] = cow_retain(config->documents[kind]);
 }
 
@@ -104,9 +125,10 @@ static void show(const struct reloader *self, const struct config *config, unsig
                  struct control_answer *answer)
 {
     if (config)
-        copy_files(answer->files, config, scope);
+        copy_files(self, answer->files, config, scope);
     if (!answer->files[DOCUMENT_OPTIONS])
-        copy_files(answer->files, config ? config : self->config, DOCUMENT_OPTIONS);
+        answer->files[DOCUMENT_OPTIONS] =
+            cow_retain((config ? config : self->config)->documents[DOCUMENT_OPTIONS]);
     answer->folder = getcwd(NULL, 0);
     for_each_item (flag, &self->flags->overrides)
         if (is_policy_or_path(flag->name))
@@ -132,9 +154,53 @@ static void act_as_signal(struct reloader *self, struct command *command,
     else if (self->config->options.observe)
         command_refuse(result, COMMAND_DONE, "read the configuration again");
     else
-        copy_files(command->files, config, CONTROL_ALL_KINDS);
+        copy_files(self, command->files, config, CONTROL_ALL_KINDS);
     command->force = command->follows_signal = true;
     engine_reload(self->engine, config, &self->keys, error, command->who.uid);
+}
+
+/* A refused reload must change nothing, least of all a key. So new options of this SM's own wait
+ * for CONTROL_OWN_OPTIONS, and only what would make that fail is looked at now. */
+static void offer_files(struct reloader *self, const struct config *config,
+                        struct control_request *request, struct command_result *result)
+{
+    const struct config *taken = last_taken(self);
+    bool is_reload = request->ask == CONTROL_COMMAND;
+
+    if (is_reload)
+        copy_files(self, request->command.files, config, request->kind);
+    if (!has_options(request->kind)) {
+        engine_files_reread(self->engine, cow_retain(config), &self->keys, request->kind);
+        return;
+    }
+    if (is_reload && config_own_options_differ(taken, config)) {
+        gid_t group;
+        char *error = control_group_find(config->options.control_group,
+                                         self->config->options.db_file, &group);
+
+        if (error)
+            add_fault(result, error);
+        free(error);
+        request->has_own_options = true;
+    } else if (is_reload) {
+        reload_admit_group(self, config, result); /* The group may be new. */
+    }
+    engine_files_reread(self->engine, config_with_files_of(taken, config), &self->keys,
+                        DOCUMENT_KINDS);
+}
+
+static void conclude_with_own_options(struct reloader *self, struct command *command,
+                                      struct command_result *result)
+{
+    char *error = NULL;
+    const struct config *config = read_all(self, command->who.uid, &error, result);
+
+    if (config)
+        engine_files_reread(self->engine, config, &self->keys, DOCUMENT_KINDS);
+    else
+        add_fault(result, error);
+    free(error);
+    command->force = command->follows_signal = true; /* It only waits for the fabric. */
 }
 
 void reload_for_request(struct reloader *self, struct control_request *request,
@@ -147,15 +213,17 @@ void reload_for_request(struct reloader *self, struct control_request *request,
         act_as_signal(self, command, &answer->result);
         return;
     }
+    if (request->ask == CONTROL_OWN_OPTIONS) {
+        conclude_with_own_options(self, command, &answer->result);
+        return;
+    }
     if (request->ask == CONTROL_COMMAND && self->config->options.observe) {
         command_refuse(&answer->result, COMMAND_UNAVAILABLE,
                        "an observer puts no policy in force; `smctl reload --local` has it read "
                        "its configuration again");
         return;
     }
-    const struct config *config = request->ask != CONTROL_SHOW && request->kind == CONTROL_ALL_KINDS
-                                      ? read_all(self, command->who.uid, &error, &answer->result)
-                                      : read_files(self, command->who.uid, &error);
+    const struct config *config = read_files(self, command->who.uid, &error);
 
     if (error)
         add_fault(&answer->result, error);
@@ -164,9 +232,7 @@ void reload_for_request(struct reloader *self, struct control_request *request,
     if (request->ask == CONTROL_SHOW)
         show(self, config, request->kind, answer);
     else if (config)
-        engine_files_reread(self->engine, cow_retain(config), &self->keys, request->kind);
-    if (config && request->ask == CONTROL_COMMAND)
-        copy_files(command->files, config, request->kind);
+        offer_files(self, config, request, &answer->result);
     cow_release(config);
     free(error);
 }

@@ -15,6 +15,7 @@ struct reloader {
     struct control *control;
     struct m_key_ring keys;
     bool had_options_file;
+    const struct config *taken; /* The last whose own options were taken up, if not `config`. */
 };
 
 /* Puts the key first in `keys`, and on disk. On failure the caller frees *error. */

@@ -98,13 +98,19 @@ test_a_file_is_applied_whole_or_not_at_all() {
     cp bad host1/partitions.conf
     echo 'switch spine1' >host1/drain.conf
     says host1 1 'partitions.conf' --dry-run reload
+    configure host1 'm_key 0x5ec2e7'
     says host1 1 'partitions.conf' reload
+    grep -qsi 5ec2e7 host1/state.db.keys && fail 'a refused reload has changed the M_Key'
     expect answers host1 'SELECT count(*) FROM nodes WHERE drained' 0
     says host1 0 '^change' reload drain
     expect answers host1 'SELECT name FROM nodes WHERE drained' spine1
     says host1 0 'wrote .*partitions.conf' pull
     expect cmp good host1/partitions.conf
     expect cmp bad host1/partitions.conf.previous
+    configure host1 'lmc 1'
+    says host1 0 'options changed.*own options' reload
+    expect grep -qi 5ec2e7 host1/state.db.keys
+    expect answers host1 'SELECT max(lmc) FROM ports' 1
 }
 
 # What systemd would run, for an instance whose database is not in the usual place.
@@ -156,11 +162,6 @@ job() {
         SLURM_JOB_USER=ann SLURM_JOB_NODELIST="$3" "$top/etc/slurm/$1.sh" >said
 }
 
-# On a loaded machine the master may have missed its standby's last answer, and a sweep asks again.
-hands_over() {
-    "$build/smctl" --db "$1/state.db" sweep && "$build/smctl" --db "$1/state.db" handover
-}
-
 test_a_pair_takes_commands_on_either_side() {
     local i pids=() sides=(host1 host8)
     start_pair
@@ -191,6 +192,12 @@ test_a_pair_takes_commands_on_either_side() {
     says host8 0 '^change' reload
     expect answers host1 "SELECT count(*) FROM partitions WHERE name = 'a'" 1
     eventually grep -q 'policy_differs.*options,partitions' host1/state.db.status
+    # New options do not bring the host's older files with them.
+    { cat host1/sqlsm.conf && echo 'subnet_timeout 19'; } >options
+    says host1 0 'options changed' apply options options
+    expect answers host1 "SELECT count(*) FROM partitions WHERE name = 'a'" 1
+    configure host8 'transaction_retries 5'
+    says host8 0 'own options' reload options
     says host1 0 '2 files' pull
     expect cmp host1/partitions.conf host8/partitions.conf
     eventually awk '/policy_differs.*(options|partitions)/ { exit 1 }' host1/state.db.status
@@ -198,7 +205,7 @@ test_a_pair_takes_commands_on_either_side() {
     chmod 644 ha.key
     says host8 1 'ha_key_file' sweep
     chmod 600 ha.key
-    eventually hands_over host8
+    says host8 0 '^change' handover
     says host1 0 '^change' partition remove t1
     expect grep -qx 'role master' host8/state.db.status
 }

@@ -1,10 +1,12 @@
 /* From smctl's words to a command, on a real database and with no daemon to send it to. */
 #include "../../src/client/parts.h"
+#include "../../src/client/replacement.h"
 #include "sim/sim.h"
 #include "support/smq.h"
 
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 static struct sim_sm *sm;
 static struct client client;
@@ -186,6 +188,25 @@ static void pulled_options_leave_the_rest_of_the_file_alone(void **state)
     cow_release(file);
 }
 
+static void a_daemon_of_another_user_cannot_name_just_any_path(void **state)
+{
+    const struct sim *sim = *state;
+    char *path = xasprintf("%s/crontab", sim->directory);
+    struct client asker = {
+        .db_file = sim->directory, .daemon_uid = geteuid() + 1, .daemon_gid = getegid() + 1};
+    struct replacement replacement;
+    char *error = replacement_begin(&replacement, path, &asker, false);
+
+    assert_non_null(error);
+    assert_contains(error, "to sqlsmd's group");
+    replacement_end(&replacement);
+    asker.daemon_gid = getegid();
+    assert_null(replacement_begin(&replacement, path, &asker, false));
+    replacement_end(&replacement);
+    free(error);
+    free(path);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -193,6 +214,7 @@ int main(void)
         sim_test(a_doubtful_member_fails_the_whole_command),
         sim_test(words_become_the_command_or_bad_usage),
         cmocka_unit_test(pulled_options_leave_the_rest_of_the_file_alone),
+        sim_test(a_daemon_of_another_user_cannot_name_just_any_path),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

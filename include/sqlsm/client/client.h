@@ -15,6 +15,8 @@
 #include "sqlsm/base/command.h"
 #include "sqlsm/query/rows.h"
 
+#include <sys/types.h>
+
 /* What the functions here return. They are smctl's exit codes too. */
 enum { CLIENT_DONE, CLIENT_FAILED, CLIENT_USAGE, CLIENT_NO_DAEMON };
 
@@ -34,6 +36,8 @@ struct client {
      * the command would have. */
     struct command_result result;
     ARRAY(char *) notes; /* Printable lines that add to result.text. */
+    uid_t daemon_uid;    /* Of the process that last answered. */
+    gid_t daemon_gid;
 };
 
 /* Each word is a port GUID, a node as smq names it, or a Slurm host list. A host means every port

@@ -15,7 +15,8 @@ enum control_ask {
     CONTROL_SIGHUP,  /* What the signal does, with an answer. */
     CONTROL_REREAD,  /* Take note that the files of `kind` have changed; put nothing in force. */
     CONTROL_SHOW,    /* Answer with the files of `kind`, as the daemon would read them now. */
-    CONTROL_ASKS
+    CONTROL_ASKS,
+    CONTROL_OWN_OPTIONS /* The daemon's own second step, once a reload has been accepted. */
 };
 
 /* All zeroes is a valid start for both structs. */
@@ -23,6 +24,7 @@ struct control_request {
     enum control_ask ask;
     unsigned kind; /* An enum document_kind, or CONTROL_ALL_KINDS. */
     struct command command;
+    bool has_own_options; /* Never sent: the daemon has found that it needs CONTROL_OWN_OPTIONS. */
 };
 
 struct control_flag {

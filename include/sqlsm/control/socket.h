@@ -23,5 +23,7 @@ char *control_group_find(const char *name, const char *db_file, gid_t *out);
 /* Opens the file to that group and to no other, even if the caller is not in it. */
 int control_socket_share(const char *db_file, gid_t group);
 
+/* Who is at the other end, by the kernel's word; -1 for both if it will not say. */
+void control_socket_peer(int connection, uid_t *uid, gid_t *gid);
 /* Whether the other end of an accepted connection is root, our own user or in `group`. */
 bool control_peer_is_allowed(int connection, gid_t group, uid_t *uid);
