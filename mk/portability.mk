@@ -1,6 +1,6 @@
 # make check-portability   installs what is missing, then runs all of these. It needs micromamba.
 # make test-clang          clones the last commit, builds it with clang, installs it and runs it
-# make test-el9            the RPM, by RHEL 9's gcc and glibc, with SQLite 3.39
+# make test-el9            the RPM, by RHEL 9's gcc and glibc, with SQLite 3.39; as root, its scriptlets
 # make test-aarch64        cross-compiles, and runs the unit tests in qemu-user with 64 KiB pages
 # make test-sqlite         the tests of the store and of smq, on the oldest SQLite and a recent one
 
