@@ -3,6 +3,7 @@
 #include <string.h>
 
 #define SWEEP_US SECONDS(10)
+#define LONGEST_BACK_OFF_US SECONDS(640)
 
 static void begin(struct storm *storm)
 {
@@ -116,11 +117,22 @@ static bool has_provisional_join(const struct sim_sm *master)
     return false;
 }
 
+/* A node that refused Sets is noted until its next try, even if it has taken some since. */
+static bool awaits_retry(const struct sim_sm *master)
+{
+    for_each_entry (entry, sm_subnet(master->core)->notes)
+        if (((const struct note *)entry->object)->kind == NOTE_REFUSES_SETS)
+            return true;
+    return false;
+}
+
 static void check_at_rest(struct storm *storm, struct sim_sm *master)
 {
     struct sim *sim = storm->sim;
+    int64_t last_retry_us = sim_now_us(sim) + LONGEST_BACK_OFF_US;
 
-    while (has_provisional_join(master)) {
+    while (has_provisional_join(master) ||
+           (awaits_retry(master) && sim_now_us(sim) < last_retry_us)) {
         sim_run(sim, SWEEP_US);
         sim_settle(sim);
     }
