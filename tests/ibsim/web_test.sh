@@ -85,7 +85,7 @@ call 200 POST /ufmRest/resources/pkeys "$(add 0x00A3 true "\"$vf\"")"
 call 200 GET '/ufmRest/resources/pkeys/?guids_data=true'
 replied ".\"0xa3\" | .partition == \"api_pkey_0xa3\" and .ip_over_ib and .guids == (
     [\"${host2#0x}\", \"$vf\"] | map({guid: ., index0: true, membership: \"full\"}))"
-answers host1 "SELECT level, subject, detail LIKE '1 %0x$vf%' FROM problems WHERE kind = 'unseen_member'" \
+answers host1 "SELECT level, subject, detail LIKE '% 0x$vf,%' FROM problems WHERE kind = 'unseen_member'" \
     'notice,api_pkey_0xa3 0x00a3,1' || fail 'nothing says that the function has no key'
 smq host1 log --limit 3 >output
 grep -q ann output || fail "the history lacks the login: $(cat output)"

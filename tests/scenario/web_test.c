@@ -78,6 +78,9 @@ static void reports_are_those_of_smq_and_touch_no_file(void **state)
     assert_as_smq(&web, db, "/api/v1/path?arg=host1&arg=host3%2F1", "--json path host1 host3/1");
     assert_as_smq(&web, db, "/api/v1/log?limit=1", "--json log --limit 1");
     assert_as_smq(&web, db, "/api/v1/ufm_pkeys", "--json ufm_pkeys");
+    assert_as_smq(&web, db, "/api/v1/whatif?drain=leaf1/3", "--json whatif --drain leaf1/3");
+    assert_as_smq(&web, db, "/api/v1/cable?arg=leaf1/3&pairs", "--json cable leaf1/3 --pairs");
+    assert_reply(web_get(&web, "/api/v1/cable?arg=leaf1/3&pairs=false"), 400, "takes no value");
     assert_as_smq(&web, db, "/metrics", "port_metrics && smq metrics");
     assert_contains(web_get(&web, "/metrics").body, "hca=\"=<b>\\\"x\\\\y\\\"\\\\x0d\\\\x0aSet-");
     assert_contains(web_get(&web, "/api/v1/status").head, "Sqlsm-Verdict: ");

@@ -17,8 +17,10 @@ static const char *const reports[] = {
 };
 
 static const char *const options[] = {
-    "cut", "engine", "from", "limit", "oneline", "pairs", "remove", "since", "to",
+    "cut", "drain", "engine", "from", "limit", "remove", "since", "to",
 };
+
+static const char *const flags[] = {"oneline", "pairs"};
 
 static bool is_among(const char *const *list, size_t n, const char *name)
 {
@@ -35,4 +37,9 @@ bool allowed_report(const char *report)
 bool allowed_option(const char *option)
 {
     return is_among(options, COUNT_OF(options), option);
+}
+
+bool allowed_flag(const char *flag)
+{
+    return is_among(flags, COUNT_OF(flags), flag);
 }

@@ -5,3 +5,4 @@
 
 bool allowed_report(const char *report);
 bool allowed_option(const char *option);
+bool allowed_flag(const char *flag); /* An option that takes no value. */

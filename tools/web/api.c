@@ -97,7 +97,9 @@ static int take_field(struct session *session, const struct field *field, enum f
         array_push(&session->words, field->value);
     else if (strcmp(field->name, "at") == 0)
         session->at = field->value;
-    else if (allowed_option(field->name))
+    else if (allowed_flag(field->name) && *field->value && strcmp(field->value, "true") != 0)
+        return session_fail(session, QUERY_USAGE, "%s takes no value, or true", field->name);
+    else if (allowed_option(field->name) || allowed_flag(field->name))
         array_push(&session->settings, (struct setting){field->name, field->value, NULL});
     else
         return session_fail(session, QUERY_USAGE,

@@ -113,8 +113,8 @@ found (level, kind, subject, detail) AS (
     UNION ALL
     SELECT 'notice', 'unseen_member',
            printf('%s 0x%04x', (SELECT name FROM partitions WHERE pkey = e.pkey), pkey),
-           printf('%d of the GUIDs that commands added, such as %s, belong to no known port; '
-                  || 'a virtual function gets no key', count(*), min(port_guid))
+           printf('no known port has the GUID %s%s, which a command added; a virtual function gets no key',
+                  min(port_guid), iif(count(*) > 1, printf(' or %d more', count(*) - 1), ''))
     FROM member_edits e WHERE port_guid NOT IN (SELECT guid FROM port WHERE guid IS NOT NULL)
     GROUP BY pkey
     UNION ALL
