@@ -22,6 +22,8 @@ static bool is_promised(const struct plan *plan, const struct node *node)
 {
     const struct node *stored = plan->durable ? subnet_node(plan->durable, node->id) : node;
 
+    if (stored == node)
+        return true;
     for_each_port (port, node)
         if (!stored || stored->ports[port].lid != node->ports[port].lid ||
             stored->ports[port].pkeys != node->ports[port].pkeys)

@@ -4,6 +4,7 @@
 #include "../io/sminfo.h"
 #include "../round/policy.h"
 #include "../round/round.h"
+#include "../round/routing.h"
 #include "../serve/serve.h"
 #include "../watch/scrub.h"
 #include "parts.h"
@@ -17,6 +18,7 @@
 #include <string.h>
 
 #define LINK_POLL_US (250 * US_PER_MS)
+enum { NODES_THAT_TAKE_LONG_TO_ROUTE = 2000 };
 
 static void own_port_unusable(struct sm *sm, const char *why)
 {
@@ -221,6 +223,9 @@ void role_loaded(struct sm *sm, const struct db_writer_event *event)
     if (role->cause != CAUSE_START) {
         begin_discovery(sm);
     } else {
+        /* The stored routes are verified while the switches are read. A standby has done that. */
+        if (sm->subnet->router_memory && sm->subnet->node_limit > NODES_THAT_TAKE_LONG_TO_ROUTE)
+            round_follow_routes(sm, journal_durable(sm), sm->config);
         role_enter(sm, ROLE_ASKING, sm->state);
         election_poll(sm, true);
     }
