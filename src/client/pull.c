@@ -131,8 +131,14 @@ static int pull_all(struct pull *pull)
     }
     for (unsigned kind = DOCUMENT_PARTITIONS; kind < DOCUMENT_KINDS; kind++)
         pull_kind(pull, kind);
-    if (!client->dry_run)
-        client_have_reread(client, CONTROL_ALL_KINDS);
+    if (!client->dry_run) {
+        /* Reading the options again has a master read every host's port. */
+        if (has_new_options)
+            client_have_reread(client, CONTROL_ALL_KINDS);
+        for (unsigned kind = DOCUMENT_PARTITIONS; !has_new_options && kind < DOCUMENT_KINDS; kind++)
+            if (*text_of(pull->shown.files[kind]->path))
+                client_have_reread(client, kind);
+    }
     if (pull->n_failed)
         return client_fail(client, COMMAND_CONFLICT,
                            "%u of this host's files cannot be made to match", pull->n_failed);

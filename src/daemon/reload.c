@@ -153,7 +153,7 @@ static void act_as_signal(struct reloader *self, struct command *command,
         add_fault(result, "what was refused stays as it was");
     else if (self->config->options.observe)
         command_refuse(result, COMMAND_DONE, "read the configuration again");
-    else
+    else if (config)
         copy_files(self, command->files, config, CONTROL_ALL_KINDS);
     command->force = command->follows_signal = true;
     engine_reload(self->engine, config, &self->keys, error, command->who.uid);
