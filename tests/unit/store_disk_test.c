@@ -397,10 +397,13 @@ static void the_gap_after_a_backup_is_counted(void **state)
 /* Through the test's own program, run again by a user who may write nothing. */
 static void assert_readable_without_writing(struct rig *rig, const char *name)
 {
+    char *program = realpath("/proc/self/exe", NULL);
+
     assert_true(rig_shell(rig,
-                          "chmod 444 *; chmod 555 .; /proc/%d/exe %s; read_it=$?; "
+                          "chmod 444 *; chmod 555 .; $TEST_RUNNER '%s' %s; read_it=$?; "
                           "chmod 755 .; chmod 644 *; exit $read_it",
-                          getpid(), name));
+                          program, name));
+    free(program);
 }
 
 static int read_as_nobody(const char *path)
