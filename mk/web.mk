@@ -19,8 +19,8 @@ $(BUILD)/tests/unit/web_test: $(BUILD)/obj/tests/unit/web_test.o $(WEB_PARTS) $(
 	@mkdir -p $(@D)
 	$(LINK) -lcmocka
 
-tests/ibsim/web_test.sh.run: $(BUILD)/promtool
-$(BUILD)/promtool:
+tests/ibsim/web_test.sh.run: $(BUILD)/tests/promtool
+$(BUILD)/tests/promtool:
 	@mkdir -p $(@D)
 	scripts/fetch-promtool.sh $@
 

@@ -24,7 +24,7 @@ told() {
 
 database_files() {
     stat -c '%n %s %y' "$1"/state.db*
-    cksum "$1"/state.db*
+    find "$1"/state.db* -type f -exec cksum {} +
 }
 
 # switch_over OPENSM_FLAG...

@@ -50,7 +50,7 @@ plant leaf2 3 SymbolErrorCounter 7
 perfd host1 2>output
 plant leaf2 3 SymbolErrorCounter 9
 call 200 GET /metrics
-"$build/promtool" check metrics <reply || fail 'promtool objects to the metrics'
+"$build/tests/promtool" check metrics <reply || fail 'promtool objects to the metrics'
 leaf2=$(rows host1 "SELECT guid FROM nodes WHERE name = 'leaf2'")
 host2=$(rows host1 "SELECT port_guid FROM ports WHERE name = 'host2'")
 host3=$(rows host1 "SELECT port_guid FROM ports WHERE name = 'host3'")
@@ -66,8 +66,8 @@ done
 
 echo 'The alert rules are sound, and name metrics that there are'
 rules=$top/etc/prometheus/alerts.yml
-"$build/promtool" check rules "$rules" >output || fail "$(cat output)"
-"$build/promtool" test rules "$top/tests/prometheus/alerts_test.yml" >output || fail "$(cat output)"
+"$build/tests/promtool" check rules "$rules" >output || fail "$(cat output)"
+"$build/tests/promtool" test rules "$top/tests/prometheus/alerts_test.yml" >output || fail "$(cat output)"
 smq host1 --sql metrics >output
 while read -r name; do
     grep -q "('${name#sqlsm_}', 'gauge'" output || fail "there is no metric $name"
