@@ -64,17 +64,6 @@ static int aim_at_only(struct client *client, const char *name, const struct nam
                        nodes->list.n);
 }
 
-int client_name_hardware(struct client *client, const char *node, const char *port)
-{
-    struct named_nodes nodes = {0};
-    int rc = find(client, node, port, &nodes);
-
-    if (rc == CLIENT_DONE)
-        rc = aim_at_only(client, node, &nodes);
-    array_free(&nodes.list);
-    return rc;
-}
-
 /* As in the drain file, a host is retired with all its adapters. Each is a change. */
 static int submit_each(struct client *client, const struct named_nodes *nodes)
 {

@@ -44,8 +44,6 @@ struct client {
  * of all its adapters. One word that names nothing, or is ambiguous, fails them all. */
 int client_add_members(struct client *client, const char *const *words, size_t n,
                        uint8_t membership, bool index0);
-/* Sets node_guid and port, as the verb needs them. `port` may be NULL. */
-int client_name_hardware(struct client *client, const char *node, const char *port);
 
 /* Sends the command and waits for its answer, or rehearses it. If no answer comes, the outcome is
  * COMMAND_IN_DOUBT. COMMAND_RELOAD means all of this host's files. */
