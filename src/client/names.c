@@ -3,6 +3,7 @@
  * leave no choice. naming_find judges the rest, and words the errors. */
 #include "parts.h"
 #include "sqlsm/base/hostlist.h"
+#include "sqlsm/base/ib.h"
 #include "sqlsm/base/naming.h"
 #include "sqlsm/query/naming.h"
 #include "sqlsm/query/query.h"
@@ -10,7 +11,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_ADAPTERS = 64, LAST_PORT = 254, RANK_IF_MISSING = NAME_UNLIKE + 1 };
+enum { MOST_ADAPTERS = 64, RANK_IF_MISSING = NAME_UNLIKE + 1 };
 enum { NODE_GUID, NODE_PRESENT, NODE_IS_SWITCH, NODE_NAME, NODE_DESCRIPTION };
 
 struct match {
@@ -69,7 +70,7 @@ static char *without_port(const char *name, int *port)
     const char *slash = strrchr(name, '/');
     int64_t number;
 
-    if (!slash || !parse_up_to(slash + 1, LAST_PORT, &number))
+    if (!slash || !parse_up_to(slash + 1, IB_MAX_PORTS, &number))
         return NULL;
     *port = (int)number;
     return xasprintf("%.*s", (int)(slash - name), name);
@@ -163,7 +164,7 @@ static void take_port(struct search *search, uint64_t guid)
  */
 static unsigned take_ports(struct search *search, uint64_t node_guid, int port, bool unless_its_own)
 {
-    uint64_t found[LAST_PORT + 1];
+    uint64_t found[IB_MAX_PORTS + 1];
     char guid[sizeof("0x0002c90300a1b2c3")];
     unsigned n = 0;
     bool has_own = false;

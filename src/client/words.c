@@ -1,5 +1,6 @@
 /* smctl's command line. */
 #include "parts.h"
+#include "sqlsm/base/ib.h"
 #include "sqlsm/base/text.h"
 
 #include <getopt.h>
@@ -11,7 +12,7 @@ enum { WORD = 1, DB = 256, JSON, DRY_RUN, FORCE };
 enum { PKEY = 512, LIMITED, INDEX0, IPOIB, SL, MTU, RATE, IF_EXISTS, LOCAL };
 #define BIT(flag) (1u << ((flag)-PKEY))
 
-enum { LAST_SL = 15, PKEY_BITS = 0x7fff, ANY = INT32_MAX };
+enum { LAST_SL = 15, ANY = INT32_MAX };
 
 static const struct option options[] = {
     {"pkey", required_argument, NULL, PKEY},
@@ -40,10 +41,10 @@ static int read_pkey(struct client *client, const char *word)
     int64_t number;
 
     /* The partitions file would read 010 as octal, and a person as 0x10 or ten. */
-    if (!parse_up_to(word, UINT16_MAX, &number) || !(number & PKEY_BITS) ||
+    if (!parse_up_to(word, UINT16_MAX, &number) || !(number & IB_PKEY_BASE) ||
         (word[0] == '0' && !strchr("xX", word[1])))
         return client_misused(client, "--pkey %s: a P_Key is from 0x1 to 0x7fff", word);
-    client->command.partition.pkey = number & PKEY_BITS;
+    client->command.partition.pkey = number & IB_PKEY_BASE;
     return CLIENT_DONE;
 }
 

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { LAST_SL = 15, LAST_PORT = 254, NOT_GIVEN = -1 };
+enum { LAST_SL = 15, NOT_GIVEN = -1 };
 
 static const char *const asks[CONTROL_ASKS] = {
     [CONTROL_COMMAND] = "command",
@@ -215,7 +215,7 @@ static bool read_request(json_t *value, enum control_sender sender, struct contr
     if (!copy_text(command->why, sizeof(command->why), why) ||
         !copy_text(command->who.login, sizeof(command->who.login), login))
         return malformed(refusal, "why or login is too long");
-    if (!guid_read(node, &command->node_guid) || port < 0 || port > LAST_PORT || change < 0)
+    if (!guid_read(node, &command->node_guid) || port < 0 || port > IB_MAX_PORTS || change < 0)
         return malformed(refusal, "node, port or change is out of range");
     if (is_for_partition(command->verb) != (partition != NULL))
         return malformed(refusal, "a partition goes with the partition verbs, and no others");
