@@ -1,8 +1,7 @@
 #include "parts.h"
+#include "sqlsm/base/byte_order_mark.h"
 
 #include <string.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct line {
     const char *start, *name, *end; /* `end` is past the newline. */
@@ -53,8 +52,7 @@ struct blob *options_text_merge(const struct blob *file, const char *own, const 
 
     if (!out)
         abort();
-    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        text += strlen(BYTE_ORDER_MARK);
+    text += byte_order_mark_length(text);
     for (struct line line = {0}; next_line(text, &line);)
         fprintf(out, "%s%.*s%s", differs(own, wanted, &line) ? "# " : "",
                 (int)(line.end - line.start), line.start, line.end[-1] == '\n' ? "" : "\n");

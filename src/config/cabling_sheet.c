@@ -7,6 +7,7 @@
 #include "bundle.h"
 #include "csv.h"
 #include "reader.h"
+#include "sqlsm/base/byte_order_mark.h"
 #include "sqlsm/base/ib.h"
 #include "sqlsm/base/naming.h"
 
@@ -344,12 +345,10 @@ static void end_row(struct sheet *sheet)
 
 static void read_rows(struct sheet *sheet, char separator)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     struct reader *reader = &sheet->reader;
     struct csv csv = {.next = reader->text, .separator = separator, .line = 1};
 
-    if (strncmp(csv.next, byte_order_mark, strlen(byte_order_mark)) == 0)
-        csv.next += strlen(byte_order_mark);
+    csv.next += byte_order_mark_length(csv.next);
     while ((*csv.next || !csv.row_ended) && !reader->error) {
         char *cell = csv_cell(&csv);
 

@@ -1,5 +1,6 @@
 #include "reader.h"
 
+#include "sqlsm/base/byte_order_mark.h"
 #include "sqlsm/base/ib.h"
 #include "sqlsm/base/log.h"
 #include "sqlsm/base/naming.h"
@@ -14,7 +15,6 @@
 
 enum { MESSAGE_SIZE = 1024, MAX_WARNINGS = 64, CURLY_QUOTE_SIZE = 3 };
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 /* Text pasted from a web page brings these along. Each stands for one space, as in a name. */
@@ -129,8 +129,7 @@ char *reader_line(struct reader *reader)
         reader->next = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
         reader->line++;
         *end = '\0';
-        if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-            line += strlen(BYTE_ORDER_MARK);
+        line += byte_order_mark_length(line);
         straighten_quotes(line);
         if (!reader->keeps_comments)
             drop_comment(line);

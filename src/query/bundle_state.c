@@ -4,6 +4,7 @@
 
 #include "stored_policy.h"
 
+#include "sqlsm/base/byte_order_mark.h"
 #include "sqlsm/base/status.h"
 #include "sqlsm/base/text.h"
 #include "sqlsm/config/edited.h"
@@ -61,9 +62,7 @@ static uint64_t shown_guid(struct bundle *bundle, uint64_t guid)
 /* Anything may have been noted in a comment. Lines keep their numbers, which messages cite. */
 static void write_without_comments(struct bundle *bundle, FILE *file, const char *text)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-
-    text += strncmp(text, byte_order_mark, strlen(byte_order_mark)) ? 0 : strlen(byte_order_mark);
+    text += byte_order_mark_length(text);
     while (*text) {
         char *line = xasprintf("%.*s\n", (int)strcspn(text, "#\r\n"), text);
 

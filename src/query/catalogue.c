@@ -1,5 +1,7 @@
 #include "commands.h"
 
+#include "sqlsm/base/byte_order_mark.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <string.h>
@@ -46,7 +48,6 @@ static const struct {
 
 char *query_read_text(FILE *file)
 {
-    static const char mark[] = "\xef\xbb\xbf";
     char *text = xcalloc(LONGEST_TEXT + 1, 1);
     size_t size = fread(text, 1, LONGEST_TEXT, file);
 
@@ -60,7 +61,7 @@ char *query_read_text(FILE *file)
     /* SQLite ends a comment only at a line feed, so with bare CRs it would swallow the query. */
     for (char *at = strchr(text, '\n') ? NULL : text; at && (at = strchr(at, '\r'));)
         *at = '\n';
-    char *exact = xstrdup(text + (strncmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0));
+    char *exact = xstrdup(text + byte_order_mark_length(text));
 
     free(text);
     return exact;

@@ -4,6 +4,7 @@
 
 #include "stored_policy.h"
 
+#include "sqlsm/base/byte_order_mark.h"
 #include "sqlsm/base/text.h"
 #include "sqlsm/config/edited.h"
 #include "sqlsm/query/export.h"
@@ -12,13 +13,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 static void write_text(const struct document *document, FILE *file)
 {
     const char *text = document && document->text ? (const char *)document->text->bytes : "";
 
-    text += strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) ? 0 : strlen(BYTE_ORDER_MARK);
+    text += byte_order_mark_length(text);
     fputs(text, file);
     if (*text && text[strlen(text) - 1] != '\n')
         fputc('\n', file);
