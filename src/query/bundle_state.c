@@ -113,29 +113,32 @@ static void add_policy_file(struct bundle *bundle, enum document_kind kind, cons
     free(name);
 }
 
-static char *text_with_edits(const struct bundle *bundle, enum document_kind kind)
+static char *exported_text(const struct subnet *subnet, const struct config *config,
+                           enum document_kind kind)
 {
-    const struct config *config = config_with_edits(bundle->policy, &bundle->subnet->edits);
     char *text = NULL;
     size_t size = 0;
     FILE *file = open_memstream(&text, &size);
 
-    export_policy(bundle->subnet, config, kind, file);
+    export_policy(subnet, config, kind, file);
     fclose(file);
-    cow_release(config);
     return text;
 }
 
 void bundle_add_policy(struct bundle *bundle)
 {
-    for (enum document_kind kind = 0; bundle->policy && kind < DOCUMENT_KINDS; kind++) {
+    const struct config *edited =
+        bundle->policy ? config_with_edits(bundle->policy, &bundle->subnet->edits) : NULL;
+
+    for (enum document_kind kind = 0; edited && kind < DOCUMENT_KINDS; kind++) {
         if (!export_has_policy(bundle->subnet, kind))
             continue;
-        char *text = text_with_edits(bundle, kind);
+        char *text = exported_text(bundle->subnet, edited, kind);
 
         add_policy_file(bundle, kind, text);
         free(text);
     }
+    cow_release(edited);
     FILE *file = bundle->own_options.written.n ? bundle_add_file(bundle, "own-options.conf") : NULL;
 
     for_each_item (option, &bundle->own_options.written) {
