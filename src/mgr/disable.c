@@ -57,19 +57,24 @@ struct subnet *disable_cut_cables(const struct subnet *subnet)
     return cut;
 }
 
-const struct note *disable_note(const struct subnet *subnet, struct port_ref end)
+static const struct note *note_at_either_end(const struct subnet *subnet, enum note_kind kind,
+                                             struct port_ref end)
 {
-    const struct note *note = subnet_find_note(subnet, NOTE_DISABLED, end);
+    const struct note *note = subnet_find_note(subnet, kind, end);
     const struct port *port = subnet_port(subnet, end);
 
-    return note || !port ? note : subnet_find_note(subnet, NOTE_DISABLED, port->cable.peer);
+    return note || !port ? note : subnet_find_note(subnet, kind, port->cable.peer);
+}
+
+const struct note *disable_note(const struct subnet *subnet, struct port_ref end)
+{
+    return note_at_either_end(subnet, NOTE_DISABLED, end);
 }
 
 /* The next command may come before the discovery has seen the fall. */
 bool disable_was_ours(const struct subnet *subnet, struct port_ref end)
 {
-    return disable_note(subnet, end) || subnet_find_note(subnet, NOTE_ENABLING, end) ||
-           subnet_find_note(subnet, NOTE_ENABLING, subnet_port(subnet, end)->cable.peer);
+    return disable_note(subnet, end) || note_at_either_end(subnet, NOTE_ENABLING, end);
 }
 
 static unsigned distance(const struct decision *it, struct port_ref end)
@@ -236,14 +241,13 @@ bool disable_needs_set(const struct subnet *subnet, const struct note *note)
 
 const char *disable_unconfirmed(const struct subnet *subnet, struct port_ref named)
 {
-    const struct port *port = subnet_port(subnet, named);
     const struct note *note = subnet_find_note(subnet, NOTE_DISABLE_UNMET, named);
 
-    if (note || !port)
+    if (note || !subnet_port(subnet, named))
         return note ? note->text : NULL;
     note = disable_note(subnet, named);
-    if (!note && !(note = subnet_find_note(subnet, NOTE_ENABLING, named)))
-        note = subnet_find_note(subnet, NOTE_ENABLING, port->cable.peer);
+    if (!note)
+        note = note_at_either_end(subnet, NOTE_ENABLING, named);
     if (note && !is_reachable(subnet, note->port))
         return "its switch cannot be reached; it is done when that is back";
     return note && disable_needs_set(subnet, note) ? "the switch has not carried out the Set"
