@@ -13,11 +13,6 @@ struct tally {
     unsigned added, removed, changed;
 };
 
-struct telling {
-    const struct plan *plan;
-    struct tally *tallies; /* By key. */
-};
-
 PRINTF_LIKE(2, 3) static void tell(const struct plan *plan, const char *format, ...)
 {
     char text[CAUSE_SIZE];
@@ -47,7 +42,7 @@ static void count_claims(struct tally *tallies, const struct pkey_claims *old,
 }
 
 /* A port that is new in this round owes its keys to its coming, not to the load. */
-static void count_node(void *context, size_t id, const void *old_node, const void *new_node)
+static void count_node(void *tallies, size_t id, const void *old_node, const void *new_node)
 {
     const struct node *old = old_node, *node = new_node;
 
@@ -55,8 +50,7 @@ static void count_node(void *context, size_t id, const void *old_node, const voi
     for (unsigned port = 0; old && node && port <= node->n_ports; port++)
         if (old->ports[port].pkeys && node->ports[port].pkeys &&
             old->ports[port].pkeys != node->ports[port].pkeys)
-            count_claims(((struct telling *)context)->tallies, old->ports[port].pkeys,
-                         node->ports[port].pkeys);
+            count_claims(tallies, old->ports[port].pkeys, node->ports[port].pkeys);
 }
 
 static const char *plural(unsigned n)
@@ -106,23 +100,23 @@ static void tell_of_partition(const struct plan *plan, const struct partition *o
 static void tell_of_partitions(const struct plan *plan, const struct cow_vec *nodes,
                                const struct cow_map *partitions)
 {
-    struct telling telling = {plan, xcalloc(IB_PKEY_BASE + 1, sizeof(struct tally))};
+    struct tally *tallies = xcalloc(IB_PKEY_BASE + 1, sizeof(*tallies)); /* By key. */
 
-    cow_vec_diff(nodes, plan->subnet->nodes, count_node, &telling);
+    cow_vec_diff(nodes, plan->subnet->nodes, count_node, tallies);
     for (unsigned key = 1; key <= IB_PKEY_BASE; key++) {
         const struct partition *old = cow_map_get(partitions, (struct cow_key){0, key});
         const struct partition *new =
             cow_map_get(plan->subnet->partitions, (struct cow_key){0, key});
 
         if (old || new)
-            tell_of_partition(plan, old, new, telling.tallies[key]);
+            tell_of_partition(plan, old, new, tallies[key]);
     }
-    free(telling.tallies);
+    free(tallies);
 }
 
 static void tell_of_drains(void *context, size_t id, const void *old_node, const void *new_node)
 {
-    const struct plan *plan = ((struct telling *)context)->plan;
+    const struct plan *plan = context;
     const struct node *old = old_node, *node = new_node;
 
     if (!old || !node)
@@ -160,8 +154,7 @@ void causes_tell(const struct plan *plan, struct causes_before before)
     if (before.nodes && was_loaded(plan, DOCUMENT_PARTITIONS))
         tell_of_partitions(plan, before.nodes, before.partitions);
     if (before.nodes && was_loaded(plan, DOCUMENT_DRAIN))
-        cow_vec_diff(before.nodes, plan->subnet->nodes, tell_of_drains,
-                     &(struct telling){.plan = plan});
+        cow_vec_diff(before.nodes, plan->subnet->nodes, tell_of_drains, (void *)plan);
     cow_release(before.nodes);
     cow_release(before.partitions);
 }
