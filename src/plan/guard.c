@@ -78,11 +78,13 @@ static size_t find_key_losses(const struct guard_case *what, struct victims *vic
     uint8_t *held = xcalloc(IB_PKEY_BASE + 1, 1);
     size_t n_hosts = 0;
 
-    for_each_entry (entry, what->before->partitions)
-        if (((const struct partition *)entry->object)->key_chosen ||
-            !cow_map_find(by_name, name_key(((const struct partition *)entry->object)->name)))
-            cow_map_put(&by_name, name_key(((const struct partition *)entry->object)->name))
-                ->value = entry->key.low;
+    for_each_entry (entry, what->before->partitions) {
+        const struct partition *partition = entry->object;
+        struct cow_key name = name_key(partition->name);
+
+        if (partition->key_chosen || !cow_map_find(by_name, name))
+            cow_map_put(&by_name, name)->value = entry->key.low;
+    }
     struct side old = side_of(what->config_before->partitions, by_name);
     struct side new = side_of(what->config_after->partitions, by_name);
 
