@@ -5,29 +5,23 @@
 -- that is given by name also stands for any other adapter, for as long as that one had the name.
 WITH
 in_period AS NOT MATERIALIZED (
-    SELECT * FROM spells
-    WHERE idx IS NOT NULL AND since <= ifnull(:to, since) AND until > ifnull(:from, 0)
-),
-own AS MATERIALIZED (
     SELECT *,
            coalesce(granting_command, granting_load(type, port_guid, pkey, membership, load_in_force))
                AS granted,
            iif(until = spell_until,
                coalesce(revoking_load(type, port_guid, pkey, membership, load_in_force, until),
                         revoking_command), NULL) AS revoked
-    FROM in_period
+    FROM spells
+    WHERE idx IS NOT NULL AND since <= ifnull(:to, since) AND until > ifnull(:from, 0)
+),
+own AS MATERIALIZED (
+    SELECT * FROM in_period
     WHERE port IN (0, ifnull(:node_port, port))
         AND (node_guid IN (SELECT value FROM json_each(:node_all))
              OR name_match(:node_name, node) IS NOT NULL)
 ),
 others AS MATERIALIZED (
-    SELECT *,
-           coalesce(granting_command, granting_load(type, port_guid, pkey, membership, load_in_force))
-               AS granted,
-           iif(until = spell_until,
-               coalesce(revoking_load(type, port_guid, pkey, membership, load_in_force, until),
-                        revoking_command), NULL) AS revoked
-    FROM in_period WHERE pkey IN (SELECT pkey FROM own)
+    SELECT * FROM in_period WHERE pkey IN (SELECT pkey FROM own)
         -- A host is no peer of its own.
         AND NOT (json_array_length(:node_all) > 1
                  AND node_guid IN (SELECT value FROM json_each(:node_all)))
