@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -150,11 +151,14 @@ static void the_console_only_reads_and_has_limits(void **state)
     struct pollfd slow[5];
     int silent[600];
 
+    /* They all come at once, and one whose request is yet to be read is not silent. */
+    kill(web.pid, SIGSTOP);
     for (size_t i = 0; i < COUNT_OF(slow); i++)
         slow[i] = (struct pollfd){
             web_send(&web, "POST", "/api/sql", "{'sql': '" ENDLESS "max(i) FROM n'}"), POLLIN, 0};
     for (size_t i = 0; i < COUNT_OF(silent); i++)
         silent[i] = web_connect(&web);
+    kill(web.pid, SIGCONT);
     assert_reply(web_get(&web, "/api/v1/pulse"), 200, "\"change\":");
     assert_int_equal(poll(&slow[4], 1, 0), 0);
     assert_int_equal(read(silent[0], &(char){0}, 1), 0);

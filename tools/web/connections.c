@@ -36,6 +36,11 @@ static size_t unsent_bytes(const struct connection *connection)
     return connection->http ? evbuffer_get_length(bufferevent_get_output(connection->stream)) : 0;
 }
 
+static bool has_event(const struct connection *connection, short event)
+{
+    return poll(&(struct pollfd){bufferevent_getfd(connection->stream), event, 0}, 1, 0) > 0;
+}
+
 static void make_room(struct connections *list, const struct connection *spared, size_t bytes)
 {
     struct connection *connection, *next;
@@ -53,7 +58,12 @@ static void make_room(struct connections *list, const struct connection *spared,
         if (connection == spared || connection->is_being_answered || !connection->http ||
             (count <= MOST_CONNECTIONS && (bytes <= MOST_UNSENT_BYTES || !unsent)))
             continue;
-        count--;
+        /* A burst is accepted before any of it is read, so who is silent is not yet known. */
+        if (!unsent && has_event(connection, POLLIN)) {
+            count = 0;
+            continue;
+        }
+        count -= count > 0;
         bytes -= unsent;
         evhttp_connection_free(connection->http);
     }
@@ -146,9 +156,5 @@ void connections_end(struct connection *connection, size_t bytes)
 
 bool connection_has_hung_up(const struct connection *connection)
 {
-    if (!connection->http)
-        return true;
-    struct pollfd socket = {.fd = bufferevent_getfd(connection->stream), .events = POLLRDHUP};
-
-    return poll(&socket, 1, 0) > 0;
+    return !connection->http || has_event(connection, POLLRDHUP);
 }
