@@ -81,7 +81,8 @@ static void a_worker_is_held_to_its_limits(void **state)
     limits.seconds = 120;
     run_jobs(&limits, "cma", NULL, jobs, (char[4]){0});
     assert_int_equal(jobs[0].outcome, WORK_FAILED);
-    assert_int_equal(jobs[1].reply.head.status, STATUS_UNPROCESSABLE);
+    if (!getenv("TEST_RUNNER")) /* qemu-user ignores limits on memory. */
+        assert_int_equal(jobs[1].reply.head.status, STATUS_UNPROCESSABLE);
     assert_int_equal(jobs[2].outcome, WORK_DONE);
     assert_int_equal(jobs[2].reply.head.status, STATUS_OK);
 }
