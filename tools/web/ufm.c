@@ -218,7 +218,8 @@ static bool read_guids(json_t *body, struct command_member like, struct command 
     {
         const char *text = json_is_string(guid) ? json_string_value(guid) : "";
 
-        text += strncasecmp(text, "0x", 2) == 0 ? 2 : 0;
+        if (text[0] == '0' && (text[1] == 'x' || text[1] == 'X'))
+            text += 2;
         like.guid = strtoull(text, NULL, 16);
         if (strspn(text, "0123456789abcdefABCDEF") != GUID_DIGITS || text[GUID_DIGITS] ||
             !like.guid)
