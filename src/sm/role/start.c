@@ -18,7 +18,6 @@
 #include <string.h>
 
 #define LINK_POLL_US (250 * US_PER_MS)
-enum { NODES_THAT_TAKE_LONG_TO_ROUTE = 2000 };
 
 static void own_port_unusable(struct sm *sm, const char *why)
 {
@@ -224,7 +223,7 @@ void role_loaded(struct sm *sm, const struct db_writer_event *event)
         begin_discovery(sm);
     } else {
         /* The stored routes are verified while the switches are read. A standby has done that. */
-        if (sm->subnet->router_memory && sm->subnet->node_limit > NODES_THAT_TAKE_LONG_TO_ROUTE)
+        if (sm->subnet->router_memory)
             round_follow_routes(sm, journal_durable(sm), sm->config);
         role_enter(sm, ROLE_ASKING, sm->state);
         election_poll(sm, true);
