@@ -6,24 +6,30 @@ IBSIM_PACKAGES := ibsim-utils libumad2sim0 infiniband-diags
 CHECK_PACKAGES := libcmocka-dev libibmad-dev clang-format clang-tidy shellcheck sqlite3 opensm \
 	groff-base systemd uthash-dev
 
-SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZE := -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 TEST_SOURCES := $(sort $(wildcard tests/unit/*_test.c tests/scenario/*_test.c))
 TESTS := $(foreach source,$(TEST_SOURCES),$(if $(findstring $(T),$(source))$(if $(T),,all),\
 	$(source:%.c=$(BUILD)/%)))
 C_FILES := $(shell find include src tests tools -name '*.[ch]' 2>/dev/null)
 SHELL_FILES := .ci/run $(shell find scripts tests -name '*.sh')
 
-.PHONY: check test-sanitized test-installed test run-tests lint format
+.PHONY: check test-programs test-sanitized test-installed test run-tests lint format
 # One job more than there are cores, since the tests of the real programs spend time waiting.
 check:
 	scripts/install-packages.sh $(BUILD_PACKAGES) $(IBSIM_PACKAGES) $(CHECK_PACKAGES) \
 		$(if $(KERNEL_CAN_RUN),$(KERNEL_PACKAGES))
 	$(if $(KERNEL_CAN_RUN),,@echo "Left out: test-kernel, which needs amd64")
 	$(MAKE) -j$$(($(JOBS) + 1)) --output-sync $(NODE_TOOLS) all
-	$(MAKE) -j$$(($(JOBS) + 1)) --output-sync $(if $(KERNEL_CAN_RUN),test-kernel lint-module) \
-		test-ibsim test-pages test-threads test-sanitized test-installed lint
+	$(MAKE) -j$$(($(JOBS) + 1)) --output-sync test-programs test-sanitized test-threads \
+		test-installed lint
 
-# The two of each pair write the same files, and so take turns.
+# A make of its own, or the guests would start only after everything else.
+test-programs:
+	@$(MAKE) --no-print-directory $(if $(KERNEL_CAN_RUN),test-kernel lint-module) test-ibsim test-pages
+
+# The two of each pair write the same files, and so take turns. Recording the whole stack of each
+# allocation takes a seventh of the tests' time: `make test` shows it for a test that has failed.
+test-sanitized: export ASAN_OPTIONS ?= malloc_context_size=3
 test-sanitized: test
 	@$(MAKE) --no-print-directory test-corpus
 test-installed: test-install

@@ -4,7 +4,7 @@
 # make demo-observe likewise, an observer beside OpenSM
 
 IBSIM_TESTS := $(wildcard tests/ibsim/*$(T)*_test.sh)
-THREAD_SANITIZE := -O1 -g -fsanitize=thread
+THREAD_SANITIZE := -O0 -g1 -fsanitize=thread
 RACES := $(abspath $(BUILD))/tsan/races
 
 .PHONY: test-ibsim test-threads pair-commands.run demo demo-observe
