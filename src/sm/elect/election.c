@@ -74,7 +74,7 @@ static bool compose(void *context, const struct mad_request *request, unsigned a
 
     if (request->tag && !contender)
         return false;
-    if (contender && request->by_lid)
+    if (contender && request->by_lid && contender->lid) /* A port that has rebooted has none. */
         address_by_lid(contender->lid, address, smp);
     else
         smp_address_by_path(contender ? &contender->path : &to_self, address, packet);
