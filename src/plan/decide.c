@@ -118,28 +118,51 @@ static void retire(void *context, node_id id)
     subnet_remove_node(plan->subnet, id);
 }
 
-static void decide_for_node(const struct plan *plan, node_id id)
+static bool is_present_end_port(const struct subnet *subnet, struct port_ref ref)
 {
-    const struct node *node = subnet_node(plan->subnet, id);
+    const struct node *node = subnet_node(subnet, ref.node);
+
+    return node_is_end_port(node, ref.port) && node_port_present(node, ref.port);
+}
+
+static void note_reregistration(const struct plan *plan, struct port_ref ref, uint16_t sm_lid)
+{
+    const struct node *node = subnet_node(plan->subnet, ref.node);
+    const struct port *port = &node->ports[ref.port];
+    bool can_be_told = node_cap_mask(node, ref.port) & IB_CAP_CLIENT_REREGISTER;
+    /* Linux forgets its groups at a new LID as well (drivers/infiniband/core/multicast.c). */
+    bool owed = can_be_told && !plan->config->options.no_clients_rereg &&
+                (port->reregister || ib_get(port->info, PI_SM_LID) != sm_lid ||
+                 (port->lid && ib_get(port->info, PI_LID) != port->lid));
+
+    if (owed != port->reregister)
+        subnet_edit_port(plan->subnet, ref)->reregister = owed;
+}
+
+void plan_note_reregistrations(const struct plan *plan)
+{
     uint16_t sm_lid = lid_at(plan->subnet, plan->self);
 
-    for_each_port (number, node) {
-        struct port_ref ref = {id, (uint8_t)number};
-        const struct port *port = &node->ports[number];
+    for_each_item (id, &plan->scope->nodes)
+        for_each_port (number, subnet_node(plan->subnet, *id))
+            if (is_present_end_port(plan->subnet, (struct port_ref){*id, (uint8_t)number}))
+                note_reregistration(plan, (struct port_ref){*id, (uint8_t)number}, sm_lid);
+}
 
-        if (!node_is_end_port(node, number) || !node_port_present(node, number))
+static void decide_for_node(const struct plan *plan, node_id id)
+{
+    uint16_t sm_lid = lid_at(plan->subnet, plan->self);
+
+    for_each_port (number, subnet_node(plan->subnet, id)) {
+        struct port_ref ref = {id, (uint8_t)number};
+
+        if (!is_present_end_port(plan->subnet, ref))
             continue;
         /* Both SMs of a pair are SELF, so that a takeover moves no key. */
         pkey_decide(plan->subnet, plan->config, ref,
-                    port->guid == plan->partner_guid ? ref : plan->self, plan->now_at_ms);
-        bool can_be_told = node_cap_mask(node, number) & IB_CAP_CLIENT_REREGISTER;
-        /* Linux forgets its groups at a new LID as well (drivers/infiniband/core/multicast.c). */
-        bool owed = can_be_told && !plan->config->options.no_clients_rereg &&
-                    (port->reregister || ib_get(port->info, PI_SM_LID) != sm_lid ||
-                     (port->lid && ib_get(port->info, PI_LID) != port->lid));
-
-        if (owed != port->reregister)
-            subnet_edit_port(plan->subnet, ref)->reregister = owed;
+                    subnet_port(plan->subnet, ref)->guid == plan->partner_guid ? ref : plan->self,
+                    plan->now_at_ms);
+        note_reregistration(plan, ref, sm_lid);
     }
 }
 

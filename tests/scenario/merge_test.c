@@ -165,6 +165,30 @@ static void a_second_sm_that_hands_over_from_behind_an_unnoticed_cable_is_looked
     scene_assert_led_by(sm);
 }
 
+/* b leads leaf2 and takes a join there, and is gone by the merge, so nothing is handed over. The
+ * only sign is the SM LID in the host, which a overwrites while it can neither record nor serve. */
+static void a_host_taken_back_while_the_disk_fails_is_told_to_reregister(void **state)
+{
+    struct scene s = scene_up(*state, OPTIONS);
+    const struct device_port *host = fabric_end_port(s.sim->fabric, "host4");
+
+    sim_kill(s.a);
+    cut_off_leaf2(s.sim);
+    sim_run_until(s.sim, s.b->reached[SM_SUBNET_UP]);
+    assert_int_equal(sim_join(s.sim, "host4", "ff12:401b:ffff::78"), 0);
+    sim_kill(s.b);
+    sim_start(s.a);
+    sim_run_until(s.sim, s.a->reached[SM_BECAME_MASTER]);
+    sim_set_disk(s.a, DISK_FAILING);
+    sim_run_until(s.sim, s.a->reached[SM_SUBNET_UP]);
+    fabric_link(s.sim->fabric, "leaf2", 3, "spine1", 2);
+    sim_run_until(s.sim, port_get(host, PI_SM_LID) == port_get(s.a->port, PI_LID));
+    sim_set_disk(s.a, DISK_SOUND);
+    sim_run(s.sim, SECONDS(5));
+    scene_assert_led_by(s.a);
+    assert_int_equal(sim_path(s.sim, "host4", "host2", 0)->status, 0);
+}
+
 /* b leads for a moment while a is dead, and a then carries on from its own rows. Returns with b
  * dead, holding a commit that a lacks. */
 static void diverge(struct scene s)
@@ -220,6 +244,7 @@ int main(void)
         sim_test(a_host_that_already_names_the_new_master_is_told_to_reregister),
         sim_test(a_partner_behind_an_unnoticed_cable_is_looked_for),
         sim_test(a_second_sm_that_hands_over_from_behind_an_unnoticed_cable_is_looked_for),
+        sim_test(a_host_taken_back_while_the_disk_fails_is_told_to_reregister),
         sim_test(a_block_that_a_deposed_master_wrote_is_read_back),
         sim_test(the_reading_after_a_divergence_outlives_a_handover),
     };

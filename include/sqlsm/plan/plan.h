@@ -76,6 +76,9 @@ struct plan {
 
 /* `out` may be NULL for a stage that sends nothing. */
 void plan_stage(const struct plan *plan, enum stage stage, struct outbox *out);
+/* In place of STAGE_DECIDE, which includes it, while nothing can be decided. A port's LID and SM
+ * LID may be the only sign that it is owed a ClientReregister, and the Sets overwrite them. */
+void plan_note_reregistrations(const struct plan *plan);
 struct link_goal plan_link_goal(const struct plan *plan);
 
 /* Takes a device's reply to a write into the subnet. False if it shows that the write has failed.

@@ -185,6 +185,8 @@ void round_decide(struct sm *sm)
      * place reaches no port until it is on disk. */
     if (!journal_failing(sm) || (sm->subnet->distrusted && !policy_is_applied(sm)))
         make_promises(sm);
+    else
+        plan_note_reregistrations(&plan);
     round_find_changed(sm);
 }
 
