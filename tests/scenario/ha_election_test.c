@@ -1,4 +1,5 @@
 /* SMInfo between SMs that share no database, ours and other vendors'. */
+#include "support/ambush.h"
 #include "support/ha_scene.h"
 
 #define QUICK_POLLS "sminfo_polling_timeout 1000\n"
@@ -247,6 +248,38 @@ static void a_lower_master_finds_a_rival_that_has_cleared_the_signs_of_a_merge(v
     assert_int_equal(high->orders[IB_HANDOVER], 1);
 }
 
+/* The master's rows show its port without a LID, from the discovery until its Set is confirmed. A
+ * standby that has missed a poll tries the LID next, and follows those rows. */
+static void assert_polled_by_directed_route(struct sim *sim, unsigned lid_shown)
+{
+    struct scene s = scene_up(sim, NULL);
+    struct device *master = s.a->port->device;
+
+    ambush_await(s.sim, &(struct ambush){UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO, .target = "host1",
+                                         .loses_smp = true});
+    sim_run(s.sim, SECONDS(1));
+    master->sets = IGNORED;
+    port_raise_trap(s.a->port, UMAD_SM_LOCAL_CHANGES_TRAP, NULL);
+    sim_run(s.sim, MILLISECONDS(1));
+    ib_put(s.a->port->info, PI_LID, lid_shown);
+    sim_run(s.sim, SECONDS(3));
+    sim_assert_passes(s.sim, sim_check_violations(s.sim));
+    master->sets = SUPPORTED;
+    sim_run(s.sim, SECONDS(30));
+    scene_assert_led_by(s.a);
+    assert_int_equal(s.b->reached[SM_BECAME_MASTER], 0);
+}
+
+static void a_master_whose_port_has_no_lid_is_polled_by_directed_route(void **state)
+{
+    assert_polled_by_directed_route(*state, 0);
+}
+
+static void a_master_whose_port_shows_the_permissive_lid_is_polled_by_directed_route(void **state)
+{
+    assert_polled_by_directed_route(*state, 0xffff);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -261,6 +294,8 @@ int main(void)
         sim_test(an_sm_with_another_key_is_never_handed_the_subnet),
         sim_test(a_lower_master_finds_a_rival_that_has_cleared_the_signs_of_a_merge),
         sim_test(two_subnets_merge_under_the_higher_master_with_unique_lids),
+        sim_test(a_master_whose_port_has_no_lid_is_polled_by_directed_route),
+        sim_test(a_master_whose_port_shows_the_permissive_lid_is_polled_by_directed_route),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

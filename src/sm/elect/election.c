@@ -34,6 +34,14 @@ const struct contender *election_find(const struct sm *sm, uint64_t guid)
     return find(sm->election, guid);
 }
 
+/* A port that has rebooted shows 0, and some show a LID outside the unicast range. */
+static uint16_t lid_shown(const struct port *port)
+{
+    uint64_t lid = ib_get(port->info, PI_LID);
+
+    return lid <= IB_LID_UNICAST_LAST ? (uint16_t)lid : 0;
+}
+
 static void address_by_lid(uint16_t lid, struct ib_address *address, struct umad_smp *smp)
 {
     *address = (struct ib_address){.lid = lid};
@@ -74,7 +82,7 @@ static bool compose(void *context, const struct mad_request *request, unsigned a
 
     if (request->tag && !contender)
         return false;
-    if (contender && request->by_lid && contender->lid) /* A port that has rebooted has none. */
+    if (contender && request->by_lid && contender->lid)
         address_by_lid(contender->lid, address, smp);
     else
         smp_address_by_path(contender ? &contender->path : &to_self, address, packet);
@@ -256,7 +264,7 @@ static void list_port(struct sm *sm, const struct election *old, const struct no
     if (known)
         contender = *known;
     contender.port = ref;
-    contender.lid = (uint16_t)ib_get(port->info, PI_LID);
+    contender.lid = lid_shown(port);
     if (!port_ref_equal(ref, sm->self) && paths_to(sm, ref, &contender.path))
         array_push(&sm->election->contenders, contender);
 }
@@ -343,7 +351,7 @@ void election_follow_lids(struct sm *sm, const struct subnet *subnet)
         const struct port *port = subnet_port(subnet, subnet_find_port(subnet, contender->guid));
 
         if (port && port->has_info)
-            contender->lid = (uint16_t)ib_get(port->info, PI_LID);
+            contender->lid = lid_shown(port);
     }
 }
 

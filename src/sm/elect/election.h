@@ -8,7 +8,7 @@
 struct contender {
     uint64_t guid;
     struct port_ref port;
-    uint16_t lid;
+    uint16_t lid; /* 0 while it has none. That can change between a request and its retry. */
     struct dr_path path;
     bool polled, answered;
     bool port_answered; /* To election_poll_port. */
@@ -38,6 +38,7 @@ const struct contender *election_highest(const struct sm *sm, unsigned states, b
 /* Makes subnet->sms say who answered, and that we are master. */
 void election_record(struct sm *sm);
 
+/* BY_LID is by path too, for as long as the contender has no LID. */
 enum election_route { BY_PATH, BY_LID };
 
 /* Single requests. `done` gets the struct sm, and finds the contender's answer filled in. */

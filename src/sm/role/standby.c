@@ -112,7 +112,7 @@ static void polled(void *context, const struct mad_request *request,
     if (role->misses++ == 0)
         role->silent_since_us = role->asked_us;
     /* Our directed route is never repaired, but the master's tables are. */
-    if (!answered && watched && watched->lid)
+    if (!answered)
         role->route = role->route == BY_LID ? BY_PATH : BY_LID;
     if (answered && watched->state == IB_SM_STANDBY && role->highest_seen == IB_SM_MASTER)
         give_up(sm, CAUSE_RESIGNATION, "is no longer master");
