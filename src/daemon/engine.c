@@ -3,6 +3,7 @@
 #include "clock.h"
 #include "db_writer_thread.h"
 #include "mailbox.h"
+#include "receiver.h"
 #include "sqlsm/base/heap.h"
 #include "sqlsm/base/log.h"
 #include "sqlsm/config/guid2lid.h"
@@ -10,14 +11,13 @@
 #include <errno.h>
 #include <infiniband/umad_types.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
     REQUESTS_WAITING = 32768, /* For the owner. Answers to its own requests are never dropped. */
     POLLS_WAITING = 256,
-    RECEIVE_WAIT_MS = 100,
     RECEIVE_BURST = 64,
-    RECEIVE_FAILURES = 20, /* In a row, RECEIVE_WAIT_MS apart: the device has gone. */
+    MANY_SMPS = 64,
+    WIRE_WAIT_US = 1000, /* The least that libibumad can wait. */
     LONGEST_SLEEP_US = 1000000,
 };
 
@@ -69,9 +69,10 @@ struct engine {
 
     struct mailbox events;
     struct worker polls, sa_reads, jobs;
-    pthread_t receiver, owner;
+    struct receiver *receiver;
+    pthread_t owner;
     uint64_t m_key; /* The owner's. */
-    _Atomic bool finished, closing;
+    _Atomic bool finished;
     _Atomic int64_t last_step_us;
 };
 
@@ -121,20 +122,20 @@ static enum sm_thread sort_mad(struct engine *engine, const struct mad *mad)
 }
 
 /* Takes all that has arrived before waking another thread, which makes its batches larger. */
-static int receive_burst(struct engine *engine)
+static int receive_burst(void *context, int wait_ms)
 {
+    struct engine *engine = context;
     unsigned threads = 0;
     struct mad mad;
-    int rc = 0;
+    int rc = 0, n = 0;
 
-    for (int n = 0; rc == 0 && n < RECEIVE_BURST; n++)
-        if ((rc = wire_receive(engine->wire, n == 0 ? RECEIVE_WAIT_MS : 0, &mad)) == 0)
-            threads |= 1u << sort_mad(engine, &mad);
+    for (; n < RECEIVE_BURST && (rc = wire_receive(engine->wire, n ? 0 : wait_ms, &mad)) == 0; n++)
+        threads |= 1u << sort_mad(engine, &mad);
     if (threads & 1u << SM_THREAD_SA_READ)
         mailbox_put(&engine->sa_reads.box, &(char){0}, 1);
     if (threads & 1u << SM_THREAD_OWNER)
         mailbox_wake(&engine->events);
-    return rc == -EAGAIN ? 0 : rc;
+    return rc == 0 || rc == -EAGAIN ? n : rc;
 }
 
 static void reached(void *context, enum sm_milestone milestone)
@@ -146,23 +147,13 @@ static void reached(void *context, enum sm_milestone milestone)
     engine->listener(engine->context, milestone, milestone == SM_M_KEY_SETTLED ? engine->m_key : 0);
 }
 
-static void *receive(void *argument)
+static void wire_broken(void *context, int number)
 {
-    struct engine *engine = argument;
+    struct engine *engine = context;
 
-    for (unsigned failures = 0; !engine->closing;) {
-        int rc = receive_burst(engine);
-
-        failures = rc ? failures + 1 : 0;
-        if (failures == RECEIVE_FAILURES) {
-            log_error("cannot receive from %s port %u: %s; was the adapter reset or removed?",
-                      engine->port.device, engine->port.number, strerror(-rc));
-            reached(engine, SM_FAILED);
-        }
-        if (failures)
-            usleep(RECEIVE_WAIT_MS * 1000);
-    }
-    return NULL;
+    log_error("cannot receive from %s port %u: %s; was the adapter reset or removed?",
+              engine->port.device, engine->port.number, strerror(number));
+    reached(engine, SM_FAILED);
 }
 
 static void answer_poll(void *context, void *item)
@@ -257,6 +248,16 @@ static void deliver(struct engine *engine, struct event *event)
     }
 }
 
+/* Amid many SMPs the next event is nearly always a reply, so the owner waits on the wire itself. */
+static struct mail await_events(struct engine *engine, int64_t wait_us)
+{
+    if (sm_smps_outstanding(engine->sm) < MANY_SMPS || (wait_us > 0 && wait_us < WIRE_WAIT_US))
+        receiver_give_back(engine->receiver);
+    else if (receiver_borrow(engine->receiver, wait_us > 0 ? WIRE_WAIT_US / 1000 : 0))
+        wait_us = 0;
+    return mailbox_take(&engine->events, MIN(wait_us, LONGEST_SLEEP_US));
+}
+
 static void *own(void *argument)
 {
     struct engine *engine = argument;
@@ -269,7 +270,7 @@ static void *own(void *argument)
         if (engine->finished)
             break;
 
-        struct mail mail = mailbox_take(&engine->events, MIN(wake_us - now_us, LONGEST_SLEEP_US));
+        struct mail mail = await_events(engine, wake_us - now_us);
         for (size_t i = 0; i < mail.n; i++)
             deliver(engine, (struct event *)mail.items + i);
     }
@@ -340,7 +341,7 @@ void engine_start(struct engine *engine, const struct m_key_ring *keys, engine_l
     worker_start(&engine->polls, "polls", answer_poll, engine);
     worker_start(&engine->sa_reads, "sa", answer_sa_reads, engine);
     worker_start(&engine->jobs, "job", run_job, engine);
-    thread_start(&engine->receiver, "receiver", receive, engine);
+    engine->receiver = receiver_start(&(struct receiver_hooks){engine, receive_burst, wire_broken});
     thread_start(&engine->owner, "owner", own, engine);
 }
 
@@ -354,8 +355,7 @@ void engine_close(struct engine *engine)
         wire_resign(engine->wire);
     db_writer_thread_stop(engine->db_writer);
     if (engine->sm) {
-        engine->closing = true;
-        pthread_join(engine->receiver, NULL);
+        receiver_stop(engine->receiver);
         worker_stop(&engine->polls);
         worker_stop(&engine->sa_reads);
         worker_stop(&engine->jobs);

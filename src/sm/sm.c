@@ -357,6 +357,11 @@ int64_t sm_step(struct sm *sm)
     return sm->step_again ? sm->now_us : MIN(due_us, sm->now_us + TICK_US);
 }
 
+size_t sm_smps_outstanding(const struct sm *sm)
+{
+    return scheduler_load(sm->smps);
+}
+
 enum ib_sm_state sm_state(const struct sm *sm)
 {
     return sm->state;

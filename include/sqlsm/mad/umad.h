@@ -32,5 +32,5 @@ void wire_free(struct wire *wire);   /* Accepts NULL. */
 
 struct transport wire_transport(struct wire *wire);
 
-/* One thread receives, and *out lasts until its next call. Returns -EAGAIN if nothing came. */
+/* One thread receives at a time; *out lasts until the next call. -EAGAIN means nothing came. */
 int wire_receive(struct wire *wire, int wait_ms, struct mad *out);

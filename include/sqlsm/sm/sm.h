@@ -89,6 +89,7 @@ void sm_stop(struct sm *sm);
 
 /* Does what is due, and returns the time by which it must be called again. */
 int64_t sm_step(struct sm *sm);
+size_t sm_smps_outstanding(const struct sm *sm); /* Sent, or waiting for the window. */
 
 /* Every incoming MAD is for one thread. Polls and SA reads do not wait for the owner. */
 enum sm_thread {
