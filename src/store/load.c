@@ -1,12 +1,10 @@
 #include "load.h"
 
+#include "load_blocks.h"
 #include "packing.h"
 
 #include <errno.h>
 #include <string.h>
-
-/* No fabric gets near this, and a damaged row must not make us allocate for billions. */
-enum { MAX_NODE_ID = 1 << 28 };
 
 struct loader {
     struct db *db;
@@ -14,6 +12,7 @@ struct loader {
     struct row row;
     const struct touched_rows *touched; /* If set, only these are read, over what is there. */
     const char *versions; /* If set, a condition on `since` and `until` that chooses the rows. */
+    struct lft_reading *lfts;
 };
 
 static struct row *select_rows(struct loader *loader, enum sql_table_id id, const char *order)
@@ -65,7 +64,7 @@ static void load_whole(struct loader *loader, enum sql_table_id id)
 
 static void load_nodes(struct loader *loader)
 {
-    if (loader->subnet->node_limit > MAX_NODE_ID)
+    if (loader->subnet->node_limit > LOAD_MAX_NODE_ID)
         db_fail(loader->db, -EBADMSG, "the count of nodes is absurd");
     for (struct row *row = select_rows(loader, SQL_NODE, NULL); row_next(row);) {
         uint64_t id = take_int(row, "node");
@@ -152,76 +151,15 @@ static void load_claims(struct loader *loader)
     }
 }
 
-/* One switch's blocks are gathered first, so that its table is made at its full size. */
-struct block_run {
-    struct loader *loader;
-    enum table_kind kind;
-    node_id node;
-    uint32_t length;
-    ARRAY(struct stored_block) blocks;
-};
-
-static void blame_blocks(const struct block_run *run, const char *what)
-{
-    db_fail(run->loader->db, -EBADMSG, "a row has a bad %s (%s)", what, sql_tables[run->kind].name);
-}
-
-static void end_run(struct block_run *run)
-{
-    struct subnet *subnet = run->loader->subnet;
-
-    if (run->blocks.n && subnet_node(subnet, run->node)) {
-        struct table *table =
-            subnet_edit_table(subnet, (struct port_ref){run->node, 0}, run->kind, run->length);
-
-        for_each_item (block, &run->blocks)
-            table_put(table, block->number, block->bytes, BLOCK_KNOWN);
-    } else if (run->blocks.n) {
-        blame_blocks(run, "node");
-    }
-    run->blocks.n = run->length = 0;
-}
-
-static void add_to_run(struct block_run *run, node_id node, uint64_t number, struct cell data)
-{
-    struct stored_block block;
-
-    if (node != run->node)
-        end_run(run);
-    run->node = node;
-    if (!unpack_block(run->kind, number, data, &block)) {
-        blame_blocks(run, "block");
-        return;
-    }
-    run->length = MAX(run->length, block.number + 1);
-    array_push(&run->blocks, block);
-}
-
-static void visit_block(void *run, sqlite3_value **columns)
-{
-    bool is_null = sqlite3_value_type(columns[2]) == SQLITE_NULL;
-    const void *data = sqlite3_value_blob(columns[2]);
-
-    add_to_run(run, sqlite3_value_int64(columns[0]), sqlite3_value_int64(columns[1]),
-               cell_blob(data || is_null ? data : "", sqlite3_value_bytes(columns[2])));
-}
-
 static void load_blocks(struct loader *loader, enum table_kind kind)
 {
-    struct block_run run = {.loader = loader, .kind = kind};
-
     if (loader->touched)
-        for (struct row *row = select_rows(loader, (enum sql_table_id)kind, NULL); row_next(row);) {
-            node_id node = take_int(row, "node");
-            uint64_t number = take_int(row, "block");
-
-            add_to_run(&run, node, number, take_bytes(row, "data"));
-        }
+        load_chosen_blocks(select_rows(loader, (enum sql_table_id)kind, NULL), kind,
+                           loader->subnet);
+    else if (kind == TABLE_LFT)
+        lft_reading_end(loader->lfts, loader->db, loader->subnet);
     else
-        db_visit(loader->db, sql_tables[kind].name, "node, block, data",
-                 (struct db_visitor){visit_block, &run});
-    end_run(&run);
-    array_free(&run.blocks);
+        load_all_blocks(loader->db, kind, loader->subnet);
 }
 
 static void load_tables(struct loader *loader, enum table_kind kind)
@@ -445,7 +383,8 @@ static void load_parts(struct loader *loader, unsigned parts)
         load_documents(loader);
     if (parts & LOAD_STATE)
         load_state(loader);
-    for (enum table_kind kind = 0; kind < TABLE_KINDS; kind++)
+    /* LFTs last, as another thread may be reading them. */
+    for (enum table_kind kind = TABLE_KINDS; kind-- > 0;)
         if (parts & 1u << kind)
             (table_stored_by_block(kind) ? load_blocks : load_tables)(loader, kind);
     if (parts & LOAD_BOOKKEEPING)
@@ -459,9 +398,9 @@ void load_touched(struct db *db, struct subnet *subnet, const struct touched_row
     load_parts(&(struct loader){.db = db, .subnet = subnet, .touched = touched}, LOAD_ALL);
 }
 
-const struct subnet *load_subnet(struct db *db, unsigned parts)
+static const struct subnet *load(struct db *db, unsigned parts, struct lft_reading *lfts)
 {
-    struct loader loader = {.db = db, .subnet = subnet_new()};
+    struct loader loader = {.db = db, .subnet = subnet_new(), .lfts = lfts};
 
     load_require_known_kinds(db);
     load_parts(&loader, parts);
@@ -469,6 +408,16 @@ const struct subnet *load_subnet(struct db *db, unsigned parts)
 
     cow_release(loader.subnet);
     return snapshot;
+}
+
+const struct subnet *load_subnet(struct db *db, unsigned parts)
+{
+    return load(db, parts, NULL);
+}
+
+const struct subnet *load_whole_file(struct db *db, const char *path, const char *vfs)
+{
+    return load(db, LOAD_ALL, lft_reading_start(db, path, vfs));
 }
 
 const struct subnet *load_policy_versions(struct db *db, const char *condition)

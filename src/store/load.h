@@ -12,8 +12,13 @@ enum { /* What to load, besides the bits 1 << enum table_kind. */
        LOAD_ALL = 2 * LOAD_BOOKKEEPING - 1,
 };
 
+/* No fabric gets near this, and a damaged row must not make us allocate for billions. */
+enum { LOAD_MAX_NODE_ID = 1 << 28 };
+
 /* Returns a snapshot, or NULL after a failure. Call it inside a transaction. */
 const struct subnet *load_subnet(struct db *db, unsigned parts);
+/* Likewise with LOAD_ALL, but sooner. `db` is a plain connection to `path`. */
+const struct subnet *load_whole_file(struct db *db, const char *path, const char *vfs);
 
 /* For the mirror: reads those rows again, over what the subnet has of them. */
 void load_touched(struct db *db, struct subnet *subnet, const struct touched_rows *touched);

@@ -197,7 +197,7 @@ const struct subnet *store_mirror(struct store *store)
     if (mirror->subnet)
         mirror_catch_up(mirror, db);
     else
-        mirror->subnet = load_subnet(db, LOAD_ALL);
+        mirror->subnet = load_whole_file(db, store->path, store->vfs);
     db_rollback(db);
     db_finish(db);
     return cow_retain(mirror->subnet);

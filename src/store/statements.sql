@@ -14,6 +14,9 @@ FROM identity
 LEFT JOIN (SELECT term, term_id FROM term ORDER BY term DESC LIMIT 1)
 LEFT JOIN (SELECT id, history_bytes FROM change ORDER BY id DESC LIMIT 1) change;
 
+-- name: lft_top
+SELECT lft_top FROM fabric;
+
 -- name: set_identity
 UPDATE OR FAIL identity SET lineage = ?, sequence = ?, old_copy = ?;
 

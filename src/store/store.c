@@ -167,7 +167,7 @@ void store_connect(struct store *store)
 static const struct subnet *read_subnet(struct store *store)
 {
     db_exec(&store->db, "BEGIN");
-    const struct subnet *subnet = load_subnet(&store->db, LOAD_ALL);
+    const struct subnet *subnet = load_whole_file(&store->db, store->path, store->vfs);
 
     db_rollback(&store->db);
     return subnet;

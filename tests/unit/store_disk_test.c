@@ -229,6 +229,32 @@ static void a_damaged_file_is_renamed_untouched(void **state)
     }
 }
 
+/* With many LIDs, another thread reads them. */
+static void lfts_come_back_and_their_damage_is_found_however_many_lids_there_are(void **state)
+{
+    static const char *const damages[] = {
+        (SMASH("lft_block")),
+        "sqlite3 db \"UPDATE lft_block SET data = x'00'\"",
+        "sqlite3 db 'UPDATE lft_block SET node = node + 100000'",
+        "sqlite3 db 'UPDATE lft_block SET node = node + (1 << 32)'",
+    };
+    struct rig *rig = *state;
+    const struct subnet *loaded;
+
+    random_subnet_edit(rig->live, &rig->seed, 400);
+    for (size_t i = 0; i < 2 * COUNT_OF(damages); i++) {
+        rig->live->lft_top = i % 2 ? IB_LID_UNICAST_LAST : 100;
+        rig_commit(rig, "start");
+        assert_int_equal(store_load(rig->store, &loaded), 0);
+        assert_same_subnet(loaded, rig->live);
+        cow_release(loaded);
+        rig_close(rig);
+        assert_true(rig_shell(rig, "rm -f db.damaged*; %s; cp db before", damages[i / 2]));
+        rig_reopen(rig);
+        assert_true(rig_shell(rig, "cmp db.damaged-2*Z before"));
+    }
+}
+
 static void a_value_of_a_later_build_is_refused_by_name_and_nothing_is_touched(void **state)
 {
     static const char *const cases[][2] = {
@@ -455,6 +481,7 @@ int main(int argc, char **argv)
         rig_test(a_foreign_write_lock_only_delays_a_commit),
         rig_test(a_long_reader_stops_nothing_and_the_log_shrinks_after_it),
         rig_test(a_damaged_file_is_renamed_untouched),
+        rig_test(lfts_come_back_and_their_damage_is_found_however_many_lids_there_are),
         rig_test(a_value_of_a_later_build_is_refused_by_name_and_nothing_is_touched),
         rig_test(scribbles_never_keep_the_daemon_from_starting),
         rig_test(damage_found_while_leading_is_written_over_from_memory),
