@@ -258,7 +258,7 @@ void db_writer_receive(struct db_writer *writer, const void *wire, size_t size)
             writer, (struct db_writer_event){.news = DB_WRITER_WITHDRAWALS,
                                              .withdrawals = blob_new(frame.bytes, frame.size)});
     else if (frame.kind == FRAME_SERVICE_KEYS)
-        service_keys_take_list(writer->keys, frame.bytes, frame.size);
+        intake_take_service_keys(writer, &frame);
     else if (frame.kind == FRAME_CHANGESET || frame.kind == FRAME_SEED)
         intake_take(writer, &frame);
     else if (frame.kind && !relay_take(writer, &frame))

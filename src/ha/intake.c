@@ -134,6 +134,14 @@ void intake_take(struct db_writer *writer, const struct frame *frame)
     intake->progress_us = db_writer_now(writer);
 }
 
+/* No row may be acknowledged without its key. The next session brings every key again. */
+void intake_take_service_keys(struct db_writer *writer, const struct frame *frame)
+{
+    if (service_keys_take_list(writer->keys, frame->bytes, frame->size) != 0 &&
+        writer->intake.session)
+        give_up(writer, -EIO, "its ServiceKeys cannot be written");
+}
+
 static void tell_of_schema(const struct db_writer *writer)
 {
     unsigned own = store_schema_version(writer->store);

@@ -237,9 +237,9 @@ const struct blob *service_keys_list_news(const struct service_keys *keys,
     return list;
 }
 
-void service_keys_take_list(struct service_keys *keys, const uint8_t *list, size_t size)
+int service_keys_take_list(struct service_keys *keys, const uint8_t *list, size_t size)
 {
     for (size_t at = 0; at + SERVICE_KEYS_ENTRY_SIZE <= size; at += SERVICE_KEYS_ENTRY_SIZE)
         add(keys, ib_get(list + at, ID), list + at + sizeof(uint64_t));
-    service_keys_save(keys);
+    return service_keys_save(keys);
 }

@@ -28,5 +28,5 @@ enum { SERVICE_KEYS_ENTRY_SIZE = sizeof(uint64_t) + SERVICE_KEY_SIZE };
 /* Those that *listed lacks, which is then brought up to date; or NULL. The caller releases both. */
 const struct blob *service_keys_list_news(const struct service_keys *keys,
                                           const struct cow_map **listed);
-void service_keys_take_list(struct service_keys *keys, const uint8_t *list,
-                            size_t size); /* Saves. */
+/* Adds them, and ends as service_keys_save. */
+int service_keys_take_list(struct service_keys *keys, const uint8_t *list, size_t size);

@@ -201,6 +201,7 @@ bool feed_is_level(const struct db_writer *writer); /* The partner holds all tha
 
 void intake_hear(struct db_writer *writer);
 void intake_take(struct db_writer *writer, const struct frame *frame);
+void intake_take_service_keys(struct db_writer *writer, const struct frame *frame);
 void intake_apply(struct db_writer *writer); /* The changesets that have arrived whole. */
 void intake_step(struct db_writer *writer);
 void intake_end(struct db_writer *writer); /* The lease runs on. */

@@ -142,6 +142,25 @@ static void a_key_that_cannot_be_written_is_not_promised(void **state)
     assert_guarded_by(sim, KEY, OTHER_KEY);
 }
 
+static void a_standby_that_cannot_write_a_key_is_out_of_step(void **state)
+{
+    struct scene s = scene_up(*state, NULL);
+
+    assert_int_equal(mkdir(key_file(s.b), 0700), 0);
+    assert_int_equal(set(s.sim, "host4", KEY), 0);
+    for (unsigned i = 0; i < 20; i++) {
+        assert_false(s.a->pair.in_step || s.b->pair.in_step);
+        sim_run(s.sim, SECONDS(1) / 4);
+    }
+    assert_int_equal(rmdir(key_file(s.b)), 0);
+    sim_run_until(s.sim, s.a->pair.in_step);
+    sim_cut_power(s.a);
+    sim_restart(s.b);
+    sim_run_until(s.sim, sim_master(s.sim) == s.b);
+    sim_settle(s.sim);
+    assert_guarded_by(s.sim, KEY, OTHER_KEY);
+}
+
 static void a_line_that_a_crash_cut_short_harms_no_other(void **state)
 {
     struct sim *sim = *state;
@@ -168,6 +187,7 @@ int main(void)
         sim_test(a_new_standby_is_sent_the_keys_that_there_are),
         sim_test(an_old_key_file_opens_nothing_and_locks_no_owner_out),
         sim_test(a_key_that_cannot_be_written_is_not_promised),
+        sim_test(a_standby_that_cannot_write_a_key_is_out_of_step),
         sim_test(a_line_that_a_crash_cut_short_harms_no_other),
     };
 
