@@ -1,6 +1,8 @@
 /* Which cables are blamed, and which are not. */
 #include "perfd_rig.h"
 
+#include "sim/command.h"
+
 #include <infiniband/umad_sm.h>
 
 #define BAD "SELECT level, subject FROM problems WHERE kind = 'bad_cable'"
@@ -311,6 +313,47 @@ static void a_cable_that_is_replaced_while_drained_starts_afresh(void **state)
     assert_rows(rig, BAD, "warning|leaf2/3 - spine1/2\nnotice|leaf1/3 - spine1/1");
 }
 
+static void command_port(struct rig *rig, enum command_verb verb, const char *device, unsigned port)
+{
+    struct command command = sim_hardware_command(rig->sim, verb, device, port);
+
+    command.force = true;
+    sim_command_done(rig->sm, command);
+}
+
+/* A sweep sees host2's cable disabled. That of host3 is back before the next. */
+static void a_hosts_cable_that_is_replaced_while_disabled_starts_afresh(void **state)
+{
+    struct rig *rig = *state;
+
+    rig_start(rig, "");
+    add_burst(port_of(rig, "leaf1", 2));
+    add_burst(port_of(rig, "host3", 1));
+    add_burst(port_of(rig, "host4", 1));
+    port_raise_trap(port_of(rig, "leaf1", 0), UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP,
+                    (uint8_t[54]){[3] = (uint8_t)fabric_lid(rig->sim->fabric, "leaf1"), [4] = 2});
+    rig_sweep(rig);
+    command_port(rig, COMMAND_DISABLE, "host2", 1);
+    add_burst(port_of(rig, "leaf1", 2));
+    rig_sweep(rig);
+    assert_rows(rig, "SELECT count(*) FROM problems WHERE kind = 'bad_cable'", "3");
+
+    command_port(rig, COMMAND_ENABLE, "host2", 1);
+    command_port(rig, COMMAND_DISABLE, "leaf2", 1);
+    add_burst(port_of(rig, "leaf2", 1));
+    command_port(rig, COMMAND_ENABLE, "leaf2", 1);
+    rig_sweep(rig);
+    rig_sweep(rig);
+    assert_rows(rig, BAD, "warning|leaf2/2 - host4/1");
+    assert_string_equal(
+        rig_sql_at(rig, "150s ago", "SELECT count(*) FROM problems WHERE kind = 'bad_cable'"), "3");
+    assert_contains(smq_ok(rig->sm->db_path, "smq --csv errors"), "\nbad,leaf1/2 - host2/1,20001,");
+
+    add_burst(port_of(rig, "host2", 1));
+    rig_sweep(rig);
+    assert_rows(rig, BAD, "warning|leaf1/2 - host2/1\nwarning|leaf2/2 - host4/1");
+}
+
 static void traps_and_flapping_need_no_counters(void **state)
 {
     struct rig *rig = *state;
@@ -412,6 +455,7 @@ int main(void)
         rig_test(an_end_that_never_answers_does_not_excuse_for_ever),
         rig_test(work_on_a_drained_cable_is_not_blamed),
         rig_test(a_cable_that_is_replaced_while_drained_starts_afresh),
+        rig_test(a_hosts_cable_that_is_replaced_while_disabled_starts_afresh),
         rig_test(traps_and_flapping_need_no_counters),
         rig_test(a_link_below_what_its_ports_allow_is_found),
         rig_test(congestion_is_a_finding_of_its_own),

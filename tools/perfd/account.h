@@ -6,8 +6,9 @@
 /* What the subnet's database says of a port. All zeroes if it no longer knows the port. */
 struct port_facts {
     bool is_switch;
-    bool live, settling, drained; /* Of its cable. It is settling in Init and Armed. */
-    uint32_t peer;                /* The far end's id. */
+    bool live, settling; /* Of its cable. It is settling in Init and Armed. */
+    bool drained;        /* Or disabled by a command: either way, it may be worked on. */
+    uint32_t peer;       /* The far end's id. */
     uint32_t losses;
     uint32_t link_settings; /* An adapter's MTU and VLs while it is Active; else 0. */
     unsigned mbps, bytes_per_tick;

@@ -252,7 +252,8 @@ static struct port_facts facts_of(struct collector *collector, const struct node
         .is_switch = node->type == IB_SWITCH,
         .live = live,
         .settling = live && port_state(port) != IB_ACTIVE,
-        .drained = cable->drained || node->drained,
+        .drained = cable->drained || node->drained ||
+                   edits_hardware(&collector->subnet->edits, EDIT_DISABLE, node->guid, number),
         .peer = peer ? id_of(collector, peer, cable->peer.port) : 0,
         .losses = cable->losses,
         .link_settings = is_active_adapter ? (uint32_t)settings : 0,

@@ -12,14 +12,29 @@ sweeps AS MATERIALIZED (
     SELECT id, at_ms, (end_ms - at_ms) / window_ms AS nth_window, (end_ms - at_ms) / 86400000 AS nth_day
     FROM period JOIN sweep ON at_ms > from_ms AND at_ms <= end_ms
 ),
--- A link that fell while it was drained has been worked on. What it did before that is on record, but
--- is not how things stand.
+-- When each port that a command had disabled was enabled. A host's cable cannot be drained.
+enabled AS MATERIALIZED (
+    SELECT n.guid, p.port, p.cable_peer_guid AS peer_guid, p.raw_peer_port AS peer_port,
+           1000 * unixepoch(c.at) + substr(c.at, 21, 3) AS at_ms
+    FROM period CROSS JOIN main.edited_hardware_past e CROSS JOIN main.change c ON c.id = e.until
+    CROSS JOIN main.node n ON n.guid = e.guid CROSS JOIN main.port p ON p.node = n.node AND p.port = e.port
+    WHERE is_standing AND e.kind = 'disable' AND at_ms BETWEEN from_ms AND to_ms
+),
+-- A link that fell while it was drained or disabled has been worked on. What it did before that is on
+-- record, but is not how things stand. The sweep after an `enable` holds what came before it too.
 repairs AS MATERIALIZED (
-    SELECT c.id, c.node_guid AS guid, c.port, max(s.at_ms) AS at_ms
-    FROM sweeps s CROSS JOIN rise r ON r.sweep = s.id
-    CROSS JOIN counted_port c ON c.id IN (r.port, r.peer)
-    WHERE (SELECT is_standing FROM period) AND excuse = 5 AND counter IN (-1, 2)
-    GROUP BY c.id
+    SELECT id, guid, port, max(at_ms) AS at_ms, max(first_sweep_ms) AS first_sweep_ms
+    FROM (SELECT c.id, c.node_guid AS guid, c.port, s.at_ms, s.at_ms AS first_sweep_ms
+          FROM sweeps s CROSS JOIN rise r ON r.sweep = s.id
+          CROSS JOIN counted_port c ON c.id IN (r.port, r.peer)
+          WHERE (SELECT is_standing FROM period) AND excuse = 5 AND counter IN (-1, 2)
+          UNION ALL
+          SELECT ifnull(c.id, 0), e.guid, e.port, e.at_ms,
+                 1 + ifnull((SELECT min(at_ms) FROM sweep WHERE at_ms >= e.at_ms), e.at_ms)
+          FROM (SELECT guid, port, at_ms FROM enabled
+                UNION ALL SELECT peer_guid, peer_port, at_ms FROM enabled) e
+          LEFT JOIN counted_port c ON c.node_guid = e.guid AND c.port = e.port)
+    GROUP BY guid, port
 ),
 -- `what` is port, peer, counter and excuse in one integer, which sorts twice as fast as four. All
 -- that has an excuse counts as counter 30. How things stand needs only what could make a cable bad.
@@ -33,7 +48,7 @@ sums AS (
     WHERE NOT (SELECT is_standing FROM period)
         OR (counter IN (-1, 2, 9, 10) AND NOT nth_day OR counter <= 3 AND NOT nth_window)
             AND (r.port NOT IN (SELECT id FROM repairs)
-                 OR s.at_ms >= (SELECT at_ms FROM repairs WHERE id = r.port))
+                 OR s.at_ms >= (SELECT first_sweep_ms FROM repairs WHERE id = r.port))
     GROUP BY 1, 2
 ),
 -- A window that has only begun gets the allowance of a whole one, so a burst is judged at once.
