@@ -64,8 +64,7 @@ $(BUILD)/doc/%.md: %.md mk/install.mk
 $(BUILD)/systemd/%: etc/systemd/% FORCE
 	@mkdir -p $(@D)
 	@rm -f $@
-	sed -e 's|@SBINDIR@|$(PREFIX)/sbin|' -e 's|@BINDIR@|$(PREFIX)/bin|' $< \
-		$(if $(filter sqlsm-web%,$*),,etc/systemd/fabric.conf) etc/systemd/sandbox.conf \
+	sed -e 's|@SBINDIR@|$(PREFIX)/sbin|' -e 's|@BINDIR@|$(PREFIX)/bin|' $< etc/systemd/sandbox.conf \
 		$(if $(filter sqlsm-web%,$*),etc/systemd/web.conf) \
 		$(if $(filter sqlsmd% sqlsm-observe%,$*),etc/systemd/common.conf) \
 		$(if $(filter sqlsm-perfd%,$*),etc/systemd/perfd.conf) >$@

@@ -5,7 +5,7 @@ KERNEL ?= amd64
 KERNEL_CAN_RUN = $(filter x86_64,$(shell uname -m))
 KERNEL_BUILD := $(BUILD)/linux-$(KERNEL)
 KERNEL_PACKAGES := qemu-system-x86 cpio xz-utils zstd kmod libelf1 iproute2 iputils-ping \
-	mount opensm infiniband-diags debhelper build-essential udev logrotate
+	mount opensm infiniband-diags debhelper build-essential udev logrotate acl
 KERNEL_TESTS := $(wildcard tests/kernel/*$(T)*_test.sh)
 MODULE_FILES := $(wildcard tests/kernel/module/*)
 

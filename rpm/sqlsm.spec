@@ -18,9 +18,10 @@ BuildRequires:  sqlite-devel >= 3.39
 
 BuildRequires:  gcc make glibc-devel rdma-core-devel openssl-devel systemd-devel libarchive-devel
 BuildRequires:  libevent-devel jansson-devel inih-devel
+Requires:       acl
 Requires(pre):  systemd
 Requires(post): systemd
-Requires(postun): findutils
+Requires(postun): acl findutils
 Suggests:       infiniband-diags logrotate
 
 %global choices PREFIX=%{_prefix} %{?with_bundled_sqlite:SQLITE=sqlite}
@@ -56,9 +57,13 @@ echo 'u sqlsm - "InfiniBand subnet manager" /var/lib/sqlsm' |
 %post
 systemd-sysusers sqlsm.conf || :
 systemd-tmpfiles --create sqlsm.conf || :
+# Counters from before the collector had a folder of its own.
+for file in /var/lib/sqlsm/*.counters*; do
+    [ ! -f "$file" ] || { chown -h sqlsm-perfd "$file" && mv -n "$file" /var/lib/sqlsm-perfd; } || :
+done
 if [ -d /run/udev ]; then
     udevadm control --reload || :
-    udevadm trigger --subsystem-match=infiniband_mad || :
+    udevadm trigger --settle --subsystem-match=infiniband_mad || :
 fi
 if [ -d /run/systemd/system ]; then
     systemctl daemon-reload || :
@@ -76,7 +81,8 @@ if [ "$1" = 0 ]; then
     # Else a later installation would find its units enabled, and run an SM at the next boot.
     find %{_sysconfdir}/systemd/system/*.wants -type l -name 'sqlsm*.service' -delete || :
     [ ! -d /run/systemd/system ] || systemctl daemon-reload || :
-    [ ! -d /dev/infiniband ] || find /dev/infiniband -user sqlsm -exec chown root {} + || :
+    [ ! -d /dev/infiniband ] || find /dev/infiniband -user sqlsm -exec chown root {} + \
+        -exec setfacl -x user:sqlsm-perfd {} + || :
 fi
 
 %files

@@ -129,34 +129,40 @@ static struct posix_acl_xattr_entry acl_entry(uint16_t tag, uint16_t rights, uin
 }
 
 /* An owner may give a file only to its own groups, but may name any in an ACL. */
-static int share_by_acl(const char *path, gid_t group)
+static int share_by_acl(const char *path, gid_t group, uid_t user)
 {
-    const struct {
+    struct {
         struct posix_acl_xattr_header header;
-        struct posix_acl_xattr_entry entries[5];
-    } acl = {{htole32(POSIX_ACL_XATTR_VERSION)},
-             {acl_entry(ACL_USER_OBJ, ACL_READ | ACL_WRITE, ACL_UNDEFINED_ID),
-              acl_entry(ACL_GROUP_OBJ, 0, ACL_UNDEFINED_ID),
-              acl_entry(ACL_GROUP, ACL_READ | ACL_WRITE, group),
-              acl_entry(ACL_MASK, ACL_READ | ACL_WRITE, ACL_UNDEFINED_ID),
-              acl_entry(ACL_OTHER, 0, ACL_UNDEFINED_ID)}};
+        struct posix_acl_xattr_entry entries[6];
+    } acl = {.header = {htole32(POSIX_ACL_XATTR_VERSION)}};
+    size_t n = 0;
 
-    return setxattr(path, ACCESS_ACL, &acl, sizeof(acl), 0);
+    acl.entries[n++] = acl_entry(ACL_USER_OBJ, ACL_READ | ACL_WRITE, ACL_UNDEFINED_ID);
+    if (user != CONTROL_NO_USER)
+        acl.entries[n++] = acl_entry(ACL_USER, ACL_READ | ACL_WRITE, user);
+    acl.entries[n++] = acl_entry(ACL_GROUP_OBJ, 0, ACL_UNDEFINED_ID);
+    if (group != CONTROL_NO_GROUP)
+        acl.entries[n++] = acl_entry(ACL_GROUP, ACL_READ | ACL_WRITE, group);
+    acl.entries[n++] = acl_entry(ACL_MASK, ACL_READ | ACL_WRITE, ACL_UNDEFINED_ID);
+    acl.entries[n++] = acl_entry(ACL_OTHER, 0, ACL_UNDEFINED_ID);
+    return setxattr(path, ACCESS_ACL, &acl, sizeof(acl.header) + n * sizeof(*acl.entries), 0);
 }
 
-int control_socket_share(const char *db_file, gid_t group)
+int control_socket_share(const char *db_file, gid_t group, uid_t user)
 {
     char *path = control_socket_path(db_file);
     int rc;
 
     /* In each order the last group is shut out first, and this one, if it is the same, never. */
-    if (group == CONTROL_NO_GROUP) {
+    if (user != CONTROL_NO_USER && share_by_acl(path, group, user) == 0) {
+        rc = 0;
+    } else if (group == CONTROL_NO_GROUP) {
         rc = chmod(path, 0600);
     } else if (chown(path, (uid_t)-1, group) == 0) {
         removexattr(path, ACCESS_ACL);
         rc = chmod(path, 0660);
     } else {
-        rc = share_by_acl(path, group);
+        rc = share_by_acl(path, group, CONTROL_NO_USER);
     }
     rc = rc == 0 ? 0 : -errno;
     free(path);

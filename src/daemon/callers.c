@@ -23,6 +23,7 @@ struct caller {
     struct event *deadline; /* For all of the request, and then for all of the answer. */
     size_t received;
     uid_t uid;
+    bool is_collector;
 };
 
 struct callers {
@@ -33,6 +34,7 @@ struct callers {
     caller_handler *handle;
     void *context;
     _Atomic gid_t group;
+    _Atomic uid_t collector;
     LIST_HEAD(, caller) list;
     size_t n, received;
 };
@@ -162,7 +164,9 @@ static void take_call(struct evconnlistener *listener, evutil_socket_t fd, struc
     uid_t uid;
 
     (void)listener, (void)address, (void)size;
-    if (!control_peer_is_allowed(fd, callers->group, &uid)) {
+    bool is_allowed = control_peer_is_allowed(fd, callers->group, &uid);
+
+    if (!is_allowed && (uid == CONTROL_NO_USER || uid != callers->collector)) {
         turn_away(fd, uid, "commands are for root and for members of sqlsmd's control_group");
         return;
     }
@@ -176,7 +180,8 @@ static void take_call(struct evconnlistener *listener, evutil_socket_t fd, struc
         (struct caller){.callers = callers,
                         .stream = bufferevent_socket_new(callers->base, fd, BEV_OPT_CLOSE_ON_FREE),
                         .deadline = evtimer_new(callers->base, too_slow, caller),
-                        .uid = uid};
+                        .uid = uid,
+                        .is_collector = !is_allowed};
     callers->n++;
     LIST_INSERT_HEAD(&callers->list, caller, link);
     bufferevent_setcb(caller->stream, take_bytes, all_sent, stream_ended, caller);
@@ -214,6 +219,7 @@ int callers_open(struct event_base *base, const char *db_file, caller_handler *h
     callers->handle = handle;
     callers->context = context;
     callers->group = CONTROL_NO_GROUP;
+    callers->collector = CONTROL_NO_USER;
     callers->pause = evtimer_new(base, resume_calls, callers);
     callers->listener = evconnlistener_new(base, take_call, callers,
                                            LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
@@ -222,10 +228,16 @@ int callers_open(struct event_base *base, const char *db_file, caller_handler *h
     return 0;
 }
 
-int callers_admit(struct callers *callers, gid_t group)
+int callers_admit(struct callers *callers, gid_t group, uid_t collector)
 {
     callers->group = group;
-    return control_socket_share(callers->db_file, group);
+    callers->collector = collector;
+    return control_socket_share(callers->db_file, group, collector);
+}
+
+bool caller_is_collector(const struct caller *caller)
+{
+    return caller->is_collector;
 }
 
 void callers_stop(struct callers *callers)

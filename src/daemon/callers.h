@@ -15,12 +15,15 @@ struct caller;
 /* The text is borrowed. The caller stays until callers_answer, even if it hangs up. */
 typedef void caller_handler(void *context, struct caller *caller, uid_t uid, const void *text,
                             size_t size);
+/* Whether it was let in only as the collector's user. */
+bool caller_is_collector(const struct caller *caller);
 
 /* Returns a negative errno if the socket cannot be made. */
 int callers_open(struct event_base *base, const char *db_file, caller_handler *handle,
                  void *context, struct callers **out);
-/* From any one thread: opens the socket to that group, or to none. */
-int callers_admit(struct callers *callers, gid_t group);
+/* From any one thread: opens the socket to that group and that user, either of which may be none.
+ */
+int callers_admit(struct callers *callers, gid_t group, uid_t collector);
 void callers_answer(struct caller *caller, const struct control_answer *answer);
 
 /* Removes the socket's file, and refuses those who are still asking. */

@@ -3,6 +3,7 @@
 #include "callers.h"
 #include "clock.h"
 #include "mailbox.h"
+#include "sqlsm/base/collector.h"
 #include "sqlsm/base/log.h"
 #include "sqlsm/base/text.h"
 #include "sqlsm/control/socket.h"
@@ -349,6 +350,13 @@ static void take_request(void *context, struct caller *caller, uid_t uid, const 
         finish(task);
         return;
     }
+    if (caller_is_collector(caller) && !is_collector_drain(&request->command)) {
+        log_warn("refused `%s` from uid %u, which may only drain bad cables",
+                 command_verb_name(request->command.verb), uid);
+        fail(task, COMMAND_UNAVAILABLE,
+             "the collector's user may only drain bad cables, unless it is in control_group");
+        return;
+    }
     name_asker(&request->command.who, uid);
     if (request->command.verb == COMMAND_RELOAD && control->state == RUNNING)
         control->env.to_files(control->env.context, task, request, &task->answer);
@@ -440,14 +448,23 @@ void control_start(struct control *control, const struct control_env *env)
     thread_start(&control->thread, "control", run, control);
 }
 
-char *control_admit(struct control *control, const char *name)
+static uid_t find_user(const char *name)
+{
+    char room[PASSWD_ENTRY_SIZE];
+    struct passwd entry, *found = NULL;
+
+    getpwnam_r(name, &entry, room, sizeof(room), &found);
+    return found ? found->pw_uid : CONTROL_NO_USER;
+}
+
+char *control_admit(struct control *control, const char *name, const char *collector)
 {
     if (!control->callers)
         return NULL;
     const char *db_file = control->env.options->db_file;
     gid_t group;
     char *error = control_group_find(name, db_file, &group);
-    int rc = callers_admit(control->callers, group);
+    int rc = callers_admit(control->callers, group, find_user(collector));
 
     if (!error && name && rc != 0)
         error =

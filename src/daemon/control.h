@@ -27,9 +27,10 @@ struct control_env {
 NEVER_NULL struct control *control_new(void);
 /* The caller holds the database's lock. If there can be no socket, that is logged. */
 void control_start(struct control *control, const struct control_env *env);
-/* From any one thread: the option control_group. It may wait for a directory service. Returns NULL,
- * or why no group is admitted, for the caller to free. */
-char *control_admit(struct control *control, const char *group);
+/* From any one thread: the option control_group, and the user who may send only the drains of
+ * base/collector.h, if there is one of that name. It may wait for a directory service. Returns
+ * NULL, or why no group is admitted, for the caller to free. */
+char *control_admit(struct control *control, const char *group, const char *collector);
 
 /* Any thread may call these, from control_new until control_free. */
 void control_files_read(struct control_task *task);

@@ -1,6 +1,7 @@
 #include "reload.h"
 
 #include "key_file.h"
+#include "sqlsm/base/collector.h"
 #include "sqlsm/base/log.h"
 #include "sqlsm/base/text.h"
 #include "sqlsm/config/written.h"
@@ -35,7 +36,7 @@ static void add_fault(struct command_result *result, const char *fault)
 void reload_admit_group(struct reloader *self, const struct config *config,
                         struct command_result *result)
 {
-    char *error = control_admit(self->control, config->options.control_group);
+    char *error = control_admit(self->control, config->options.control_group, COLLECTOR_NAME);
 
     if (!error)
         return;

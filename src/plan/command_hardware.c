@@ -1,6 +1,7 @@
 /* drain, undrain, retire, disable and enable. */
 #include "command_parts.h"
 
+#include "sqlsm/base/collector.h"
 #include "sqlsm/base/text.h"
 #include "sqlsm/mgr/disable.h"
 #include "sqlsm/mgr/drain.h"
@@ -74,6 +75,18 @@ static bool put_row(struct subnet *subnet, enum hardware_edit_kind kind,
     return true;
 }
 
+static unsigned count_collector_drains(const struct edits *edits)
+{
+    unsigned n = 0;
+
+    for_each_entry (entry, edits->hardware) {
+        const struct hardware_edit *row = entry->object;
+
+        n += row->kind == EDIT_DRAIN && is_collector_reason((const char *)row->reason->bytes);
+    }
+    return n;
+}
+
 bool plan_drain(struct subnet *subnet, const struct command_case *what,
                 struct command_result *result)
 {
@@ -86,6 +99,12 @@ bool plan_drain(struct subnet *subnet, const struct command_case *what,
     if (why)
         return command_refuse(result, COMMAND_INVALID, "%s cannot be drained: %s",
                               label_of(subnet, target).text, why);
+    unsigned limit = what->config->options.diagnosis.drain_limit;
+
+    if (is_collector_drain(what->command) && count_collector_drains(&subnet->edits) >= limit)
+        return command_refuse(result, COMMAND_CONFLICT,
+                              "bad_cable_drain_limit is %u, which leaves no room to drain %s",
+                              limit, label_of(subnet, target).text);
     if (put_row(subnet, EDIT_DRAIN, what->command, target))
         command_say(result, "drained %s", label_of(subnet, target).text);
     else

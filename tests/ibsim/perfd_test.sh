@@ -88,6 +88,13 @@ signal service TERM
 wait "${daemons[service]}" || fail 'it did not stop cleanly'
 unset 'daemons[service]'
 
+echo 'With a folder counters.d, it writes nothing beside the database'
+mkdir own && mv host1/state.db.counters* own && ln -s ../own host1/counters.d
+plant leaf3 4 PortRcvErrors 5
+perfd host1 2>output
+answers host1 "$rises WHERE name = 'leaf3' AND port = 4" leaf3,4,PortRcvErrors,5 || fail 'wrong rises'
+[ -z "$(find host1 -name '*.counters*')" ] || fail 'it wrote beside the database'
+
 echo 'It reads beside OpenSM, on that port, and sends nothing but Gets'
 kill_daemon host1
 OSM_CACHE_DIR=$work/host2 OSM_TMP_DIR=$work/host2 launch host2 opensm -F /dev/null -f log -d2

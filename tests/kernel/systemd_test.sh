@@ -191,6 +191,61 @@ test_the_collector_reads_counters_in_its_sandbox() {
     eventually swept
 }
 
+test_the_collectors_hook_gets_no_key_and_no_command() {
+    cat >/usr/bin/hook <<'END'
+#!/bin/sh
+for file in /var/lib/sqlsm/sqlsm.db /var/lib/sqlsm/sqlsm.db.keys /etc/sqlsm/sqlsm.conf; do
+    if head -c 0 "$file"; then echo "read $file"; fi
+done >/var/lib/sqlsm/counters.d/trying.$$
+for file in /dev/infiniband/umad0 /dev/infiniband/issm0 /var/lib/sqlsm/planted; do
+    if test -w "$file" || test -w "${file%/planted}"; then echo "wrote $file"; fi
+done >>/var/lib/sqlsm/counters.d/trying.$$
+smctl sweep 2>&1 | grep -o 'may only drain' >>/var/lib/sqlsm/counters.d/trying.$$
+mv /var/lib/sqlsm/counters.d/trying.$$ /var/lib/sqlsm/counters.d/tried
+END
+    chmod 755 /usr/bin/hook
+    echo 'SQLSM_PERFD_FLAGS="--interval 2 --hook /usr/bin/hook"' >>/etc/default/sqlsm
+    expect systemctl restart sqlsm-perfd
+    expect test ! -e $state/sqlsm.db.keys
+    printf '%s\n' 'm_key 0x1234' 'bad_cable_drain_limit 1' 'bad_cable_link_downs 1' >>/etc/sqlsm/sqlsm.conf
+    expect systemctl reload sqlsmd
+    expect test -e $state/sqlsm.db.keys
+    rm -f $state/counters.d/tried
+    model unlink leaf2 1
+    eventually test -e $state/counters.d/tried
+    expect diff $state/counters.d/tried - <<END
+read $state/sqlsm.db
+wrote /dev/infiniband/umad0
+may only drain
+END
+}
+
+test_the_collector_drains_a_bad_cable() {
+    model link leaf1 4 spine1 1
+    eventually grep -q 'link up: leaf1/4' $log
+    model unlink leaf2 4
+    eventually grep -q 'link down: .*leaf2/4' $log
+    model link leaf2 4 spine1 2
+    eventually says "SELECT count(*) FROM changes WHERE who GLOB 'sqlsm-perfd through sqlsm-perfd*'" 1
+    expect says 'SELECT a_name, a_port FROM cables WHERE drained' leaf2,4
+    sed -i '$d' /etc/default/sqlsm
+    sed -i '/^m_key 0x1234/,$d' /etc/sqlsm/sqlsm.conf
+    expect systemctl reload sqlsmd
+}
+
+test_an_upgrade_moves_counters_into_the_collectors_folder() {
+    local first='SELECT min(at) FROM counter_sweeps' since
+    since=$(ask "$first")
+    expect systemctl stop sqlsm-perfd
+    chown sqlsm $state/counters.d/*.counters*
+    mv $state/counters.d/*.counters* $state
+    expect package -i /root/current.deb
+    expect systemctl start sqlsm-perfd
+    eventually journal_has sqlsm-perfd "\[$(property sqlsm-perfd MainPID)\].* read .* ports"
+    expect says "$first" "$since"
+    eventually has sqlsmd StatusText 'Master, subnet up'
+}
+
 test_a_stop_is_clean() {
     expect systemctl stop sqlsmd sqlsm-perfd sqlsm-web
     expect has sqlsm-web Result success
@@ -223,18 +278,19 @@ test_two_rails_have_an_instance_each() {
 
 test_removing_stops_everything_and_keeps_the_databases() {
     local before
-    before=$(ls $state/*.db $state/*.counters)
+    before=$(ls $state/*.db $state/counters.d/*.counters)
     expect package --remove sqlsm
     expect test -z "$(our_units list-units --state=active,activating)"
     expect lacks has_is_sm rail2
     expect test "$(stat -c %U /dev/infiniband/umad0)" = root
+    expect lacks setpriv --reuid sqlsm-perfd --regid sqlsm --clear-groups test -w /dev/infiniband/umad0
     expect package --purge sqlsm
-    expect diff <(echo "$before") <(ls $state/*.db $state/*.counters)
+    expect diff <(echo "$before") <(ls $state/*.db $state/counters.d/*.counters)
     expect test ! -e /etc/sqlsm/web.users
 }
 
 test_installing_beside_opensm_leaves_it_master_and_can_observe_it() {
-    rm -rf $state /etc/{opensm,sqlsm} /etc/default/sqlsm.*
+    rm -rf $state{,-perfd} /etc/{opensm,sqlsm} /etc/default/sqlsm.*
     start_fabric 2 2 3 host1
     mount --make-private /sys # systemd shares mounts, and OpenSM is given a view of its own.
     bring_up_opensm host1

@@ -90,6 +90,8 @@ expect "the package's version" "$(head -1 debian/changelog)" "($version)"
     systemd-analyze security --offline=yes --threshold=20 "${units[4]}" >/dev/null
     expect "the web server's user" "$(cat "${units[4]}")" User=sqlsm-web
     expect "the web server's devices" "$(grep -E '^(DeviceAllow=|User=sqlsm$)' "${units[4]}")" ""
+    expect "the collector's user" "$(cat "${units[2]}")" User=sqlsm-perfd
+    expect "the collector's rights" "$(grep -E '^(StateDirectory|User)=sqlsm$' "${units[2]}")" ""
     expect observer "$(cat "${units[3]}")" Type=notify
 )
 

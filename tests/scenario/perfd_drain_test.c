@@ -3,6 +3,7 @@
 
 #include "../../tools/perfd/drainer.h"
 #include "sim/command.h"
+#include "sqlsm/base/collector.h"
 
 #define DRAINED "SELECT a_name, a_port FROM cables WHERE drained ORDER BY 1, 2"
 
@@ -74,12 +75,28 @@ static void the_last_way_is_not_drained(void **state)
     assert_rows(rig, DRAINED, "leaf1|3");
 }
 
+static void the_daemon_holds_the_collector_to_its_budget(void **state)
+{
+    struct rig *rig = *state;
+
+    rig_start(rig, "bad_cable_drain_limit 1");
+    struct command drain = sim_hardware_command(rig->sim, COMMAND_DRAIN, "leaf1", 3);
+
+    strcpy(drain.who.login, COLLECTOR_NAME);
+    strcpy(drain.why, COLLECTOR_REASON "it says so");
+    sim_command_done(rig->sm, drain);
+    drain.node_guid = sim_hardware_command(rig->sim, COMMAND_DRAIN, "leaf2", 3).node_guid;
+    assert_int_equal(sim_command(rig->sm, drain).result.outcome, COMMAND_CONFLICT);
+    assert_rows(rig, DRAINED, "leaf1|3");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         rig_test(nothing_is_drained_by_default),
         rig_test(the_worst_is_drained_within_the_budget_and_an_undrain_stands),
         rig_test(the_last_way_is_not_drained),
+        rig_test(the_daemon_holds_the_collector_to_its_budget),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

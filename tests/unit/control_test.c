@@ -1,6 +1,7 @@
 /* The control thread on a real socket, with the test as the core and the database writer. */
 #include "../../src/daemon/callers.h"
 #include "../../src/daemon/control.h"
+#include "sqlsm/base/collector.h"
 #include "sqlsm/base/ib.h"
 #include "sqlsm/client/client.h"
 #include "sqlsm/control/socket.h"
@@ -11,12 +12,14 @@
 #include <grp.h>
 #include <poll.h>
 #include <pthread.h>
+#include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 enum { PATIENCE_S = 60, OWN_GUID = 0x77, DAEMON_UID = 61001, USER_UID = 61002 };
@@ -355,21 +358,26 @@ static int as_user(uid_t uid, gid_t group, int act(void))
 
 enum { SERVED, SHUT_OUT, TURNED_AWAY };
 
-static int try_sweep(void)
+static int try_request(const char *text)
 {
     char line[1024] = "";
     int fd = control_socket_connect(rig.db_file, PATIENCE_S);
 
     if (fd < 0)
         return fd == -EACCES ? SHUT_OUT : -fd;
-    send(fd, SWEEP, strlen(SWEEP), MSG_NOSIGNAL);
+    send(fd, text, strlen(text), MSG_NOSIGNAL);
     recv(fd, line, sizeof(line) - 1, 0);
     return strstr(line, "so be it") ? SERVED : strstr(line, "control_group") ? TURNED_AWAY : 98;
 }
 
+static int try_sweep(void)
+{
+    return try_request(SWEEP);
+}
+
 static int share_with_operators(void)
 {
-    return -control_socket_share(rig.db_file, OPERATORS);
+    return -control_socket_share(rig.db_file, OPERATORS, CONTROL_NO_USER);
 }
 
 /* Linux does. qemu-user does not. */
@@ -385,7 +393,7 @@ static int tells_of_groups(void)
 
 static void assert_not_admitted(const char *group, const char *words)
 {
-    char *error = control_admit(rig.control, group);
+    char *error = control_admit(rig.control, group, "no such user");
 
     assert_non_null(strstr(error, words));
     assert_int_equal(as_user(USER_UID, OPERATORS, try_sweep), SHUT_OUT);
@@ -400,7 +408,7 @@ static void only_root_and_the_control_group_are_served(void **state)
     chmod(rig.folder, 0755);
     assert_int_equal(chown(rig.db_file, DAEMON_UID, READERS), 0);
     assert_int_equal(as_user(USER_UID, OPERATORS, try_sweep), SHUT_OUT);
-    assert_null(control_admit(rig.control, "61003"));
+    assert_null(control_admit(rig.control, "61003", "no such user"));
     assert_int_equal(as_user(USER_UID, OTHERS, try_sweep), SHUT_OUT);
     assert_int_equal(as_user(USER_UID, OPERATORS, try_sweep), SERVED);
     assert_int_equal(rig.last.who.uid, USER_UID);
@@ -410,7 +418,7 @@ static void only_root_and_the_control_group_are_served(void **state)
     assert_not_admitted("no such group", "no such group");
 
     /* As under the unit, whose user is not in the group. */
-    assert_null(control_admit(rig.control, "61003"));
+    assert_null(control_admit(rig.control, "61003", "no such user"));
     assert_int_equal(chown(rig.socket, DAEMON_UID, READERS) || chmod(rig.socket, 0600), 0);
     int shared = as_user(DAEMON_UID, READERS, share_with_operators);
 
@@ -419,8 +427,60 @@ static void only_root_and_the_control_group_are_served(void **state)
     assert_int_equal(shared, 0);
     assert_int_equal(as_user(USER_UID, OPERATORS, try_sweep), SERVED);
     assert_int_equal(as_user(USER_UID, OTHERS, try_sweep), SHUT_OUT);
-    assert_null(control_admit(rig.control, NULL));
+    assert_null(control_admit(rig.control, NULL, "no such user"));
     assert_int_equal(as_user(USER_UID, OPERATORS, try_sweep), SHUT_OUT);
+}
+
+static struct command tried;
+
+static int try_command(void)
+{
+    const struct blob *line =
+        control_request_encode(&(struct control_request){.command = tried}, CONTROL_FROM_CLIENT);
+
+    return try_request((const char *)line->bytes);
+}
+
+static int as_collector(uid_t uid, struct command command)
+{
+    tried = command;
+    return as_user(uid, OTHERS, try_command);
+}
+
+static void the_collector_is_served_only_its_drains(void **state)
+{
+    const struct command drain = {.verb = COMMAND_DRAIN,
+                                  .who.login = COLLECTOR_NAME,
+                                  .why = COLLECTOR_REASON "errors",
+                                  .node_guid = 5,
+                                  .port = 3};
+    struct command others[] = {drain, drain, drain, drain, drain, {.verb = COMMAND_RELOAD}};
+    const struct passwd *nobody = getpwnam("nobody");
+
+    (void)state;
+    if (geteuid() != 0 || !nobody || !as_user(USER_UID, OPERATORS, tells_of_groups))
+        skip();
+    uid_t uid = nobody->pw_uid;
+
+    chmod(rig.folder, 0755);
+    assert_int_equal(as_collector(uid, drain), SHUT_OUT);
+    assert_null(control_admit(rig.control, NULL, "nobody"));
+    if (getxattr(rig.socket, "system.posix_acl_access", NULL, 0) < 0 && errno == EOPNOTSUPP)
+        skip();
+    assert_int_equal(as_collector(uid, drain), SERVED);
+    assert_int_equal(as_collector(USER_UID, drain), SHUT_OUT);
+    others[0].verb = COMMAND_DISABLE;
+    others[1].port = 0;
+    others[2].force = true;
+    others[3].who.login[0] = '\0';
+    others[4].why[0] = '\0';
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        assert_int_equal(as_collector(uid, others[i]), TURNED_AWAY);
+    assert_int_equal(rig.n_commands, 1);
+
+    assert_null(control_admit(rig.control, "61003", "nobody"));
+    assert_int_equal(as_collector(uid, drain), SERVED);
+    assert_int_equal(as_user(uid, OPERATORS, try_sweep), SERVED);
 }
 
 #define control_test(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
@@ -436,6 +496,7 @@ int main(void)
         control_test(the_partner_is_obeyed_only_while_the_key_is_secret),
         control_test(a_stale_socket_is_replaced_and_another_file_is_not),
         control_test(only_root_and_the_control_group_are_served),
+        control_test(the_collector_is_served_only_its_drains),
     };
 
     signal(SIGPIPE, SIG_IGN);

@@ -1,5 +1,6 @@
 #include "drainer.h"
 
+#include "sqlsm/base/collector.h"
 #include "sqlsm/base/log.h"
 #include "sqlsm/base/text.h"
 #include "sqlsm/query/query.h"
@@ -20,7 +21,7 @@ struct candidates {
 static int keep_candidate(void *context, sqlite3_stmt *cable, bool row)
 {
     struct candidates *found = context;
-    struct candidate next = {.command = {.verb = COMMAND_DRAIN, .who.login = "sqlsm-perfd"}};
+    struct candidate next = {.command = {.verb = COMMAND_DRAIN, .who.login = COLLECTOR_NAME}};
 
     if (!row || found->list.n == MOST_TRIES)
         return QUERY_OK;

@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #define CONTROL_NO_GROUP ((gid_t)-1)
+#define CONTROL_NO_USER ((uid_t)-1)
 
 NEVER_NULL char *control_socket_path(const char *db_file); /* For the caller to free. */
 
@@ -20,8 +21,9 @@ int control_socket_connect(const char *db_file, unsigned patience_s);
  * may wait for a directory service. Returns NULL, or why it cannot be used, for the caller to free.
  */
 char *control_group_find(const char *name, const char *db_file, gid_t *out);
-/* Opens the file to that group and to no other, even if the caller is not in it. */
-int control_socket_share(const char *db_file, gid_t group);
+/* Opens the file to that group and to no other, even if the caller is not in it; and to that user,
+ * if the file system has ACLs. */
+int control_socket_share(const char *db_file, gid_t group, uid_t user);
 
 /* Who is at the other end, by the kernel's word; -1 for both if it will not say. */
 void control_socket_peer(int connection, uid_t *uid, gid_t *gid);

@@ -6,13 +6,31 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <time.h>
 #include <unistd.h>
 
+/* A collector that could write the database's folder could plant a file there for the daemon to put
+ * its keys in. So one with a user of its own has a folder of its own. Returns NULL if there is
+ * none. */
+static char *own_folder(const char *db_file, struct stat *found)
+{
+    char *real = file_real_path(db_file), *folder = xasprintf("%s/counters.d", dirname(real));
+
+    free(real);
+    if (stat(folder, found) == 0 && S_ISDIR(found->st_mode))
+        return folder;
+    free(folder);
+    return NULL;
+}
+
 char *counters_path(const char *db_file)
 {
-    char *real = file_real_path(db_file), *path = xasprintf("%s.counters", real);
+    char *real = file_real_path(db_file), *folder = own_folder(db_file, &(struct stat){0});
+    char *path = folder ? xasprintf("%s/%s.counters", folder, basename(real))
+                        : xasprintf("%s.counters", real);
 
+    free(folder);
     free(real);
     return path;
 }
@@ -25,16 +43,21 @@ void counters_exec(struct counters *counters, const char *name)
     free(sql);
 }
 
-/* Whoever may read the subnet's database may read this one. SQLite gives the log the same mode. */
+/* Whoever may read the subnet's database may read this one. SQLite gives the log the same mode.
+ * What root makes is for the collector's user to go on with. */
 static void create_like(const char *path, const char *db_file)
 {
-    struct stat like;
+    struct stat like, folder_is;
     int fd = stat(db_file, &like) ? -1 : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
     if (fd < 0)
         return;
+    char *folder = own_folder(db_file, &folder_is);
+    uid_t owner = folder ? folder_is.st_uid : like.st_uid;
+
+    free(folder);
     if (fchmod(fd, like.st_mode & 0666) != 0 ||
-        fchown(fd, geteuid() ? (uid_t)-1 : like.st_uid, like.st_gid) != 0)
+        fchown(fd, geteuid() ? (uid_t)-1 : owner, like.st_gid) != 0)
         log_warn("cannot give %s the group and mode of %s: %m", path, db_file);
     close(fd);
 }

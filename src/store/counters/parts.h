@@ -13,7 +13,8 @@ struct counters {
     int64_t last_port; /* The highest id in the file. */
 };
 
-/* Beside the file that `db_file` leads to. The caller frees it. */
+/* Beside the file that `db_file` leads to, or in the folder counters.d if one is there. The caller
+ * frees it. */
 NEVER_NULL char *counters_path(const char *db_file);
 /* Runs a section of counter_statements.sql that holds several statements. */
 void counters_exec(struct counters *counters, const char *name);
