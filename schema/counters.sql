@@ -56,6 +56,7 @@ CREATE TABLE counted_port (
     multicast_rcv INTEGER
 ) STRICT;
 CREATE UNIQUE INDEX counted_port_by_name ON counted_port (node_guid, port);
+CREATE INDEX counted_port_in_doubt ON counted_port (outcome) WHERE outcome > 1 OR saturated;
 
 -- Counter -1 is the SM's count of the cable's losses, for devices that do not count link-downs.
 CREATE TABLE rise (

@@ -13,6 +13,11 @@ CREATE INDEX IF NOT EXISTS port_past_by_guid ON port_past (guid, until) WHERE gu
 CREATE INDEX IF NOT EXISTS port_by_lid ON port (lid) WHERE lid IS NOT NULL;
 CREATE INDEX IF NOT EXISTS port_past_by_lid ON port_past (lid, until) WHERE lid IS NOT NULL;
 
+-- SQLite uses it only while this is `troubled` of the view `cables`, word for word.
+CREATE INDEX IF NOT EXISTS port_with_troubled_cable ON port (cable_peer_guid)
+WHERE cable_peer_guid IS NOT NULL AND (NOT raw_live OR cable_drained OR cable_damped
+    OR cable_losses >= 3 OR cable_best_mbps > ifnull(mbps, 0));
+
 CREATE INDEX IF NOT EXISTS partition_by_pkey ON partition (pkey);
 
 CREATE INDEX IF NOT EXISTS mcast_group_by_mgid ON mcast_group (mgid);

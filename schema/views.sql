@@ -142,7 +142,7 @@ SELECT
     p.cable_losses AS losses, -- How often it has been lost.
     WALL_TIME(p.cable_lost_at) AS last_lost_at, -- When it was last lost.
     p.cable_peer_guid IS NOT NULL AND (NOT p.raw_live OR p.cable_drained OR p.cable_damped
-        OR p.cable_losses >= 3 OR ifnull(p.mbps, 0) < p.cable_best_mbps)
+        OR p.cable_losses >= 3 OR p.cable_best_mbps > ifnull(p.mbps, 0))
         AS troubled, -- 1 unless it is live, at its best rate and seldom lost. It is quick to filter on.
     (SELECT short_name FROM known_nodes WHERE guid = n.guid) AS a_name, -- Short name of node a.
     (SELECT short_name FROM known_nodes WHERE guid = p.cable_peer_guid) AS b_name, -- And of node b.

@@ -231,6 +231,17 @@ static void whatif_counts_both_sms_of_a_pair_as_self(void **state)
     assert_string_equal(smq_ok(b->db_path, "%s | grep 0x0002", more_for_self), gains);
 }
 
+/* The index must repeat the view's words, and nothing else would show that they have parted. */
+static void troubled_cables_are_found_without_reading_every_port(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 1, 1, 2);
+    assert_contains(smq_ok(sim_bring_up(sim, "host1", NULL)->db_path,
+                           "smq 'EXPLAIN QUERY PLAN SELECT * FROM cables WHERE troubled'"),
+                    "port_with_troubled_cable");
+}
+
 static void host_explains_why_there_is_no_ipoib(void **state)
 {
     struct sim *sim = *state;
@@ -522,6 +533,7 @@ int main(void)
         sim_test(whatif_names_the_hosts_and_keys_at_stake),
         sim_test(whatif_judges_a_partitions_file_as_the_daemon_would),
         sim_test(whatif_counts_both_sms_of_a_pair_as_self),
+        sim_test(troubled_cables_are_found_without_reading_every_port),
         sim_test(host_explains_why_there_is_no_ipoib),
         sim_test(a_limited_member_and_its_remembered_second_slot_are_shown),
         sim_test(members_follows_a_name_or_a_key_when_they_part),

@@ -144,8 +144,9 @@ finding (guid, port, peer_guid, peer_port, of_end, rank, excess, at_ms, text,
                    SELECT group_concat(name, ', ') FROM counter WHERE (p.saturated & 0x60f) >> id & 1)),
            NULL, 0, NULL
     FROM counted_port p LEFT JOIN counted_port q ON q.id = p.peer
-    WHERE (p.outcome > 1 OR p.outcome = 1 AND p.saturated & 0x60f)
-        AND (SELECT end_ms FROM period) >= (SELECT max(read_at_ms) FROM counted_port)
+    WHERE p.id IN (SELECT id FROM counted_port WHERE outcome > 1 OR saturated)
+        AND iif(p.outcome > 1 OR p.outcome = 1 AND p.saturated & 0x60f,
+                (SELECT end_ms FROM period) >= (SELECT max(read_at_ms) FROM counted_port), 0)
 ),
 labelled AS MATERIALIZED (
     SELECT *, peer_guid IS NULL OR (guid, port) <= (peer_guid, peer_port) AS is_a,

@@ -2,7 +2,9 @@
 -- narrow link, or one whose lanes are slower than others in the fabric, is looked at closely.
 CREATE TEMP VIEW slow_links AS
 WITH
-fabric AS MATERIALIZED (SELECT max(mbps / lanes) AS fastest FROM port WHERE raw_live),
+fabric AS MATERIALIZED ( -- For the limit, see census.sql.
+    SELECT max(lane) AS fastest FROM (SELECT mbps / lanes AS lane FROM port WHERE raw_live LIMIT -1)
+),
 suspects AS MATERIALIZED (
     SELECT *, NULL AS until FROM port
     WHERE (lanes < 4 OR mbps / lanes < (SELECT fastest FROM fabric) OR mbps < cable_best_mbps)

@@ -29,8 +29,13 @@ replaced AS MATERIALIZED (
 ),
 -- A cable's peers are the others on its switch that lead to the same type of node. Ranking them is
 -- costly, so that is done only where their rates differ.
+switches AS MATERIALIZED (
+    SELECT node, (SELECT mbps FROM port WHERE node = n.node AND raw_live AND mbps NOTNULL) AS mbps
+    FROM node n WHERE type = 'switch'
+),
 mixed AS MATERIALIZED (
-    SELECT node FROM port WHERE raw_live GROUP BY node HAVING min(mbps) < max(mbps)
+    SELECT node FROM switches s
+    WHERE EXISTS (SELECT 1 FROM port WHERE node = s.node AND mbps <> s.mbps AND raw_live)
 ),
 typed AS MATERIALIZED (
     SELECT node, port, mbps, cable_peer_guid AS peer_guid, raw_peer_port AS peer_port,
@@ -49,6 +54,8 @@ rates AS (
                                 HAVING min(mbps) < max(mbps))
     WINDOW peers AS (PARTITION BY node, peer_type)
 ),
+-- By an index, which the view port_counters hides.
+in_doubt AS MATERIALIZED (SELECT node_guid, port FROM counted_port WHERE outcome > 1 OR saturated),
 found (level, kind, subject, detail) AS (
     SELECT iif(trunk AND NOT planned, 'warning', 'notice'),
            iif(trunk, 'missing_cable', iif(internal, 'missing_service', 'missing_host_cable')), ends,
@@ -154,13 +161,15 @@ found (level, kind, subject, detail) AS (
     SELECT 'warning', 'unread_counters', (SELECT name FROM known_nodes WHERE guid = node_guid),
            printf('%s for port%s %s, so errors there are unknown', outcome, iif(count(*) > 1, 's', ''),
                   group_concat(port, ', '))
-    FROM port_counters WHERE outcome IN ('no answer', 'refused') GROUP BY node_guid
+    FROM port_counters WHERE (node_guid, port) IN in_doubt AND outcome IN ('no answer', 'refused')
+    GROUP BY node_guid
     UNION ALL
     SELECT iif(saturated GLOB '*Error*' OR saturated GLOB '*LinkDowned*', 'warning', 'notice'),
            'saturated_counter', (SELECT name FROM known_nodes WHERE guid = node_guid) || '/' || port,
            saturated || ' can count no higher, so what comes now is unknown; clear it with '
            || '`perfquery -R`, or give sqlsm-perfd --clear-saturated'
-    FROM port_counters c WHERE outcome = 'read' AND saturated IS NOT NULL AND EXISTS (
+    FROM port_counters c
+    WHERE (node_guid, port) IN in_doubt AND outcome = 'read' AND saturated IS NOT NULL AND EXISTS (
         SELECT 1 FROM ports p WHERE p.node_guid = c.node_guid AND p.port = c.port AND p.state <> 'down')
     UNION ALL
     SELECT 'warning', 'stale_counters', 'sqlsm-perfd', trouble
