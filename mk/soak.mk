@@ -1,4 +1,5 @@
 # make soak              runs 20,000 storms; FIRST=n and SEEDS=n choose others
+# make soak-floating     loses each SMP of a floating takeover in turn, and kills at each step
 # make replay SEED=n     replays one under ASan, and prints its log
 # make plants            plants bugs in a copy, which storms must catch; T=word chooses
 # make traces TO=folder  writes the traces of 300 storms; FIRST=n and SEEDS=n choose others
@@ -8,10 +9,13 @@ FIRST ?= 1
 SEEDS ?= 20000
 SOAK := $(BUILD)/tests/soak/soak
 
-.PHONY: soak replay plants traces compare-traces
+.PHONY: soak soak-floating replay plants traces compare-traces
 soak: $(SOAK)
 	seq $(FIRST) $$(($(FIRST) + $(JOBS) - 1)) | \
 		xargs -P$(JOBS) -I{} $(SOAK) {} $$((($(SEEDS) + $(JOBS) - 1) / $(JOBS))) $(JOBS)
+
+soak-floating: $(BUILD)/tests/scenario/floating_loss_test
+	$< all
 
 replay:
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' $(BUILD)/asan/tests/soak/soak

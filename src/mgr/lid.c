@@ -32,7 +32,7 @@ struct allocation {
     size_t n_evicted;
 };
 
-static unsigned last_routable_lid(const struct subnet *subnet)
+unsigned lid_last_routable(const struct subnet *subnet)
 {
     unsigned last = IB_LID_UNICAST_LAST;
 
@@ -313,10 +313,24 @@ unsigned lid_highest(const struct subnet *subnet)
     return lid;
 }
 
+/* It never sinks by itself: that would cost a Set on every switch, and gain nothing. */
+static void raise_top(struct subnet *subnet, unsigned last_lid)
+{
+    unsigned top = MAX(subnet->lft_top, lid_highest(subnet) + 1) | (IB_LFT_BLOCK - 1);
+
+    subnet->lft_top = (uint16_t)MIN(top, last_lid);
+}
+
+void lid_move(struct subnet *subnet, struct port_ref ref, unsigned lid)
+{
+    subnet_set_lid(subnet, ref, lid, subnet_port(subnet, ref)->lmc);
+    raise_top(subnet, lid_last_routable(subnet));
+}
+
 void lid_plan(struct subnet *subnet, const struct config *config, struct port_ref self, bool afresh,
               int64_t now_at_ms)
 {
-    struct allocation a = {subnet, &config->options, afresh, .last_lid = last_routable_lid(subnet)};
+    struct allocation a = {subnet, &config->options, afresh, .last_lid = lid_last_routable(subnet)};
 
     for (unsigned lid = 1; afresh && lid <= IB_LID_UNICAST_LAST; lid++)
         if (subnet_find_lid(subnet, lid).node)
@@ -337,10 +351,7 @@ void lid_plan(struct subnet *subnet, const struct config *config, struct port_re
         report(&a, now_at_ms);
         forget_void_imports(subnet);
     }
-    /* It never sinks by itself: that would cost a Set on every switch, and gain nothing. */
-    unsigned top = MAX(subnet->lft_top, lid_highest(subnet) + 1) | (IB_LFT_BLOCK - 1);
-
-    subnet->lft_top = (uint16_t)MIN(top, a.last_lid);
+    raise_top(subnet, a.last_lid);
     free(a.spoken_for);
     array_free(&a.claimants);
     array_free(&a.absentees);

@@ -103,10 +103,10 @@ static void plan_ports(const struct plan *plan, enum port_choice choice, struct 
     array_free(&restarts);
 }
 
-static void plan_former_master(const struct plan *plan, struct outbox *out)
+static void plan_sm_lid_holder(const struct plan *plan, struct outbox *out)
 {
     struct link_goal goal = plan_link_goal(plan);
-    struct port_ref ref = plan->former_master;
+    struct port_ref ref = plan->sm_lid_holder;
     const struct node *node = node_to_plan(plan, ref.node);
     uint8_t set[IB_SMP_DATA_SIZE];
 
@@ -160,7 +160,7 @@ void plan_stage(const struct plan *plan, enum stage stage, struct outbox *out)
         plan_decide(plan);
         break;
     case STAGE_FREE_SM_LID:
-        plan_former_master(plan, out);
+        plan_sm_lid_holder(plan, out);
         break;
     case STAGE_SETUP:
         plan_setup(plan, out);

@@ -124,6 +124,8 @@ struct fabric {
     bool watch_for_loops;
     /* If set, sees each MAD that an SM sends, before the wire does. False loses it. */
     bool (*tap)(void *context, const struct device_port *from, const struct mad *mad);
+    /* Likewise each reply of a device's own agents, to a request that it has carried out. */
+    bool (*reply_tap)(void *context, const struct device_port *from, const struct mad *mad);
     void *tap_context;
 
     /* The model's own. */

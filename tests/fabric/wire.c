@@ -242,10 +242,15 @@ void wire_send(struct device_port *end, struct packet *packet)
 
 void wire_answer(struct packet *request, unsigned status)
 {
+    struct device_port *end = end_port_of(request->entry);
+    struct fabric *fabric = end->device->fabric;
     bool directed = request->header.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE;
 
     request->header.method = UMAD_METHOD_GET_RESP;
     request->header.status = htobe16(status | (directed ? UMAD_SMP_DIRECTION : 0));
     request->source_qpn = request->destination_qpn;
-    wire_send(end_port_of(request->entry), request);
+    if (fabric->reply_tap && !fabric->reply_tap(fabric->tap_context, end, &request->mad))
+        packet_free(fabric, request);
+    else
+        wire_send(end, request);
 }

@@ -178,22 +178,61 @@ static void a_split_leaves_each_master_its_own_lid(void **state)
     assert_int_equal(lid_of(s.b), other);
 }
 
-static void two_masters_on_the_one_lid_are_parted_by_a_merge(void **state)
+/* b takes the LID, and a's port is then plugged back into a leaf that b cannot reach. */
+static void strand_the_old_master(struct scene s)
 {
-    struct scene s = scene_up(*state, FLOATING);
-
     fabric_unlink(s.sim->fabric, "host1", 1);
     sim_run_until(s.sim, s.b->reached[SM_SUBNET_UP]);
     fabric_unlink(s.sim->fabric, "leaf1", 3);
     fabric_unlink(s.sim->fabric, "leaf1", 4);
     fabric_link(s.sim->fabric, "host1", 1, "leaf1", 1);
+}
+
+/* On the same LID, it would leave no sign in its hosts that they had joined elsewhere. */
+static void an_old_master_that_comes_up_in_a_split_takes_a_spare_lid(void **state)
+{
+    struct scene s = scene_up(*state, FLOATING);
+
+    watch(&s);
+    strand_the_old_master(s);
     sim_run_until(s.sim, s.a->reached[SM_SUBNET_UP]);
-    assert_int_equal(lid_of(s.a), lid_of(s.b));
+    assert_int_equal(sim_logged(s.sim, "takes the spare LID"), 1);
+    assert_int_equal(sim_join(s.sim, "host2", "ff12:401b:ffff::78"), 0);
+    sim_kill(s.a);
     fabric_link(s.sim->fabric, "leaf1", 3, "spine1", 1);
-    sim_run_until(s.sim, port_is_active(fabric_port(s.sim->fabric, "leaf1", 3)));
-    assert_int_not_equal(lid_of(s.a), lid_of(s.b));
     sim_run(s.sim, SECONDS(15));
+    scene_assert_led_by(s.b);
+}
+
+/* Without its database, a knows of no partner that may have the LID which its port still shows. */
+static void merge_two_masters_on_the_one_lid(struct sim *sim, enum support sets_of_the_loser)
+{
+    struct scene s = scene_up(sim, FLOATING);
+
+    sim_kill(s.a);
+    sim_remove_database(s.a);
+    sim_set_connection(sim, SIM_CONNECTION_CLOSED);
+    strand_the_old_master(s);
+    sim_start(s.a);
+    sim_run_until(sim, s.a->reached[SM_SUBNET_UP]);
+    assert_int_equal(lid_of(s.a), lid_of(s.b));
+    s.b->port->device->sets = sets_of_the_loser;
+    fabric_link(sim->fabric, "leaf1", 3, "spine1", 1);
+    sim_run_until(sim, port_is_active(fabric_port(sim->fabric, "leaf1", 3)));
+    assert_int_not_equal(lid_of(s.a), lid_of(s.b));
+    s.b->port->device->sets = SUPPORTED;
+    sim_run(sim, SECONDS(30));
     scene_assert_led_by(s.a);
+}
+
+static void two_masters_on_the_one_lid_are_parted_by_a_merge(void **state)
+{
+    merge_two_masters_on_the_one_lid(*state, SUPPORTED);
+}
+
+static void the_winner_of_a_merge_leaves_the_lid_to_a_port_that_keeps_it(void **state)
+{
+    merge_two_masters_on_the_one_lid(*state, IGNORED);
 }
 
 static void a_silent_port_that_is_active_keeps_the_lid(void **state)
@@ -375,7 +414,9 @@ int main(void)
         sim_test(an_old_master_that_starts_alone_does_not_trust_its_rows),
         sim_test(a_restart_still_writes_nothing),
         sim_test(a_split_leaves_each_master_its_own_lid),
+        sim_test(an_old_master_that_comes_up_in_a_split_takes_a_spare_lid),
         sim_test(two_masters_on_the_one_lid_are_parted_by_a_merge),
+        sim_test(the_winner_of_a_merge_leaves_the_lid_to_a_port_that_keeps_it),
         sim_test(a_silent_port_that_is_active_keeps_the_lid),
         sim_test(a_port_under_another_m_key_keeps_the_lid),
         sim_test(the_pairs_own_m_key_is_no_obstacle),

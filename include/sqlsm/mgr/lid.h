@@ -20,4 +20,8 @@ void lid_import(struct subnet *subnet, const struct config *config,
 void lid_plan(struct subnet *subnet, const struct config *config, struct port_ref self, bool afresh,
               int64_t now_at_ms);
 
-unsigned lid_highest(const struct subnet *subnet); /* Reserved ones included. */
+/* Gives a port that has LIDs a free range in their place, and keeps lft_top above it. */
+void lid_move(struct subnet *subnet, struct port_ref ref, unsigned lid);
+
+unsigned lid_last_routable(const struct subnet *subnet); /* By every switch. */
+unsigned lid_highest(const struct subnet *subnet);       /* Reserved ones included. */

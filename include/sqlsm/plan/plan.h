@@ -15,7 +15,7 @@
 enum stage {
     STAGE_TAKE_OFFICE, /* What holds whatever the policy, and needs no disk. It sends nothing. */
     STAGE_DECIDE,      /* Names, drains, LIDs, P_Key indices and groups. It sends nothing. */
-    STAGE_FREE_SM_LID, /* The last master's port gets another LID, if we are taking that one. */
+    STAGE_FREE_SM_LID, /* A port that is Active on our LID, as the last master's, gets another. */
     STAGE_SETUP,       /* LinearFDBTop, P_Keys, LIDs and link parameters. */
     STAGE_QOS,
     STAGE_ARM_TRUNKS,
@@ -70,7 +70,7 @@ struct plan {
     uint16_t lft_top;              /* In place of the subnet's, unless it is 0. */
     bool sa_serves;                /* See link_goal. */
     bool unrouted;                 /* No engine could route it, so no link is made Active. */
-    struct port_ref former_master; /* For STAGE_FREE_SM_LID; usually node 0. */
+    struct port_ref sm_lid_holder; /* For STAGE_FREE_SM_LID; usually node 0. */
     struct lft_plan *routes;       /* For STAGE_ROUTES, which takes its Sets. */
 };
 

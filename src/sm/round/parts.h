@@ -83,7 +83,8 @@ struct round {
         unsigned n_removals; /* Since the sentinels were last on and recorded. */
     } disk;
 
-    struct port_ref former_master; /* Whose LID we are taking, until it has given that up. */
+    struct port_ref sm_lid_holder; /* Whose LID we are taking, until it has given that up. */
+    uint16_t sm_lid_refused;       /* A LID that its holder has failed to give up in this round. */
 
     struct plan_scope scope;
     /* The nodes of scope.converged, with what commands have since decided of P_Keys; or NULL. */
@@ -104,7 +105,10 @@ bool round_refresh_ports(struct sm *sm);         /* Returns whether there are an
 
 /* sm_lid.c */
 void round_take_sm_lid(struct sm *sm); /* Before deciding. */
-/* After STAGE_FREE_SM_LID. False if the LIDs have been put back, which needs another attempt. */
+/* After deciding. True if our LID has changed or its holder is being read: then decide again. */
+bool round_guard_sm_lid(struct sm *sm);
+/* After STAGE_FREE_SM_LID. False if the LID is not ours to take yet, which needs another attempt.
+ */
 bool round_judge_sm_lid(struct sm *sm, bool interrupted);
 
 /* routing.c */

@@ -64,7 +64,7 @@ void round_abandon(struct sm *sm)
     round->wanted.replan = round->wanted.announcement = false;
     round->start_at_us = NEVER;
     round->undamp_at_ms = 0;
-    round->former_master = (struct port_ref){0};
+    round->sm_lid_holder = (struct port_ref){0};
 }
 
 void round_want(struct sm *sm)
@@ -181,6 +181,7 @@ static void begin(struct sm *sm)
     sm->round_number++;
     round->start_at_us = NEVER;
     round->n_interruptions = round->failures.n_attempts = 0;
+    round->sm_lid_refused = 0;
     round_start_clocks(sm);
     begin_attempt(sm);
 }
@@ -248,7 +249,7 @@ enum round_news round_go_on(struct sm *sm)
     round_take_sm_lid(sm);
     round_decide(sm);
     sm_lid_record_offer(sm->subnet, &sm->own_config->options);
-    if (round_refresh_ports(sm))
+    if (round_guard_sm_lid(sm) || round_refresh_ports(sm))
         return ROUND_MOVED;
     discovery_end(sm);
     round->stage = STAGE_FREE_SM_LID;
@@ -295,7 +296,7 @@ static void start_stage(struct sm *sm)
         sm->unrouted = round->routing.result != 0;
     struct plan plan = round_plan(sm);
 
-    plan.former_master = round->former_master;
+    plan.sm_lid_holder = round->sm_lid_holder;
     plan_stage(&plan, round->stage, &out);
     if (round->stage == STAGE_ROUTES)
         round_drop_routing(round);
@@ -380,8 +381,8 @@ static enum round_news step_sent(struct sm *sm)
 
     if (outcome == PROGRAMMER_NO_DISK)
         take_sentinels_off(sm->round);
-    bool lids_stand = sm->round->stage != STAGE_FREE_SM_LID ||
-                      round_judge_sm_lid(sm, outcome == PROGRAMMER_CUT_SHORT);
+    bool lids_stand =
+        sm->round->stage != STAGE_FREE_SM_LID || round_judge_sm_lid(sm, outcome != PROGRAMMER_DONE);
 
     if (outcome != PROGRAMMER_DONE || !lids_stand)
         return cut_attempt_short(sm);

@@ -1,6 +1,8 @@
-/* Taking the last master's LID at a takeover (mgr/sm_lid.h), and falling back to our own. */
+/* Taking the last master's LID at a takeover (mgr/sm_lid.h), and never one that another port may
+ * hold. */
 #include "sqlsm/mgr/sm_lid.h"
 
+#include "../discover/discovery.h"
 #include "../io/journal.h"
 #include "parts.h"
 #include "sqlsm/base/log.h"
@@ -43,40 +45,90 @@ void round_take_sm_lid(struct sm *sm)
     if (obstacle)
         tell_of_obstacle(obstacle);
     else
-        sm->round->former_master = exchange_with_last_master(sm);
+        sm->round->sm_lid_holder = exchange_with_last_master(sm);
 }
 
-static void give_sm_lid_back(struct sm *sm, const struct port *own, const char *obstacle)
+static bool lid_is_promised(const struct sm *sm)
 {
-    const struct port *former = subnet_port(sm->subnet, sm->round->former_master);
+    const struct port *stored = subnet_port(journal_durable(sm), sm->self);
 
-    tell_of_obstacle(obstacle);
-    /* Unless the LIDs have been planned again since. */
-    if (former && former->lid && former->lid == ib_get(own->info, PI_LID) &&
-        former->lmc == own->lmc)
-        sm_lid_exchange(sm->subnet, sm->self, sm->round->former_master);
+    return stored && stored->lid == subnet_port(sm->subnet, sm->self)->lid;
+}
+
+static bool withdraw(struct sm *sm, struct port_ref holder, const char *obstacle)
+{
+    unsigned left = subnet_port(sm->subnet, sm->self)->lid;
+    struct label name = port_label(sm->subnet, holder);
+
+    sm->round->sm_lid_holder = (struct port_ref){0};
+    if (!sm_lid_withdraw(sm->subnet, journal_durable(sm), sm->self, holder)) {
+        log_error("%s may be Active on our LID %u, and no other is spare; disable that port",
+                  name.text, left);
+        sm->round->sm_lid_refused = (uint16_t)left;
+        return false;
+    }
+    const struct port *own = subnet_port(sm->subnet, sm->self);
+
+    if (own->lid == ib_get(own->info, PI_LID)) {
+        tell_of_obstacle(obstacle);
+    } else {
+        log_warn("this port takes the spare LID %u, as %s may be Active on LID %u: hosts are told",
+                 own->lid, name.text, left);
+        journal_add_cause(sm, "SM LID %u left to %s", left, name.text);
+    }
     subnet_owe_reregistration(sm->subnet);
+    return true;
+}
+
+bool round_guard_sm_lid(struct sm *sm)
+{
+    struct round *round = sm->round;
+
+    if (!sm->own_config->options.floating_sm_lid && !sm_lid_floats(journal_durable(sm)))
+        return false;
+    struct port_ref holder = sm_lid_find_holder(sm->subnet, journal_durable(sm), sm->self);
+    unsigned lid = subnet_port(sm->subnet, sm->self)->lid;
+
+    if (subnet_port(sm->subnet, round->sm_lid_holder) && journal_failing(sm) &&
+        !lid_is_promised(sm))
+        return withdraw(sm, round->sm_lid_holder, FAILING_DISK);
+    if (!holder.node) {
+        /* One that has given the LID up is kept, for round_judge_sm_lid to tell of it. */
+        if (!sm_lid_is_given_up(sm->subnet, round->sm_lid_holder, lid))
+            round->sm_lid_holder = (struct port_ref){0};
+        return false;
+    }
+    if (!node_port_present(subnet_node(sm->subnet, holder.node), holder.port))
+        return withdraw(sm, holder,
+                        "the last master's port is out of reach, and may still be Active");
+    if (discovery_refresh(sm, holder))
+        return true;
+    if (round->sm_lid_refused == lid)
+        return withdraw(sm, holder, "the last master's port does not take another LID");
+    round->sm_lid_holder = holder;
+    return false;
 }
 
 bool round_judge_sm_lid(struct sm *sm, bool interrupted)
 {
     struct round *round = sm->round;
     const struct port *own = subnet_port(sm->subnet, sm->self);
-    const struct port *stored = subnet_port(journal_durable(sm), sm->self);
-    bool promised = stored && stored->lid == own->lid;
-    bool given_up = sm_lid_is_given_up(sm->subnet, round->former_master, own->lid);
 
-    if (!round->former_master.node || (interrupted && !cow_map_count(round->failures.struck)))
+    if (!round->sm_lid_holder.node || (interrupted && !cow_map_count(round->failures.struck)))
         return true;
-    if (promised && given_up) {
-        struct label former = port_label(sm->subnet, round->former_master);
+    if (!lid_is_promised(sm))
+        return false;
+    /* Only the reply may have been lost, so the next attempt reads the port before it gives up. */
+    if (!sm_lid_is_given_up(sm->subnet, round->sm_lid_holder, own->lid)) {
+        round->sm_lid_refused = own->lid;
+        return false;
+    }
+    if (own->lid != ib_get(own->info, PI_LID)) {
+        struct label former = port_label(sm->subnet, round->sm_lid_holder);
 
         log_info("the SM LID %u moves to this port from %s", own->lid, former.text);
         journal_add_cause(sm, "SM LID %u moved from %s", own->lid, former.text);
-    } else {
-        give_sm_lid_back(
-            sm, own, promised ? "the last master's port does not take another LID" : FAILING_DISK);
     }
-    round->former_master = (struct port_ref){0};
-    return promised && given_up;
+    round->sm_lid_holder = (struct port_ref){0};
+    return true;
 }
