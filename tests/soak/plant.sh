@@ -7,7 +7,8 @@ copy=$1 word=${2:-} missed=0
 soak=build/tests/soak/soak
 
 mkdir -p "$copy"
-cp -a Makefile mk include migrations schema scripts src tests "$copy"
+# With new dates, or an object that the last run planted would pass for up to date.
+cp -R Makefile mk include migrations schema scripts src tests "$copy"
 cd "$copy"
 make -s BUILD=build CFLAGS='-O1 -w' "$soak"
 cp "$soak" unplanted
