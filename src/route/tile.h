@@ -10,7 +10,8 @@ enum { TILE = 64 };
 struct tile_sweep;
 /* It holds for as long as the graph and its view stay as they are. */
 NEVER_NULL struct tile_sweep *tile_sweep_new(struct routes *routes);
-void tile_sweep_free(struct tile_sweep *sweep); /* Accepts NULL. */
+/* Only now are the loads and turns complete. Frees the sweep, which may be NULL. */
+void tile_sweep_end(struct tile_sweep *sweep);
 /* `ports` has TILE entries for each switch, from column `first` on. Adds to the loads and turns,
  * and returns a bit for each column that it has dealt with: none has a dead end, loop or valley. */
 uint64_t tile_sweep(struct tile_sweep *sweep, uint32_t first, const uint8_t *ports);

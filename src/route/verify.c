@@ -99,7 +99,7 @@ struct verdict verify_all(struct routes *routes)
             follow_column(routes, first + i, steps, &verdict);
         }
     }
-    tile_sweep_free(sweep);
+    tile_sweep_end(sweep);
     free(steps);
     free(tile);
     return verdict;

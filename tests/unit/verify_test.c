@@ -23,6 +23,21 @@ static struct routes *live_routes(const struct network *net)
     return routes;
 }
 
+/* The same wrong entry in every switch below some other, so that twins stay alike. */
+static void harm_twins(struct routes *a, struct routes *b, uint64_t *random, uint64_t n_harms)
+{
+    while (n_harms--) {
+        unsigned above = random_below(random, a->n_switches), port = random_below(random, 12);
+        uint32_t column = random_below(random, (uint32_t)a->targets.n);
+
+        for_each_channel (channel, a, above)
+            if (channel->down && channel->to != NO_SWITCH) {
+                routes_set_port(a, channel->to, column, port);
+                routes_set_port(b, channel->to, column, port);
+            }
+    }
+}
+
 static void both_ways_give_the_same_verdict_loads_and_turns(void **state)
 {
     struct verdict faults = {0};
@@ -33,7 +48,8 @@ static void both_ways_give_the_same_verdict_loads_and_turns(void **state)
         struct network *net = network_new(seed % 2 ? "port_profile_switch_nodes TRUE" : NULL);
 
         net->random = seed;
-        network_tree3(net, 6);
+        /* Only the larger has tiles in which the leaves of a pod forward alike. */
+        network_tree3(net, seed % 4 < 2 ? 6 : 10);
         network_route(net);
         if (seed % 3 == 1)
             network_set_cable(net, network_random_cable(net), false);
@@ -43,7 +59,7 @@ static void both_ways_give_the_same_verdict_loads_and_turns(void **state)
 
         assert_int_equal(quick->rule, RULE_UP_DOWN);
         slow->rule = RULE_NONE;
-        for (uint64_t harm = 0; harm < 10 * seed; harm++) {
+        for (uint64_t harm = 0; harm < (seed % 4 < 2 ? 10 * seed : seed / 2); harm++) {
             unsigned at = random_below(&net->random, quick->n_switches);
             uint32_t column = random_below(&net->random, (uint32_t)quick->targets.n);
             unsigned port = random_below(&net->random, 10);
@@ -51,6 +67,7 @@ static void both_ways_give_the_same_verdict_loads_and_turns(void **state)
             routes_set_port(quick, at, column, port);
             routes_set_port(slow, at, column, port);
         }
+        harm_twins(quick, slow, &net->random, seed);
         struct verdict found = verify_all(quick), expected = verify_all(slow);
 
         assert_int_equal(found.dead_ends, expected.dead_ends);
