@@ -379,12 +379,14 @@ void link_warn_of_unmet_options(const struct subnet *subnet, const struct config
 
             if (!port->cable.live || port_ref_pack(ref) > port_ref_pack(port->cable.peer))
                 continue;
-            wish_for_port(&goal, node, number, wish);
+            const struct port *peer = subnet_port(subnet, port->cable.peer);
+
+            memcpy(wish, port->info, sizeof(wish));
+            wish_for_mtu_and_vls(&goal, node, number, peer, wish);
             if (!link_rate_wish(subnet, &config->options, node, number, wish) && !n_unforced++)
                 unforced = ref;
             n_fewer_vls += ib_get(wish, PI_OPERATIONAL_VLS) <
-                           MIN(common_code(port, subnet_port(subnet, port->cable.peer), PI_VL_CAP),
-                               config->options.max_op_vls);
+                           MIN(common_code(port, peer, PI_VL_CAP), config->options.max_op_vls);
         }
     }
     if (n_unforced)

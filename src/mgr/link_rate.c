@@ -31,8 +31,8 @@ static unsigned rank(const struct dimension *dimension, uint64_t bits)
 
 /* A link is left alone if it would fall below both what was asked for and what it can do: "1x or
  * 2x" must not take a 4x link that lacks 2x down to 1x, nor leave its ends nothing in common. */
-static bool enable(const struct dimension *dimension, unsigned allowed, const struct port *peer,
-                   uint8_t *wish)
+static inline bool enable(const struct dimension *dimension, unsigned allowed,
+                          const struct port *peer, uint8_t *wish)
 {
     uint64_t own = ib_get(wish, dimension->supported);
     uint64_t shared = own & ib_get(peer->info, dimension->supported);
