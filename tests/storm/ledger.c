@@ -33,7 +33,8 @@ static bool may_be_astray(const struct storm *storm)
 static bool may_have_adopted_a_stray(const struct storm *storm)
 {
     return storm->cables_moved && sim_logged(storm->sim, "astray") &&
-           (storm->memory_divided || sim_logged(storm->sim, "another manager has been at work"));
+           (storm->memory_divided || sim_logged(storm->sim, "another manager has been at work") ||
+            sim_logged(storm->sim, "may have done more than we know, on our own LID"));
 }
 
 static void observe_lid(struct storm *storm, const struct device_port *port,
