@@ -90,6 +90,26 @@ static void a_merge_brings_back_nothing_that_was_withdrawn(void **state)
     assert_string_equal(sim_sql(s.a, "SELECT trap FROM subscriptions"), "65");
 }
 
+/* The merge overwrites the SM LID in the host, by which the winner knows whose host it was. */
+static void a_merge_while_the_disk_fails_brings_back_nothing_either(void **state)
+{
+    struct scene s = scene_up(*state, NULL);
+    const struct device_port *host = fabric_end_port(s.sim->fabric, "host4");
+
+    assert_int_equal(ask_service(s.sim, SET, 1), 0);
+    split(&s);
+    assert_int_equal(ask_service(s.sim, DELETE, 1), 0);
+    sim_run(s.sim, SECONDS(1));
+    sim_kill(s.b);
+    sim_set_disk(s.a, DISK_FAILING);
+    fabric_link(s.sim->fabric, "leaf2", 3, "spine1", 2);
+    sim_run_until(s.sim, port_get(host, PI_SM_LID) == port_get(s.a->port, PI_LID));
+    sim_set_disk(s.a, DISK_SOUND);
+    sim_run(s.sim, SECONDS(20));
+    scene_assert_led_by(s.a);
+    assert_int_equal(sim_sql_int(s.a, "SELECT count(*) FROM services"), 0);
+}
+
 static void a_host_that_reregisters_is_asked_instead(void **state)
 {
     struct scene s = scene_up(*state, NULL);
@@ -107,6 +127,7 @@ int main(void)
         sim_test(both_masters_say_that_there_are_two),
         sim_test(a_master_whose_own_cable_is_cut_is_no_second_master),
         sim_test(a_merge_brings_back_nothing_that_was_withdrawn),
+        sim_test(a_merge_while_the_disk_fails_brings_back_nothing_either),
         sim_test(a_host_that_reregisters_is_asked_instead),
     };
 

@@ -87,7 +87,6 @@ static void make_promises(struct sm *sm)
     plan_stage(&plan, STAGE_DECIDE, NULL);
     cow_release(before);
     round_keep_lids(sm);
-    split_follow_partner(sm);
 }
 
 struct telling {
@@ -187,6 +186,8 @@ void round_decide(struct sm *sm)
         make_promises(sm);
     else
         plan_note_reregistrations(&plan);
+    /* It promises nothing, and goes by SM LIDs that the Sets overwrite even if the disk fails. */
+    split_follow_partner(sm);
     round_find_changed(sm);
 }
 
