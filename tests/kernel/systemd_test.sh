@@ -186,31 +186,27 @@ swept() {
     (($(ask "$@" 'SELECT count(*) FROM port_counters') > 0))
 }
 
-test_the_collector_reads_counters_in_its_sandbox() {
-    expect systemctl start sqlsm-perfd
-    eventually swept
-}
-
-test_the_collectors_hook_gets_no_key_and_no_command() {
+test_the_collector_reads_counters_and_its_hook_gets_no_key() {
     cat >/usr/bin/hook <<'END'
 #!/bin/sh
+grep -q missing_host_cable || exit 0
 for file in /var/lib/sqlsm/sqlsm.db /var/lib/sqlsm/sqlsm.db.keys /etc/sqlsm/sqlsm.conf; do
     if head -c 0 "$file"; then echo "read $file"; fi
-done >/var/lib/sqlsm/counters.d/trying.$$
+done >/var/lib/sqlsm/counters.d/trying
 for file in /dev/infiniband/umad0 /dev/infiniband/issm0 /var/lib/sqlsm/planted; do
     if test -w "$file" || test -w "${file%/planted}"; then echo "wrote $file"; fi
-done >>/var/lib/sqlsm/counters.d/trying.$$
-smctl sweep 2>&1 | grep -o 'may only drain' >>/var/lib/sqlsm/counters.d/trying.$$
-mv /var/lib/sqlsm/counters.d/trying.$$ /var/lib/sqlsm/counters.d/tried
+done >>/var/lib/sqlsm/counters.d/trying
+smctl sweep 2>&1 | grep -o 'may only drain' >>/var/lib/sqlsm/counters.d/trying
+mv /var/lib/sqlsm/counters.d/trying /var/lib/sqlsm/counters.d/tried
 END
     chmod 755 /usr/bin/hook
-    echo 'SQLSM_PERFD_FLAGS="--interval 2 --hook /usr/bin/hook"' >>/etc/default/sqlsm
-    expect systemctl restart sqlsm-perfd
+    echo 'SQLSM_PERFD_FLAGS="--interval 5 --hook /usr/bin/hook"' >>/etc/default/sqlsm
+    expect systemctl start sqlsm-perfd
+    eventually swept
     expect test ! -e $state/sqlsm.db.keys
     printf '%s\n' 'm_key 0x1234' 'bad_cable_drain_limit 1' 'bad_cable_link_downs 1' >>/etc/sqlsm/sqlsm.conf
     expect systemctl reload sqlsmd
     expect test -e $state/sqlsm.db.keys
-    rm -f $state/counters.d/tried
     model unlink leaf2 1
     eventually test -e $state/counters.d/tried
     expect diff $state/counters.d/tried - <<END
@@ -231,19 +227,6 @@ test_the_collector_drains_a_bad_cable() {
     sed -i '$d' /etc/default/sqlsm
     sed -i '/^m_key 0x1234/,$d' /etc/sqlsm/sqlsm.conf
     expect systemctl reload sqlsmd
-}
-
-test_an_upgrade_moves_counters_into_the_collectors_folder() {
-    local first='SELECT min(at) FROM counter_sweeps' since
-    since=$(ask "$first")
-    expect systemctl stop sqlsm-perfd
-    chown sqlsm $state/counters.d/*.counters*
-    mv $state/counters.d/*.counters* $state
-    expect package -i /root/current.deb
-    expect systemctl start sqlsm-perfd
-    eventually journal_has sqlsm-perfd "\[$(property sqlsm-perfd MainPID)\].* read .* ports"
-    expect says "$first" "$since"
-    eventually has sqlsmd StatusText 'Master, subnet up'
 }
 
 test_a_stop_is_clean() {
@@ -324,6 +307,7 @@ test_an_upgrade_from_the_last_release_keeps_the_subnet_and_its_history() {
     ask "$lids" >old_lids
     ask "$causes ORDER BY id" >old_causes
     process=$(property sqlsmd MainPID)
+    touch $state/older.db.counters
 
     expect package -i /root/current.deb
     expect lacks has sqlsmd MainPID "$process"
@@ -334,6 +318,7 @@ test_an_upgrade_from_the_last_release_keeps_the_subnet_and_its_history() {
     expect says "$lids" "$(<old_lids)"
     expect says "$causes ORDER BY id LIMIT $(wc -l <old_causes)" "$(<old_causes)"
     expect test -e $state/sqlsm.db.before-v2
+    expect test "$(stat -c %U $state/counters.d/older.db.counters)" = sqlsm-perfd
     expect model check host1
 }
 
