@@ -116,21 +116,15 @@ int client_submit(struct client *client)
                            : client_ask(client, CONTROL_COMMAND, CONTROL_ALL_KINDS, NULL);
 }
 
-char *client_result_json(const struct client *client, const char *effects)
+json_t *client_result_json(const struct client *client)
 {
     json_t *object = control_result_json(&client->result), *notes = json_array();
-    json_t *rows = effects ? json_loads(effects, JSON_ALLOW_NUL, NULL) : NULL;
 
     for_each_item (note, &client->notes)
         json_array_append_new(notes, control_text_json(*note));
-    json_object_update_new(object, json_pack("{so sb so*}", "notes", notes, "dry_run",
-                                             client->dry_run, "effects", rows));
-    char *text = json_dumps(object, 0);
-
-    json_decref(object);
-    if (!text)
-        abort();
-    return text;
+    json_object_update_new(object,
+                           json_pack("{so sb}", "notes", notes, "dry_run", client->dry_run));
+    return object;
 }
 
 void client_close(struct client *client)

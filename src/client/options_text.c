@@ -45,7 +45,7 @@ static bool differs(const char *own, const char *wanted, const struct line *line
 
 struct blob *options_text_merge(const struct blob *file, const char *own, const char *wanted)
 {
-    const char *text = text_of(file);
+    const char *text = blob_text(file);
     char *merged = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&merged, &size);

@@ -39,8 +39,3 @@ int client_pull(struct client *client);
  * `own` and `wanted` differ set as in `wanted`. Its other lines stay as they are. */
 NEVER_NULL struct blob *options_text_merge(const struct blob *file, const char *own,
                                            const char *wanted);
-
-static inline const char *text_of(const struct blob *blob)
-{
-    return blob ? (const char *)blob->bytes : "";
-}

@@ -49,7 +49,7 @@ static char *full_path(const struct control_answer *shown, const char *path)
 
 char *configured_path(const struct control_answer *shown, enum document_kind kind)
 {
-    const char *path = shown->files[kind] ? text_of(shown->files[kind]->path) : "";
+    const char *path = shown->files[kind] ? blob_text(shown->files[kind]->path) : "";
 
     return *path && shown->folder ? full_path(shown, path) : NULL;
 }
@@ -90,7 +90,7 @@ static struct document *read_with_candidate(void *context, const char *path)
     for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++) {
         const struct document *file = candidate->shown->files[kind];
 
-        if (file && file->text && strcmp(path, text_of(file->path)) == 0) {
+        if (file && file->text && strcmp(path, blob_text(file->path)) == 0) {
             struct document *copy = cow_clone(file);
 
             cow_replace(&copy->error, NULL);
@@ -118,20 +118,20 @@ static const struct config *load_with(const struct client *client, struct candid
     for (unsigned kind = DOCUMENT_PARTITIONS; !is_options && kind < DOCUMENT_KINDS; kind++) {
         const char *path = kind == candidate->kind ? candidate->name
                            : kind == DOCUMENT_PARTITIONS && shown->files[kind]
-                               ? text_of(shown->files[kind]->path)
+                               ? blob_text(shown->files[kind]->path)
                                : "";
 
         array_push(&overrides, (struct config_override){config_path_option(kind),
                                                         *path ? path : "(null)", NULL});
     }
     const struct config *config = config_load(
-        &(struct config_source){.file = is_options ? candidate->name
-                                                   : text_of(shown->files[DOCUMENT_OPTIONS]->path),
-                                .overrides = overrides.items,
-                                .n_overrides = overrides.n,
-                                .now_at_ms = client->now_at_ms,
-                                .read = read_with_candidate,
-                                .read_context = candidate},
+        &(struct config_source){
+            .file = is_options ? candidate->name : blob_text(shown->files[DOCUMENT_OPTIONS]->path),
+            .overrides = overrides.items,
+            .n_overrides = overrides.n,
+            .now_at_ms = client->now_at_ms,
+            .read = read_with_candidate,
+            .read_context = candidate},
         error);
 
     array_free(&overrides);
@@ -163,7 +163,7 @@ static int check(struct client *client, struct candidate *candidate)
     for (unsigned kind = 0; kind < DOCUMENT_KINDS; kind++)
         if (client->command.files[kind] && client->command.files[kind]->error)
             return client_fail(client, COMMAND_INVALID, "%s",
-                               text_of(client->command.files[kind]->error));
+                               blob_text(client->command.files[kind]->error));
     return client_preview(client);
 }
 
@@ -198,7 +198,7 @@ static int apply_at(struct client *client, struct candidate *candidate, const ch
     const struct document *file = candidate->file;
 
     if (file->error)
-        return client_fail(client, COMMAND_INVALID, "%s", text_of(file->error));
+        return client_fail(client, COMMAND_INVALID, "%s", blob_text(file->error));
     if (!file->text)
         return client_fail(client, COMMAND_NOT_FOUND, "%s: no such file", candidate->name);
     int rc = check(client, candidate);

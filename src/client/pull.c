@@ -66,12 +66,12 @@ static char *write_file(struct pull *pull, enum document_kind kind, const char *
     char *error = replacement_begin(&replacement, path, pull->client, is_options);
 
     if (!error) {
-        const struct blob *text =
-            is_options
-                ? options_text_merge(replacement.old->text, text_of(pull->shown.files[kind]->text),
-                                     text_of(pull->in_force[kind]))
-            : pull->in_force[kind] ? cow_retain(pull->in_force[kind])
-                                   : blob_new(NULL, 0);
+        const struct blob *text = is_options
+                                      ? options_text_merge(replacement.old->text,
+                                                           blob_text(pull->shown.files[kind]->text),
+                                                           blob_text(pull->in_force[kind]))
+                                  : pull->in_force[kind] ? cow_retain(pull->in_force[kind])
+                                                         : blob_new(NULL, 0);
 
         error = replacement_write(&replacement, text);
         cow_release(text);
@@ -136,7 +136,7 @@ static int pull_all(struct pull *pull)
         if (has_new_options)
             client_have_reread(client, CONTROL_ALL_KINDS);
         for (unsigned kind = DOCUMENT_PARTITIONS; !has_new_options && kind < DOCUMENT_KINDS; kind++)
-            if (*text_of(pull->shown.files[kind]->path))
+            if (*blob_text(pull->shown.files[kind]->path))
                 client_have_reread(client, kind);
     }
     if (pull->n_failed)

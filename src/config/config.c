@@ -34,11 +34,6 @@ const char *config_path_option(enum document_kind kind)
     return path_options[kind];
 }
 
-static const char *text_of(const struct blob *blob)
-{
-    return blob ? (const char *)blob->bytes : "";
-}
-
 static void refuse(struct document *document, char *error)
 {
     cow_replace(&document->error, blob_new(error, strlen(error)));
@@ -156,7 +151,7 @@ static char *parse(struct config *config, enum document_kind kind, const char *p
 static char *add_policy_file(struct config *config, enum document_kind kind,
                              const struct document *document, bool quiet)
 {
-    const char *path = text_of(document->path);
+    const char *path = blob_text(document->path);
     char *error = parse(config, kind, path, document->error ? NULL : document->text, quiet);
 
     if (error)
@@ -180,7 +175,7 @@ static char *read_options(const struct config_source *source, const struct docum
                           struct settings *settings)
 {
     if (file->error)
-        return xstrdup(text_of(file->error));
+        return xstrdup(blob_text(file->error));
     if (source->file && !file->text && strcmp(source->file, CONFIG_DEFAULT_FILE) != 0)
         return xasprintf("%s" MISSING, source->file);
 
@@ -268,7 +263,7 @@ bool config_file_only_advises(enum document_kind kind)
 
 static bool is_merely_missing(const struct document *document)
 {
-    return !document->text && strstr(text_of(document->error), MISSING);
+    return !document->text && strstr(blob_text(document->error), MISSING);
 }
 
 bool config_check(const struct config *config)
@@ -283,11 +278,11 @@ bool config_check(const struct config *config)
         const struct document *document = config->documents[kind];
 
         if (is_merely_missing(document)) {
-            log_warn("%s, so %s has no effect", text_of(document->error), path_options[kind]);
+            log_warn("%s, so %s has no effect", blob_text(document->error), path_options[kind]);
         } else if (document->error && config_file_only_advises(kind)) {
-            log_warn("%s; %s has no effect", text_of(document->error), path_options[kind]);
+            log_warn("%s; %s has no effect", blob_text(document->error), path_options[kind]);
         } else if (document->error) {
-            log_error("%s", text_of(document->error));
+            log_error("%s", blob_text(document->error));
             good = false;
         }
     }

@@ -73,8 +73,8 @@ char *config_clash_with_edits(const struct config *config, const struct edits *e
             continue;
         clash = xasprintf("%s:%u: %s=0x%04x clashes with %s=0x%04x, which commands have made or "
                           "added to; give it another %s, or remove what they added",
-                          path ? (const char *)path->bytes : "", rule->line, rule->name, rule->key,
-                          edit->name, edit->key, rule->key == edit->key ? "P_Key" : "name");
+                          blob_text(path), rule->line, rule->name, rule->key, edit->name, edit->key,
+                          rule->key == edit->key ? "P_Key" : "name");
     }
     rule_index_free(&index);
     return clash;

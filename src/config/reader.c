@@ -33,7 +33,7 @@ static void plain_spaces(char *text)
 
 struct reader reader_open(const char *path, const struct blob *text)
 {
-    struct reader reader = {.path = path, .text = xstrdup(text ? (const char *)text->bytes : "")};
+    struct reader reader = {.path = path, .text = xstrdup(blob_text(text))};
 
     reader.next = reader.text;
     if (text && strlen(reader.text) != text->size)

@@ -107,7 +107,7 @@ static char *bytes_as_string(json_t *value)
     const struct blob *blob = NULL;
 
     bytes_read(json_string_value(value), &blob);
-    char *text = xstrdup(blob ? (const char *)blob->bytes : "");
+    char *text = xstrdup(blob_text(blob));
 
     cow_release(blob);
     return text;

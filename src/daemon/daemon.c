@@ -36,11 +36,7 @@ struct errand {
 };
 
 struct daemon {
-    const struct flags *flags;
-    const struct config *config; /* As at the start. */
-    struct log_file *log;
-    struct engine *engine;
-    struct control *control;
+    struct daemon_parts parts;
     struct worker files;
     struct reloader reloader; /* The files thread's, once it runs. */
     struct mailbox milestones;
@@ -61,12 +57,12 @@ static void run_errand(void *context, void *item)
         reload_for_signal(reloader, errand->uid);
         break;
     case SETTLE_KEY:
-        if (key_file_settle(daemon->config->options.db_file, &reloader->keys, errand->m_key,
+        if (key_file_settle(daemon->parts.config->options.db_file, &reloader->keys, errand->m_key,
                             &error))
             log_warn("%s; the next start will check every port's M_Key again", error);
         break;
     case ADMIT_GROUP:
-        reload_admit_group(reloader, daemon->config, &(struct command_result){0});
+        reload_admit_group(reloader, daemon->parts.config, &(struct command_result){0});
         break;
     case SERVE_REQUEST:
         reload_for_request(reloader, errand->request, errand->answer);
@@ -87,12 +83,12 @@ static void to_files(void *daemon, struct control_task *task, struct control_req
 static void to_core(void *daemon, const struct command *command, sm_command_done *done,
                     void *context)
 {
-    engine_command(((struct daemon *)daemon)->engine, command, done, context);
+    engine_command(((struct daemon *)daemon)->parts.engine, command, done, context);
 }
 
 static void to_db_writer(void *daemon, struct db_writer_request *request)
 {
-    engine_tell_db_writer(((struct daemon *)daemon)->engine, request);
+    engine_tell_db_writer(((struct daemon *)daemon)->parts.engine, request);
 }
 
 struct milestone {
@@ -142,7 +138,7 @@ static void take_signals(struct daemon *daemon, bool *stopping)
 
     while (read(daemon->signals, &signal, sizeof(signal)) == sizeof(signal)) {
         if (signal.ssi_signo == SIGUSR1) {
-            log_file_reopen(daemon->log);
+            log_file_reopen(daemon->parts.log);
         } else if (signal.ssi_signo == SIGHUP) {
             log_info("SIGHUP from uid %u: reading the configuration", signal.ssi_uid);
             mailbox_put(&daemon->files.box, &(struct errand){RELOAD, .uid = signal.ssi_uid},
@@ -152,7 +148,7 @@ static void take_signals(struct daemon *daemon, bool *stopping)
                      signal.ssi_uid);
             sd_notify(0, "STOPPING=1");
             alarm(STOP_LIMIT_S);
-            engine_ask_to_stop(daemon->engine);
+            engine_ask_to_stop(daemon->parts.engine);
             *stopping = true;
         }
     }
@@ -166,19 +162,20 @@ static int serve(struct daemon *daemon)
     int rc;
 
     mailbox_put(&daemon->files.box, &(struct errand){.kind = ADMIT_GROUP}, NO_LIMIT);
-    control_start(daemon->control,
+    control_start(daemon->parts.control,
                   &(struct control_env){daemon, to_core, to_db_writer, to_files,
-                                        &daemon->config->options, daemon->port_guid});
+                                        &daemon->parts.config->options, daemon->port_guid});
     worker_start(&daemon->files, "files", run_errand, daemon);
     sd_notify(0, "READY=1\nSTATUS=Discovering");
     while ((rc = take_milestones(daemon)) > 0) {
-        if (watched && clock_now_us(NULL) - engine_last_step_us(daemon->engine) < OWNER_STALLED_US)
+        if (watched &&
+            clock_now_us(NULL) - engine_last_step_us(daemon->parts.engine) < OWNER_STALLED_US)
             sd_notify(0, "WATCHDOG=1");
         poll(watch, COUNT_OF(watch), watched ? (int)(watchdog_us / 4000) + 1 : -1);
         take_signals(daemon, &stopping);
     }
     alarm(STOP_LIMIT_S);
-    control_stop(daemon->control);
+    control_stop(daemon->parts.control);
     worker_stop(&daemon->files);
     cow_release(daemon->reloader.taken);
     return rc;
@@ -203,7 +200,7 @@ static int catch_signals(void)
  * first's. */
 static int start(struct daemon *daemon, char **error)
 {
-    const struct options *options = &daemon->config->options;
+    const struct options *options = &daemon->parts.config->options;
     struct reloader *reloader = &daemon->reloader;
     struct status_file last_run;
     struct local_port port;
@@ -216,21 +213,19 @@ static int start(struct daemon *daemon, char **error)
         return -EINVAL;
     }
     status_file_read(options->db_file, &last_run);
-    *reloader =
-        (struct reloader){daemon->flags, daemon->config, daemon->log, .control = daemon->control};
+    reloader->parts = &daemon->parts;
     if ((rc = local_port_choose(options->guid, last_run.guid, &port, error)) != 0 ||
-        (rc = engine_open(daemon->config, &port, control_hear_partner, daemon->control,
-                          &daemon->engine, error)) != 0 ||
+        (rc = engine_open(daemon->parts.config, &port, control_hear_partner, daemon->parts.control,
+                          &daemon->parts.engine, error)) != 0 ||
         (rc = key_file_read(options->db_file, &reloader->keys, error)) != 0 ||
         (rc = reload_use_m_key(reloader, options->m_key, error)) != 0 ||
-        (rc = engine_take_port(daemon->engine, error)) != 0 ||
+        (rc = engine_take_port(daemon->parts.engine, error)) != 0 ||
         (options->pid_file && (rc = pid_file_write(options->pid_file, error)) != 0))
         return rc;
     daemon->has_pid_file = options->pid_file != NULL;
     daemon->port_guid = port.guid;
-    reloader->engine = daemon->engine;
-    log_file_claim(daemon->log);
-    engine_start(daemon->engine, &reloader->keys, hear_milestone, daemon);
+    log_file_claim(daemon->parts.log);
+    engine_start(daemon->parts.engine, &reloader->keys, hear_milestone, daemon);
     return 0;
 }
 
@@ -246,7 +241,7 @@ static bool goes_into_background(const struct options *options)
 
 static int run_configured(struct daemon *daemon, char **error)
 {
-    const struct options *options = &daemon->config->options;
+    const struct options *options = &daemon->parts.config->options;
     bool background = goes_into_background(options);
     int parent = background ? process_fork() : 0, rc;
 
@@ -256,10 +251,10 @@ static int run_configured(struct daemon *daemon, char **error)
     }
     daemon->signals = catch_signals();
     daemon->bell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    if ((rc = log_file_open(daemon->log, options, error)) != 0)
+    if ((rc = log_file_open(daemon->parts.log, options, error)) != 0)
         return rc;
     mailbox_init(&daemon->milestones, sizeof(struct milestone));
-    daemon->control = control_new();
+    daemon->parts.control = control_new();
     if ((rc = start(daemon, error)) != 0) {
         log_error("%s", *error);
     } else {
@@ -267,10 +262,10 @@ static int run_configured(struct daemon *daemon, char **error)
             process_detach(parent);
         mailbox_init(&daemon->files.box, sizeof(struct errand));
         if ((rc = serve(daemon)) != 0)
-            *error = log_file_last_error(daemon->log);
+            *error = log_file_last_error(daemon->parts.log);
     }
-    engine_close(daemon->engine);
-    control_free(daemon->control);
+    engine_close(daemon->parts.engine);
+    control_free(daemon->parts.control);
     mailbox_destroy(&daemon->milestones);
     if (daemon->has_pid_file)
         unlink(options->pid_file);
@@ -281,12 +276,12 @@ static int run_configured(struct daemon *daemon, char **error)
 
 int daemon_run(const struct flags *flags, char **error)
 {
-    struct daemon daemon = {.flags = flags, .log = log_file_new()};
+    struct daemon daemon = {.parts = {.flags = flags, .log = log_file_new()}};
     int rc = -EINVAL;
 
-    if ((daemon.config = flags_load_config(flags, getuid(), error)))
+    if ((daemon.parts.config = flags_load_config(flags, getuid(), error)))
         rc = run_configured(&daemon, error);
-    log_file_close(daemon.log);
-    cow_release(daemon.config);
+    log_file_close(daemon.parts.log);
+    cow_release(daemon.parts.config);
     return rc;
 }

@@ -19,7 +19,7 @@ static bool has_options_file(const struct config *config)
 /* An observer gives no port a key, so it has none to remember. */
 int reload_use_m_key(struct reloader *self, uint64_t m_key, char **error)
 {
-    const struct options *first = &self->config->options;
+    const struct options *first = &self->parts->config->options;
 
     if (!first->observe)
         return key_file_use(first->db_file, &self->keys, m_key, error);
@@ -36,7 +36,8 @@ static void add_fault(struct command_result *result, const char *fault)
 void reload_admit_group(struct reloader *self, const struct config *config,
                         struct command_result *result)
 {
-    char *error = control_admit(self->control, config->options.control_group, COLLECTOR_NAME);
+    char *error =
+        control_admit(self->parts->control, config->options.control_group, COLLECTOR_NAME);
 
     if (!error)
         return;
@@ -47,13 +48,13 @@ void reload_admit_group(struct reloader *self, const struct config *config,
 
 static const struct config *read_files(struct reloader *self, int64_t uid, char **error)
 {
-    const struct config *config = flags_load_config(self->flags, uid, error);
+    const struct config *config = flags_load_config(self->parts->flags, uid, error);
 
     self->had_options_file |=
-        has_options_file(self->config) || (config && has_options_file(config));
+        has_options_file(self->parts->config) || (config && has_options_file(config));
     if (config && self->had_options_file && !has_options_file(config)) {
         *error = xasprintf("%s is missing; put it back, or create it empty to run on the defaults",
-                           self->flags->config_file);
+                           self->parts->flags->config_file);
         cow_replace(&config, NULL);
     }
     return config;
@@ -61,7 +62,7 @@ static const struct config *read_files(struct reloader *self, int64_t uid, char 
 
 static const struct config *last_taken(const struct reloader *self)
 {
-    return self->taken ? self->taken : self->config;
+    return self->taken ? self->taken : self->parts->config;
 }
 
 /* As far as they are not the core's. False, with *error, if the key cannot be used. */
@@ -70,8 +71,8 @@ static bool take_own_options(struct reloader *self, const struct config *config,
 {
     if (reload_use_m_key(self, config->options.m_key, error) != 0)
         return false;
-    config_warn_of_start_options(self->config, config);
-    log_file_configure(self->log, &config->options);
+    config_warn_of_start_options(self->parts->config, config);
+    log_file_configure(self->parts->log, &config->options);
     reload_admit_group(self, config, result);
     cow_replace(&self->taken, cow_retain(config));
     return true;
@@ -92,7 +93,7 @@ void reload_for_signal(struct reloader *self, int64_t uid)
     char *error = NULL;
     const struct config *config = read_all(self, uid, &error, &(struct command_result){0});
 
-    engine_reload(self->engine, config, &self->keys, error, uid);
+    engine_reload(self->parts->engine, config, &self->keys, error, uid);
 }
 
 static bool has_options(unsigned scope)
@@ -129,9 +130,9 @@ static void show(const struct reloader *self, const struct config *config, unsig
         copy_files(self, answer->files, config, scope);
     if (!answer->files[DOCUMENT_OPTIONS])
         answer->files[DOCUMENT_OPTIONS] =
-            cow_retain((config ? config : self->config)->documents[DOCUMENT_OPTIONS]);
+            cow_retain((config ? config : self->parts->config)->documents[DOCUMENT_OPTIONS]);
     answer->folder = getcwd(NULL, 0);
-    for_each_item (flag, &self->flags->overrides)
+    for_each_item (flag, &self->parts->flags->overrides)
         if (is_policy_or_path(flag->name))
             array_push(&answer->flags,
                        (struct control_flag){xstrdup(flag->name), xstrdup(flag->value)});
@@ -152,12 +153,12 @@ static void act_as_signal(struct reloader *self, struct command *command,
             add_fault(result, (const char *)config->documents[kind]->error->bytes);
     if (result->outcome != COMMAND_DONE)
         add_fault(result, "what was refused stays as it was");
-    else if (self->config->options.observe)
+    else if (self->parts->config->options.observe)
         command_refuse(result, COMMAND_DONE, "read the configuration again");
     else if (config)
         copy_files(self, command->files, config, CONTROL_ALL_KINDS);
     command->force = command->follows_signal = true;
-    engine_reload(self->engine, config, &self->keys, error, command->who.uid);
+    engine_reload(self->parts->engine, config, &self->keys, error, command->who.uid);
 }
 
 /* A refused reload must change nothing, least of all a key. So new options of this SM's own wait
@@ -171,13 +172,13 @@ static void offer_files(struct reloader *self, const struct config *config,
     if (is_reload)
         copy_files(self, request->command.files, config, request->kind);
     if (!has_options(request->kind)) {
-        engine_files_reread(self->engine, cow_retain(config), &self->keys, request->kind);
+        engine_files_reread(self->parts->engine, cow_retain(config), &self->keys, request->kind);
         return;
     }
     if (is_reload && config_own_options_differ(taken, config)) {
         gid_t group;
         char *error = control_group_find(config->options.control_group,
-                                         self->config->options.db_file, &group);
+                                         self->parts->config->options.db_file, &group);
 
         if (error)
             add_fault(result, error);
@@ -186,7 +187,7 @@ static void offer_files(struct reloader *self, const struct config *config,
     } else if (is_reload) {
         reload_admit_group(self, config, result); /* The group may be new. */
     }
-    engine_files_reread(self->engine, config_with_files_of(taken, config), &self->keys,
+    engine_files_reread(self->parts->engine, config_with_files_of(taken, config), &self->keys,
                         DOCUMENT_KINDS);
 }
 
@@ -197,7 +198,7 @@ static void conclude_with_own_options(struct reloader *self, struct command *com
     const struct config *config = read_all(self, command->who.uid, &error, result);
 
     if (config)
-        engine_files_reread(self->engine, config, &self->keys, DOCUMENT_KINDS);
+        engine_files_reread(self->parts->engine, config, &self->keys, DOCUMENT_KINDS);
     else
         add_fault(result, error);
     free(error);
@@ -218,7 +219,7 @@ void reload_for_request(struct reloader *self, struct control_request *request,
         conclude_with_own_options(self, command, &answer->result);
         return;
     }
-    if (request->ask == CONTROL_COMMAND && self->config->options.observe) {
+    if (request->ask == CONTROL_COMMAND && self->parts->config->options.observe) {
         command_refuse(&answer->result, COMMAND_UNAVAILABLE,
                        "an observer puts no policy in force; `smctl reload --local` has it read "
                        "its configuration again");

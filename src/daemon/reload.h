@@ -7,15 +7,20 @@
 #include "log_file.h"
 #include "sqlsm/daemon/flags.h"
 
-struct reloader {
+/* Set before any thread starts, and not changed after. */
+struct daemon_parts {
     const struct flags *flags;
     const struct config *config; /* As at the start. */
     struct log_file *log;
     struct engine *engine;
     struct control *control;
+};
+
+struct reloader {
+    const struct daemon_parts *parts;
     struct m_key_ring keys;
     bool had_options_file;
-    const struct config *taken; /* The last whose own options were taken up, if not `config`. */
+    const struct config *taken; /* The last whose own options were taken up, if not the first. */
 };
 
 /* Puts the key first in `keys`, and on disk. On failure the caller frees *error. */

@@ -31,7 +31,7 @@ int db_writer_open(const struct db_writer_env *env, const struct config *config,
 {
     struct store *store;
     struct service_keys *keys;
-    int rc = store_open_with(env->db_file, env->vfs, env->migrations, &store, error);
+    int rc = store_open(env->db_file, env->vfs, env->migrations, &store, error);
 
     *out = NULL;
     if (rc != 0)

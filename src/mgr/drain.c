@@ -152,7 +152,7 @@ void drain_object(const struct drain_request *request, const struct drain_entry 
                   const char *why, char objections[DRAIN_OBJECTIONS_SIZE])
 {
     const struct blob *blob = request->config->documents[DOCUMENT_DRAIN]->path;
-    const char *path = blob ? (const char *)blob->bytes : "";
+    const char *path = blob_text(blob);
 
     if (request->before != request->config)
         log_warn("%s:%u: %s; the line has no effect", path, entry->line, why);
@@ -230,10 +230,7 @@ static void repeat_unmet_drains(struct subnet *subnet, const struct drain_reques
         if (note->kind != NOTE_DRAIN_UNMET || !note->port.node)
             continue;
         if (same_file)
-            log_warn("%s is %s",
-                     note->port.port ? port_label(subnet, note->port).text
-                                     : node_label(subnet_node(subnet, note->port.node)).text,
-                     note->text);
+            log_warn("%s is %s", port_or_node_label(subnet, note->port).text, note->text);
         else
             subnet_clear_note(subnet, NOTE_DRAIN_UNMET, note->port);
     }

@@ -31,11 +31,6 @@ struct judging {
     struct hold_verdict verdict;
 };
 
-static const char *text_of(const struct blob *blob)
-{
-    return blob ? (const char *)blob->bytes : "";
-}
-
 static bool is_due(const struct hold_case *what, enum document_kind kind)
 {
     return what->occasion != HOLD_TAKEOVER && !(what->kept_kinds >> kind & 1);
@@ -48,7 +43,7 @@ static bool has_edited_partitions(const struct hold_case *what)
 
 static const char *options_path(const struct config *config)
 {
-    const char *path = text_of(config->documents[DOCUMENT_OPTIONS]->path);
+    const char *path = blob_text(config->documents[DOCUMENT_OPTIONS]->path);
 
     return *path ? path : CONFIG_DEFAULT_FILE;
 }
@@ -163,7 +158,7 @@ static bool path_is_lost(const struct hold_case *what, enum document_kind kind)
            (kind != DOCUMENT_QOS_POLICY || what->own->options.qos) &&
            !config_is_written(what->own, config_path_option(kind)) &&
            !blob_equal(old->path, file->path) && !blob_equal(old->text, file->text) &&
-           (file->text || !*text_of(file->path));
+           (file->text || !*blob_text(file->path));
 }
 
 static void list_lost_options(const struct hold_case *what, char lost[LIST_SIZE])
@@ -183,7 +178,7 @@ static void list_lost_options(const struct hold_case *what, char lost[LIST_SIZE]
     for (enum document_kind kind = DOCUMENT_PARTITIONS; kind < DOCUMENT_KINDS; kind++)
         if (path_is_lost(what, kind))
             text_append(lost, LIST_SIZE, "%s`%s %s`", *lost ? ", " : "", config_path_option(kind),
-                        text_of(what->in_force->documents[kind]->path));
+                        blob_text(what->in_force->documents[kind]->path));
 }
 
 /* Deleting a line gives any other option its default. Losing the whole file must not. */
@@ -241,7 +236,7 @@ static const char *remedy_for_absence(const struct judging *judging, enum docume
 {
     const struct config *own = judging->what->own, *in_force = judging->what->in_force;
     const struct document *file = own->documents[kind], *old = judging->subnet->policy[kind];
-    bool missing = !file->text && *text_of(file->path);
+    bool missing = !file->text && *blob_text(file->path);
 
     if (!old || !old->text || (file->error && file->text) || config_file_only_advises(kind))
         return NULL;
@@ -284,9 +279,9 @@ static const struct document *judge_file(struct judging *judging, enum document_
     char state[TEXT_SIZE];
 
     if (file->error)
-        snprintf(state, sizeof(state), "%s", text_of(file->error));
+        snprintf(state, sizeof(state), "%s", blob_text(file->error));
     else
-        snprintf(state, sizeof(state), "%s is %s", text_of(file->path),
+        snprintf(state, sizeof(state), "%s is %s", blob_text(file->path),
                  !file->text ? "missing"
                  : kind == DOCUMENT_PARTITIONS && judging->what->own->partitions->from_file
                      ? "cut short"
@@ -348,7 +343,7 @@ static void judge_keys(struct judging *judging)
              "%s is %s, but the subnet has partitions: %zu of its ports, such as %s, would lose "
              "%zu P_Keys and gain %zu; name the right file with -P, or write " OPEN_RULE
              " in it to open the subnet up",
-             text_of(file->path),
+             blob_text(file->path),
              file->error  ? "unusable"
              : file->text ? "empty"
                           : "missing",
@@ -431,7 +426,7 @@ static void release_keys(struct subnet *subnet)
 void hold_adopt(struct subnet *subnet, const struct hold_case *what,
                 const struct hold_verdict *verdict, int64_t now_at_ms)
 {
-    const char *path = text_of(what->own->documents[DOCUMENT_PARTITIONS]->path);
+    const char *path = blob_text(what->own->documents[DOCUMENT_PARTITIONS]->path);
     const char *commands = has_edited_partitions(what) ? ", repeat any command that is lost" : "";
     /* A site that makes all its partitions by command has no file to confirm them with. */
     bool needs_no_file = what->occasion == HOLD_RELOAD && has_edited_partitions(what) &&

@@ -221,7 +221,7 @@ static void note_unmet_drains(struct subnet *subnet, const struct route_plan *ro
                                 "drained, but still in use: some host has no other way"))
             log_warn("%s is drained, but stays in use: some host has no other way, and would be "
                      "cut off by the work",
-                     ref->port ? port_label(subnet, *ref).text : node_label(node).text);
+                     port_or_node_label(subnet, *ref).text);
     }
 }
 

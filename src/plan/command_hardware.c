@@ -21,11 +21,6 @@ static bool find_target(const struct subnet *subnet, const struct command *comma
                           node_label(subnet_node(subnet, target->node)).text, command->port);
 }
 
-static struct label label_of(const struct subnet *subnet, struct port_ref target)
-{
-    return target.port ? port_label(subnet, target) : node_label(subnet_node(subnet, target.node));
-}
-
 /* Either end names a cable. */
 static const struct hardware_edit *find_row(const struct subnet *subnet,
                                             enum hardware_edit_kind kind, struct port_ref target)
@@ -98,17 +93,17 @@ bool plan_drain(struct subnet *subnet, const struct command_case *what,
 
     if (why)
         return command_refuse(result, COMMAND_INVALID, "%s cannot be drained: %s",
-                              label_of(subnet, target).text, why);
+                              port_or_node_label(subnet, target).text, why);
     unsigned limit = what->config->options.diagnosis.drain_limit;
 
     if (is_collector_drain(what->command) && count_collector_drains(&subnet->edits) >= limit)
         return command_refuse(result, COMMAND_CONFLICT,
                               "bad_cable_drain_limit is %u, which leaves no room to drain %s",
-                              limit, label_of(subnet, target).text);
+                              limit, port_or_node_label(subnet, target).text);
     if (put_row(subnet, EDIT_DRAIN, what->command, target))
-        command_say(result, "drained %s", label_of(subnet, target).text);
+        command_say(result, "drained %s", port_or_node_label(subnet, target).text);
     else
-        command_say(result, "%s is already drained", label_of(subnet, target).text);
+        command_say(result, "%s is already drained", port_or_node_label(subnet, target).text);
     return true;
 }
 
@@ -119,7 +114,7 @@ bool plan_undrain(struct subnet *subnet, const struct command_case *what,
 
     if (!find_target(subnet, what->command, &target, result))
         return false;
-    struct label label = label_of(subnet, target);
+    struct label label = port_or_node_label(subnet, target);
     unsigned line = drain_line_for(subnet, what->config, target);
 
     if (line)
@@ -145,7 +140,7 @@ bool plan_retire(struct subnet *subnet, const struct command_case *what,
     if (!find_target(subnet, what->command, &target, result))
         return false;
     const struct cable *cable = &subnet_port(subnet, target)->cable;
-    struct label label = label_of(subnet, target);
+    struct label label = port_or_node_label(subnet, target);
     const char *cable_at = target.port ? "the cable at " : "";
 
     if (target.port && !cable->peer.node)
@@ -175,9 +170,9 @@ bool plan_disable(struct subnet *subnet, const struct command_case *what,
     if (!find_port(subnet, what->command, &target, result))
         return false;
     if (put_row(subnet, EDIT_DISABLE, what->command, target))
-        command_say(result, "disabled %s", label_of(subnet, target).text);
+        command_say(result, "disabled %s", port_or_node_label(subnet, target).text);
     else
-        command_say(result, "%s is already disabled", label_of(subnet, target).text);
+        command_say(result, "%s is already disabled", port_or_node_label(subnet, target).text);
     return true;
 }
 
@@ -189,9 +184,9 @@ bool plan_enable(struct subnet *subnet, const struct command_case *what,
     if (!find_port(subnet, what->command, &target, result))
         return false;
     if (remove_rows(subnet, EDIT_DISABLE, target) || !subnet_port(subnet, target)->cable.live)
-        command_say(result, "enabled %s", label_of(subnet, target).text);
+        command_say(result, "enabled %s", port_or_node_label(subnet, target).text);
     else
-        command_say(result, "%s is not disabled", label_of(subnet, target).text);
+        command_say(result, "%s is not disabled", port_or_node_label(subnet, target).text);
     return true;
 }
 

@@ -201,8 +201,7 @@ static void undo_hardware(void *context, const struct cow_entry *before,
         conflict(undoing, "hardware that has been retired cannot be brought back");
     else if (!now || !written ? now != written : !blob_equal(now->reason, written->reason))
         conflict(undoing, "another command has dealt with %s since",
-                 ref.port ? port_label(undoing->now, ref).text
-                          : node_label(subnet_node(undoing->now, ref.node)).text);
+                 port_or_node_label(undoing->now, ref).text);
     put_back(undoing, &undoing->draft->edits.hardware, either->key, old);
 }
 

@@ -3,11 +3,6 @@
 #include "sqlsm/base/log.h"
 #include "sqlsm/config/edited.h"
 
-static const char *text_of(const struct blob *blob)
-{
-    return blob ? (const char *)blob->bytes : "";
-}
-
 const struct config *plan_config(const struct config *own, const struct subnet *subnet,
                                  char **error)
 {
@@ -109,14 +104,14 @@ void plan_record_load(struct subnet *subnet, enum document_kind kind, const stru
     bool had_text = old && old->text;
 
     if (load->error) {
-        log_error("%s; the %s policy in force stays as it is", text_of(load->error),
+        log_error("%s; the %s policy in force stays as it is", blob_text(load->error),
                   document_kind_name(kind));
-        tell_cause(observer, "refused ", text_of(load->path));
+        tell_cause(observer, "refused ", blob_text(load->path));
     } else if (!old || !blob_equal(old->text, load->text)) {
         if (old && kind == DOCUMENT_OPTIONS)
             tell_cause(observer, "options changed", "");
         else if (kind != DOCUMENT_OPTIONS && (old || load->text))
-            tell_cause(observer, "loaded ", text_of(load->path));
+            tell_cause(observer, "loaded ", blob_text(load->path));
         cow_replace(&subnet->policy[kind], cow_retain(load));
     }
     if (load->text || load->error || had_text || kind == DOCUMENT_PARTITIONS)

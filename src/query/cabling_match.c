@@ -143,9 +143,8 @@ static void find_by_name(struct matching *matching, const struct planned_node *p
     for (size_t i = first_with_key(matching, key);
          i < matching->index.n && matching->index.items[i].key == key; i++) {
         const struct node *node = subnet_node(matching->subnet, matching->index.items[i].node);
-        enum name_match match =
-            MIN(naming_match(planned->name, node->name ? (const char *)node->name->bytes : ""),
-                naming_match(planned->name, description_of(node).text));
+        enum name_match match = MIN(naming_match(planned->name, blob_text(node->name)),
+                                    naming_match(planned->name, description_of(node).text));
 
         if (match > best || (planned->type && planned->type != node->type) ||
             (out->nodes.n && out->nodes.items[out->nodes.n - 1] == node->id))

@@ -242,7 +242,7 @@ static void write_every_kind(const struct subnet *subnet, const struct config *c
 
         if (kind != DOCUMENT_PARTITIONS && !export_has_policy(subnet, kind))
             continue;
-        char *shown = printable(path ? (const char *)path->bytes : "", path ? path->size : 0);
+        char *shown = printable(blob_text(path), path ? path->size : 0);
 
         fprintf(file, "%s# ==== %s%s%s\n", kind ? "\n" : "", document_kind_name(kind),
                 *shown ? ": " : "", shown);

@@ -176,13 +176,9 @@ static bool is_new(const struct trial *trial, const struct note *note)
 
 static char *describe(const struct subnet *subnet, const struct note *note)
 {
-    const struct node *node = subnet_node(subnet, note->port.node);
-
-    if (!node)
+    if (!subnet_node(subnet, note->port.node))
         return xstrdup(note->text);
-    return xasprintf("%s: %s",
-                     note->port.port ? port_label(subnet, note->port).text : node_label(node).text,
-                     note->text);
+    return xasprintf("%s: %s", port_or_node_label(subnet, note->port).text, note->text);
 }
 
 char *trial_shortfall(const struct trial *trial)

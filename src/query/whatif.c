@@ -20,7 +20,7 @@ static struct document *with_engine(const struct document *options, const char *
     size_t size = 0;
     FILE *stream = open_memstream(&text, &size);
 
-    for (const char *line = options->text ? (const char *)options->text->bytes : ""; *line;) {
+    for (const char *line = blob_text(options->text); *line;) {
         size_t length = strcspn(line, "\n");
 
         if (strncmp(line, option, strlen(option)) != 0)

@@ -1,4 +1,4 @@
-/* Positions, changesets and digests. */
+/* Positions and changesets. */
 #include "files.h"
 #include "internal.h"
 #include "load.h"
@@ -32,38 +32,6 @@ enum store_relation store_compare(struct store *store, struct store_position oth
 
     /* If we cannot tell, the safe answer is the one that keeps its rows. */
     return db_finish(&store->db) == 0 && other.sequence <= end ? STORE_BEHIND : STORE_DIVERGED;
-}
-
-static uint64_t digest_of_row(sqlite3_stmt *query, uint64_t hash)
-{
-    for (int i = 0; i < sqlite3_column_count(query); i++) {
-        int type = sqlite3_column_type(query, i);
-
-        if (type == SQLITE_INTEGER) {
-            hash = hash_u64(hash + type) ^ (uint64_t)sqlite3_column_int64(query, i);
-        } else {
-            const void *bytes = sqlite3_column_blob(query, i);
-
-            hash = hash_bytes(hash + type, bytes, sqlite3_column_bytes(query, i));
-        }
-    }
-    return hash_u64(hash);
-}
-
-int store_digest(struct store *store, uint64_t *digest)
-{
-    struct db *db = &store->db;
-    struct row row;
-
-    *digest = 0;
-    for (sqlite3_stmt *tables = db_query(db, "tables", NULL); db_step(db, tables);) {
-        const char *table = (const char *)sqlite3_column_text(tables, 0);
-        uint64_t seed = hash_bytes(0, table, strlen(table));
-
-        for (row_select(&row, db, table, NULL); row_next(&row);)
-            *digest += digest_of_row(row.query, seed);
-    }
-    return db_finish(db);
 }
 
 void store_capture(struct store *store, store_captured *captured, void *context)

@@ -60,9 +60,6 @@ SELECT n FROM up WHERE n <= ?1;
 -- name: count_objects
 SELECT count(*) FROM sqlite_schema;
 
--- name: tables
-SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sqlite_*';
-
 -- name: tables_with_history
 SELECT t.name FROM sqlite_schema t
 WHERE t.type = 'table' AND t.name NOT GLOB '*_past'

@@ -251,8 +251,8 @@ static void open_locked(struct store *store)
     consult_witness(store, has_witness);
 }
 
-int store_open_with(const char *path, const char *vfs, const struct embedded_file *migrations,
-                    struct store **out, char **error)
+int store_open(const char *path, const char *vfs, const struct embedded_file *migrations,
+               struct store **out, char **error)
 {
     struct store *store = xcalloc(1, sizeof(*store));
 
@@ -274,11 +274,6 @@ int store_open_with(const char *path, const char *vfs, const struct embedded_fil
     else if (store->ledger.position.sequence == 0)
         store->stored = subnet_new();
     return result;
-}
-
-int store_open(const char *path, const char *vfs, struct store **out, char **error)
-{
-    return store_open_with(path, vfs, NULL, out, error);
 }
 
 void store_close(struct store *store)

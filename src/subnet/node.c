@@ -91,3 +91,8 @@ struct label port_label(const struct subnet *subnet, struct port_ref ref)
     text_append(label.text, sizeof(label.text), "/%u", ref.port);
     return label;
 }
+
+struct label port_or_node_label(const struct subnet *subnet, struct port_ref ref)
+{
+    return ref.port ? port_label(subnet, ref) : node_label(subnet_node(subnet, ref.node));
+}

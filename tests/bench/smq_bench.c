@@ -94,7 +94,7 @@ static void write_history(const char *path, unsigned n_changes, int64_t at_ms)
     struct store *store;
     char *error = NULL;
 
-    assert_int_equal(store_open(path, NULL, &store, &error), 0);
+    assert_int_equal(store_open(path, NULL, NULL, &store, &error), 0);
     assert_int_equal(store_load(store, &churn.whole), 0);
     assert_int_equal(store_begin_term(store, churn.whole->master_guid), 0);
     churn.subnet = subnet_fork(churn.whole);

@@ -293,7 +293,7 @@ int main(int argc, char **argv)
     rig_close(rig);
     assert_true(rig_shell(rig, "rm db*"));
     time_it(&bench, -1);
-    assert_int_equal(store_open(path, NULL, &bench.store, &error), 0);
+    assert_int_equal(store_open(path, NULL, NULL, &bench.store, &error), 0);
     time_it(&bench, 1);
     report(&bench, "create the database", 1);
     cold_start(&bench);

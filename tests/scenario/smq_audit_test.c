@@ -93,7 +93,7 @@ static void prune_all_but_the_audit_trail(struct sim_sm *sm)
     char *error = NULL;
 
     sim_kill(sm);
-    assert_int_equal(store_open(sm->db_path, NULL, &store, &error), 0);
+    assert_int_equal(store_open(sm->db_path, NULL, NULL, &store, &error), 0);
     while (store_tidy(store, &limits, sim_now_at_ms(sm->sim) + 3 * INT64_C(86400000)))
         ;
     store_close(store);

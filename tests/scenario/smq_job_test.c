@@ -156,7 +156,7 @@ static void prune(struct sim_sm *sm)
     char *error = NULL;
 
     sim_kill(sm);
-    assert_int_equal(store_open(sm->db_path, NULL, &store, &error), 0);
+    assert_int_equal(store_open(sm->db_path, NULL, NULL, &store, &error), 0);
     while (store_tidy(store, &limits, sim_now_at_ms(sm->sim) + 3 * INT64_C(86400000)))
         ;
     store_close(store);
@@ -221,7 +221,7 @@ static void a_route_that_ends_early_is_critical(void **state)
     char *error = NULL;
 
     sim_kill(sm);
-    assert_int_equal(store_open(sm->db_path, NULL, &store, &error), 0);
+    assert_int_equal(store_open(sm->db_path, NULL, NULL, &store, &error), 0);
     assert_int_equal(store_load(store, &stored), 0);
     assert_int_equal(store_begin_term(store, stored->master_guid), 0);
     struct subnet *subnet = subnet_fork(stored);

@@ -197,7 +197,7 @@ static void a_pruned_moment_is_an_error_but_membership_is_kept(void **state)
         sim_settle(sim);
     }
     sim_kill(sm);
-    assert_int_equal(store_open(sm->db_path, NULL, &store, &error), 0);
+    assert_int_equal(store_open(sm->db_path, NULL, NULL, &store, &error), 0);
     while (store_tidy(store, &limits, sim_now_at_ms(sim) + 3 * INT64_C(86400000)))
         ;
     store_close(store);

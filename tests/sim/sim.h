@@ -47,7 +47,7 @@ struct sim_sm {
     struct device_port *port;
     char *db_path;
     struct fault_vfs *disk;                 /* For fault_vfs_plan; otherwise use sim_set_disk. */
-    const struct embedded_file *migrations; /* For the next start; see store_open_with. */
+    const struct embedded_file *migrations; /* For the next start; see store_open. */
     const char *vfs;                        /* For the next start; NULL for `disk`. */
     int64_t commit_us, job_us;   /* How long the disk and the worker take. Change at any time. */
     bool owner_stuck;            /* Only the owner thread stands still. */

@@ -4,6 +4,7 @@
 #include "sqlsm/store/replica.h"
 #include "support/config_files.h"
 #include "support/random_subnet.h"
+#include "support/store_digest.h"
 
 #include <glob.h>
 #include <stdio.h>
@@ -161,9 +162,8 @@ static uint64_t digest(struct side *side)
 
     side_stop(side);
     assert_int_equal(
-        store_open_with(side->path, fault_vfs_name(side->disk), side->migrations, &store, &error),
-        0);
-    assert_int_equal(store_digest(store, &value), 0);
+        store_open(side->path, fault_vfs_name(side->disk), side->migrations, &store, &error), 0);
+    value = store_digest(store);
     store_close(store);
     return value;
 }

@@ -1,5 +1,7 @@
 #include "support/store_rig.h"
 
+#include "support/store_digest.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -53,7 +55,7 @@ void rig_reopen(struct rig *rig)
     char *error;
 
     rig_close(rig);
-    if (store_open_with(rig->path, fault_vfs_name(rig->disk), rig->migrations, &rig->store, &error))
+    if (store_open(rig->path, fault_vfs_name(rig->disk), rig->migrations, &rig->store, &error))
         fail_msg("%s", error);
     if (store_load(rig->store, &loaded))
         fail_msg("%s", store_error(rig->store));
@@ -65,7 +67,8 @@ void rig_assert_refused(struct rig *rig, int result, const char *words)
     struct store *store;
     char *error;
 
-    assert_int_equal(store_open(rig->path, fault_vfs_name(rig->disk), &store, &error), result);
+    assert_int_equal(store_open(rig->path, fault_vfs_name(rig->disk), NULL, &store, &error),
+                     result);
     assert_null(store);
     if (!strstr(error, rig->path) || !strstr(error, words))
         fail_msg("%s", error);
@@ -102,10 +105,7 @@ void rig_tidy(struct rig *rig, struct store_limits limits)
 
 uint64_t rig_digest(struct rig *rig)
 {
-    uint64_t digest;
-
-    assert_int_equal(store_digest(rig->store, &digest), 0);
-    return digest;
+    return store_digest(rig->store);
 }
 
 void assert_same_subnet(const struct subnet *a, const struct subnet *b)

@@ -40,7 +40,7 @@ static void the_file_stays_small_and_keeps_what_a_row_names(void **state)
 
     (void)state;
     assert_int_equal(chdir(mkdtemp(folder)), 0);
-    assert_int_equal(store_open("db", NULL, &store, &error), 0);
+    assert_int_equal(store_open("db", NULL, NULL, &store, &error), 0);
     assert_int_equal(store_load(store, &empty), 0);
     assert_int_equal(store_begin_term(store, 1), 0);
     assert_int_equal(

@@ -53,7 +53,7 @@ static void creation_survives_a_crash_at_any_write(void **state)
         rig_close(rig);
         assert_true(rig_shell(rig, "rm db*"));
         fault_vfs_plan(rig->disk, DISK_POWER_CUT, nth);
-        store_open(rig->path, fault_vfs_name(rig->disk), &rig->store, &error);
+        store_open(rig->path, fault_vfs_name(rig->disk), NULL, &rig->store, &error);
         free(error);
         struck = fault_vfs_struck(rig->disk);
         fault_vfs_set(rig->disk, DISK_POWER_CUT);
@@ -122,7 +122,7 @@ static void start_on_a_full_disk(struct rig *rig)
 
     rig_close(rig);
     limit_files_to(0);
-    if (store_open(rig->path, fault_vfs_name(rig->disk), &rig->store, &error) == 0) {
+    if (store_open(rig->path, fault_vfs_name(rig->disk), NULL, &rig->store, &error) == 0) {
         store_load(rig->store, &found);
         store_begin_term(rig->store, RIG_GUID);
         store_tidy(rig->store, NULL, 0);
@@ -276,7 +276,7 @@ static void a_value_of_a_later_build_is_refused_by_name_and_nothing_is_touched(v
         char *error;
 
         assert_true(rig_shell(rig, "cp sound db; sqlite3 db \"%s\"; cp db before", cases[i][0]));
-        int result = store_open(rig->path, NULL, &rig->store, &error);
+        int result = store_open(rig->path, NULL, NULL, &rig->store, &error);
 
         if (result == 0) {
             result = store_load(rig->store, &found);
@@ -319,7 +319,7 @@ static void scribbles_never_keep_the_daemon_from_starting(void **state)
         char *error;
 
         scribble(rig, 1 + 2 * i);
-        int result = store_open(rig->path, fault_vfs_name(rig->disk), &rig->store, &error);
+        int result = store_open(rig->path, fault_vfs_name(rig->disk), NULL, &rig->store, &error);
 
         free(error);
         if (result == 0 && (result = store_load(rig->store, &found)) == 0) {

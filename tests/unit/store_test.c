@@ -177,7 +177,7 @@ static void a_migration_that_fails_changes_nothing(void **state)
     uint64_t digest = rig_digest(rig);
 
     rig_close(rig);
-    assert_int_equal(store_open_with(rig->path, NULL, bad, &rig->store, &error), -EIO);
+    assert_int_equal(store_open(rig->path, NULL, bad, &rig->store, &error), -EIO);
     assert_non_null(strstr(error, "oops"));
     free(error);
     rig_reopen(rig);

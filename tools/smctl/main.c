@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <jansson.h>
 #include <locale.h>
 #include <string.h>
 #include <time.h>
@@ -144,10 +145,13 @@ static int run(struct client *client, const struct client_words *words, int rc)
     output_close(client->effects);
     fclose(held);
     if (words->json) {
-        char *object = client_result_json(client, client->dry_run ? effects : NULL);
+        json_t *object = client_result_json(client);
 
-        puts(object);
-        free(object);
+        if (client->dry_run)
+            json_object_set_new(object, "effects", json_loads(effects, JSON_ALLOW_NUL, NULL));
+        json_dumpf(object, stdout, 0);
+        putchar('\n');
+        json_decref(object);
         if (rc != CLIENT_DONE)
             fprintf(stderr, "smctl: %s\n", client->result.text);
     } else {

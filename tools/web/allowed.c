@@ -22,6 +22,10 @@ static const char *const options[] = {
 
 static const char *const flags[] = {"oneline", "pairs"};
 
+/* Not `reload`, `apply` or `pull`, which use this host's files, nor `handover`. */
+static const char *const commands[] = {"partition", "drain",  "undrain", "retire",
+                                       "disable",   "enable", "revert",  "sweep"};
+
 static bool is_among(const char *const *list, size_t n, const char *name)
 {
     while (n && strcmp(list[n - 1], name) != 0)
@@ -42,4 +46,9 @@ bool allowed_option(const char *option)
 bool allowed_flag(const char *flag)
 {
     return is_among(flags, COUNT_OF(flags), flag);
+}
+
+bool allowed_command(const char *verb)
+{
+    return is_among(commands, COUNT_OF(commands), verb);
 }

@@ -1,5 +1,6 @@
 #include "commands.h"
 
+#include "allowed.h"
 #include "queries.h"
 #include "routes.h"
 
@@ -41,8 +42,7 @@ static int status_of(enum command_outcome outcome)
 void command_conclude(struct client *client, int code, json_t *extra, struct reply *reply)
 {
     const struct command_result *result = &client->result;
-    char *text = client_result_json(client, NULL);
-    json_t *object = json_loads(text, 0, NULL);
+    json_t *object = client_result_json(client);
     /* What a guard objects to, or what would stay undone, is part of a preview. */
     bool previewed = client->dry_run && (result->outcome == COMMAND_NEEDS_FORCE ||
                                          result->outcome == COMMAND_UNCONFIRMED);
@@ -56,20 +56,7 @@ void command_conclude(struct client *client, int code, json_t *extra, struct rep
         json_object_update(object, extra);
     reply_json(reply, object);
     json_decref(extra);
-    free(text);
     client_close(client);
-}
-
-/* Not `reload`, `apply` or `pull`, which use this host's files, nor `handover`. */
-static bool is_allowed(const char *verb)
-{
-    static const char *const verbs[] = {"partition", "drain",  "undrain", "retire",
-                                        "disable",   "enable", "revert",  "sweep"};
-
-    for (size_t i = 0; i < COUNT_OF(verbs); i++)
-        if (strcmp(verbs[i], verb) == 0)
-            return true;
-    return false;
 }
 
 static int refuse(struct client *client, const char *why)
@@ -91,7 +78,7 @@ static int run_words(struct client *client, json_t *words)
     if (code == CLIENT_DONE)
         code = client_read_words(client, texts, n, &read);
     if (code == CLIENT_DONE &&
-        (read.help || read.version || read.list.n == 0 || !is_allowed(read.list.items[0])))
+        (read.help || read.version || read.list.n == 0 || !allowed_command(read.list.items[0])))
         code = refuse(client, "the commands that are served here are partition, drain, undrain, "
                               "retire, disable, enable, revert and sweep");
     if (code == CLIENT_DONE)

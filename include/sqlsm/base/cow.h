@@ -35,6 +35,11 @@ struct blob {
 NEVER_NULL struct blob *blob_new(const void *bytes, size_t size); /* NULL bytes: zeroes. */
 bool blob_equal(const struct blob *a, const struct blob *b);      /* Accepts NULL. */
 
+static inline const char *blob_text(const struct blob *blob) /* "" for NULL. */
+{
+    return blob ? (const char *)blob->bytes : "";
+}
+
 /* Objects by small index. */
 enum { COW_CHUNK = 128 };
 struct cow_chunk {

@@ -64,8 +64,8 @@ int client_read_words(struct client *client, char *const *words, size_t n,
 /* Does what they say. */
 int client_run_words(struct client *client, const struct client_words *words);
 
-/* The result as smctl --json prints it, for the caller to free. `effects` is a JSON array or NULL.
+/* The result as smctl --json prints it, less a dry run's effects. The caller takes the reference.
  */
-NEVER_NULL char *client_result_json(const struct client *client, const char *effects);
+NEVER_NULL struct json_t *client_result_json(const struct client *client);
 
 void client_close(struct client *client);

@@ -25,7 +25,7 @@ struct db_writer_env {
     void (*close_connection)(void *context);
     const char *db_file;
     const char *vfs;                        /* SQLite's; NULL for the default. */
-    const struct embedded_file *migrations; /* For store_open_with; usually NULL. */
+    const struct embedded_file *migrations; /* For store_open; usually NULL. */
     uint64_t port_guid;
     uint64_t boot_id; /* While it is the same, so is the monotonic clock. 0 if unknown. */
 };

@@ -35,9 +35,6 @@ static inline bool store_position_equal(struct store_position a, struct store_po
            a.sequence == b.sequence;
 }
 
-/* A hash of every row, history included. It reads the whole file. */
-int store_digest(struct store *store, uint64_t *digest);
-
 /* One transaction. */
 struct store_changeset {
     unsigned schema_version;

@@ -37,11 +37,10 @@ struct store_limits {
  * newer in its schema or its values (-EPROTO) or not ours (-EINVAL) is left untouched, and *error
  * (to be freed) names it. One that a second connection finds damaged too is renamed
  * <db>.damaged-<time>, and an empty one takes its place. Before a migration, the file is copied to
- * <db>.before-v<new version>. `vfs` is NULL for the default. */
-int store_open(const char *path, const char *vfs, struct store **out, char **error);
-/* Likewise, with a list of migrations that follow the built-in ones, each a version higher. */
-int store_open_with(const char *path, const char *vfs, const struct embedded_file *migrations,
-                    struct store **out, char **error);
+ * <db>.before-v<new version>. `vfs` is NULL for the default. `migrations` is NULL, or a list of
+ * those that follow the built-in ones, each a version higher. */
+int store_open(const char *path, const char *vfs, const struct embedded_file *migrations,
+               struct store **out, char **error);
 void store_close(struct store *store); /* Accepts NULL. */
 
 /* Reads every row into a snapshot, which the next commit is compared with, and drops what failed

@@ -228,3 +228,5 @@ struct label {
 };
 struct label node_label(const struct node *node); /* Mapped name, description or GUID. */
 struct label port_label(const struct subnet *subnet, struct port_ref ref); /* "leaf3/24" */
+/* The node's for port 0, where that stands for the whole node. The node must exist. */
+struct label port_or_node_label(const struct subnet *subnet, struct port_ref ref);

@@ -23,8 +23,7 @@ static void add_port(struct check *check, struct port_ref ref, const char *reaso
 
     if (cow_map_put(&check->listed, (struct cow_key){0, port_ref_pack(ref)})->value++)
         return;
-    snprintf(port.label, sizeof(port.label), "%s",
-             ref.port ? port_label(subnet, ref).text : node_label(node).text);
+    snprintf(port.label, sizeof(port.label), "%s", port_or_node_label(subnet, ref).text);
     text_append(port.reason, sizeof(port.reason), "%s", reason);
     array_push(&check->result->unconfirmed, port);
 }

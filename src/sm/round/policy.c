@@ -55,11 +55,6 @@ void policy_own_options_changed(struct sm *sm)
     sm->policy->own_options_waiting = true;
 }
 
-static const char *text_of(const struct blob *blob)
-{
-    return blob ? (const char *)blob->bytes : "";
-}
-
 static const struct config *stored_config(const struct sm *sm)
 {
     char *error = NULL;
@@ -93,7 +88,7 @@ static bool has_something_to_run_on(const struct sm *sm)
             !config_file_only_advises(kind) && kind != DOCUMENT_LFT_DUMP &&
             !sm->subnet->policy[kind]) {
             log_error("%s; no earlier %s policy is stored, so sqlsmd will not start",
-                      text_of(file->error), document_kind_name(kind));
+                      blob_text(file->error), document_kind_name(kind));
             has = false;
         }
     }
@@ -131,12 +126,12 @@ static void warn_of_missing_partitions(const struct sm *sm)
 {
     const struct document *file = sm->own_config->documents[DOCUMENT_PARTITIONS];
 
-    if (!file->text && !file->error && *text_of(file->path) &&
+    if (!file->text && !file->error && *blob_text(file->path) &&
         !sm->subnet->policy[DOCUMENT_PARTITIONS] &&
         config_is_written(sm->own_config, config_path_option(DOCUMENT_PARTITIONS)))
         log_warn("%s is missing: every port will be a full member of the default partition, and "
                  "sqlsmd will not manage a subnet that has others",
-                 text_of(file->path));
+                 blob_text(file->path));
 }
 
 bool policy_resume(struct sm *sm, bool old_copy)
