@@ -7,6 +7,13 @@ static const unsigned rate_mbps[] = {
     [20] = 50000,  [21] = 400000, [22] = 600000, [23] = 800000, [24] = 1200000, [25] = 1600000,
 };
 
+const char *membership_name(enum membership membership)
+{
+    static const char *const names[] = {"none", "limited", "full", "both"};
+
+    return names[membership <= MEMBER_BOTH ? membership : MEMBER_NONE];
+}
+
 uint32_t ib_cap_mask2(const uint8_t *capabilities)
 {
     if (!(ib_get(capabilities, PI_CAP_MASK) & IB_CAP_MASK2))

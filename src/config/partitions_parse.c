@@ -114,18 +114,18 @@ static bool select_partition(struct parser *parser, const char *name, uint16_t k
 /* OpenSM takes any start of the word, as in `limi`. */
 static enum membership membership_named(struct parser *parser, const char *word)
 {
-    static const char *const names[] = {NULL, "limited", "full", "both"};
-
     for (enum membership membership = MEMBER_LIMITED; *word && membership <= MEMBER_BOTH;
          membership++) {
-        if (strncasecmp(word, names[membership], strlen(word)) != 0)
+        const char *name = membership_name(membership);
+
+        if (strncasecmp(word, name, strlen(word)) != 0)
             continue;
-        if (membership != MEMBER_LIMITED && strncmp(word, names[membership], strlen(word)) != 0)
+        if (membership != MEMBER_LIMITED && strncmp(word, name, strlen(word)) != 0)
             reader_warn(parser->reader, "'%s' is read as %s; OpenSM would take it for limited",
-                        word, names[membership]);
-        else if (membership != MEMBER_LIMITED && strcmp(word, names[membership]) != 0)
+                        word, name);
+        else if (membership != MEMBER_LIMITED && strcmp(word, name) != 0)
             reader_warn(parser->reader, "'%s' is read as %s, as by OpenSM; write the word out",
-                        word, names[membership]);
+                        word, name);
         return membership == MEMBER_BOTH && !parser->options->allow_both_pkeys ? MEMBER_FULL
                                                                                : membership;
     }

@@ -51,7 +51,6 @@ static int by_key(const void *key, const void *claim)
 static size_t compare_port_keys(struct rows *rows, const struct subnet *has,
                                 const struct subnet *lacks, struct port_ref ref, const char *item)
 {
-    static const char *const words[] = {"", "limited", "full", "both"};
     const struct pkey_claims *own = subnet_port(has, ref)->pkeys;
     const struct pkey_claims *other =
         subnet_port(lacks, ref) ? subnet_port(lacks, ref)->pkeys : NULL;
@@ -68,8 +67,9 @@ static size_t compare_port_keys(struct rows *rows, const struct subnet *has,
             continue;
         count++;
         if (rows) {
-            char *text = xasprintf("%s: 0x%04x %s, %s", port_label(has, ref).text, claim->key,
-                                   partition ? partition->name : "", words[claim->membership]);
+            char *text =
+                xasprintf("%s: 0x%04x %s, %s", port_label(has, ref).text, claim->key,
+                          partition ? partition->name : "", membership_name(claim->membership));
 
             items_fact(rows, item, text);
             free(text);

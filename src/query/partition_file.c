@@ -22,8 +22,6 @@ static int add_member(struct session *session, sqlite3_stmt *insert,
                       const struct partition_rules *rules, size_t index,
                       const struct partition_listing *listing)
 {
-    static const char *const words[] = {
-        [MEMBER_LIMITED] = "limited", [MEMBER_FULL] = "full", [MEMBER_BOTH] = "both"};
     struct partition_port port = {.guid = listing ? listing->guid : 0, .type = IB_CA};
     enum membership membership = partition_membership(rules, index, port);
 
@@ -32,7 +30,7 @@ static int add_member(struct session *session, sqlite3_stmt *insert,
     sqlite3_bind_int(insert, 1, rules->partitions[index].key);
     sqlite3_bind_text(insert, 2, rules->partitions[index].name, -1, SQLITE_TRANSIENT);
     sqlite3_bind_text(insert, 3, listing ? xasprintf("0x%016" PRIx64, port.guid) : NULL, -1, free);
-    sqlite3_bind_text(insert, 4, words[membership], -1, SQLITE_STATIC);
+    sqlite3_bind_text(insert, 4, membership_name(membership), -1, SQLITE_STATIC);
     sqlite3_bind_int(insert, 5, listing && listing->indx0);
     return computed_add_row(session, insert);
 }

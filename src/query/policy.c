@@ -123,7 +123,6 @@ static void write_settings(const struct partition_rule *rule,
 static size_t write_members(const mention_array *mentions, size_t at, size_t partition, bool indx0,
                             FILE *file)
 {
-    static const char *const words[] = {NULL, "limited", "full", "both"};
     const char *separator = "";
 
     fputc(':', file);
@@ -133,7 +132,7 @@ static size_t write_members(const mention_array *mentions, size_t at, size_t par
         if (mention->partition != partition || mention->indx0 != indx0)
             break;
         fprintf(file, "%s\n    0x%016" PRIx64 "=%s", separator, mention->guid,
-                words[mention->membership]);
+                membership_name(mention->membership));
     }
     fputs(";\n", file);
     return at;

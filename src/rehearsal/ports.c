@@ -51,7 +51,6 @@ static bool has_slot(const struct pkey_claim *claim, int32_t index)
 static void compare_key(struct comparison *c, const struct pkey_claim *old,
                         const struct pkey_claim *new)
 {
-    static const char *const words[] = {"none", "limited", "full", "both"};
     uint16_t key = old->membership ? old->key : new->key;
     const struct partition *partition = cow_map_get(c->after->partitions, (struct cow_key){0, key});
     const struct pkey_claim *fewer = old->membership <= new->membership ? old : new;
@@ -60,8 +59,8 @@ static void compare_key(struct comparison *c, const struct pkey_claim *old,
     if (old->membership != new->membership)
         add(c, fewer == old ? CHANGE_KEY_GAINED : CHANGE_KEY_LOST,
             xasprintf("0x%04x%s%s, %s -> %s", key, partition ? " " : "",
-                      partition ? partition->name : "", words[old->membership],
-                      words[new->membership]));
+                      partition ? partition->name : "", membership_name(old->membership),
+                      membership_name(new->membership)));
     if (fewer->membership && !(has_slot(more, fewer->index) && has_slot(more, fewer->both_index)))
         add(c, CHANGE_KEY_MOVED,
             xasprintf("0x%04x, index %" PRId32 " -> %" PRId32, key, old->index, new->index));

@@ -248,8 +248,6 @@ static void port_memo_columns(struct row *row, void *object)
     row_int(row, "unkept_digest", port->ignored_digest);
 }
 
-static const char *const memberships[] = {"none", "limited", "full", "both"};
-
 static void claim_columns(struct row *row, void *object)
 {
     struct pkey_claim *claim = object;
@@ -265,7 +263,7 @@ static void claim_derived(struct row *row, const struct place *place)
 {
     const struct pkey_claim *claim = place->object;
 
-    put_text(row, "membership", NAME_OF(memberships, claim->membership));
+    put_text(row, "membership", membership_name(claim->membership));
     put_guid(row, "port_guid", place->node->ports[place->port].guid);
 }
 
@@ -361,7 +359,7 @@ static void edited_member_derived(struct row *row, const struct place *place)
 {
     const struct member_edit *edit = place->object;
 
-    put_text(row, "membership", NAME_OF(memberships, edit->membership));
+    put_text(row, "membership", membership_name(edit->membership));
 }
 
 static void edited_hardware_columns(struct row *row, void *object)

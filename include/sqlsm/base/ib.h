@@ -32,6 +32,7 @@ enum ib_physical_state { IB_PHYSICAL_POLLING = 2, IB_PHYSICAL_DISABLED }; /* Tha
 enum ib_sm_state { IB_SM_NOT_ACTIVE, IB_SM_DISCOVERING, IB_SM_STANDBY, IB_SM_MASTER };
 enum ib_sm_order { IB_HANDOVER = 1, IB_ACKNOWLEDGE, IB_DISABLE, IB_STANDBY, IB_DISCOVER };
 enum membership { MEMBER_NONE, MEMBER_LIMITED, MEMBER_FULL, MEMBER_BOTH };
+const char *membership_name(enum membership membership); /* As in partitions.conf, or "none". */
 
 enum {
     IB_CAP_IS_SM = 1 << 1,
