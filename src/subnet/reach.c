@@ -67,10 +67,16 @@ void subnet_update_presence(struct subnet *subnet, struct port_ref self, int64_t
 
     for_each_node (node, subnet) {
         bool present = false;
+        /* Of a switch that SMPs pass through, only port 0 can change. */
+        bool keeps_cables = node->type == IB_SWITCH &&
+                            forwards(subnet, steps, self, (struct port_ref){node->id, 0});
 
-        for_each_port (port, node)
+        for_each_port (port, node) {
             present |= update_port(subnet, steps, self, (struct port_ref){node->id, (uint8_t)port},
                                    now_at_ms);
+            if (keeps_cables)
+                break;
+        }
         if (present != node->present)
             subnet_edit_node(subnet, node->id)->present = present;
     }
