@@ -80,10 +80,26 @@ static bool has_hosts(const struct subnet *subnet, const struct node *node)
     return false;
 }
 
+static void follow_lft(struct sa_view *view, const struct node *node)
+{
+    struct route_node *compact = cow_clone(cow_vec_get(view->route_nodes, node->id));
+
+    compact->lft = node->ports[0].tables[TABLE_LFT];
+    cow_replace(cow_vec_slot(&view->route_nodes, node->id), compact);
+    if (cow_vec_get(view->switches_with_hosts, node->id))
+        cow_replace(cow_vec_slot(&view->switches_with_hosts, node->id), cow_retain(compact));
+    cow_replace(&view->clear_lids, NULL);
+}
+
 static void update_node(void *context, size_t id, const void *old, const void *new)
 {
     struct sa_view *view = context;
     const struct node *node = new;
+
+    if (node_differs_only_in_lft(old, node) && node->present) {
+        follow_lft(view, node);
+        return;
+    }
     struct route_node *compact = node && node->present ? describe_node(node) : NULL;
 
     end_ports_update(&view->end_ports, old, node);

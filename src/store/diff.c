@@ -103,9 +103,17 @@ static void diff_node(void *context, size_t id, const void *old_node, const void
     struct diff *diff = context;
     const struct node *old = diff->old.node = old_node, *new = diff->new.node = new_node;
     unsigned last_port = MAX(old ? old->n_ports : 0, new ? new->n_ports : 0);
-    bool same = same_surroundings(old, new);
 
     (void)id;
+    if (node_differs_only_in_lft(old, new)) {
+        report(diff, SQL_INTENT, old, new);
+        diff->old.port = diff->new.port = 0;
+        diff_blocks(diff, TABLE_LFT, old->ports[0].tables[TABLE_LFT],
+                    new->ports[0].tables[TABLE_LFT]);
+        return;
+    }
+    bool same = same_surroundings(old, new);
+
     report(diff, SQL_NODE, old, new);
     report(diff, SQL_NODE_NAME, old, new);
     report(diff, SQL_NOMINAL_ROUTES, old, new);

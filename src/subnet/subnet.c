@@ -87,9 +87,20 @@ const struct subnet *subnet_snapshot(struct subnet *live)
     return live->last_snapshot;
 }
 
+/* Unique in the process, as forks of one subnet are compared too. */
+static uint64_t new_edition(void)
+{
+    static _Atomic uint64_t last;
+
+    return ++last;
+}
+
 struct node *subnet_edit_node(struct subnet *subnet, node_id id)
 {
-    return cow_edit(cow_vec_slot(&subnet->nodes, id));
+    struct node *node = cow_edit(cow_vec_slot(&subnet->nodes, id));
+
+    node->edition = new_edition();
+    return node;
 }
 
 struct port *subnet_edit_port(struct subnet *subnet, struct port_ref ref)
@@ -103,7 +114,11 @@ struct port *subnet_edit_port(struct subnet *subnet, struct port_ref ref)
 struct table *subnet_edit_table(struct subnet *subnet, struct port_ref ref, enum table_kind kind,
                                 uint32_t n_blocks)
 {
-    return table_edit(&subnet_edit_port(subnet, ref)->tables[kind], kind, n_blocks);
+    if (kind != TABLE_LFT || ref.port != 0)
+        return table_edit(&subnet_edit_port(subnet, ref)->tables[kind], kind, n_blocks);
+    struct node *same_edition = cow_edit(cow_vec_slot(&subnet->nodes, ref.node));
+
+    return table_edit(&same_edition->ports[0].tables[kind], kind, n_blocks);
 }
 
 const struct node *subnet_next_node(const struct subnet *subnet, node_id after, unsigned type)
@@ -152,6 +167,7 @@ struct node *subnet_add_node(struct subnet *subnet, node_id id, const uint8_t *n
     struct node *node = cow_new(sizeof(*node) + (n_ports + 1) * sizeof(struct port), node_children);
 
     node->id = id ? id : subnet->node_limit;
+    node->edition = new_edition();
     node->guid = ib_get(node_info, NI_NODE_GUID);
     node->type = (uint8_t)ib_get(node_info, NI_TYPE);
     node->n_ports = (uint8_t)n_ports;

@@ -27,6 +27,25 @@ static void every_stored_field_comes_back(void **state)
     }
 }
 
+static void an_lft_that_alone_has_changed_is_stored_with_its_intent(void **state)
+{
+    struct rig *rig = *state;
+    const uint8_t ports[IB_LFT_BLOCK] = {1, 2, 3};
+
+    rig_commit_edits(rig, 300);
+    const struct subnet *before = subnet_snapshot(rig->live);
+    const struct node *old = subnet_next_node(before, 0, IB_SWITCH);
+
+    table_put(subnet_edit_table(rig->live, (struct port_ref){old->id, 0}, TABLE_LFT, 41), 40, ports,
+              BLOCK_KNOWN | BLOCK_DIRTY);
+    assert_true(node_differs_only_in_lft(old, subnet_node(rig->live, old->id)));
+    rig_commit(rig, "a route");
+    rig_assert_holds(rig, rig->live);
+    subnet_edit_table(rig->live, (struct port_ref){old->id, 0}, TABLE_MFT, 1);
+    assert_false(node_differs_only_in_lft(old, subnet_node(rig->live, old->id)));
+    cow_release(before);
+}
+
 static void an_equal_state_writes_nothing(void **state)
 {
     struct rig *rig = *state;
@@ -188,6 +207,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_stored_field_comes_back),
+        rig_test(an_lft_that_alone_has_changed_is_stored_with_its_intent),
         rig_test(an_equal_state_writes_nothing),
         rig_test(bookkeeping_is_stored_but_makes_no_change),
         rig_test(commits_of_one_episode_are_one_change),

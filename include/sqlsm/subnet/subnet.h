@@ -57,6 +57,7 @@ struct port {
 
 struct node {
     struct cow cow;
+    uint64_t edition; /* Volatile: see node_differs_only_in_lft. */
     node_id id;
     uint64_t guid;
     uint8_t type;    /* enum ib_node_type */
@@ -132,6 +133,13 @@ NEVER_NULL struct node *subnet_edit_node(struct subnet *subnet, node_id id);
 NEVER_NULL struct port *subnet_edit_port(struct subnet *subnet, struct port_ref ref);
 NEVER_NULL struct table *subnet_edit_table(struct subnet *subnet, struct port_ref ref,
                                            enum table_kind kind, uint32_t n_blocks);
+
+/* If true, all else is the same, and need not be compared: a host that comes or goes changes the
+ * LFT of every switch. False says nothing. Accepts NULL. */
+static inline bool node_differs_only_in_lft(const struct node *a, const struct node *b)
+{
+    return a && b && a->edition == b->edition;
+}
 
 /* Lookups find absent hardware too, and give node 0 for no match. */
 node_id subnet_find_node(const struct subnet *subnet, uint64_t node_guid);
