@@ -28,7 +28,8 @@ struct tile_sweep {
     /* By switch, a bit for each column: the route rises from it, ends in it, or brings it flow. */
     uint64_t *rises, *ends, *fed;
     uint32_t (*flows)[TILE];
-    ARRAY(struct twins) twins;
+    struct twins *twins;
+    size_t n_twins;
     bool *followed; /* By switch: as one of its twins, in this tile. */
     const uint8_t *ports;
     uint64_t counted, to_hosts;
@@ -85,31 +86,34 @@ static bool are_twins(const struct tile_sweep *sweep, unsigned a, unsigned b)
     return same;
 }
 
+static void add_twin(const struct routes *routes, struct twins *twins, unsigned at)
+{
+    size_t n_ports = routes->switches[at].n_ports + 1u;
+
+    if (twins->leaves.n == 0) {
+        twins->columns = xcalloc(n_ports, sizeof(*twins->columns));
+        twins->turns = xcalloc(n_ports * routes->turn_words, sizeof(*twins->turns));
+    }
+    array_push(&twins->leaves, (uint16_t)at);
+    twins->sources += routes->switches[at].sources;
+}
+
 static void find_twins(struct tile_sweep *sweep)
 {
-    const struct routes *routes = sweep->routes;
     const struct cow_map *places = NULL; /* In `twins`, plus one. */
 
-    for (uint32_t at = 0; at < routes->n_switches; at++) {
-        uint64_t digest = digest_cabling(routes, at);
-        size_t n_ports = routes->switches[at].n_ports + 1u;
+    for (uint32_t at = 0; at < sweep->routes->n_switches; at++) {
+        uint64_t digest = digest_cabling(sweep->routes, at);
 
         if (!digest)
             continue;
         struct cow_entry *place = cow_map_put(&places, (struct cow_key){0, digest});
 
-        if (!place->value) {
-            array_push(&sweep->twins, (struct twins){.columns = xcalloc(n_ports, sizeof(uint32_t)),
-                                                     .turns = xcalloc(n_ports * routes->turn_words,
-                                                                      sizeof(uint64_t))});
-            place->value = sweep->twins.n;
-        }
-        struct twins *twins = &sweep->twins.items[place->value - 1];
+        place->value = place->value ? place->value : ++sweep->n_twins;
+        struct twins *twins = &sweep->twins[place->value - 1];
 
-        if (twins->leaves.n == 0 || are_twins(sweep, twins->leaves.items[0], at)) {
-            array_push(&twins->leaves, (uint16_t)at);
-            twins->sources += routes->switches[at].sources;
-        }
+        if (twins->leaves.n == 0 || are_twins(sweep, twins->leaves.items[0], at))
+            add_twin(sweep->routes, twins, at);
     }
     cow_release(places);
 }
@@ -126,6 +130,7 @@ struct tile_sweep *tile_sweep_new(struct routes *routes)
                                  .ends = xcalloc(n, sizeof(*sweep->ends)),
                                  .fed = xcalloc(n, sizeof(*sweep->fed)),
                                  .flows = xcalloc(n, sizeof(*sweep->flows)),
+                                 .twins = xcalloc(n, sizeof(*sweep->twins)),
                                  .followed = xcalloc(n, sizeof(*sweep->followed))};
     sweep->rises[n + 1] = UINT64_MAX;
     for (uint32_t at = 0; at < n; at++) {
@@ -153,14 +158,14 @@ void tile_sweep_end(struct tile_sweep *sweep)
 {
     if (!sweep)
         return;
-    for_each_item (twins, &sweep->twins) {
+    for (struct twins *twins = sweep->twins; twins < sweep->twins + sweep->n_twins; twins++) {
         for_each_item (at, &twins->leaves)
             give_share(sweep->routes, twins, *at);
         array_free(&twins->leaves);
         free(twins->columns);
         free(twins->turns);
     }
-    array_free(&sweep->twins);
+    free(sweep->twins);
     free(sweep->followed);
     free(sweep->by_height);
     free(sweep->ways);
@@ -288,12 +293,12 @@ uint64_t tile_sweep(struct tile_sweep *sweep, uint32_t first, const uint8_t *por
     uint64_t in_order = read_targets(sweep, first);
 
     sweep->ports = ports;
-    for_each_item (twins, &sweep->twins)
+    for (struct twins *twins = sweep->twins; twins < sweep->twins + sweep->n_twins; twins++)
         in_order &= ~read_twins(sweep, twins);
     for (const uint16_t *at = lowest; in_order && at < end; at++)
         if (!sweep->followed[*at])
             in_order &= ~read_switch(sweep, *at);
-    for_each_item (twins, &sweep->twins)
+    for (struct twins *twins = sweep->twins; twins < sweep->twins + sweep->n_twins; twins++)
         if (twins->alike && twins->sources)
             pass_flows_of_twins(sweep, twins, in_order);
     for (const uint16_t *at = lowest; in_order && at < end; at++)
