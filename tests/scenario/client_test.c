@@ -182,8 +182,8 @@ static void pulled_options_leave_the_rest_of_the_file_alone(void **state)
                                                    "lmc 2\nqos TRUE\nsl 0 1\nsl 1 1\n");
 
     (void)state;
-    assert_string_equal(text_of(merged), "# LMC 1 # ours\r\n# lmc 3\nm_key 0x5\n# extra TRUE\n"
-                                         " qos\tTRUE\nlmc 2\nsl 0 1\nsl 1 1\n");
+    assert_string_equal(blob_text(merged), "# LMC 1 # ours\r\n# lmc 3\nm_key 0x5\n# extra TRUE\n"
+                                           " qos\tTRUE\nlmc 2\nsl 0 1\nsl 1 1\n");
     cow_release(merged);
     cow_release(file);
 }
