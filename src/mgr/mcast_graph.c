@@ -31,21 +31,6 @@ struct port_ref mcast_graph_ref(const struct mcast_graph *graph, uint32_t port)
     return (struct port_ref){at->node, (uint8_t)(port - at->first_mask * IB_MFT_POSITION_PORTS)};
 }
 
-static uint32_t set_of(uint32_t *sets, uint32_t member)
-{
-    while (sets[member] != member)
-        member = sets[member] = sets[sets[member]];
-    return member;
-}
-
-bool mcast_merge_sets(uint32_t *sets, uint32_t a, uint32_t b)
-{
-    a = set_of(sets, a);
-    b = set_of(sets, b);
-    sets[MAX(a, b)] = MIN(a, b);
-    return a != b;
-}
-
 static void number_ports(struct mcast_graph *graph, const struct subnet *subnet)
 {
     graph->node_limit = subnet->node_limit;
@@ -90,7 +75,7 @@ static void use_cable(struct mcast_graph *graph, uint32_t *sets, struct candidat
 
     if (!graph->switches.items[a].mlid_cap || !graph->switches.items[b].mlid_cap)
         return;
-    if (mcast_merge_sets(sets, a, b) ||
+    if (sets_unite(sets, a, b) ||
         (cable.grade == CABLE_SOUND && graph->form != MULTICAST_ONE_TREE)) {
         graph->far_end[cable.near] = cable.far;
         graph->far_end[cable.far] = cable.near;
@@ -123,10 +108,10 @@ void mcast_graph_build(struct mcast_graph *graph, const struct subnet *subnet)
     number_ports(graph, subnet);
     uint32_t *sets = xcalloc(graph->switches.n + 1, sizeof(*sets));
 
+    sets_separate(sets, (uint32_t)graph->switches.n);
     for (uint32_t s = 0; s < graph->switches.n; s++) {
         const struct node *node = subnet_node(subnet, graph->switches.items[s].node);
 
-        sets[s] = s;
         for (unsigned number = 1; number <= node->n_ports; number++) {
             const struct cable *cable = &node->ports[number].cable;
             uint32_t near = graph->switches.items[s].first_mask * IB_MFT_POSITION_PORTS + number;

@@ -28,7 +28,13 @@ static bool must_wipe(const struct mcast *mcast, node_id node)
 static void load_block(struct plan *plan, unsigned block)
 {
     struct mcast_graph *graph = &plan->mcast->graph;
+    size_t n_cells = (size_t)IB_MFT_BLOCK * graph->n_masks + 1;
 
+    if (!plan->builder) {
+        plan->builder = tree_builder_new(graph);
+        plan->have = xcalloc(n_cells, sizeof(*plan->have));
+        plan->want = xcalloc(n_cells, sizeof(*plan->want));
+    }
     for_each_item (at, &graph->switches) {
         const struct table *mft = mft_of(plan, at);
 
@@ -162,9 +168,55 @@ static void forget_finished_wipes(struct plan *plan)
             cow_map_remove(&plan->mcast->leftovers, (struct cow_key){0, at->node});
 }
 
+static void plan_free(struct plan *plan)
+{
+    if (plan->builder)
+        tree_builder_free(plan->builder);
+    outbox_free(&plan->rest);
+    cow_release(plan->still_wiping);
+    free(plan->have);
+    free(plan->want);
+}
+
+/* What is left of such a tree is part of the old one and of the new, so it suits both routes. */
+static void cut_unlawful_trees(struct plan *plan, unsigned block)
+{
+    const struct mcast_graph *graph = &plan->mcast->graph;
+
+    for (unsigned entry = 0; entry < IB_MFT_BLOCK; entry++) {
+        uint16_t *have = plan->have + entry * graph->n_masks;
+        uint16_t *want = plan->want + entry * graph->n_masks;
+
+        if (tree_keeps_rule(plan->builder, have))
+            continue;
+        build_tree(plan, block * IB_MFT_BLOCK + entry, have, want);
+        for (uint32_t mask = 0; mask < graph->n_masks; mask++)
+            want[mask] = have[mask] & (want[mask] | ~graph->link_masks[mask]);
+    }
+    for_each_item (at, &graph->switches)
+        for (uint32_t i = 0; i < at->n_masks; i++)
+            write_masks(plan, at->node, block * at->n_masks + i, at->first_mask + i, false);
+}
+
+void mcast_plan_cuts(struct mcast *mcast, struct outbox *out)
+{
+    struct plan plan = {.mcast = mcast, .cuts = out};
+    size_t n_before = out->writes.n;
+
+    if (!mcast->rule_changed || mcast->graph.form == MULTICAST_ANY)
+        return;
+    for (unsigned block = 0; block < MLID_BLOCKS; block++)
+        if (mcast->blocks[block].dirty) {
+            load_block(&plan, block);
+            cut_unlawful_trees(&plan, block);
+        }
+    mcast->rule_changed = out->writes.n > n_before; /* Those Sets may fail. */
+    plan_free(&plan);
+}
+
 void mcast_plan(struct mcast *mcast, struct outbox *out)
 {
-    size_t n_cells = (size_t)IB_MFT_BLOCK * mcast->graph.n_masks + 1, n_before = out->writes.n;
+    size_t n_before = out->writes.n;
     struct plan plan = {.mcast = mcast, .cuts = out, .n_wiped_blocks = blocks_to_wipe(mcast)};
 
     for (unsigned block = MLID_BLOCKS; block-- > 0;) {
@@ -172,11 +224,6 @@ void mcast_plan(struct mcast *mcast, struct outbox *out)
 
         if (!state->dirty && !state->unsure && block >= plan.n_wiped_blocks)
             continue;
-        if (!plan.builder) {
-            plan.builder = tree_builder_new(&mcast->graph);
-            plan.have = xcalloc(n_cells, sizeof(*plan.have));
-            plan.want = xcalloc(n_cells, sizeof(*plan.want));
-        }
         load_block(&plan, block);
         build_trees(&plan, block);
         write_block(&plan, block);
@@ -189,10 +236,5 @@ void mcast_plan(struct mcast *mcast, struct outbox *out)
         outbox_add(out, (struct port_ref){write->node, 0}, TABLE_MFT, write->block, write->data);
     if (plan.n_wiped_blocks)
         forget_finished_wipes(&plan);
-    if (plan.builder)
-        tree_builder_free(plan.builder);
-    outbox_free(&plan.rest);
-    cow_release(plan.still_wiping);
-    free(plan.have);
-    free(plan.want);
+    plan_free(&plan);
 }

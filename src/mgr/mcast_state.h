@@ -1,6 +1,7 @@
 /* What the files of the multicast manager share. An MLID's `index` counts from 0xC000. */
 #pragma once
 
+#include "sqlsm/base/sets.h"
 #include "sqlsm/mgr/mcast.h"
 #include "sqlsm/route/multicast.h"
 
@@ -78,6 +79,7 @@ struct mcast {
      * that would use one if it were new is built anew, and so is every tree after `respread`. */
     ARRAY(struct port_ref) undrained;
     bool respread;
+    bool rule_changed; /* Since the installed trees were last seen to keep to it. */
     unsigned mlid_cap;
     struct mft_block_state blocks[MLID_BLOCKS];
     const struct cow_map *leftovers; /* {0, node id} to whether its MFT must be wiped. */
@@ -106,9 +108,6 @@ void mcast_graph_free(struct mcast_graph *graph);
 /* The number of a present switch's port, else NO_LINK. */
 uint32_t mcast_graph_port(const struct mcast_graph *graph, struct port_ref ref);
 struct port_ref mcast_graph_ref(const struct mcast_graph *graph, uint32_t port);
-/* Sets of switches, each named by one of its own; `sets` starts as 0, 1, 2... Returns false if
- * the two were in one set already. */
-bool mcast_merge_sets(uint32_t *sets, uint32_t a, uint32_t b);
 
 /* mcast_tree.c */
 struct tree_builder;
@@ -118,6 +117,7 @@ void tree_builder_free(struct tree_builder *builder);
  * leaves a member out. */
 bool tree_build(struct tree_builder *builder, const struct mcast *mcast, unsigned index,
                 const uint16_t *have, uint16_t *want);
+bool tree_keeps_rule(const struct tree_builder *builder, const uint16_t *row);
 
 /* mcast_watch.c */
 void mcast_watch_fabric(struct mcast *mcast);

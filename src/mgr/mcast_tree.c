@@ -175,7 +175,7 @@ static void keep_links(struct tree_builder *tree, const uint16_t *have, bool bot
 
             if (carries(tree, near) && carries(tree, far) && row_has(have, far) == both_ends &&
                 may_link(tree, switch_of(tree, near), switch_of(tree, far)) &&
-                mcast_merge_sets(tree->sets, switch_of(tree, near), switch_of(tree, far))) {
+                sets_unite(tree->sets, switch_of(tree, near), switch_of(tree, far))) {
                 toggle_link(tree, near);
                 array_push(&tree->links, near);
             }
@@ -351,8 +351,7 @@ static uint32_t plant(struct tree_builder *tree, const uint16_t *have)
     uint32_t root = tree->member_switches.items[0];
 
     memcpy(tree->want, tree->members_only, tree->graph->n_masks * sizeof(*tree->want));
-    for (uint32_t s = 0; s < n_switches; s++)
-        tree->sets[s] = s;
+    sets_separate(tree->sets, (uint32_t)n_switches);
     tree->links.n = 0;
     if (have) {
         keep_links(tree, have, true);
@@ -431,4 +430,24 @@ bool tree_build(struct tree_builder *tree, const struct mcast *mcast, unsigned i
         tree->has_members[*s] = false;
     tree->member_switches.n = 0;
     return complete;
+}
+
+bool tree_keeps_rule(const struct tree_builder *tree, const uint16_t *row)
+{
+    const struct mcast_graph *graph = tree->graph;
+
+    for (uint32_t mask = 0, last_child = NO_LINK; mask < graph->n_masks; mask++)
+        for (unsigned bits = row[mask] & graph->link_masks[mask]; bits; bits &= bits - 1) {
+            uint32_t far = graph->far_end[mask * WIDTH + (unsigned)__builtin_ctz(bits)];
+            uint32_t s = graph->switch_of_mask[mask];
+
+            if (far == NO_LINK)
+                return false;
+            if (graph->form != MULTICAST_UP_DOWN || !is_above(tree, switch_of(tree, far), s))
+                continue;
+            if (s == last_child)
+                return false;
+            last_child = s;
+        }
+    return true;
 }

@@ -160,7 +160,10 @@ static void rebuild_graph(struct mcast *mcast)
     for (size_t block = 0; block < MLID_BLOCKS; block++)
         mcast->blocks[block].dirty |= mcast->blocks[block].partial;
     mcast->respread |= old.form == MULTICAST_ONE_TREE && mcast->graph.form == MULTICAST_UP_DOWN;
-    if (old.form != mcast->graph.form || !same_heights(&old, &mcast->graph) || mcast->undrained.n)
+    bool other_rule = old.form != mcast->graph.form || !same_heights(&old, &mcast->graph);
+
+    mcast->rule_changed |= other_rule || mcast->graph.form == MULTICAST_ONE_TREE;
+    if (other_rule || mcast->undrained.n)
         mcast_mark_all_dirty(mcast);
     mcast_graph_free(&old);
     mcast->graph_stale = false;
@@ -199,6 +202,7 @@ void mcast_watch_fabric(struct mcast *mcast)
     mcast->seen_distrusted = mcast->subnet->distrusted;
     if (mcast->new_switch || mcast->seen_disabled != mcast->config->options.disable_multicast)
         mcast_mark_all_dirty(mcast);
+    mcast->rule_changed |= mcast->new_switch; /* Its trees may be from before. */
     mcast->new_switch = false;
     mcast->seen_disabled = mcast->config->options.disable_multicast;
     if (mcast->graph_stale) {

@@ -74,6 +74,27 @@ void outbox_next_wave(struct outbox *out)
         out->wave++;
 }
 
+void outbox_append(struct outbox *out, struct outbox *later)
+{
+    if (out->writes.n == 0) {
+        outbox_free(out);
+        *out = *later;
+        *later = (struct outbox){0};
+        return;
+    }
+    outbox_next_wave(out);
+    outbox_make_room(out, later->writes.n);
+    for_each_item (held, &later->held)
+        array_push(&out->held,
+                   (struct outbox_data){cow_retain(held->object), out->writes.n + held->end});
+    for_each_item (write, &later->writes) {
+        write->wave += out->wave;
+        array_push(&out->writes, *write);
+    }
+    out->wave += later->wave;
+    outbox_free(later);
+}
+
 void outbox_release_data(struct outbox *out, size_t n_writes)
 {
     while (out->n_released < out->held.n && out->held.items[out->n_released].end <= n_writes)

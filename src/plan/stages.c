@@ -148,6 +148,20 @@ static void plan_states(const struct plan *plan, bool trunks, enum ib_port_state
     }
 }
 
+/* A tree that the new routes have no room for is cut back before they are written. */
+static void plan_routes(const struct plan *plan, struct outbox *out)
+{
+    bool was_routed = plan->subnet->router_memory != NULL;
+
+    lft_record(plan->subnet, plan->routes, plan->now_at_ms);
+    if (was_routed && plan->routes->outbox.writes.n) {
+        sa_writer_begin(plan->sa, plan->subnet, plan->config, plan->now_at_ms);
+        sa_plan_tree_cuts(plan->sa, out);
+        sa_writer_end(plan->sa);
+    }
+    outbox_append(out, &plan->routes->outbox);
+}
+
 void plan_stage(const struct plan *plan, enum stage stage, struct outbox *out)
 {
     switch (stage) {
@@ -179,9 +193,7 @@ void plan_stage(const struct plan *plan, enum stage stage, struct outbox *out)
         plan_states(plan, stage == STAGE_ACTIVATE_TRUNKS, IB_ACTIVE, out);
         break;
     case STAGE_ROUTES:
-        lft_record(plan->subnet, plan->routes, plan->now_at_ms);
-        *out = plan->routes->outbox;
-        plan->routes->outbox = (struct outbox){0};
+        plan_routes(plan, out);
         break;
     case STAGE_HOST_TABLES:
         sa_writer_begin(plan->sa, plan->subnet, plan->config, plan->now_at_ms);

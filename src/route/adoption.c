@@ -124,9 +124,9 @@ static bool take_tables(struct routes *routes, const struct request *request, co
     copy_entries(routes, request->subnet, lids);
     if (!joins_all_hosts(routes, request->subnet, why))
         return false;
-    repair_blanks(routes, 0);
+    mend_blanks(routes, 0);
     choose_rule(routes, request);
-    return planner_patch(routes, request->subnet, true, why);
+    return patching_run(routes, request->subnet, true, why);
 }
 
 static bool adopt(struct routes *routes, const struct request *request, char story[STORY_SIZE])
@@ -151,7 +151,7 @@ static bool adopt(struct routes *routes, const struct request *request, char sto
         return false;
     }
     routes_view(routes, VIEW_LIVE);
-    if (!good || !planner_patch(routes, request->subnet, true, story))
+    if (!good || !patching_run(routes, request->subnet, true, story))
         return false;
     snprintf(story, STORY_SIZE, "adopted from the switches: %s routes to %u of the %u LIDs",
              routes->rule == RULE_UP_DOWN ? "up/down" : "loop-free", n_delivered, n_lids);

@@ -3,6 +3,8 @@
  * at a switch and share no square are in one dimension. A missing cable spoils few squares. */
 #include "engine.h"
 
+#include "sqlsm/base/sets.h"
+
 enum { MOST_DIMENSIONS = 6, MOST_NEIGHBOURS = 2 * MOST_DIMENSIONS, BITS_PER_DIMENSION = 10 };
 
 struct corner {
@@ -19,19 +21,13 @@ struct survey {
 
 static uint32_t set_of(const struct survey *survey, uint32_t *sets, const struct channel *channel)
 {
-    uint32_t member = channel_index(survey->routes, channel);
-
-    while (sets[member] != member)
-        member = sets[member] = sets[sets[member]];
-    return member;
+    return sets_find(sets, channel_index(survey->routes, channel));
 }
 
 static void unite(const struct survey *survey, uint32_t *sets, const struct channel *a,
                   const struct channel *b)
 {
-    uint32_t x = set_of(survey, sets, a), y = set_of(survey, sets, b);
-
-    sets[MAX(x, y)] = MIN(x, y);
+    sets_unite(sets, channel_index(survey->routes, a), channel_index(survey->routes, b));
 }
 
 static void put_in_one_slab(struct survey *survey, const struct channel *a, const struct channel *b)
@@ -142,8 +138,8 @@ uint8_t *dimensions_find(const struct routes *routes)
                             xcalloc(routes->n_channels, sizeof(uint32_t)), NULL};
     bool sparse = true;
 
-    for (uint32_t i = 0; i < routes->n_channels; i++)
-        survey.slabs[i] = survey.dimensions[i] = i;
+    sets_separate(survey.slabs, routes->n_channels);
+    sets_separate(survey.dimensions, routes->n_channels);
     for (uint32_t at = 0; sparse && at < routes->n_switches; at++)
         sparse = list_sides(&survey, at);
     for (enum stage stage = 0; sparse && stage < STAGES; stage++)

@@ -193,7 +193,7 @@ bool engine_run(struct job *job)
     bool good = engines[routes->engine].route(job);
 
     if (good)
-        repair_blanks(routes, job->first);
+        mend_blanks(routes, job->first);
     free(job->columns);
     job->columns = NULL;
     return good;

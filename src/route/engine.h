@@ -35,7 +35,6 @@ bool engine_run(struct job *job);
 
 bool ftree_route(struct job *job);
 bool nue_route(struct job *job);
-double nue_merit(const struct routes *routes); /* The bandwidth, less a little for a busy link. */
 
 void engine_start_afresh(struct routes *routes);        /* Blanks every column, load and turn. */
 bool engine_gives_up(struct job *job, const char *why); /* Returns false. */

@@ -1,11 +1,13 @@
 /* Shortest paths, under the up/down rule or none, and the choice among them by load. */
 #include "engine.h"
 
+#include <math.h>
 #include <string.h>
 
 /* Refining stops after this many passes, or once it has weighed this many next hops. */
 enum { MOST_PASSES = 10, REFINING_BUDGET = 60000000 };
 enum { SHAVING_PASSES = 4, MOST_SHAVING_PASSES = 8 }; /* The later ones only while they help. */
+enum { MOST_EXCHANGES = 4 };
 /* Shaving relieves the channels that have this much of the highest load. */
 #define CROWDED 0.9f
 #define SIBLING_PRICE 1000.0f
@@ -133,6 +135,8 @@ struct scales {
     uint32_t *flow;
     float typical_load;
     float crowded_strain;
+    float ceiling;                /* Shaving leads no route to this strain, */
+    bool must_move;               /* except for the next one, once this is set. */
     struct main_paths main_paths; /* Without a level, shifts are not minded. */
     uint64_t weighed;
 };
@@ -246,13 +250,16 @@ static void shave_switch(struct scales *s, unsigned at, uint32_t column, uint32_
     const struct hop *next = s->fan->next + s->fan->spans[at].start;
 
     verify_count_route(routes, at, column, -(int)flow);
-    float least = verify_peak(routes, routes_exit(routes, at, column), column, flow);
+    const struct channel *old = routes_exit(routes, at, column);
+    float peak_now = verify_peak(routes, old, column, flow);
+    float least = s->must_move ? __FLT_MAX__ : MIN(peak_now, s->ceiling);
 
     for (unsigned k = 0; k < s->fan->spans[at].n; k++) {
         float peak = verify_peak(routes, &routes->channels[next[k].channel], column, flow);
 
-        if (peak < least) {
+        if (peak < least && peak != peak_now) {
             least = peak;
+            s->must_move = false;
             routes_set_port(routes, at, column, next[k].port);
         }
     }
@@ -326,6 +333,31 @@ static bool balance_pass(struct scales *s, const uint32_t *columns, uint32_t n, 
     return true;
 }
 
+/* No one move helps any more, but an exchange may: some routes leave the busiest channel whatever
+ * that does to another, and fewer come back. */
+static bool exchange_routes(struct scales *s, const uint32_t *columns, uint32_t n)
+{
+    float busiest = verify_busiest(s->routes);
+    struct routes *routes = s->routes;
+    struct rows *rows = cow_clone(routes->rows);
+    size_t size = routes->n_channels * sizeof(*routes->load);
+    uint32_t *load = memcpy(xrealloc(NULL, size), routes->load, size);
+
+    s->crowded_strain = nextafterf(busiest, 0);
+    s->ceiling = busiest;
+    s->must_move = true;
+    balance_pass(s, columns, n, SHAVE);
+    bool helped = verify_busiest(routes) < busiest;
+
+    if (!helped) {
+        cow_replace(&routes->rows, cow_retain(rows));
+        memcpy(routes->load, load, size);
+    }
+    cow_release(rows);
+    free(load);
+    return helped;
+}
+
 /* Splitting costs bandwidth, so it spares what is no worse than the busiest channel must be. */
 static void shave_busiest(struct scales *s, const uint32_t *columns, uint32_t n, unsigned passes)
 {
@@ -334,8 +366,13 @@ static void shave_busiest(struct scales *s, const uint32_t *columns, uint32_t n,
     for (unsigned i = 0; i < passes; i++) {
         float busiest = verify_busiest(s->routes);
 
-        if (busiest <= least || (i >= SHAVING_PASSES && busiest >= before))
+        if (busiest <= least)
             return;
+        if (i >= SHAVING_PASSES && busiest >= before) {
+            for (unsigned k = 0; k < MOST_EXCHANGES && exchange_routes(s, columns, n); k++)
+                continue;
+            return;
+        }
         before = busiest;
         s->crowded_strain = MAX(CROWDED * busiest, least);
         balance_pass(s, columns, n, SHAVE);
@@ -351,6 +388,7 @@ bool fan_balance(struct routes *routes, struct fan *fan, const uint32_t *columns
         .price = xcalloc(routes->n_channels, sizeof(float)),
         .cost = xcalloc(routes->n_switches, sizeof(float)),
         .flow = xcalloc(routes->n_switches, sizeof(uint32_t)),
+        .ceiling = __FLT_MAX__,
         .typical_load = engine_typical_load(routes),
         .main_paths = {routes, level, xcalloc(routes->n_channels, sizeof(uint32_t))}};
 

@@ -382,15 +382,6 @@ static bool route_whole_tree(struct job *job, const struct tree *tree)
     return complete || engine_gives_up(job, "some hosts have no up/down route between them");
 }
 
-/* A port's further LIDs must be kept apart, which leaves no room to mind shifts. */
-static bool has_siblings(const struct routes *routes)
-{
-    for_each_item (target, &routes->targets)
-        if (target->offset)
-            return true;
-    return false;
-}
-
 bool ftree_route(struct job *job)
 {
     struct routes *routes = job->routes;
@@ -419,7 +410,8 @@ bool ftree_route(struct job *job)
         heights_from_levels(routes, tree.level, job->roots_given);
         good = job->roots_given || looks_like_a_tree(job, tree.level);
     }
-    job->level = tree.afresh && !has_siblings(routes) ? tree.level : NULL;
+    /* A port's further LIDs must be kept apart, which leaves no room to mind shifts. */
+    job->level = tree.afresh && !routes_have_siblings(routes) ? tree.level : NULL;
     good = good && (whole ? route_whole_tree(job, &tree) : fan_route(job));
     if (good)
         text_append(job->remark, sizeof(job->remark), "; %s",

@@ -1,13 +1,18 @@
 /* The order of writes. An entry is written only once its whole new route is in place, so a packet
  * follows old entries and then new ones, and cannot circle. Under RULE_UP_DOWN it also waits until
- * no host's old route would run into it and take a turn from down to up. Blocks of different
- * numbers share no route, so each number is ordered by itself. */
-#include "routes.h"
+ * no host's old route would run into it and take a turn from down to up. Where multicast has one
+ * tree, all turns that may be taken meanwhile are kept in one set without a cycle instead: an entry
+ * waits for those that do not fit to fall out of use, and failing that they are taken away. Blocks
+ * of different numbers share no route, so each number is ordered by itself. */
+#include "turns.h"
 
 #include <string.h>
 
 /* Until this wave, blocks wait to be written whole if any other can go meanwhile. */
 enum { PATIENT_WAVES = 8 };
+/* If more than one entry in so many stood in the way, as in a new plan, taking them away would stop
+ * most traffic for as long as the writes take. A passing credit loop is then the lesser harm. */
+enum { ENTRIES_PER_WITHDRAWN = 16 };
 
 struct block_write {
     uint8_t ports[IB_LFT_BLOCK];
@@ -27,8 +32,16 @@ struct sorter {
     uint32_t block;
     uint64_t *pending, *ready; /* By switch: entries of this block. */
     uint16_t *queue;
+    struct turns *turns; /* NULL if they are not kept. */
+    uint64_t *withdrawn; /* With `turns`, by block and switch: entries that are blank meanwhile. */
+    uint32_t first_wave; /* Of those that put new entries in. */
     ARRAY(struct block_write) writes;
 };
+
+static uint64_t *withdrawn_at(const struct sorter *s, unsigned at)
+{
+    return &s->withdrawn[(size_t)s->block * s->routes->n_switches + at];
+}
 
 /* The entry that the switch holds after the waves so far. */
 static unsigned present_port(const struct sorter *s, unsigned at, unsigned i)
@@ -39,6 +52,8 @@ static unsigned present_port(const struct sorter *s, unsigned at, unsigned i)
     if (!(s->pending[at] >> i & 1))
         return routes_port(s->routes, at, column);
     if (s->break_first && (column == s->routes->targets.n || s->routes->targets.items[column].host))
+        return IB_NO_ROUTE;
+    if (s->turns && *withdrawn_at(s, at) >> i & 1)
         return IB_NO_ROUTE;
     return table_lft_port(s->installed[at], lid);
 }
@@ -62,6 +77,31 @@ static bool hosts_arrive(const struct sorter *s, unsigned start, unsigned i, boo
     return false;
 }
 
+/* Whether what comes by this channel may go on along the new route. */
+static bool new_route_fits(const struct sorter *s, const struct channel *in, uint32_t column)
+{
+    for (const struct channel *out; in->to != s->routes->targets.items[column].at; in = out) {
+        out = routes_exit(s->routes, in->to, column);
+        if (out->to == NO_SWITCH)
+            break;
+        if (!turns_add(s->turns, in, out))
+            return false;
+    }
+    return true;
+}
+
+/* A switch from which hosts' routes come in by a turn that the new entry would not allow. */
+static unsigned find_misfit_feeder(const struct sorter *s, unsigned at, unsigned i)
+{
+    for_each_channel (back, s->routes, at)
+        if (back->state != CHANNEL_DEAD && present_port(s, back->to, i) == back->far_port &&
+            (s->routes->switches[back->to].sources || hosts_arrive(s, back->to, i, false)) &&
+            !new_route_fits(s, routes_reverse(s->routes, back),
+                            s->columns[s->block * IB_LFT_BLOCK + i]))
+            return back->to;
+    return NO_SWITCH;
+}
+
 static bool entry_ready(const struct sorter *s, unsigned at, unsigned i, bool mind_turns)
 {
     const struct routes *routes = s->routes;
@@ -81,9 +121,11 @@ static bool entry_ready(const struct sorter *s, unsigned at, unsigned i, bool mi
     }
     if (s->pending[in->to] >> i & 1)
         return false;
-    if (!mind_turns || !target.host || (first->down && !valley))
+    if (!mind_turns || !target.host)
         return true;
-    return !hosts_arrive(s, at, i, !valley);
+    if (s->turns)
+        return find_misfit_feeder(s, at, i) == NO_SWITCH;
+    return (first->down && !valley) || !hosts_arrive(s, at, i, !valley);
 }
 
 /* Returns how many switches have an entry ready, and in *whole how many have all of theirs. */
@@ -114,13 +156,58 @@ static void write_block(struct sorter *s, uint16_t at, uint32_t wave)
     array_push(&s->writes, write);
 }
 
+/* Takes away the nearest old entries that bring hosts' routes to a switch. Returns whether there
+ * were any. */
+static bool withdraw_upstream(struct sorter *s, unsigned start, unsigned i, bool *touched)
+{
+    bool any = false;
+    uint32_t n = 0;
+
+    s->queue[n++] = (uint16_t)start;
+    for (uint32_t done = 0; done < n; done++) {
+        unsigned at = s->queue[done];
+
+        if (s->pending[at] >> i & 1) {
+            *withdrawn_at(s, at) |= UINT64_C(1) << i;
+            any = touched[at] = true;
+            continue;
+        }
+        for_each_channel (back, s->routes, at)
+            if (back->state != CHANNEL_DEAD && present_port(s, back->to, i) == back->far_port)
+                s->queue[n++] = back->to;
+    }
+    return any;
+}
+
+/* Each entry that is marked ready waits for an old one, which in turn waits for it. Returns whether
+ * this wave has been spent on taking those away. */
+static bool withdraw_misfits(struct sorter *s, uint32_t wave)
+{
+    bool *touched = xcalloc(s->routes->n_switches, sizeof(*touched)), any = false;
+
+    for_each_item (at, &s->stale[s->block])
+        for (uint64_t left = s->ready[*at]; left; left &= left - 1) {
+            unsigned i = (unsigned)__builtin_ctzll(left), feeder = find_misfit_feeder(s, *at, i);
+
+            any |= feeder != NO_SWITCH && withdraw_upstream(s, feeder, i, touched);
+        }
+    for_each_item (at, &s->stale[s->block])
+        if (touched[*at])
+            write_block(s, *at, wave);
+    free(touched);
+    return any;
+}
+
 static void write_wave(struct sorter *s, uint32_t wave)
 {
     switch_list *stale = &s->stale[s->block];
     size_t whole, kept = 0;
 
-    if (find_ready(s, s->routes->rule == RULE_UP_DOWN, &whole) == 0)
+    if (find_ready(s, s->turns || s->routes->rule == RULE_UP_DOWN, &whole) == 0) {
         find_ready(s, false, &whole);
+        if (s->turns && withdraw_misfits(s, wave))
+            return;
+    }
     for_each_item (at, stale) {
         if (s->ready[*at] == s->pending[*at] ||
             (s->ready[*at] && (whole == 0 || wave >= PATIENT_WAVES))) {
@@ -133,8 +220,7 @@ static void write_wave(struct sorter *s, uint32_t wave)
     stale->n = kept;
 }
 
-/* Writes the block with its changing routes to hosts taken away. Returns whether it is then done.
- */
+/* Writes the block without the routes that must go first. Returns whether it is then done. */
 static bool break_routes(struct sorter *s, uint16_t at, const uint8_t *wanted)
 {
     bool breaks = false, done = true;
@@ -149,24 +235,95 @@ static bool break_routes(struct sorter *s, uint16_t at, const uint8_t *wanted)
     return done;
 }
 
-static void order_block(struct sorter *s)
+/* Returns the entries that are pending on any switch. */
+static uint64_t find_pending(struct sorter *s)
 {
-    switch_list *stale = &s->stale[s->block];
-    size_t kept = 0;
+    uint64_t any = 0;
 
-    for_each_item (at, stale) {
+    for_each_item (at, &s->stale[s->block]) {
         const uint8_t *ports = table_block(s->wanted[*at], s->block);
 
         for (unsigned i = 0; i < IB_LFT_BLOCK; i++)
             if (ports[i] != table_lft_port(s->installed[*at], s->block * IB_LFT_BLOCK + i))
                 s->pending[*at] |= UINT64_C(1) << i;
-        if (s->break_first && break_routes(s, *at, ports))
+        any |= s->pending[*at];
+    }
+    return any;
+}
+
+/* Adds the turns of an installed route. At one that does not fit, the last old entry on the way is
+ * withdrawn: returns whether one was. */
+static bool admit_old_route(struct sorter *s, unsigned at, unsigned i)
+{
+    const struct channel *in = NULL;
+    unsigned last_old = NO_SWITCH;
+
+    for (uint32_t hops = 0; hops < s->routes->n_switches; hops++, at = in->to) {
+        const struct channel *out = routes_channel(s->routes, at, present_port(s, at, i));
+
+        last_old = s->pending[at] >> i & 1 ? at : last_old;
+        if (out->state == CHANNEL_DEAD)
+            break;
+        if (in && last_old != NO_SWITCH && !turns_add(s->turns, in, out)) {
+            *withdrawn_at(s, last_old) |= UINT64_C(1) << i;
+            return true;
+        }
+        in = out;
+    }
+    return false;
+}
+
+/* Returns how many entries of the block have to be withdrawn. */
+static size_t admit_old_routes(struct sorter *s)
+{
+    const struct routes *routes = s->routes;
+    size_t n = 0;
+
+    for (uint64_t left = find_pending(s); left; left &= left - 1) {
+        unsigned i = (unsigned)__builtin_ctzll(left);
+        uint32_t column = s->columns[s->block * IB_LFT_BLOCK + i];
+
+        if (column < routes->targets.n && routes->targets.items[column].host)
+            for (uint32_t at = 0; at < routes->n_switches; at++)
+                n += routes->switches[at].sources && admit_old_route(s, at, i);
+    }
+    memset(s->pending, 0, routes->n_switches * sizeof(*s->pending));
+    return n;
+}
+
+/* The new routes' turns and the tree's come first, and then as many of the old ones as fit. */
+static void keep_turns(struct sorter *s, uint32_t n_blocks)
+{
+    const struct routes *routes = s->routes;
+    size_t n_withdrawn = 0, most = routes->targets.n * routes->n_switches / ENTRIES_PER_WITHDRAWN;
+
+    s->turns = turns_new(routes);
+    s->withdrawn = xcalloc((size_t)n_blocks * routes->n_switches, sizeof(*s->withdrawn));
+    multicast_add_turns(routes, s->turns);
+    most = MAX(most, IB_LFT_BLOCK);
+    for (s->block = 0; s->block < n_blocks && n_withdrawn <= most; s->block++)
+        n_withdrawn += admit_old_routes(s);
+    if (n_withdrawn > most) {
+        turns_free(s->turns);
+        s->turns = NULL;
+    }
+    s->first_wave = s->turns && n_withdrawn;
+}
+
+static void order_block(struct sorter *s)
+{
+    switch_list *stale = &s->stale[s->block];
+    size_t kept = 0;
+
+    find_pending(s);
+    for_each_item (at, stale) {
+        if (s->first_wave && break_routes(s, *at, table_block(s->wanted[*at], s->block)))
             s->pending[*at] = 0;
         else
             stale->items[kept++] = *at;
     }
     stale->n = kept;
-    for (uint32_t wave = s->break_first; stale->n; wave++)
+    for (uint32_t wave = s->first_wave; stale->n; wave++)
         write_wave(s, wave);
     array_free(stale);
 }
@@ -228,6 +385,7 @@ void order_writes(const struct routes *routes, const struct subnet *subnet,
     uint32_t n = routes->n_switches;
     struct sorter s = {.routes = routes,
                        .break_first = break_first,
+                       .first_wave = break_first,
                        .installed = xcalloc(n, sizeof(*s.installed)),
                        .wanted = wanted->tables.items,
                        .columns = wanted->columns,
@@ -249,6 +407,8 @@ void order_writes(const struct routes *routes, const struct subnet *subnet,
     }
     for (uint32_t at = 0; at < n; at++)
         send_unknown(&s, at, unknown_among[at], sink, context);
+    if (routes->multicast.form == MULTICAST_ONE_TREE && !break_first)
+        keep_turns(&s, lids->n_blocks);
     for (s.block = 0; s.block < lids->n_blocks; s.block++)
         order_block(&s);
     send_in_waves(&s, sink, context);
@@ -258,5 +418,7 @@ void order_writes(const struct routes *routes, const struct subnet *subnet,
     free(s.pending);
     free(s.ready);
     free(s.queue);
+    turns_free(s.turns);
+    free(s.withdrawn);
     array_free(&s.writes);
 }

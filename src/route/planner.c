@@ -3,132 +3,16 @@
 #include "sqlsm/base/log.h"
 #include "sqlsm/base/text.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 /* A patch stays until a new plan would have this much more bandwidth. */
 #define WORTH_REPLANNING 1.035
-/* Under nue, also until its busiest link has this much more than a new plan's. */
+/* Under nue, also until its busiest link, though relieved, has this much more than a new plan's. */
 #define WORTH_UNCROWDING 1.5f
 /* Routes for slower cables stay until their busiest link has this much more than a new plan's. */
 #define WORTH_RELIEVING 1.1f
 enum { FEWEST_CLOSED_TO_SUSPECT = 4, CABLES_PER_CLOSED_TO_SUSPECT = 100 };
-
-static void describe_credit_loop(const struct routes *routes, const struct subnet *subnet,
-                                 char fault[FAULT_SIZE])
-{
-    uint32_t *cycle = xcalloc(routes->n_channels, sizeof(*cycle));
-    uint32_t length = verify_credit_loop(routes, cycle);
-
-    for (uint32_t i = 0; length && i <= length; i++) {
-        const struct channel *channel = &routes->channels[cycle[i % length]];
-        struct port_ref ref = {routes->switches[routes_reverse(routes, channel)->to].node,
-                               channel->port};
-
-        text_append(fault, FAULT_SIZE, "%s%s",
-                    i ? " -> " : "a credit loop: ", port_label(subnet, ref).text);
-    }
-    free(cycle);
-}
-
-static bool judge(struct routes *routes, const struct subnet *subnet, struct verdict verdict,
-                  char fault[FAULT_SIZE])
-{
-    fault[0] = '\0';
-    if (verdict.dead_ends || verdict.loops) {
-        struct target target = routes->targets.items[verdict.column];
-
-        snprintf(
-            fault, FAULT_SIZE,
-            "%" PRIu64 " entries that lead nowhere and %" PRIu64
-            " on a forwarding loop, such as that of %s for %s",
-            verdict.dead_ends, verdict.loops,
-            node_label(subnet_node(subnet, routes->switches[verdict.at].node)).text,
-            port_label(subnet, (struct port_ref){routes->switches[target.at].node, target.port})
-                .text);
-        return false;
-    }
-    describe_credit_loop(routes, subnet, fault);
-    if (!fault[0] && rule_in_force(routes) == RULE_UP_DOWN && routes->valleys)
-        snprintf(fault, FAULT_SIZE, "routes between hosts that go down and then up");
-    return !fault[0] || routes->rule == RULE_NONE;
-}
-
-/* Under the up/down rule a repair verifies what it changes, and the valleys are kept count of. The
- * other rules need the turns gathered afresh. */
-static bool patch(struct routes *routes, const struct subnet *subnet, bool recount, bool tree_first,
-                  char fault[FAULT_SIZE])
-{
-    struct verdict verdict = recount ? verify_all(routes) : (struct verdict){0};
-    bool patched = routes->patch.n > 0;
-
-    if (verdict.loops || verdict.blanks)
-        return judge(routes, subnet, verdict, fault);
-    if (!repair_routes(routes, tree_first)) {
-        snprintf(fault, FAULT_SIZE, "its routes cannot be taken around what is out of use");
-        return false;
-    }
-    if (rule_in_force(routes) == RULE_UP_DOWN && !recount) {
-        fault[0] = '\0';
-        return routes->valleys == 0;
-    }
-    if (rule_in_force(routes) != RULE_UP_DOWN && (patched || routes->patch.n || !recount))
-        verdict = verify_all(routes);
-    else if (patched || routes->patch.n)
-        verdict.dead_ends = 0; /* The repair has mended each, and followed the new route. */
-    return judge(routes, subnet, verdict, fault);
-}
-
-static void drop_patch(struct routes *routes, bool bent)
-{
-    patch_lift(routes);
-    routes->patch.n = routes->slow.n = 0;
-    routes->bent = bent;
-}
-
-static bool patch_somehow(struct routes *routes, const struct subnet *subnet, bool recount,
-                          char fault[FAULT_SIZE])
-{
-    bool tree_first = routes->rule == RULE_ACYCLIC && !routes->adopted;
-    bool patched = routes->patch.n > 0, good = patch(routes, subnet, recount, tree_first, fault);
-
-    if (!good && patched) {
-        drop_patch(routes, false);
-        good = patch(routes, subnet, true, tree_first, fault);
-    }
-    if (!good && routes->rule == RULE_UP_DOWN) {
-        drop_patch(routes, true);
-        good = patch(routes, subnet, true, tree_first, fault);
-    }
-    return good;
-}
-
-static void finish_patch(struct routes *routes)
-{
-    routes->bent &= routes->valleys != 0;
-    multicast_choose(routes);
-}
-
-/* A tree can be so damaged that no multicast tree fits its routes. They then make way as nue's do.
- * If they cannot, unicast comes first. Adopted routes move for nothing but a failure. */
-bool planner_patch(struct routes *routes, const struct subnet *subnet, bool recount,
-                   char fault[FAULT_SIZE])
-{
-    if (!patch_somehow(routes, subnet, recount, fault))
-        return false;
-    finish_patch(routes);
-    if (!routes->multicast.may_deadlock || routes->rule != RULE_UP_DOWN || routes->adopted)
-        return true;
-    routes->bent = true;
-    if (!patch(routes, subnet, false, true, fault)) {
-        drop_patch(routes, false);
-        if (!patch_somehow(routes, subnet, true, fault))
-            return false;
-    }
-    finish_patch(routes);
-    return true;
-}
 
 /* A drained switch stays in the graph for its own hosts, and the patch keeps other traffic off it.
  * Where that fails it is left a single cable, which nothing can pass through. */
@@ -178,12 +62,12 @@ static bool attempt(const struct request *request, struct routes *routes, bool k
 {
     struct job job = {routes, request->subnet, request->options, .keep_heights = keep_heights};
 
-    drop_patch(routes, false);
+    patching_drop(routes, false);
     routes_view(routes, VIEW_NOMINAL);
     bool good = engine_run(&job);
 
     routes_view(routes, VIEW_LIVE);
-    if (good && !planner_patch(routes, request->subnet, true, why)) {
+    if (good && !patching_run(routes, request->subnet, true, why)) {
         routes->makeshift |= routes->engine == ENGINE_FTREE;
         return false;
     }
@@ -232,10 +116,10 @@ static bool is_clearly_better(const struct routes *routes, const struct routes *
 {
     if (yardstick == BY_BUSIEST)
         return WORTH_RELIEVING * verify_busiest(routes) < verify_busiest(than);
-    if (routes->engine == ENGINE_NUE)
-        return nue_merit(routes) > WORTH_REPLANNING * nue_merit(than) ||
-               WORTH_UNCROWDING * verify_busiest(routes) < verify_busiest(than);
-    return verify_bandwidth(routes) > WORTH_REPLANNING * verify_bandwidth(than);
+    if (routes->engine == ENGINE_NUE &&
+        WORTH_UNCROWDING * verify_busiest(routes) < verify_busiest(than))
+        return true;
+    return bandwidth_estimate(routes) > WORTH_REPLANNING * bandwidth_estimate(than);
 }
 
 struct routes *planner_better(const struct request *request, const struct routes *patched,

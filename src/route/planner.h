@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine.h"
+#include "patching.h"
 
 struct request {
     const struct subnet *subnet;
@@ -14,13 +15,6 @@ struct request {
  * NULL if every engine failed. A switch must be present. */
 enum { STORY_SIZE = 768 };
 struct routes *planner_plan(const struct request *request, char story[STORY_SIZE]);
-
-/* Patches the routes for the live view and verifies them, and returns whether they may be sent.
- * `fault` says what is wrong, which for an engine without a rule may be a forgiven credit loop.
- * `recount` is needed unless only cables have changed since the loads were counted. */
-enum { FAULT_SIZE = 512 };
-bool planner_patch(struct routes *routes, const struct subnet *subnet, bool recount,
-                   char fault[FAULT_SIZE]);
 
 /* Whether the patch may have cost so much balance that it should be compared with a new plan. If
  * so, it counts as compared from now on. */

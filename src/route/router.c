@@ -190,7 +190,7 @@ static const char *update(struct router *router, const struct request *request)
 
     if (cables == router->verified_cables)
         return NULL;
-    if (!planner_patch(routes, subnet, switches != router->verified_switches, router->fault))
+    if (!patching_run(routes, subnet, switches != router->verified_switches, router->fault))
         return "the routes cannot be patched";
     if (routes->adopted) /* The operator picks the moment to give those up. */
         return NULL;
@@ -344,7 +344,7 @@ int router_plan(struct router *router, const struct subnet *subnet,
     router->break_first =
         was_unruly || is_unruly(routes) || (reason && (was_makeshift || routes->makeshift));
     if (routes->rule == RULE_NONE && !router->verified_cables)
-        planner_patch(routes, subnet, true, router->fault);
+        patching_run(routes, subnet, true, router->fault);
     routes->options_digest = digest_options(options);
     uint64_t cables = digest_view(routes, &router->verified_switches);
 

@@ -56,6 +56,14 @@ uint32_t routes_count_without_built_in(const struct routes *routes, uint32_t fir
     return n;
 }
 
+bool routes_have_siblings(const struct routes *routes)
+{
+    for_each_item (target, &routes->targets)
+        if (target->offset)
+            return true;
+    return false;
+}
+
 static int by_key(const void *a, const void *b, void *keys_)
 {
     const uint64_t *keys = keys_;

@@ -71,7 +71,8 @@ struct target {
 /* What keeps host-to-host routes free of credit loops. The numbers are stored. */
 enum rule { RULE_NONE, RULE_UP_DOWN, RULE_ACYCLIC, RULES };
 
-/* One changed entry. The moves of one mend of one column lie together. */
+/* One changed entry. The moves of one mend of one column lie together. A mend that relieves a
+ * crowded channel starts with a move from that channel to itself, without a cause. */
 struct move {
     uint32_t column;
     uint16_t at;
@@ -119,6 +120,8 @@ struct routes {
     uint64_t *turns; /* By channel: a bit for each port that hosts' routes take next. */
     unsigned turn_words;
     int64_t valleys; /* Turns of hosts' routes from down to up. */
+
+    float unpatched_busiest; /* What patch_busiest_without last found; 0 if that is out of date. */
 };
 
 #define for_each_channel(channel_, routes, at)                                                     \
@@ -232,6 +235,7 @@ void routes_orient(struct routes *routes);                            /* `down`,
 const struct channel *routes_highest_exit(const struct routes *routes, unsigned at);
 /* The columns from `first` on that are not built-in adapters'. */
 uint32_t routes_count_without_built_in(const struct routes *routes, uint32_t first);
+bool routes_have_siblings(const struct routes *routes); /* Some port has several LIDs. */
 /* Shows the graph as the engine was given it, or as the fabric is. */
 enum view { VIEW_NOMINAL, VIEW_LIVE };
 void routes_view(struct routes *routes, enum view view);
@@ -297,11 +301,9 @@ struct routes *memory_decode(const struct subnet *subnet);
 /* multicast.c */
 
 /* Chooses the rule for multicast trees, for verified routes in the live view. Under RULE_ACYCLIC
- * the turns must be up to date. */
-void multicast_choose(struct routes *routes);
-/* Calls `visit` for each turn of the one tree. */
-typedef void tree_turn_visitor(void *context, const struct channel *in, const struct channel *out);
-void multicast_visit_turns(const struct routes *routes, tree_turn_visitor *visit, void *context);
+ * the turns must be up to date. A thorough search for a tree that fits can take half a second. */
+enum tree_search { SEARCH_BRIEFLY, SEARCH_THOROUGHLY };
+void multicast_choose(struct routes *routes, enum tree_search search);
 
 /* verify.c */
 
@@ -329,23 +331,39 @@ float verify_busiest(const struct routes *routes); /* The highest strain. */
 /* The highest strain from a channel on along a column's route, with `more` routes on it. */
 float verify_peak(const struct routes *routes, const struct channel *first, uint32_t column,
                   uint32_t more);
-/* The mean share of the fastest link that a flow gets, over a fixed sample of permutations. */
-double verify_bandwidth(const struct routes *routes);
+
+/* bandwidth.c */
+
+/* The mean share of the fastest link that a flow gets, over a fixed series of permutations with
+ * about `n_flows` flows, or fewer where that is plenty. `harm` is NULL, or by channel: what the
+ * flows would lose if it had one more is added to it. */
+double bandwidth_sample(const struct routes *routes, uint32_t n_flows, float *harm);
+double bandwidth_estimate(const struct routes *routes); /* From a sample that tells 1% apart. */
 
 /* repair.c */
 
 /* Undoes the mends whose cause has gone, mends every route that meets a closed channel, and
- * relieves the slow ones. Loads must be up to date, and stay so. False if a host is left without a
- * lawful route, or a changed route does not arrive. `tree_first`, under RULE_ACYCLIC, keeps room
- * for a multicast tree. */
+ * relieves slow and crowded ones. Loads must be up to date, and stay so. False if a host is left
+ * without a lawful route, or a changed route does not arrive. `tree_first`, under RULE_ACYCLIC,
+ * keeps room for a multicast tree. */
 bool repair_routes(struct routes *routes, bool tree_first);
+
+/* mend.c */
+
 /* Gives each blank entry from column `first` on the shortest route there is, lawful or not. */
-void repair_blanks(struct routes *routes, uint32_t first);
+void mend_blanks(struct routes *routes, uint32_t first);
+
+/* patch.c */
+
 /* Whether some routes had to make way for others, which can cost much of the balance. */
 bool patch_moves_sound_routes(const struct routes *routes);
 /* These rewrite the entries only: the patch stays listed, and the loads go stale. */
 void patch_lift(struct routes *routes);
 void patch_lay(struct routes *routes);
+/* The highest strain that there would be without the patch, at the planned rates. It is kept until
+ * the loads are next counted for other hosts or rates, of which patch_note_recount must be told. */
+float patch_busiest_without(struct routes *routes);
+void patch_note_recount(struct routes *routes);
 
 /* wanted.c */
 

@@ -21,3 +21,6 @@ void turns_remove(struct turns *turns, const struct channel *in, const struct ch
 /* Finds a shortest path from one switch to another whose turns the set allows, and adds them.
  * `pins` holds a port for each switch that may be left by no other, or 0; the path's are set. */
 bool turns_pin_path(struct turns *turns, unsigned from, unsigned home, uint8_t *pins);
+
+/* forest.c: adds those of the one multicast tree, as far as they fit. */
+void multicast_add_turns(const struct routes *routes, struct turns *turns);

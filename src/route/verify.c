@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-enum { SAMPLED_FLOWS = 20000, MOST_PERMUTATIONS = 64 };
-
 /* One switch in the column being followed. */
 struct step {
     uint32_t channel, flow;
@@ -205,51 +203,4 @@ float verify_peak(const struct routes *routes, const struct channel *first, uint
         if (out->to == routes->targets.items[column].at)
             return peak;
     }
-}
-
-/* Adds `more` flows along a route, and returns by how much its worst channel then slows each. */
-static float share_route(const struct routes *routes, unsigned at, uint32_t column, uint16_t *flows,
-                         unsigned more)
-{
-    float most = 1;
-
-    while (at != routes->targets.items[column].at) {
-        const struct channel *out = routes_exit(routes, at, column);
-        uint16_t *here = &flows[channel_index(routes, out)];
-
-        *here += more;
-        most = MAX(most, (float)*here * channel_slowness(routes, channel_index(routes, out)));
-        at = out->to;
-    }
-    return most;
-}
-
-double verify_bandwidth(const struct routes *routes)
-{
-    const struct target *targets = routes->targets.items;
-    uint32_t *hosts = xcalloc(routes->targets.n, sizeof(*hosts)), n = 0;
-    uint16_t *flows = xcalloc(routes->n_channels, sizeof(*flows));
-    uint64_t seed = 0, n_flows = 0;
-    double sum = 0;
-
-    for (uint32_t column = 0; column < routes->targets.n; column++)
-        if (targets[column].host && targets[column].offset == 0 &&
-            routes->switches[targets[column].at].sources)
-            hosts[n++] = column;
-    for (; n > 0 && n_flows < MIN(SAMPLED_FLOWS, MOST_PERMUTATIONS * n); n_flows += n) {
-        for (uint32_t i = n - 1; i > 0; i--) {
-            uint32_t j = (uint32_t)(hash_u64(++seed) % (i + 1)), host = hosts[i];
-
-            hosts[i] = hosts[j];
-            hosts[j] = host;
-        }
-        memset(flows, 0, routes->n_channels * sizeof(*flows));
-        for (uint32_t i = 0; i < n; i++)
-            share_route(routes, targets[hosts[i]].at, hosts[(i + 1) % n], flows, 1);
-        for (uint32_t i = 0; i < n; i++)
-            sum += 1.0 / share_route(routes, targets[hosts[i]].at, hosts[(i + 1) % n], flows, 0);
-    }
-    free(hosts);
-    free(flows);
-    return n_flows ? sum / (double)n_flows : 1;
 }

@@ -154,6 +154,11 @@ void sa_follow_policy(struct sa_writer *writer)
     mcast_follow_policy(writer->mcast);
 }
 
+void sa_plan_tree_cuts(struct sa_writer *writer, struct outbox *out)
+{
+    mcast_plan_cuts(writer->mcast, out);
+}
+
 void sa_plan_tables(struct sa_writer *writer, struct outbox *out)
 {
     mcast_plan(writer->mcast, out);

@@ -120,7 +120,7 @@ struct fabric {
     int64_t hop_us, training_us; /* Across one cable; from plugging in to Init. */
     bool busy; /* A port that becomes Active sends data at once, which activates an Armed peer. */
     bool lenient_in_init; /* An adapter in Init takes a new MTU and VLs without a restart. */
-    /* After each Set of an LFT, look for forwarding loops and host-to-host credit loops. */
+    /* After each Set of an LFT, look for forwarding loops and credit loops, multicast included. */
     bool watch_for_loops;
     /* If set, sees each MAD that an SM sends, before the wire does. False loses it. */
     bool (*tap)(void *context, const struct device_port *from, const struct mad *mad);

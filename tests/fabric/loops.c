@@ -171,7 +171,7 @@ void watch_lft_block(struct device *device, unsigned block)
             if ((*other)->type != IB_SWITCH && port_is_active(port))
                 array_push(&adapters, port);
     }
-    const char *fault = find_credit_loop(fabric, adapters.items, adapters.n, false);
+    const char *fault = find_credit_loop(fabric, adapters.items, adapters.n, true);
 
     if (fault)
         violation(&device->ports[0], VIOLATION_LOOP, "after block %u, %s", block, fault);

@@ -243,11 +243,21 @@ static void a_torus_stays_free_of_credit_loops_as_cables_fail(void **state)
     struct sim *sim = *state;
 
     fabric_torus(sim->fabric, 3, 3, 2, 1);
-    bring_up(sim);
+    struct sim_sm *sm = bring_up(sim);
     uint64_t before = digest(sim);
     struct device_port *end = fabric_port(sim->fabric, "switch5", 2), *peer = end->peer;
 
-    sim->fabric->watch_for_loops = false; /* It would mind credit loops in half-written states. */
+    for_each_item (device, &sim->fabric->devices)
+        if ((*device)->type != IB_SWITCH)
+            host_join(fabric_host(sim->fabric, (*device)->name), BROADCAST, 1);
+    settle(sim);
+    for (unsigned number = 1; number <= 18; number++) {
+        char drained[32];
+
+        snprintf(drained, sizeof(drained), "switch%u\n", number);
+        drain(sm, drained);
+    }
+    drain(sm, "");
     fabric_unlink(sim->fabric, "switch5", 2);
     settle(sim);
     fabric_power_off(sim->fabric, "switch9");

@@ -313,6 +313,8 @@ long network_route(struct network *net)
     net->plan_seconds = (double)(clock() - start) / CLOCKS_PER_SEC;
     cow_release(snapshot);
     lft_record(net->subnet, &plan, 1);
+    if (net->before_writes && plan.outbox.writes.n)
+        net->before_writes(net->context);
     net->writing = true;
     for (size_t i = 0, end = 0; i < plan.outbox.writes.n; i = end) {
         while (end < plan.outbox.writes.n && writes[end].wave == writes[i].wave)

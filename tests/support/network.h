@@ -16,6 +16,9 @@ struct network {
     enum { WATCH_NOTHING, WATCH_FORWARDING_LOOPS, WATCH_CREDIT_LOOPS } watch;
     const struct subnet *routed; /* While watching: as the latest plan left it. */
     bool writing;
+    /* If set, network_route calls it between recording the routes and writing them. */
+    void (*before_writes)(void *context);
+    void *context;
     double plan_seconds; /* CPU time of the latest plan. */
 };
 

@@ -133,12 +133,13 @@ static void assert_exact_tree(const struct subnet *subnet, unsigned mlid)
 }
 
 /* Confirms up to `limit` writes, each wave's in a random order. Returns how many were planned. */
-static size_t install(struct world *world, size_t limit, unsigned watched_mlids)
+static size_t install_plan(struct world *world, void (*plan)(struct mcast *, struct outbox *),
+                           size_t limit, unsigned watched_mlids)
 {
     struct subnet *subnet = world->net->subnet;
     struct outbox out = {0};
 
-    mcast_plan(begin(world), &out);
+    plan(begin(world), &out);
     mcast_end(world->mcast);
     size_t n = out.writes.n;
 
@@ -155,9 +156,16 @@ static size_t install(struct world *world, size_t limit, unsigned watched_mlids)
             write.block, write.data, BLOCK_KNOWN);
         for (unsigned mlid = FIRST; mlid < FIRST + watched_mlids; mlid++)
             assert_no_loop(subnet, mlid);
+        if (world->net->watch == WATCH_CREDIT_LOOPS)
+            assert_false(network_audit(world->net).credit_loop);
     }
     outbox_free(&out);
     return n;
+}
+
+static size_t install(struct world *world, size_t limit, unsigned watched_mlids)
+{
+    return install_plan(world, mcast_plan, limit, watched_mlids);
 }
 
 static size_t install_all(struct world *world)
@@ -495,16 +503,60 @@ static void trees_close_no_credit_loop_with_the_routes(void **state)
     }
 }
 
+static void cut_trees(void *world)
+{
+    install_plan(world, mcast_plan_cuts, SIZE_MAX, 0);
+}
+
+/* Failures must not pile up under nue, since the writes of a new plan are exempt. */
+static void fail_and_mend(struct world *world, unsigned how)
+{
+    struct network *net = world->net;
+    struct port_ref end = network_random_cable(net);
+
+    for (unsigned mended = 0; mended <= 1; mended++) {
+        if (how == 0)
+            set_drained(net->subnet, end, !mended, false);
+        else if (how == 1 || end.node == net->switches.items[0])
+            network_set_cable(net, end, mended);
+        else
+            network_set_node(net, end.node, mended);
+        if (!mended)
+            route_and_install(world);
+    }
+}
+
+static void no_write_of_a_repair_closes_a_credit_loop(void **state)
+{
+    (void)state;
+    for (unsigned seed = 0; seed < 8; seed++) {
+        struct world world = world_of(shape_of_seed(seed), 3);
+        struct network *net = world.net;
+
+        net->watch = WATCH_CREDIT_LOOPS;
+        network_route(net);
+        join_groups(&world, 3);
+        install_all(&world);
+        net->before_writes = cut_trees;
+        net->context = &world;
+        for (unsigned step = 0; step < 24; step++) {
+            if (seed % 4 < 2)
+                harm_or_heal(net);
+            else
+                fail_and_mend(&world, step % 3);
+            route_and_install(&world);
+        }
+        world_free(&world);
+    }
+}
+
 static bool warns_of_credit_loop(const struct subnet *subnet)
 {
     return subnet_find_note(subnet, NOTE_CREDIT_LOOP, (struct port_ref){0}) != NULL;
 }
 
-/* Adopted routes do not make way, so they may leave no room for a tree. */
-static void a_loop_with_adopted_routes_is_warned_of_until_they_are_given_up(void **state)
+static void trees_close_no_credit_loop_with_adopted_routes(void **state)
 {
-    unsigned n_loops = 0;
-
     (void)state;
     for (unsigned seed = 0; seed < 12; seed++) {
         struct world world = world_of(shape_of_seed(4 * seed + 2 + seed % 2), 1);
@@ -514,22 +566,20 @@ static void a_loop_with_adopted_routes_is_warned_of_until_they_are_given_up(void
         cow_replace(&net->subnet->router_memory, NULL);
         network_configure(net, "mlid_reserve 0\nadopt_routes TRUE", NULL);
         assert_int_equal(network_route(net), 0);
-        assert_string_equal(net->subnet->routing_engine, "adopted");
         join_groups(&world, 1);
         for (unsigned cuts = 0; cuts < 4; cuts++) {
             route_and_install(&world);
+            assert_string_equal(net->subnet->routing_engine, "adopted");
             assert_exact_tree(net->subnet, FIRST);
-            assert_int_equal(warns_of_credit_loop(net->subnet), network_audit(net).credit_loop);
-            n_loops += warns_of_credit_loop(net->subnet);
+            network_assert_sound(net);
+            assert_false(warns_of_credit_loop(net->subnet));
+            network_restart(net);
+            assert_int_equal(network_route(net), 0);
+            assert_int_equal(install_all(&world), 0);
             network_set_cable(net, network_random_cable(net), false);
         }
-        network_configure(net, "mlid_reserve 0\nadopt_routes FALSE", NULL);
-        route_and_install(&world);
-        network_assert_sound(net);
-        assert_false(warns_of_credit_loop(net->subnet));
         world_free(&world);
     }
-    assert_in_range(n_loops, 1, 12 * 4 - 1);
 }
 
 /* Without routes there is no rule, so these are shortest-path trees, as another SM's may be. */
@@ -602,7 +652,8 @@ int main(void)
         cmocka_unit_test(trees_stay_exact_through_random_changes),
         cmocka_unit_test(no_half_written_tree_has_a_loop),
         cmocka_unit_test(trees_close_no_credit_loop_with_the_routes),
-        cmocka_unit_test(a_loop_with_adopted_routes_is_warned_of_until_they_are_given_up),
+        cmocka_unit_test(no_write_of_a_repair_closes_a_credit_loop),
+        cmocka_unit_test(trees_close_no_credit_loop_with_adopted_routes),
         cmocka_unit_test(the_audit_finds_a_loop_that_trees_close_and_a_plan_ends_it),
         cmocka_unit_test(trees_return_to_what_is_undrained),
     };

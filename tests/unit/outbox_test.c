@@ -34,10 +34,34 @@ static void data_lasts_until_its_write_is_released_and_no_longer(void **state)
     cow_release(table);
 }
 
+static void appended_writes_follow_in_later_waves_and_keep_their_data(void **state)
+{
+    struct outbox out = {0}, later = {0};
+    uint8_t block[IB_LFT_BLOCK];
+
+    (void)state;
+    for (uint32_t i = 0; i < N_WRITES; i++) {
+        if (i == 2 * TABLE_EVERY)
+            outbox_next_wave(&later);
+        outbox_add(i < TABLE_EVERY ? &out : &later, ref, TABLE_LFT, i,
+                   memset(block, (uint8_t)i, sizeof(block)));
+    }
+    outbox_append(&out, &later);
+    assert_int_equal(out.writes.n, N_WRITES);
+    for (uint32_t i = 0; i < N_WRITES; i++) {
+        outbox_release_data(&out, i);
+        assert_int_equal(out.writes.items[i].wave, MIN(i / TABLE_EVERY, 2));
+        assert_memory_equal(out.writes.items[i].data, memset(block, (uint8_t)i, sizeof(block)),
+                            sizeof(block));
+    }
+    outbox_free(&out);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(data_lasts_until_its_write_is_released_and_no_longer),
+        cmocka_unit_test(appended_writes_follow_in_later_waves_and_keep_their_data),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

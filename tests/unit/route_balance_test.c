@@ -37,13 +37,25 @@ static bool crosses(const struct subnet *subnet, node_id from, unsigned lid, str
     return false;
 }
 
+static bool crosses_it_or_a_twin(const struct subnet *subnet, node_id from, unsigned lid,
+                                 struct port_ref end)
+{
+    const struct node *node = subnet_node(subnet, end.node);
+
+    for_each_port (port, node)
+        if (node->ports[port].cable.peer.node == node->ports[end.port].cable.peer.node &&
+            crosses(subnet, from, lid, (struct port_ref){end.node, (uint8_t)port}))
+            return true;
+    return false;
+}
+
 static void assert_only_its_routes_moved(const struct network *net, const struct subnet *before,
                                          struct port_ref end)
 {
     for_each_switch (node, before)
         for (unsigned lid = 1; lid < net->next_lid; lid++)
             if (network_exit(before, node->id, lid) != network_exit(net->subnet, node->id, lid))
-                assert_true(crosses(before, node->id, lid, end));
+                assert_true(crosses_it_or_a_twin(before, node->id, lid, end));
 }
 
 static void a_parallel_cables_routes_are_spread_over_all_the_ways_left(void **state)
@@ -58,13 +70,37 @@ static void a_parallel_cables_routes_are_spread_over_all_the_ways_left(void **st
 
     for (size_t i = 0; i < net->cables.n; i += 29) {
         network_set_cable(net, net->cables.items[i], false);
-        assert_in_range(route(net), whole, whole * 5 / 4); /* On its twin they would double it. */
+        assert_in_range(route(net), whole, whole * 6 / 5); /* On its twin they would double it. */
         assert_only_its_routes_moved(net, before, net->cables.items[i]);
         network_set_cable(net, net->cables.items[i], true);
         route(net);
         assert_int_equal(network_digest(net), digest);
     }
     cow_release(before);
+    network_free(net);
+}
+
+/* Each leaf that turns away from the twin does so for both its hosts, with one block. */
+static void a_parallel_cut_is_spread_with_few_blocks_and_a_second_one_no_less(void **state)
+{
+    struct network *net = network_new(NULL);
+
+    (void)state;
+    uneven_tree(net, 16);
+    unsigned long whole = route(net);
+    uint64_t digest = network_digest(net);
+
+    for (size_t i = 0; i < 3; i++) {
+        network_set_cable(net, net->cables.items[40 + 50 * i], false);
+        network_restart(net);
+        assert_in_range(network_route(net), 1, 13);
+        assert_in_range(route(net), whole, whole * 6 / 5);
+    }
+    for (size_t i = 0; i < 3; i++) {
+        network_set_cable(net, net->cables.items[40 + 50 * i], true);
+        assert_in_range(route(net), whole, whole * 6 / 5);
+    }
+    assert_int_equal(network_digest(net), digest);
     network_free(net);
 }
 
@@ -263,10 +299,77 @@ static void a_crowded_link_on_a_damaged_torus_is_relieved(void **state)
     network_free(net);
 }
 
+static void the_worst_cuts_of_a_torus_are_relieved_until_they_are_mended(void **state)
+{
+    /* The mends alone leave 394, 220 and 212. */
+    static const struct {
+        size_t cable;
+        unsigned long busiest;
+    } cuts[] = {{16, 250}, {13, 160}, {64, 160}};
+    struct network *net = network_new(NULL);
+
+    (void)state;
+    network_torus(net, 4, 4, 3, 2);
+    unsigned long whole = route(net);
+    uint64_t digest = network_digest(net);
+
+    plans = 0;
+    for (size_t i = 0; i < COUNT_OF(cuts); i++) {
+        network_set_cable(net, net->cables.items[cuts[i].cable], false);
+        assert_in_range(route(net), whole, cuts[i].busiest);
+        network_set_cable(net, net->cables.items[cuts[i].cable], true);
+        route(net);
+        assert_int_equal(network_digest(net), digest);
+    }
+    assert_int_equal(plans, 0);
+    network_free(net);
+}
+
+/* The mends alone double its busiest link. */
+static void a_damaged_random_graph_is_relieved_without_a_new_plan(void **state)
+{
+    struct network *net = network_new(NULL);
+
+    (void)state;
+    net->random = 9;
+    network_random(net, 32, 4, 4);
+    unsigned long whole = route(net);
+
+    plans = 0;
+    cut_at_random(net, 12);
+    assert_in_range(route(net), whole, whole * 3 / 2);
+    assert_int_equal(plans, 0);
+    network_free(net);
+}
+
+/* With even loads alone it has 0.272. */
+static void a_random_graph_is_polished_for_bandwidth(void **state)
+{
+    struct network *net = network_new(NULL);
+
+    (void)state;
+    net->random = 1;
+    network_random(net, 24, 2, 4);
+    route(net);
+    assert_true(network_bandwidth(net, 400) > 0.274);
+    network_free(net);
+}
+
+static void routes_are_exchanged_where_no_one_move_helps(void **state)
+{
+    struct network *net = network_new(NULL);
+
+    (void)state;
+    uneven_tree(net, 11);
+    assert_in_range(route(net), 1, 226); /* Single moves end at 227. */
+    network_free(net);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_parallel_cables_routes_are_spread_over_all_the_ways_left),
+        cmocka_unit_test(a_parallel_cut_is_spread_with_few_blocks_and_a_second_one_no_less),
         cmocka_unit_test(a_slow_cable_keeps_its_share_until_it_is_fast_again),
         cmocka_unit_test(a_cable_that_was_slow_from_the_start_is_replaced_without_a_new_plan),
         cmocka_unit_test(a_slower_spine_carries_less_and_more_once_it_is_faster),
@@ -278,6 +381,10 @@ int main(void)
         cmocka_unit_test(a_tree_that_grows_after_losing_a_spine_stays_even),
         cmocka_unit_test(a_torus_is_routed_dimension_by_dimension),
         cmocka_unit_test(a_crowded_link_on_a_damaged_torus_is_relieved),
+        cmocka_unit_test(the_worst_cuts_of_a_torus_are_relieved_until_they_are_mended),
+        cmocka_unit_test(a_damaged_random_graph_is_relieved_without_a_new_plan),
+        cmocka_unit_test(a_random_graph_is_polished_for_bandwidth),
+        cmocka_unit_test(routes_are_exchanged_where_no_one_move_helps),
     };
 
     log_set_sink(count_plans, NULL);

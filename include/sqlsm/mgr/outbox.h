@@ -49,6 +49,8 @@ void outbox_add_block(struct outbox *out, struct port_ref ref, const struct tabl
  */
 void outbox_make_room(struct outbox *out, size_t n_writes);
 void outbox_next_wave(struct outbox *out);
+/* Moves all of `later`, of which no data has been released, into waves after those of `out`. */
+void outbox_append(struct outbox *out, struct outbox *later);
 /* Frees what it can of the first `n_writes` writes' data. Nothing may be added afterwards. */
 void outbox_release_data(struct outbox *out, size_t n_writes);
 void outbox_free(struct outbox *out);

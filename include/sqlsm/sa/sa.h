@@ -83,6 +83,7 @@ void sa_port_reregisters(struct sa_writer *writer, struct port_ref end_port);
 void sa_follow_policy(struct sa_writer *writer);
 /* Lets go of the nodes as it last saw them. The next batch takes every node for a new one. */
 void sa_forget_nodes(struct sa_writer *writer);
+void sa_plan_tree_cuts(struct sa_writer *writer, struct outbox *out); /* See mcast_plan_cuts. */
 /* Adds the MFT and GUIDInfo blocks that differ. */
 void sa_plan_tables(struct sa_writer *writer, struct outbox *out);
 
