@@ -12,7 +12,7 @@ NEW_SQLITE := $(PORT)/sqlite-13.2.0
 
 .PHONY: check-portability test-clang test-el9 test-aarch64 test-sqlite
 check-portability:
-	scripts/install-packages.sh $(BUILD_PACKAGES) $(IBSIM_PACKAGES) $(CHECK_PACKAGES) git clang \
+	scripts/install-packages.sh $(BUILD_PACKAGES) $(IBSIM_PACKAGES) $(CHECK_PACKAGES) git clang acl \
 		gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user $(if $(shell command -v npm),,npm)
 	$(MAKE) -j$(JOBS) test-clang
 	$(MAKE) -j$(JOBS) test-el9
