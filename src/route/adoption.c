@@ -6,7 +6,7 @@
 static const struct table *installed(const struct routes *routes, const struct subnet *subnet,
                                      unsigned at)
 {
-    const struct node *node = subnet_node(subnet, routes->switches[at].node);
+    const struct node *node = routes_node(routes, subnet, at);
 
     return node ? node->ports[0].tables[TABLE_LFT] : NULL;
 }
@@ -96,7 +96,7 @@ static bool joins_all_hosts(const struct routes *routes, const struct subnet *su
             if (!target.host || verify_route(routes, at, column))
                 continue;
             snprintf(why, STORY_SIZE, "the route from %s to %s does not arrive",
-                     node_label(subnet_node(subnet, routes->switches[at].node)).text,
+                     node_label(routes_node(routes, subnet, at)).text,
                      port_label(subnet, topology_occupant(routes, subnet, target)).text);
             return false;
         }
@@ -108,11 +108,8 @@ static bool joins_all_hosts(const struct routes *routes, const struct subnet *su
 static void choose_rule(struct routes *routes, const struct request *request)
 {
     struct job job = {routes, request->subnet, request->options, .first = 0};
-    uint16_t *level = xcalloc(routes->n_switches, sizeof(*level));
 
-    levels_find(&job, level);
-    heights_from_levels(routes, level, job.roots_given);
-    free(level);
+    heights_from_job(&job);
     verify_all(routes);
     routes->engine = routes->valleys ? ENGINE_NUE : ENGINE_UPDN;
     routes->rule = (uint8_t)engines[routes->engine].rule;
@@ -164,10 +161,7 @@ struct routes *adoption_plan(const struct request *request, char story[STORY_SIZ
 
     story[0] = '\0';
     routes->adopted = true;
-    topology_cables(routes, request->subnet);
-    rates_read(routes, request->subnet);
-    topology_targets(routes, request->subnet, request->lids->of);
-    topology_reach(routes, request->subnet, request->plan);
+    planner_read_fabric(request, routes);
     /* The other SM knew nothing of our drains, so those are left to the patch. */
     for (uint32_t i = 0; i < routes->n_channels; i++)
         routes->channels[i].planned &= routes->channels[i].live_state != CHANNEL_DEAD;

@@ -18,7 +18,7 @@ struct auditor {
 
 static const struct node *node_at(const struct auditor *auditor, unsigned at)
 {
-    const struct node *node = subnet_node(auditor->subnet, auditor->routes->switches[at].node);
+    const struct node *node = routes_node(auditor->routes, auditor->subnet, at);
 
     assert(node);
     return node;

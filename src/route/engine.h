@@ -33,6 +33,7 @@ extern const struct engine engines[ENGINES];
 /* Runs routes->engine on the columns from job->first on, and leaves no entry blank. */
 bool engine_run(struct job *job);
 
+bool file_route(struct job *job);
 bool ftree_route(struct job *job);
 bool nue_route(struct job *job);
 
@@ -50,6 +51,21 @@ static inline float congestion_price(const struct routes *routes, uint32_t chann
 /* Whether an earlier LID of the same port leaves this switch by this port. */
 bool engine_sibling_uses(const struct routes *routes, uint32_t column, unsigned at, unsigned port);
 
+/* column_order.c */
+
+/* Fills in the job's columns: the routing order's hosts first, then I/O nodes, then those that are
+ * not compute nodes. */
+void order_columns(struct job *job);
+
+/* engine_list.c */
+
+/* The engines to try, in order. The first n_named are those that the operator has named. */
+struct engine_list {
+    enum engine_id ids[ENGINES];
+    unsigned n, n_named;
+};
+struct engine_list engine_list_read(const char *routing_engine);
+
 /* levels.c */
 
 /* Levels count up from the leaves, at 0; FAR is outside the planned graph. They are taken from the
@@ -60,6 +76,7 @@ unsigned levels_from_roots(const struct routes *routes, const bool *is_root, uin
 unsigned levels_most_hosts(const struct routes *routes, const uint16_t *level); /* Which level. */
 /* Heights that follow the levels, but let every switch reach every other. */
 void heights_from_levels(struct routes *routes, const uint16_t *level, bool roots_given);
+void heights_from_job(struct job *job); /* The same, from the levels that levels_find gives. */
 /* Heights that fall with the distance from the most central switch: complete on any graph. */
 void heights_from_centre(struct routes *routes);
 /* Lists a few switches that have hosts, evenly chosen; returns how many. */

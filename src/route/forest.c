@@ -140,7 +140,7 @@ static void mark_turn(void *routes, const struct channel *in, const struct chann
 bool forest_fits(struct forest *forest)
 {
     struct routes *routes = forest->routes;
-    size_t size = (size_t)routes->n_channels * routes->turn_words * sizeof(*routes->turns);
+    size_t size = routes_turns_size(routes);
     uint64_t *unicast = routes->turns;
 
     routes->turns = memcpy(xrealloc(NULL, size), unicast, size);

@@ -216,6 +216,15 @@ void heights_from_levels(struct routes *routes, const uint16_t *level, bool root
     free(keys);
 }
 
+void heights_from_job(struct job *job)
+{
+    uint16_t *level = xcalloc(job->routes->n_switches, sizeof(*level));
+
+    levels_find(job, level);
+    heights_from_levels(job->routes, level, job->roots_given);
+    free(level);
+}
+
 void heights_from_centre(struct routes *routes)
 {
     uint32_t n = routes->n_switches;

@@ -41,6 +41,14 @@ static bool leave_out(struct routes *routes, enum pruning pruning)
     return any;
 }
 
+void planner_read_fabric(const struct request *request, struct routes *routes)
+{
+    topology_cables(routes, request->subnet);
+    rates_read(routes, request->subnet);
+    topology_targets(routes, request->subnet, request->lids->of);
+    topology_reach(routes, request->subnet, request->plan);
+}
+
 static struct routes *discovery(const struct request *request, enum engine_id engine)
 {
     struct routes *routes = topology_graph(request->subnet);
@@ -48,10 +56,7 @@ static struct routes *discovery(const struct request *request, enum engine_id en
     if (routes) {
         routes->count_switch_routes = request->options->count_switch_routes;
         routes->engine = (uint8_t)engine;
-        topology_cables(routes, request->subnet);
-        rates_read(routes, request->subnet);
-        topology_targets(routes, request->subnet, request->lids->of);
-        topology_reach(routes, request->subnet, request->plan);
+        planner_read_fabric(request, routes);
     }
     return routes;
 }
@@ -182,60 +187,9 @@ static struct routes *try_engine(const struct request *request, enum engine_id e
     return NULL;
 }
 
-struct choices {
-    enum engine_id ids[ENGINES];
-    unsigned n, n_named;
-};
-
-static void choose(struct choices *choices, enum engine_id id)
-{
-    for (unsigned i = 0; i < choices->n; i++)
-        if (choices->ids[i] == id)
-            return;
-    choices->ids[choices->n++] = id;
-}
-
-static void choose_automatically(struct choices *choices)
-{
-    choose(choices, ENGINE_FTREE);
-    choose(choices, ENGINE_NUE);
-    choose(choices, ENGINE_UPDN);
-}
-
-static struct choices read_choices(const char *text)
-{
-    struct choices choices = {0};
-    char *words = xstrdup(text), *rest = NULL;
-    bool fall_back = true, automatic = false;
-
-    for (char *word = strtok_r(words, ", \t", &rest); word; word = strtok_r(NULL, ", \t", &rest)) {
-        unsigned id = 0;
-
-        while (id < ENGINES && strcmp(word, engines[id].name) != 0)
-            id++;
-        if (id < ENGINES) {
-            choose(&choices, id);
-        } else if (strcmp(word, "auto") == 0) {
-            automatic = true;
-            choose_automatically(&choices);
-        } else if (strcmp(word, "no_fallback") == 0) {
-            fall_back = false;
-        } else {
-            log_warn("routing: there is no engine \"%s\" here, so it is skipped; routing_engine "
-                     "may name auto, ftree, nue, updn, minhop and file",
-                     word);
-        }
-        choices.n_named = automatic ? choices.n_named : choices.n;
-    }
-    if (fall_back)
-        choose_automatically(&choices);
-    free(words);
-    return choices;
-}
-
 struct routes *planner_plan(const struct request *request, char story[STORY_SIZE])
 {
-    struct choices choices = read_choices(request->options->engines);
+    struct engine_list choices = engine_list_read(request->options->engines);
     bool makeshift = false;
 
     story[0] = '\0';

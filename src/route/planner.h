@@ -11,6 +11,9 @@ struct request {
     struct lid_columns *lids;
 };
 
+/* Gives a new graph the state of its cables, their rates, and its targets. */
+void planner_read_fabric(const struct request *request, struct routes *routes);
+
 /* Verified routes in the live view, with an account in `story` of which engine made them and why.
  * NULL if every engine failed. A switch must be present. */
 enum { STORY_SIZE = 768 };

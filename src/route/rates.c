@@ -15,7 +15,7 @@ static struct rate *rate_of(const struct routes *routes, const struct channel *c
 /* One end may have been read before the link retrained, so the slower is believed. */
 static void read_live_rates(struct routes *routes, const struct subnet *subnet, unsigned at)
 {
-    const struct node *node = subnet_node(subnet, routes->switches[at].node);
+    const struct node *node = routes_node(routes, subnet, at);
 
     for_each_channel (channel, routes, at) {
         uint16_t *live = &rate_of(routes, channel)->live;
@@ -35,7 +35,7 @@ static void read_live_rates(struct routes *routes, const struct subnet *subnet, 
 static uint16_t best_rate(const struct routes *routes, const struct subnet *subnet, unsigned at,
                           const struct channel *channel)
 {
-    const struct node *node = subnet_node(subnet, routes->switches[at].node);
+    const struct node *node = routes_node(routes, subnet, at);
 
     return MAX(in_units(node->ports[channel->port].cable.best_mbps),
                rate_of(routes, channel)->live);

@@ -73,7 +73,7 @@ static void recall(struct router *router, const struct subnet *subnet)
     hold_routes(router, NULL);
     hold_routes(router, memory_decode(subnet));
     for (uint32_t at = 0; router->routes && at < router->routes->n_switches; at++) {
-        const struct node *node = subnet_node(subnet, router->routes->switches[at].node);
+        const struct node *node = routes_node(router->routes, subnet, at);
 
         router->nominal[at] = node ? cow_retain(node->nominal_routes) : NULL;
     }
@@ -229,7 +229,7 @@ static void report_trouble(struct router *router, const struct subnet *subnet,
     unsigned cut_off = 0;
 
     for (uint32_t at = 0; at < routes->n_switches; at++) {
-        const struct node *node = subnet_node(subnet, routes->switches[at].node);
+        const struct node *node = routes_node(routes, subnet, at);
 
         if (node && node->present && !routes->switches[at].reached && cut_off++ == 0)
             example = node;
@@ -254,7 +254,7 @@ static void report_root_file(struct router *router, const struct request *reques
     if (request->options->roots.n == 0)
         return;
     for (uint32_t at = 0; at < routes->n_switches; at++) {
-        const struct node *node = subnet_node(request->subnet, routes->switches[at].node);
+        const struct node *node = routes_node(routes, request->subnet, at);
 
         seen = hash_u64(seen + 1) ^ (node ? node->id << 1 | node->drained : 0);
     }

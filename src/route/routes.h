@@ -222,6 +222,18 @@ static inline enum rule rule_in_force(const struct routes *routes)
     return routes->bent ? RULE_ACYCLIC : routes->rule;
 }
 
+/* NULL for a switch that has been retired. */
+static inline const struct node *routes_node(const struct routes *routes,
+                                             const struct subnet *subnet, unsigned at)
+{
+    return subnet_node(subnet, routes->switches[at].node);
+}
+
+static inline size_t routes_turns_size(const struct routes *routes) /* In bytes. */
+{
+    return (size_t)routes->n_channels * routes->turn_words * sizeof(*routes->turns);
+}
+
 /* routes.c */
 
 NEVER_NULL struct routes *routes_new(uint32_t n_switches);
@@ -268,18 +280,26 @@ struct routes *topology_graph(const struct subnet *subnet);
 /* Lets new switches take the places of missing ones, and reads the state of every cable. False if
  * the fabric has a switch or cable that the graph lacks. */
 bool topology_cables(struct routes *routes, const struct subnet *subnet);
+/* By node id: its switch, or NO_SWITCH. The caller frees it. */
+uint16_t *topology_index(const struct routes *routes, const struct subnet *subnet);
+
+/* targets.c */
+
 /* Adds a target for each place that lacks one, and fills in the column of each LID in use. A host's
  * routes will do for a service in its place, so that target becomes one. After ROLES_MORE_HOSTS,
  * the routes are of no use. */
 enum role_change { ROLES_SAME = 0, ROLES_FEWER_HOSTS = 1, ROLES_MORE_HOSTS = 2 }; /* Bits. */
 enum role_change topology_targets(struct routes *routes, const struct subnet *subnet,
                                   uint32_t *column_of_lid);
-/* After both of those: finds what can be reached, and opens what is avoided where a host has
- * no other way. False if a cable is open that the engine was not given. */
-bool topology_reach(struct routes *routes, const struct subnet *subnet, struct route_plan *plan);
 /* The end port that is plugged in at the target, or was last; node 0 for none. */
 struct port_ref topology_occupant(const struct routes *routes, const struct subnet *subnet,
                                   struct target target);
+
+/* reach.c */
+
+/* After topology_cables and topology_targets: finds what can be reached, and opens what is avoided
+ * where a host has no other way. False if a cable is open that the engine was not given. */
+bool topology_reach(struct routes *routes, const struct subnet *subnet, struct route_plan *plan);
 
 /* rates.c */
 

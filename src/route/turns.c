@@ -78,7 +78,7 @@ struct turns *turns_new(const struct routes *routes)
                             .by_rank = xcalloc(n, sizeof(uint32_t)),
                             .found = xcalloc(n, sizeof(uint32_t)),
                             .is_found = xcalloc(n, sizeof(bool))};
-    memcpy(turns->taken, routes->turns, n_words * sizeof(uint64_t));
+    memcpy(turns->taken, routes->turns, routes_turns_size(routes));
     for (uint32_t at = 0; at < routes->n_switches; at++)
         for_each_channel (out, routes, at)
             if (out->to != NO_SWITCH && out->state != CHANNEL_OPEN)
@@ -100,22 +100,17 @@ void turns_free(struct turns *turns)
     free(turns);
 }
 
-static size_t set_size(const struct turns *turns)
-{
-    return (size_t)turns->routes->n_channels * turns->routes->turn_words * sizeof(uint64_t);
-}
-
 /* The order stays: it suits an empty set as well as any. */
 void turns_clear(struct turns *turns)
 {
-    memset(turns->taken, 0, set_size(turns));
-    memset(turns->refused, 0, set_size(turns));
+    memset(turns->taken, 0, routes_turns_size(turns->routes));
+    memset(turns->refused, 0, routes_turns_size(turns->routes));
 }
 
 void turns_copy(struct turns *turns, const struct turns *from)
 {
-    memcpy(turns->taken, from->taken, set_size(turns));
-    memcpy(turns->refused, from->refused, set_size(turns));
+    memcpy(turns->taken, from->taken, routes_turns_size(turns->routes));
+    memcpy(turns->refused, from->refused, routes_turns_size(turns->routes));
     memcpy(turns->rank, from->rank, turns->routes->n_channels * sizeof(*turns->rank));
     memcpy(turns->by_rank, from->by_rank, turns->routes->n_channels * sizeof(*turns->by_rank));
 }

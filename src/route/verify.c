@@ -83,7 +83,7 @@ struct verdict verify_all(struct routes *routes)
     struct tile_sweep *sweep = routes->rule == RULE_UP_DOWN ? tile_sweep_new(routes) : NULL;
 
     memset(routes->load, 0, routes->n_channels * sizeof(*routes->load));
-    memset(routes->turns, 0, (size_t)routes->n_channels * routes->turn_words * sizeof(uint64_t));
+    memset(routes->turns, 0, routes_turns_size(routes));
     routes->valleys = 0;
     for (uint32_t first = 0; first < routes->targets.n; first += TILE) {
         for (uint32_t at = 0; at < routes->n_switches; at++)
