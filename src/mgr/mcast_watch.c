@@ -110,6 +110,8 @@ static void watch_node(void *context, size_t id, const void *old_node, const voi
     struct mcast *mcast = context;
     const struct node *old = old_node, *node = new_node;
 
+    if (node_differs_only_in_lft(old, node))
+        return;
     if (old && (!node || old->n_ports != node->n_ports || old->type != node->type)) {
         mcast->graph_stale = mcast->new_switch = true;
         old = NULL;
