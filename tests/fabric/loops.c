@@ -161,19 +161,19 @@ static bool loops_back(struct device *device, unsigned lid)
 void watch_lft_block(struct device *device, unsigned block)
 {
     struct fabric *fabric = device->fabric;
-    ARRAY(struct device_port *) adapters = {0};
+    ARRAY(struct device_port *) ends = {0};
 
     for (unsigned lid = block * IB_LFT_BLOCK; lid < (block + 1) * IB_LFT_BLOCK; lid++)
         if (loops_back(device, lid))
             violation(&device->ports[0], VIOLATION_LOOP, "LID %u is forwarded in a loop", lid);
     for_each_item (other, &fabric->devices) {
         for_each_device_port (port, *other)
-            if ((*other)->type != IB_SWITCH && port_is_active(port))
-                array_push(&adapters, port);
+            if ((*other)->type == IB_SWITCH ? port->number == 0 : port_is_active(port))
+                array_push(&ends, port);
     }
-    const char *fault = find_credit_loop(fabric, adapters.items, adapters.n, true);
+    const char *fault = find_credit_loop(fabric, ends.items, ends.n, true);
 
     if (fault)
         violation(&device->ports[0], VIOLATION_LOOP, "after block %u, %s", block, fault);
-    array_free(&adapters);
+    array_free(&ends);
 }

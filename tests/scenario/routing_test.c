@@ -243,21 +243,10 @@ static void a_torus_stays_free_of_credit_loops_as_cables_fail(void **state)
     struct sim *sim = *state;
 
     fabric_torus(sim->fabric, 3, 3, 2, 1);
-    struct sim_sm *sm = bring_up(sim);
+    bring_up(sim);
     uint64_t before = digest(sim);
     struct device_port *end = fabric_port(sim->fabric, "switch5", 2), *peer = end->peer;
 
-    for_each_item (device, &sim->fabric->devices)
-        if ((*device)->type != IB_SWITCH)
-            host_join(fabric_host(sim->fabric, (*device)->name), BROADCAST, 1);
-    settle(sim);
-    for (unsigned number = 1; number <= 18; number++) {
-        char drained[32];
-
-        snprintf(drained, sizeof(drained), "switch%u\n", number);
-        drain(sm, drained);
-    }
-    drain(sm, "");
     fabric_unlink(sim->fabric, "switch5", 2);
     settle(sim);
     fabric_power_off(sim->fabric, "switch9");
@@ -266,6 +255,26 @@ static void a_torus_stays_free_of_credit_loops_as_cables_fail(void **state)
     relink(sim, end, peer);
     settle(sim);
     assert_int_equal(digest(sim), before);
+}
+
+static void the_old_multicast_tree_closes_no_loop_with_new_routes(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_torus(sim->fabric, 4, 3, 1, 1);
+    struct sim_sm *sm = bring_up(sim);
+    for_each_item (device, &sim->fabric->devices)
+        if ((*device)->type != IB_SWITCH)
+            host_join(fabric_host(sim->fabric, (*device)->name), BROADCAST, 1);
+    settle(sim);
+    for (unsigned port = 2; port <= 5; port++) {
+        char text[64];
+
+        snprintf(text, sizeof(text), "cable switch1/%u", port);
+        drain(sm, text);
+        drain(sm, "");
+    }
+    assert_true(sim->fabric->counters.sets[UMAD_SM_ATTR_LINEAR_FT] > 0);
 }
 
 static void a_single_run_fails_if_no_engine_can_route(void **state)
@@ -299,6 +308,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         sim_test(a_broken_dump_of_tables_leaves_a_first_start_to_the_next_engine),
+        sim_test(the_old_multicast_tree_closes_no_loop_with_new_routes),
         sim_test(a_single_run_fails_if_no_engine_can_route),
         sim_test(a_cable_that_returns_after_a_restart_gets_its_tables_back),
         sim_test(failures_at_once_and_their_return_never_form_a_loop),
