@@ -16,18 +16,19 @@ static void judge(const struct network *net, const char *what, unsigned shift_st
            audit.credit_loop || audit.unreachable ? "NO" : "yes");
 }
 
-/* With 0 lanes, cuts each parallel cable in turn. */
-static void harm_each_cable(struct network *net, const char *what, unsigned lanes)
+enum harm { CUT, CUT_IF_PARALLEL, SLOW_DOWN };
+
+static void harm_each_cable(struct network *net, const char *what, enum harm harm)
 {
     double before = (double)network_audit(net).strain, worst = 0, blocks = 0, n = 0;
 
     for (size_t i = 0; i < net->cables.n; i += net->cables.n / SAMPLED_CABLES + 1) {
         struct port_ref end = net->cables.items[i];
 
-        if (!lanes && !uneven_has_twin(net, end))
+        if (harm == CUT_IF_PARALLEL && !uneven_has_twin(net, end))
             continue;
-        network_set_cable(net, end, lanes);
-        network_set_lanes(net, end, lanes ? lanes : 4);
+        network_set_cable(net, end, harm == SLOW_DOWN);
+        network_set_lanes(net, end, harm == SLOW_DOWN ? 1 : 4);
         blocks += (double)network_route(net);
         double after = (double)network_audit(net).strain;
 
@@ -48,13 +49,13 @@ static void judge_trees(void)
     uneven_tree(net, 31);
     network_route(net);
     judge(net, "31 uneven leaves, two cables to each of 9 spines", 1);
-    harm_each_cable(net, "a parallel cable cut", 0);
+    harm_each_cable(net, "a parallel cable cut", CUT_IF_PARALLEL);
     network_free(net);
 
     network_tree2(net = network_new(NULL), 16, 8, 1, 8);
     network_route(net);
     judge(net, "Two-level tree of radix 16", 1);
-    harm_each_cable(net, "a cable at 1x", 1);
+    harm_each_cable(net, "a cable at 1x", SLOW_DOWN);
     network_free(net);
 
     network_tree2(net = network_new(NULL), 16, 8, 1, 8);
@@ -96,6 +97,11 @@ int main(void)
     judge_rails("The same, lacking some servers and cables", 2, true);
     judge_rails("8 rails, 128 servers, on three levels", 3, false);
     judge_rails("The same, lacking some servers and cables", 3, true);
+    network_torus(net = network_new(NULL), 4, 4, 4, 4);
+    network_route(net);
+    judge(net, "4 x 4 x 4 torus, 256 hosts", 1);
+    harm_each_cable(net, "a cable cut", CUT);
+    network_free(net);
     network_torus(net = network_new(NULL), 10, 10, 10, 1);
     network_route(net);
     judge(net, "10 x 10 x 10 torus, 1,000 hosts", 7);

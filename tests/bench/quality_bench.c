@@ -11,11 +11,11 @@ enum { PERMUTATIONS = 200 };
 
 static void judge(struct network *net, const char *what)
 {
-    network_route(net);
+    long blocks = network_route(net);
     struct audit audit = network_audit(net);
 
-    printf("%-44s %-6s %9.3f %8lu %12lu %6s\n", what, net->subnet->routing_engine,
-           network_bandwidth(net, PERMUTATIONS), audit.busiest, audit.unreachable,
+    printf("%-44s %-6s %9.3f %8lu %7ld %12lu %6s\n", what, net->subnet->routing_engine,
+           network_bandwidth(net, PERMUTATIONS), audit.busiest, blocks, audit.unreachable,
            audit.credit_loop ? "yes" : "no");
 }
 
@@ -56,8 +56,8 @@ int main(void)
     struct network *net;
 
     log_set_level(LEVEL_ERROR);
-    printf("%-44s %-6s %9s %8s %12s %6s\n", "", "engine", "bandwidth", "busiest", "unreachable",
-           "loop");
+    printf("%-44s %-6s %9s %8s %7s %12s %6s\n", "", "engine", "bandwidth", "busiest", "blocks",
+           "unreachable", "loop");
     network_tree3(net = network_new(NULL), 12);
     judge_and_damage(net, "Three-level tree of radix 12, 432 hosts");
     network_tree3(net = network_new(NULL), 12);
@@ -73,6 +73,8 @@ int main(void)
     network_torus(net = network_new(NULL), 4, 4, 4, 4);
     network_add_built_in_adapters(net);
     judge_and_damage(net, "The same, with an adapter in each switch");
+    network_torus(net = network_new(NULL), 8, 8, 1, 4);
+    judge_and_damage(net, "8 x 8 torus, 256 hosts");
     network_random(net = network_new(NULL), 64, 4, 8);
     judge_and_damage(net, "64 switches cabled at random, 512 hosts");
     return 0;
