@@ -157,6 +157,7 @@ static const struct computed tables[] = {
      computed_fill_filed_members},
     {"file_troubles", "INSERT INTO file_troubles VALUES (?, ?)", fill_file_troubles},
     {"link_load", "INSERT INTO link_load VALUES (?, ?, ?, ?, ?)", fill_link_load},
+    {"link_rates", NULL, NULL},
     {"miscabling", "INSERT INTO miscabling VALUES (?, ?, ?)", computed_fill_miscabling},
     {"own_tables", NULL, NULL},
     {"problems", NULL, NULL},

@@ -2,13 +2,17 @@
 -- narrow link, or one whose lanes are slower than others in the fabric, is looked at closely.
 CREATE TEMP VIEW slow_links AS
 WITH
-fabric AS MATERIALIZED ( -- For the limit, see census.sql.
-    SELECT max(lane) AS fastest FROM (SELECT mbps / lanes AS lane FROM port WHERE raw_live LIMIT -1)
+fabric AS MATERIALIZED (
+    SELECT max(mbps / lanes) AS fastest,
+           min(lanes) < 4 OR min(mbps / lanes) < max(mbps / lanes) OR max(has_slowed) AS has_suspects
+    FROM link_rates
 ),
 suspects AS MATERIALIZED (
-    SELECT *, NULL AS until FROM port
-    WHERE (lanes < 4 OR mbps / lanes < (SELECT fastest FROM fabric) OR mbps < cable_best_mbps)
-        AND raw_live AND present AND (node, port) < (raw_peer_node, raw_peer_port)
+    SELECT * FROM (
+        SELECT *, NULL AS until FROM port
+        WHERE (lanes < 4 OR mbps / lanes < (SELECT fastest FROM fabric) OR mbps < cable_best_mbps)
+            AND raw_live AND present AND (node, port) < (raw_peer_node, raw_peer_port)
+        LIMIT (SELECT iif(has_suspects, -1, 0) FROM fabric))
     UNION ALL
     SELECT * FROM port_past
     WHERE (SELECT from_ms FROM judged_period) IS NOT NULL

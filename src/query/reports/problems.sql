@@ -31,7 +31,7 @@ replaced AS MATERIALIZED (
 -- costly, so that is done only where their rates differ.
 switches AS MATERIALIZED (
     SELECT node, (SELECT mbps FROM port WHERE node = n.node AND raw_live AND mbps NOTNULL) AS mbps
-    FROM node n WHERE type = 'switch'
+    FROM node n WHERE type = 'switch' LIMIT (SELECT iif(min(mbps) < max(mbps), -1, 0) FROM link_rates)
 ),
 mixed AS MATERIALIZED (
     SELECT node FROM switches s
