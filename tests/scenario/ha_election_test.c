@@ -280,6 +280,25 @@ static void a_master_whose_port_shows_the_permissive_lid_is_polled_by_directed_r
     assert_polled_by_directed_route(*state, 0xffff);
 }
 
+/* The two polls cross: b hears NotActive, and a hears that b is still only discovering. */
+static void a_master_that_wakes_during_the_election_does_not_lead_beside_the_winner(void **state)
+{
+    struct scene s = scene_up(*state, "ha_takeover_ms 3000\n");
+
+    sim_set_connection(s.sim, SIM_CONNECTION_STALLED);
+    sim_freeze(s.a);
+    ambush_await(s.sim, &(struct ambush){UMAD_METHOD_GET, .attribute = UMAD_SM_ATTR_SWITCH_INFO});
+    sim_run(s.sim, MILLISECONDS(50));
+    assert_int_equal(sm_state(s.b->core), IB_SM_DISCOVERING);
+    sim_thaw(s.a);
+    sim_run_until(s.sim, s.b->reached[SM_BECAME_MASTER]);
+    sim_run(s.sim, MILLISECONDS(100));
+    assert_int_equal(s.a->reached[SM_BECAME_STANDBY], 1);
+    assert_int_equal(sim_logged(s.sim, "has taken over meanwhile"), 1);
+    sim_set_connection(s.sim, SIM_CONNECTION_UP);
+    scene_assert_led_by(s.a);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -296,6 +315,7 @@ int main(void)
         sim_test(two_subnets_merge_under_the_higher_master_with_unique_lids),
         sim_test(a_master_whose_port_has_no_lid_is_polled_by_directed_route),
         sim_test(a_master_whose_port_shows_the_permissive_lid_is_polled_by_directed_route),
+        sim_test(a_master_that_wakes_during_the_election_does_not_lead_beside_the_winner),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

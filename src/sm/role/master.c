@@ -16,6 +16,7 @@
 /* A stopping master waits for its standby to catch up, until only this much time is left. */
 #define HANDOVER_US (5 * US_PER_S)
 #define REPOLL_US (500 * US_PER_MS)
+#define RECHECK_INTERVAL_US (20 * US_PER_MS)
 #define OFFER_INTERVAL_US (10 * US_PER_S)
 #define SEARCH_INTERVAL_US (10 * US_PER_S)
 /* How long a higher SM has to show, on the replication connection, that it is our partner. */
@@ -182,15 +183,36 @@ static void poll_own_port(struct sm *sm)
     election_read_self(sm, UMAD_SM_ATTR_PORT_INFO, own_port_read);
 }
 
-void role_recheck(struct sm *sm)
+static void ask_who_leads(struct sm *sm)
 {
-    role_set_state(sm, ROLE_RECHECKING);
-    election_cancel(sm);
+    sm->role->next_poll_us = NEVER;
     election_poll(sm, true);
     poll_own_port(sm);
 }
 
-static void end_recheck(struct sm *sm)
+void role_recheck(struct sm *sm)
+{
+    role_set_state(sm, ROLE_RECHECKING);
+    sm->role->recheck_by_us = sm->now_us + SMINFO_OWNER_PATIENCE_US;
+    election_cancel(sm);
+    ask_who_leads(sm);
+}
+
+/* If another SM has taken over, it must not mistake us for a master to merge with. */
+static bool shows_not_active(const struct sm *sm)
+{
+    return role_is_rechecking(sm) && sm->role->last_pause_us > SMINFO_OWNER_PATIENCE_US / 2;
+}
+
+/* Our poll may have crossed that of an SM which found us silent or NotActive, and is about to lead.
+ */
+static bool election_may_be_under_way(const struct sm *sm)
+{
+    return sm->now_us < sm->role->recheck_by_us &&
+           election_highest(sm, shows_not_active(sm) ? CANDIDATES : 1 << IB_SM_DISCOVERING, true);
+}
+
+static void judge_recheck(struct sm *sm)
 {
     const struct contender *master = election_highest(sm, MASTERS, true);
 
@@ -198,9 +220,26 @@ static void end_recheck(struct sm *sm)
     if (master) {
         log_warn("0x%016" PRIx64 " has taken over meanwhile", master->guid);
         role_stand_by(sm, master->guid);
-        return;
+    } else if (election_may_be_under_way(sm)) {
+        sm->role->last_pause_us = 0;
+        sm->role->next_poll_us = sm->now_us + RECHECK_INTERVAL_US;
+        sminfo_publish(sm, sm->state);
+    } else {
+        role_set_state(sm, ROLE_LEADING);
     }
-    role_set_state(sm, ROLE_LEADING);
+}
+
+static int64_t step_recheck(struct sm *sm)
+{
+    struct role *role = sm->role;
+
+    if (role->polling || election_is_polling(sm))
+        return NEVER;
+    if (role->next_poll_us == NEVER)
+        judge_recheck(sm);
+    else if (sm->now_us >= role->next_poll_us)
+        ask_who_leads(sm);
+    return role_is_rechecking(sm) ? role->next_poll_us : sm->now_us;
 }
 
 void role_check_lease(struct sm *sm)
@@ -219,10 +258,7 @@ void role_check_lease(struct sm *sm)
         /* What we have read may be stale, and so may the answers of the other SMs. */
         election_forget(sm);
     }
-    /* If another SM has taken over, it must not mistake us for a master to merge with. */
-    sminfo_publish(sm, role_is_rechecking(sm) && role->last_pause_us > SMINFO_OWNER_PATIENCE_US / 2
-                           ? IB_SM_NOT_ACTIVE
-                           : sm->state);
+    sminfo_publish(sm, shows_not_active(sm) ? IB_SM_NOT_ACTIVE : sm->state);
 }
 
 bool role_is_rechecking(const struct sm *sm)
@@ -378,11 +414,8 @@ int64_t role_step_master(struct sm *sm)
         step_yielding(sm);
         return NEVER;
     }
-    if (role_is_rechecking(sm)) {
-        if (!role->polling && !election_is_polling(sm))
-            end_recheck(sm);
-        return role_is_rechecking(sm) ? NEVER : sm->now_us;
-    }
+    if (role_is_rechecking(sm))
+        return step_recheck(sm);
     if (role->stop_by_us ||
         (journal_failing(sm) && sm->pair.ready_for_handover && partner_on_standby(sm))) {
         yield(sm, partner_on_standby(sm));

@@ -49,7 +49,7 @@ struct role {
 
     /* Master. */
     bool subnet_up;
-    int64_t last_pause_us;
+    int64_t last_pause_us, recheck_by_us;
     int64_t next_poll_us; /* Of the other SMs, sooner than the sweep would. */
     unsigned divergences_read;
     int64_t next_search_us; /* For a master that polls us, and that we cannot find. */
