@@ -7,10 +7,18 @@ bool floating_is_offered(const struct storm *storm, unsigned sm)
     return seed % 5 < 2 || (seed % 20 == 2 && seed / 20 % PAIR == sm);
 }
 
+static bool both_offer(const struct storm *storm)
+{
+    return floating_is_offered(storm, 0) && floating_is_offered(storm, 1);
+}
+
+/* An SM cannot know that a partner which is out of reach has not been given the option too. */
 bool floating_may_move_lid(const struct storm *storm, const struct device_port *port)
 {
-    return floating_is_offered(storm, 0) && floating_is_offered(storm, 1) &&
-           (port == storm->sms[0]->port || port == storm->sms[1]->port);
+    unsigned sm = port == storm->sms[1]->port;
+
+    return port == storm->sms[sm]->port && floating_is_offered(storm, sm) &&
+           (both_offer(storm) || sim_logged(storm->sim, "takes the spare LID"));
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than a storm's fabric has switches. */
@@ -33,7 +41,7 @@ void floating_check(struct storm *storm)
     uint64_t lid = port_get(a, PI_LID);
 
     /* For a moment both have the other LID, which nobody is sending to. */
-    if (!floating_may_move_lid(storm, a) || !lid || lid != port_get(b, PI_LID) ||
+    if (!both_offer(storm) || !lid || lid != port_get(b, PI_LID) ||
         (lid != port_get(a, PI_SM_LID) && lid != port_get(b, PI_SM_LID)))
         return;
     bool *seen = xcalloc(storm->fabric->devices.n, sizeof(*seen));
