@@ -29,6 +29,30 @@ struct join {
     const struct mcast_member *held; /* NULL unless it is a member now. */
 };
 
+static bool names_group(const struct note *note, const uint8_t *mgid)
+{
+    struct mgid_text group = mcast_mgid_text(mgid);
+    size_t length = strlen(group.text);
+
+    return strncmp(note->text, group.text, length) == 0 &&
+           strncmp(note->text + length, ": ", 2) == 0;
+}
+
+/* A port has one note. It stays with a group that is still being refused, since IPoIB asks for each
+ * of its groups for ever, and they would take turns. */
+static bool may_replace(const struct join *join, const struct note *last)
+{
+    const struct query *query = join->query;
+    struct cow_entry *again =
+        cow_map_put(&query->writer->refused_again, port_ref_key(query->requester));
+
+    if (names_group(last, join->mgid))
+        again->value = (uint64_t)query->now_at_ms;
+    else if (query->now_at_ms - (int64_t)again->value < NOTE_INTERVAL_MS)
+        return false;
+    return query->now_at_ms - last->noted_at_ms >= NOTE_INTERVAL_MS;
+}
+
 PRINTF_LIKE(3, 4)
 static enum sa_status refuse(const struct join *join, enum sa_status status, const char *format,
                              ...)
@@ -44,7 +68,7 @@ static enum sa_status refuse(const struct join *join, enum sa_status status, con
     vsnprintf(reason, sizeof(reason), format, arguments);
     va_end(arguments);
     log_warn("port %s cannot join multicast group %s: %s", port.text, group.text, reason);
-    if (!query->frozen && (!last || query->now_at_ms - last->noted_at_ms >= NOTE_INTERVAL_MS) &&
+    if (!query->frozen && (!last || may_replace(join, last)) &&
         subnet_note(query->writer->subnet, NOTE_JOIN_REFUSED, query->requester, query->now_at_ms,
                     "%s: %s", group.text, reason))
         writer_explain(query->writer, "join refused: %s to %s", port.text, group.text);
@@ -56,12 +80,7 @@ static void forget_refusal(const struct join *join)
     const struct query *query = join->query;
     const struct note *last = subnet_find_note(query->subnet, NOTE_JOIN_REFUSED, query->requester);
 
-    if (!last)
-        return;
-    struct mgid_text group = mcast_mgid_text(join->mgid);
-    size_t length = strlen(group.text);
-
-    if (strncmp(last->text, group.text, length) == 0 && strncmp(last->text + length, ": ", 2) == 0)
+    if (last && names_group(last, join->mgid))
         subnet_clear_note(query->writer->subnet, NOTE_JOIN_REFUSED, query->requester);
 }
 

@@ -31,6 +31,7 @@ void sa_writer_free(struct sa_writer *writer)
     const void *held[] = {
         writer->seen_services,         writer->services_by_port, writer->seen_subscriptions,
         writer->subscriptions_by_port, writer->seen_nodes,       writer->nodes_with_aliases,
+        writer->refused_again,
     };
 
     for (size_t i = 0; i < COUNT_OF(held); i++)

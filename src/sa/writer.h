@@ -25,6 +25,8 @@ struct sa_writer {
     const struct cow_vec *seen_nodes;
     const struct cow_map *nodes_with_aliases; /* Those whose GUIDInfo may differ. */
 
+    const struct cow_map *refused_again; /* By port: when the join in its note was last refused. */
+
     struct sa_cause first_cause;
     size_t n_causes;
 };

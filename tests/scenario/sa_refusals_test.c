@@ -74,12 +74,41 @@ static void a_group_that_only_lingers_is_gone_for_clients(void **state)
     sim_assert_healthy(sim);
 }
 
+static const char *noted_refusal(struct sim_sm *sm)
+{
+    return sim_sql(sm, "SELECT text FROM note WHERE kind = 'join_refused'");
+}
+
+/* IPoIB asks again every 16 s, for ever. The port's one note must not take turns between them. */
+static void a_host_that_keeps_asking_for_two_groups_causes_no_writes(void **state)
+{
+    static const char *const mgids[] = {"ff12:401b:8010::1", "ff12:401b:8010::2"};
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 1, 2);
+    struct sim_sm *sm = sim_bring_up(sim, "host1", "scrub_rate 0");
+    struct host *host = fabric_host(sim->fabric, "host2");
+
+    for (size_t i = 0; i < COUNT_OF(mgids); i++) {
+        host_join(host, mgids[i], 1);
+        sim_run(sim, SECONDS(5));
+    }
+    sim_mark(sim);
+    sim_run(sim, SECONDS(300));
+    assert_int_equal(sm->commits, 0);
+    assert_non_null(strstr(noted_refusal(sm), mgids[0]));
+    host_give_up(host, mgids[0]);
+    sim_run(sim, SECONDS(90));
+    assert_non_null(strstr(noted_refusal(sm), mgids[1]));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         sim_test(only_an_ip_group_may_have_reserved_flags),
         sim_test(a_multipath_query_takes_only_ports_that_its_sender_sees),
         sim_test(a_group_that_only_lingers_is_gone_for_clients),
+        sim_test(a_host_that_keeps_asking_for_two_groups_causes_no_writes),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
