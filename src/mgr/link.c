@@ -190,6 +190,14 @@ static bool is_code(uint64_t mtu_or_vls)
     return mtu_or_vls >= 1 && mtu_or_vls <= LAST_CODE;
 }
 
+/* Another LID than its own, and another value than the far end's, are what a Set leaves that was
+ * meant for another port and came over a moved cable. Its connections are lost in any case. */
+static bool shows_a_stray_value(const struct port *adapter, const struct port *far, ib_field field)
+{
+    return adapter->lid && ib_get(adapter->info, PI_LID) != adapter->lid &&
+           ib_get(adapter->info, field) != ib_get(far->info, field);
+}
+
 /* What a link in use is to keep; for any other, `best`. An adapter takes a new value only by a
  * restart, which would end the jobs on it, so the switch's end follows the adapter. */
 static uint64_t kept_in_use(const struct subnet *subnet, const struct node *node, unsigned number,
@@ -207,6 +215,7 @@ static uint64_t kept_in_use(const struct subnet *subnet, const struct node *node
 
     if (port_state(port) <= IB_INIT || port_state(peer) <= IB_INIT || !is_code(value) ||
         leader->ignored_fields & field_bit ||
+        shows_a_stray_value(leader, leader == port ? peer : port, field) ||
         (is_trunk && (value != own || port->ignored_fields & field_bit)))
         return best;
     return value == own ? value : MIN(value, best);

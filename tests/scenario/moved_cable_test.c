@@ -260,6 +260,32 @@ static void a_stray_set_is_undone_after_a_restart(void **state)
     assert_only_left1_is_a_tenant(*state);
 }
 
+/* The route to left_edge then ends at right1. */
+static void plug_right_edge_in_place_of_left(struct fabric *fabric)
+{
+    fabric_unlink(fabric, "root", LEFT);
+    fabric_link(fabric, "root", LEFT, "right_edge", SPARE);
+    fabric_link(fabric, "root", SPARE, "left", UPLINK);
+}
+
+/* A link in use keeps the MTU and VLs that its adapter shows, but these are a switch's port 0's. */
+static void a_stray_set_does_not_leave_a_host_with_the_least_mtu(void **state)
+{
+    struct sim *sim = *state;
+    struct sim_sm *sm = bring_up(sim);
+    const struct device_port *host = fabric_end_port(sim->fabric, "right1");
+    uint64_t mtu = port_get(host, PI_NEIGHBOR_MTU);
+
+    sim_set_options(sm, OPTIONS "subnet_timeout 17");
+    sim_reload(sm);
+    ambush_await(sim, &(struct ambush){UMAD_METHOD_SET, UMAD_SM_ATTR_PORT_INFO, "left_edge",
+                                       .spring = plug_right_edge_in_place_of_left});
+    sim_run_until(sim, port_get(host, PI_NEIGHBOR_MTU) < mtu);
+    assert_put_right(sim);
+    assert_int_equal(port_get(host, PI_NEIGHBOR_MTU), mtu);
+    assert_int_equal(sim_join(sim, "right1", IPOIB_BROADCAST), 0);
+}
+
 /* The right branch keeps its own cable, so nothing else gives cause to read right_edge's ports. */
 static void move_left_cable_and_unplug_right2(struct fabric *fabric)
 {
@@ -330,6 +356,7 @@ int main(void)
         sim_test(a_stray_set_is_undone_when_a_late_trap_tells_of_the_move),
         sim_test(a_stray_set_is_undone_though_the_cable_is_back_in_its_place),
         sim_test(a_stray_set_is_undone_after_a_restart),
+        sim_test(a_stray_set_does_not_leave_a_host_with_the_least_mtu),
         sim_test(a_stray_clearing_of_port_state_change_is_made_up_for),
         sim_test(a_stray_clearing_is_made_up_for_after_a_restart),
         sim_test(a_disable_makes_sure_of_the_switch_first),
