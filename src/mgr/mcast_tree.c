@@ -432,6 +432,8 @@ bool tree_build(struct tree_builder *tree, const struct mcast *mcast, unsigned i
     return complete;
 }
 
+/* A switch that has been away may send down a link that the switch below no longer has, and which
+ * is then that one's second to a higher switch. */
 bool tree_keeps_rule(const struct tree_builder *tree, const uint16_t *row)
 {
     const struct mcast_graph *graph = tree->graph;
@@ -441,7 +443,7 @@ bool tree_keeps_rule(const struct tree_builder *tree, const uint16_t *row)
             uint32_t far = graph->far_end[mask * WIDTH + (unsigned)__builtin_ctz(bits)];
             uint32_t s = graph->switch_of_mask[mask];
 
-            if (far == NO_LINK)
+            if (far == NO_LINK || !row_has(row, far))
                 return false;
             if (graph->form != MULTICAST_UP_DOWN || !is_above(tree, switch_of(tree, far), s))
                 continue;

@@ -550,6 +550,30 @@ static void no_write_of_a_repair_closes_a_credit_loop(void **state)
     }
 }
 
+static void a_returning_spine_loses_its_old_branches_before_routes_use_it(void **state)
+{
+    struct world world = world_of(shape_of_seed(0), 1);
+    struct network *net = world.net;
+    node_id spine = 0;
+
+    (void)state;
+    network_route(net);
+    join_groups(&world, 1);
+    install_all(&world);
+    for (size_t i = 6; i < net->switches.n; i++)
+        if (forwards(subnet_node(net->subnet, net->switches.items[i]), FIRST, 2))
+            spine = net->switches.items[i];
+    network_set_node(net, spine, false);
+    route_and_install(&world);
+    network_set_node(net, spine, true);
+    net->before_writes = cut_trees;
+    net->context = &world;
+    network_route(net);
+    for (unsigned port = 1; port <= 6; port++)
+        assert_false(forwards(subnet_node(net->subnet, spine), FIRST, port));
+    world_free(&world);
+}
+
 static bool warns_of_credit_loop(const struct subnet *subnet)
 {
     return subnet_find_note(subnet, NOTE_CREDIT_LOOP, (struct port_ref){0}) != NULL;
@@ -653,6 +677,7 @@ int main(void)
         cmocka_unit_test(no_half_written_tree_has_a_loop),
         cmocka_unit_test(trees_close_no_credit_loop_with_the_routes),
         cmocka_unit_test(no_write_of_a_repair_closes_a_credit_loop),
+        cmocka_unit_test(a_returning_spine_loses_its_old_branches_before_routes_use_it),
         cmocka_unit_test(trees_close_no_credit_loop_with_adopted_routes),
         cmocka_unit_test(the_audit_finds_a_loop_that_trees_close_and_a_plan_ends_it),
         cmocka_unit_test(trees_return_to_what_is_undrained),
