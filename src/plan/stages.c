@@ -148,17 +148,29 @@ static void plan_states(const struct plan *plan, bool trunks, enum ib_port_state
     }
 }
 
+static void plan_tree_cuts(const struct plan *plan, struct outbox *out)
+{
+    sa_writer_begin(plan->sa, plan->subnet, plan->config, plan->now_at_ms);
+    sa_plan_tree_cuts(plan->sa, out);
+    sa_writer_end(plan->sa);
+}
+
+/* A switch that has been away loses its old multicast branches before its cables carry any. */
+static void plan_arming_trunks(const struct plan *plan, struct outbox *out)
+{
+    plan_states(plan, true, IB_ARMED, out);
+    if (out->writes.n && plan->subnet->router_memory)
+        plan_tree_cuts(plan, out);
+}
+
 /* A tree that the new routes have no room for is cut back before they are written. */
 static void plan_routes(const struct plan *plan, struct outbox *out)
 {
     bool was_routed = plan->subnet->router_memory != NULL;
 
     lft_record(plan->subnet, plan->routes, plan->now_at_ms);
-    if (was_routed && plan->routes->outbox.writes.n) {
-        sa_writer_begin(plan->sa, plan->subnet, plan->config, plan->now_at_ms);
-        sa_plan_tree_cuts(plan->sa, out);
-        sa_writer_end(plan->sa);
-    }
+    if (was_routed && plan->routes->outbox.writes.n)
+        plan_tree_cuts(plan, out);
     outbox_append(out, &plan->routes->outbox);
 }
 
@@ -185,8 +197,10 @@ void plan_stage(const struct plan *plan, enum stage stage, struct outbox *out)
                 qos_plan(plan->config, subnet_node(plan->subnet, *id), out);
         break;
     case STAGE_ARM_TRUNKS:
+        plan_arming_trunks(plan, out);
+        break;
     case STAGE_ARM_HOSTS:
-        plan_states(plan, stage == STAGE_ARM_TRUNKS, IB_ARMED, out);
+        plan_states(plan, false, IB_ARMED, out);
         break;
     case STAGE_ACTIVATE_TRUNKS:
     case STAGE_ACTIVATE_HOSTS:

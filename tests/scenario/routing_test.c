@@ -277,6 +277,34 @@ static void the_old_multicast_tree_closes_no_loop_with_new_routes(void **state)
     assert_true(sim->fabric->counters.sets[UMAD_SM_ATTR_LINEAR_FT] > 0);
 }
 
+static void a_returning_spine_has_no_old_branches_when_its_cables_become_active(void **state)
+{
+    struct sim *sim = *state;
+    struct device_port *peers[3];
+
+    fabric_tree2(sim->fabric, COUNT_OF(peers), 2, 2);
+    struct sim_sm *sm = bring_up(sim);
+
+    assert_int_equal(sim_join(sim, "host1", BROADCAST), 0);
+    assert_int_equal(sim_join(sim, "host6", BROADCAST), 0);
+    settle(sim);
+    unsigned mlid = (unsigned)sim_sql_int(sm, "SELECT mlid FROM mcast_groups WHERE members = 2");
+    struct device *spine = fabric_device(sim->fabric, "spine1");
+
+    spine = device_multicasts(spine, mlid, 1) ? spine : fabric_device(sim->fabric, "spine2");
+    for (unsigned i = 0; i < COUNT_OF(peers); i++) {
+        peers[i] = spine->ports[i + 1].peer;
+        fabric_unlink(sim->fabric, spine->name, i + 1);
+    }
+    settle(sim);
+    assert_true(device_multicasts(spine, mlid, 1));
+    for (unsigned i = 0; i < COUNT_OF(peers); i++)
+        relink(sim, &spine->ports[i + 1], peers[i]);
+    sim_run_until(sim, port_is_active(&spine->ports[1]));
+    assert_false(device_multicasts(spine, mlid, 1));
+    settle(sim);
+}
+
 static void a_single_run_fails_if_no_engine_can_route(void **state)
 {
     struct sim *sim = *state;
@@ -309,6 +337,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         sim_test(a_broken_dump_of_tables_leaves_a_first_start_to_the_next_engine),
         sim_test(the_old_multicast_tree_closes_no_loop_with_new_routes),
+        sim_test(a_returning_spine_has_no_old_branches_when_its_cables_become_active),
         sim_test(a_single_run_fails_if_no_engine_can_route),
         sim_test(a_cable_that_returns_after_a_restart_gets_its_tables_back),
         sim_test(failures_at_once_and_their_return_never_form_a_loop),

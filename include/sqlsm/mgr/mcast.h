@@ -74,8 +74,8 @@ size_t mcast_proxy_memberships(const struct mcast *mcast); /* In the whole subne
  * change are owed a ClientReregister. Edits only what differs. */
 void mcast_follow_policy(struct mcast *mcast);
 
-/* For before the LFT writes of routes that have just been recorded: adds the MFT blocks that take
- * links off the trees that break those routes' rule. Mostly there are none. */
+/* For before cables become Active or LFTs are written: adds the MFT blocks that take links off the
+ * trees that break the rule of the recorded routes. Mostly there are none. */
 void mcast_plan_cuts(struct mcast *mcast, struct outbox *out);
 /* Adds the MFT blocks that differ. Links leave a tree in an earlier wave than others enter it. */
 void mcast_plan(struct mcast *mcast, struct outbox *out);
