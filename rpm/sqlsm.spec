@@ -57,10 +57,6 @@ echo 'u sqlsm - "InfiniBand subnet manager" /var/lib/sqlsm' |
 %post
 systemd-sysusers sqlsm.conf || :
 systemd-tmpfiles --create sqlsm.conf || :
-# Counters from before the collector had a folder of its own.
-for file in /var/lib/sqlsm/*.counters*; do
-    [ ! -f "$file" ] || { chown -h sqlsm-perfd "$file" && mv -n "$file" /var/lib/sqlsm-perfd; } || :
-done
 if [ -d /run/udev ]; then
     udevadm control --reload || :
     udevadm trigger --settle --subsystem-match=infiniband_mad || :

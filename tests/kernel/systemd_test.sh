@@ -307,7 +307,6 @@ test_an_upgrade_from_the_last_release_keeps_the_subnet_and_its_history() {
     ask "$lids" >old_lids
     ask "$causes ORDER BY id" >old_causes
     process=$(property sqlsmd MainPID)
-    touch $state/older.db.counters
 
     expect package -i /root/current.deb
     expect lacks has sqlsmd MainPID "$process"
@@ -318,7 +317,6 @@ test_an_upgrade_from_the_last_release_keeps_the_subnet_and_its_history() {
     expect says "$lids" "$(<old_lids)"
     expect says "$causes ORDER BY id LIMIT $(wc -l <old_causes)" "$(<old_causes)"
     expect test -e $state/sqlsm.db.before-v2
-    expect test "$(stat -c %U $state/counters.d/older.db.counters)" = sqlsm-perfd
     expect model check host1
 }
 

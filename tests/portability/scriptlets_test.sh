@@ -17,7 +17,7 @@ fail() {
 
 furnish() {
     local programs name
-    mapfile -t programs < <(type -P sh find chown mv setfacl systemd-sysusers systemd-tmpfiles)
+    mapfile -t programs < <(type -P sh find chown setfacl systemd-sysusers systemd-tmpfiles)
 
     chmod 755 "$root"
     mkdir -p "$root"/{proc,usr/bin,run/{udev,systemd/system},dev/infiniband,var/tmp} \
@@ -69,7 +69,7 @@ grep -q '^udevadm trigger' "$root/calls" || fail 'the devices stay with root'
 enabled=$root/etc/systemd/system/multi-user.target.wants
 ln -s /usr/lib/systemd/system/sqlsmd@.service "$enabled/sqlsmd@0x1.service"
 ln -s /usr/lib/systemd/system/opensm.service "$enabled"
-touch "$root"/{var/lib/sqlsm/sqlsm.db{,.counters},dev/infiniband/umad0}
+touch "$root"/{var/lib/sqlsm/sqlsm.db,dev/infiniband/umad0}
 chroot "$root" chown sqlsm /dev/infiniband/umad0
 
 # As in an upgrade, the new package's scriptlets run, and then those of the old one.
@@ -77,7 +77,6 @@ transact --reinstall "$package"
 asked_systemd daemon-reload 'try-restart sqlsm*.service'
 [[ -L $enabled/sqlsmd@0x1.service ]] || fail 'an upgrade disabled a unit'
 belongs /dev/infiniband/umad0 644 sqlsm root
-belongs /var/lib/sqlsm-perfd/sqlsm.db.counters 644 sqlsm-perfd sqlsm
 chroot "$root" setfacl -m user:sqlsm-perfd:rw /dev/infiniband/umad0
 
 transact --erase sqlsm
