@@ -10,6 +10,7 @@ struct plan {
     uint16_t *have, *want; /* One block of MLIDs: IB_MFT_BLOCK rows of masks. */
     struct outbox *cuts, rest;
     unsigned n_wiped_blocks;
+    bool moves_unlawful_tree;
     const struct cow_map *still_wiping;
 };
 
@@ -96,6 +97,8 @@ static void build_trees(struct plan *plan, unsigned block)
             state->partial |= bit;
         if (memcmp(have, want, n_masks * sizeof(*want)) == 0)
             state->dirty &= ~bit;
+        else if (plan->mcast->rule_changed && !tree_keeps_rule(plan->builder, have))
+            plan->moves_unlawful_tree = true;
     }
 }
 
@@ -230,6 +233,7 @@ void mcast_plan(struct mcast *mcast, struct outbox *out)
     }
     mcast->undrained.n = 0;
     mcast->respread = false;
+    mcast->rule_changed = plan.moves_unlawful_tree;
     if (out->writes.n > n_before && plan.rest.writes.n)
         outbox_next_wave(out);
     for_each_item (write, &plan.rest.writes)

@@ -574,6 +574,39 @@ static void a_returning_spine_loses_its_old_branches_before_routes_use_it(void *
     world_free(&world);
 }
 
+static void assert_nothing_is_cut(void *world)
+{
+    assert_int_equal(install_plan(world, mcast_plan_cuts, SIZE_MAX, 0), 0);
+}
+
+/* The branch would get no packets for as long as the LFT writes take. */
+static void the_first_drain_after_a_start_cuts_no_tree_ahead_of_the_routes(void **state)
+{
+    (void)state;
+    for (unsigned restarted = 0; restarted <= 1; restarted++) {
+        struct world world = small_tree("mlid_reserve 0", 1);
+        struct network *net = world.net;
+        node_id leaf = net->switches.items[1];
+
+        network_route(net);
+        join_groups(&world, 1);
+        install_all(&world);
+        if (restarted) {
+            restart(&world);
+            assert_int_equal(install_all(&world), 0);
+        }
+        unsigned uplink = uplink_in_use(&world, leaf);
+
+        net->before_writes = assert_nothing_is_cut;
+        net->context = &world;
+        set_drained(net->subnet, (struct port_ref){leaf, (uint8_t)uplink}, true, false);
+        assert_true(network_route(net) > 0);
+        install_all(&world);
+        assert_int_not_equal(uplink_in_use(&world, leaf), uplink);
+        world_free(&world);
+    }
+}
+
 static bool warns_of_credit_loop(const struct subnet *subnet)
 {
     return subnet_find_note(subnet, NOTE_CREDIT_LOOP, (struct port_ref){0}) != NULL;
@@ -677,6 +710,7 @@ int main(void)
         cmocka_unit_test(no_half_written_tree_has_a_loop),
         cmocka_unit_test(trees_close_no_credit_loop_with_the_routes),
         cmocka_unit_test(no_write_of_a_repair_closes_a_credit_loop),
+        cmocka_unit_test(the_first_drain_after_a_start_cuts_no_tree_ahead_of_the_routes),
         cmocka_unit_test(a_returning_spine_loses_its_old_branches_before_routes_use_it),
         cmocka_unit_test(trees_close_no_credit_loop_with_adopted_routes),
         cmocka_unit_test(the_audit_finds_a_loop_that_trees_close_and_a_plan_ends_it),
