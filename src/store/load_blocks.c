@@ -116,6 +116,16 @@ static void free_reading(struct lft_reading *reading)
     free(reading);
 }
 
+/* SQLite would take our log's index for that of the file now at the path: it would empty it, and
+ * closing it would end our locks on it. */
+static bool has_been_replaced(struct db *db)
+{
+    int moved = 0;
+
+    sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    return moved;
+}
+
 struct lft_reading *lft_reading_start(struct db *db, const char *path, const char *vfs)
 {
     if (db_number(db, "lft_top", NULL) < LIDS_WORTH_A_THREAD)
@@ -125,8 +135,11 @@ struct lft_reading *lft_reading_start(struct db *db, const char *path, const cha
 
     reading->run = (struct block_run){.db = &reading->db, .kind = TABLE_LFT};
     db_open(&reading->db, path, SQLITE_OPEN_READONLY, vfs);
-    if (!reading->db.result)
-        sqlite3_busy_timeout(reading->db.handle, 0);
+    if (reading->db.result || has_been_replaced(db)) {
+        free_reading(reading);
+        return NULL;
+    }
+    sqlite3_busy_timeout(reading->db.handle, 0);
     db_exec(&reading->db, "BEGIN");
     ledger_read(db, &first);
     ledger_read(&reading->db, &second);

@@ -1,8 +1,11 @@
 /* Disks that fail, files that are damaged or put back, and other programs in the database. */
+#include "../../src/store/internal.h"
+#include "../../src/store/load.h"
 #include "sqlsm/base/log.h"
 #include "support/store_rig.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -255,6 +258,36 @@ static void lfts_come_back_and_their_damage_is_found_however_many_lids_there_are
     }
 }
 
+/* Closing the descriptor ends this process's locks on the file, so call it last. */
+static bool log_index_is_locked(const struct rig *rig)
+{
+    char *name = xasprintf("%s-shm", rig->path);
+    int fd = open(name, O_RDWR | O_CLOEXEC);
+    struct flock lock = {.l_type = F_WRLCK};
+
+    assert_int_equal(fcntl(fd, F_OFD_GETLK, &lock), 0);
+    close(fd);
+    free(name);
+    return lock.l_type != F_UNLCK;
+}
+
+static void a_file_swapped_in_just_before_a_load_is_not_given_our_log(void **state)
+{
+    struct rig *rig = *state;
+    struct db *db = &rig->store->db;
+
+    rig->live->lft_top = IB_LID_UNICAST_LAST;
+    rig_commit(rig, "start");
+    assert_true(rig_shell(rig, "cp db other && mv other db"));
+    db_exec(db, "BEGIN");
+    const struct subnet *loaded = load_whole_file(db, rig->store->path, rig->store->vfs);
+
+    db_rollback(db);
+    assert_same_subnet(loaded, rig->live);
+    cow_release(loaded);
+    assert_true(log_index_is_locked(rig));
+}
+
 static void a_value_of_a_later_build_is_refused_by_name_and_nothing_is_touched(void **state)
 {
     static const char *const cases[][2] = {
@@ -482,6 +515,7 @@ int main(int argc, char **argv)
         rig_test(a_long_reader_stops_nothing_and_the_log_shrinks_after_it),
         rig_test(a_damaged_file_is_renamed_untouched),
         rig_test(lfts_come_back_and_their_damage_is_found_however_many_lids_there_are),
+        rig_test(a_file_swapped_in_just_before_a_load_is_not_given_our_log),
         rig_test(a_value_of_a_later_build_is_refused_by_name_and_nothing_is_touched),
         rig_test(scribbles_never_keep_the_daemon_from_starting),
         rig_test(damage_found_while_leading_is_written_over_from_memory),
