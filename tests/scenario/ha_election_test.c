@@ -281,9 +281,9 @@ static void a_master_whose_port_shows_the_permissive_lid_is_polled_by_directed_r
 }
 
 /* The two polls cross: b hears NotActive, and a hears that b is still only discovering. */
-static void a_master_that_wakes_during_the_election_does_not_lead_beside_the_winner(void **state)
+static struct scene wake_during_the_election(struct sim *sim)
 {
-    struct scene s = scene_up(*state, "ha_takeover_ms 3000\n");
+    struct scene s = scene_up(sim, "ha_takeover_ms 3000\n");
 
     sim_set_connection(s.sim, SIM_CONNECTION_STALLED);
     sim_freeze(s.a);
@@ -292,9 +292,32 @@ static void a_master_that_wakes_during_the_election_does_not_lead_beside_the_win
     assert_int_equal(sm_state(s.b->core), IB_SM_DISCOVERING);
     sim_thaw(s.a);
     sim_run_until(s.sim, s.b->reached[SM_BECAME_MASTER]);
+    return s;
+}
+
+static void a_master_that_wakes_during_the_election_does_not_lead_beside_the_winner(void **state)
+{
+    struct scene s = wake_during_the_election(*state);
+
     sim_run(s.sim, MILLISECONDS(100));
     assert_int_equal(s.a->reached[SM_BECAME_STANDBY], 1);
     assert_int_equal(sim_logged(s.sim, "has taken over meanwhile"), 1);
+    sim_set_connection(s.sim, SIM_CONNECTION_UP);
+    scene_assert_led_by(s.a);
+}
+
+/* a says Master again, and stalls before it asks again, so that b takes it for a rival and yields.
+ */
+static void a_winner_that_yields_to_the_waking_master_leaves_one_master(void **state)
+{
+    struct scene s = wake_during_the_election(*state);
+
+    sim_run(s.sim, MILLISECONDS(5));
+    s.a->owner_stuck = true;
+    sim_run_until(s.sim, sim_logged(s.sim, "handing the subnet over"));
+    sim_thaw(s.a);
+    sim_run(s.sim, SECONDS(1));
+    assert_ptr_equal(sim_master(s.sim), s.a);
     sim_set_connection(s.sim, SIM_CONNECTION_UP);
     scene_assert_led_by(s.a);
 }
@@ -316,6 +339,7 @@ int main(void)
         sim_test(a_master_whose_port_has_no_lid_is_polled_by_directed_route),
         sim_test(a_master_whose_port_shows_the_permissive_lid_is_polled_by_directed_route),
         sim_test(a_master_that_wakes_during_the_election_does_not_lead_beside_the_winner),
+        sim_test(a_winner_that_yields_to_the_waking_master_leaves_one_master),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
