@@ -65,7 +65,8 @@ static unsigned last_end_port(const struct node *node)
     return node->type == IB_SWITCH ? 0 : node->n_ports;
 }
 
-/* By LID: whether a port has it, shows it, or may have been sent it. The caller frees it. */
+/* By LID: whether a port has it, shows it, may have been sent it, or has it reserved. The caller
+ * frees it. */
 static bool *find_lids_in_use(const struct subnet *subnet, const struct subnet *durable)
 {
     bool *in_use = xcalloc(UINT16_MAX + LONGEST_RANGE, sizeof(bool));
@@ -77,6 +78,11 @@ static bool *find_lids_in_use(const struct subnet *subnet, const struct subnet *
         for (unsigned number = node->type != IB_SWITCH; number <= last_end_port(node); number++)
             memset(in_use + lid_shown(&node->ports[number]), true,
                    1u << ib_get(node->ports[number].info, PI_LMC));
+    for_each_entry (entry, subnet->imported_lids) {
+        const struct imported_lid *imported = entry->object;
+
+        memset(in_use + imported->lid, true, 1u << imported->lmc);
+    }
     return in_use;
 }
 

@@ -191,11 +191,15 @@ static void strand_the_old_master(struct scene s)
 /* On the same LID, it would leave no sign in its hosts that they had joined elsewhere. */
 static void an_old_master_that_comes_up_in_a_split_takes_a_spare_lid(void **state)
 {
+    enum { FIRST_IMPORTED = 56, LAST_IMPORTED = 62 }; /* Just under the sentinel. */
     struct scene s = scene_up(*state, FLOATING);
 
     watch(&s);
+    for (unsigned lid = FIRST_IMPORTED; lid <= LAST_IMPORTED; lid++)
+        sm_suggest_lid(s.a->core, 0xdead00 + lid, lid);
     strand_the_old_master(s);
     sim_run_until(s.sim, s.a->reached[SM_SUBNET_UP]);
+    assert_not_in_range(lid_of(s.a), FIRST_IMPORTED, LAST_IMPORTED);
     assert_int_equal(sim_logged(s.sim, "takes the spare LID"), 1);
     assert_int_equal(sim_join(s.sim, "host2", "ff12:401b:ffff::78"), 0);
     sim_kill(s.a);
