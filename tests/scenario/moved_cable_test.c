@@ -260,6 +260,17 @@ static void a_stray_set_is_undone_after_a_restart(void **state)
     assert_only_left1_is_a_tenant(*state);
 }
 
+/* The wrong node's reply has been stored as a confirmation, so no intent is left open. */
+static void a_stray_set_that_was_committed_is_undone_after_a_restart(void **state)
+{
+    struct sim_sm *sm = bring_up(*state);
+
+    send_a_p_key_astray(sm, swap_branches_without_a_trap);
+    sim_run(*state, MILLISECONDS(100));
+    sim_restart(sm);
+    assert_only_left1_is_a_tenant(*state);
+}
+
 /* The route to left_edge then ends at right1. */
 static void plug_right_edge_in_place_of_left(struct fabric *fabric)
 {
@@ -356,6 +367,7 @@ int main(void)
         sim_test(a_stray_set_is_undone_when_a_late_trap_tells_of_the_move),
         sim_test(a_stray_set_is_undone_though_the_cable_is_back_in_its_place),
         sim_test(a_stray_set_is_undone_after_a_restart),
+        sim_test(a_stray_set_that_was_committed_is_undone_after_a_restart),
         sim_test(a_stray_set_does_not_leave_a_host_with_the_least_mtu),
         sim_test(a_stray_clearing_of_port_state_change_is_made_up_for),
         sim_test(a_stray_clearing_is_made_up_for_after_a_restart),

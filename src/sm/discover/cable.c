@@ -336,7 +336,9 @@ static void lose_moved_cable(struct sm *sm, struct port_ref exit)
 {
     if (sm->discovery->has_read_tables) /* Some may have been another node's. */
         discovery_ask_all(sm, DISCOVERY_TABLES);
-    if (paths_carried_sets(sm) && cable_before(sm, exit) && !sm->discovery->read_everything) {
+    /* No row says whether the last master had seen its cables in place since its last Sets. */
+    if ((paths_carried_sets(sm) || sm->discovery->is_first) && cable_before(sm, exit) &&
+        !sm->discovery->read_everything) {
         log_warn("the cable at %s was moved without a trap, so Sets may have gone astray: "
                  "reading the whole subnet",
                  port_label(sm->subnet, exit).text);
