@@ -259,9 +259,33 @@ static void a_failing_disk_waits_for_the_standby_without_spinning(void **state)
     assert_ptr_equal(sim_master(sim), standby);
 }
 
+static void reboot_host2(struct fabric *fabric)
+{
+    fabric_reboot(fabric, "host2");
+}
+
+/* The retry arms the host and gives its LID back. Only the switch's end, still in Init, tells. */
+static void a_host_that_reboots_under_the_set_that_arms_it_gets_its_keys_again(void **state)
+{
+    struct sim *sim = *state;
+
+    fabric_tree2(sim->fabric, 2, 1, 2);
+    struct sim_sm *sm = sim_add_sm(sim, "host1", "scrub_rate 0");
+
+    sim_set_partitions(sm, "Default=0x7fff, ipoib: ALL=full; tenant=0x10: ALL=full;");
+    sim_start(sm);
+    sim_settle(sim);
+    reboot_host2(sim->fabric);
+    ambush_await(sim, &(struct ambush){UMAD_METHOD_SET, UMAD_SM_ATTR_PORT_INFO, "leaf1", IB_ARMED,
+                                       .spring = reboot_host2});
+    sim_run(sim, SECONDS(25));
+    sim_assert_healthy(sim);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        sim_test(a_host_that_reboots_under_the_set_that_arms_it_gets_its_keys_again),
         sim_test(a_host_that_reboots_before_it_is_armed_gets_its_p_keys),
         sim_test(a_host_left_in_init_may_have_rebooted),
         sim_test(our_own_port_left_in_init_may_have_rebooted),

@@ -315,6 +315,9 @@ static void lay_cable(struct sm *sm, struct port_ref exit, struct port_ref far, 
         bool restarted = port_state(subnet_port(sm->subnet, exit)) == IB_INIT &&
                          port_state(subnet_port(sm->subnet, far)) > IB_INIT;
 
+        /* The retry of the Set that armed it may have come after a reboot, and hidden that. */
+        if (restarted && port_state(subnet_port(sm->subnet, far)) == IB_ARMED)
+            discovery_port_restarted(sm, far);
         discovery_read_port(sm, far, READ_AFTER_CHANGE);
         if (is_new || restarted || sm->discovery->read_everything)
             discovery_read_description(sm, far);
