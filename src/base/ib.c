@@ -39,7 +39,6 @@ struct ib_link_rate ib_link_rate(const uint8_t *port_info, const uint8_t *capabi
     bool extended = ib_get(capabilities, PI_CAP_MASK) & IB_CAP_EXTENDED_SPEEDS;
     bool extended2 = extended && (ib_cap_mask2(capabilities) & IB_CAP2_EXTENDED_SPEEDS2);
 
-#pragma GCC unroll 8
     for (size_t i = 0; lanes && i < COUNT_OF(speeds); i++) {
         bool valid = speeds[i].field == PI_SPEED_EXT2_ACTIVE  ? extended2
                      : speeds[i].field == PI_SPEED_EXT_ACTIVE ? extended
