@@ -2,6 +2,7 @@
 
 #include "load_blocks.h"
 #include "packing.h"
+#include "sqlsm/base/text.h"
 
 #include <errno.h>
 #include <string.h>
@@ -94,9 +95,26 @@ static void index_port(struct subnet *subnet, struct port_ref ref, const struct 
         subnet_set_aliases(subnet, ref, cow_retain(port->aliases));
 }
 
+/* Without the derived columns, which would take a tenth of a load. */
+static struct row *select_ports(struct loader *loader)
+{
+    struct row *row = &loader->row;
+    char query[1024] = "(SELECT node, port";
+
+    if (loader->touched)
+        return select_rows(loader, SQL_PORT, NULL);
+    row_clear(row);
+    sql_tables[SQL_PORT].columns(row, &(struct port){0});
+    for (size_t i = 0; i < row->n; i++)
+        text_append(query, sizeof(query), ", %s", row->names[i]);
+    text_append(query, sizeof(query), " FROM %s)", sql_tables[SQL_PORT].name);
+    row_select(row, loader->db, query, NULL);
+    return row;
+}
+
 static void load_ports(struct loader *loader)
 {
-    for (struct row *row = select_rows(loader, SQL_PORT, NULL); row_next(row);) {
+    for (struct row *row = select_ports(loader); row_next(row);) {
         struct port_ref ref;
         struct port *port = take_port(loader, &ref);
 
