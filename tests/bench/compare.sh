@@ -71,10 +71,19 @@ measure_changes() {
 }
 
 measure_restart() {
+    local times=()
     step restart
     kill_daemon "$master"
     time_start restart
-    [ "$manager" = opensm ] || note database "$(stat -c %s "$master/state.db")"
+    [ "$manager" = sqlsmd ] || return 0
+    note database "$(stat -c %s "$master/state.db")"
+    note restart_first "${figures[$manager restart]}"
+    # It is short, and so varies most.
+    while times+=("${figures[$manager restart]}") && ((${#times[@]} < 5)); do
+        kill_daemon "$master"
+        time_start restart
+    done
+    note restart "$(printf '%s\n' "${times[@]}" | sort -n | sed -n 3p)"
 }
 
 measure_idle() {
@@ -137,6 +146,7 @@ report() {
     row '  SMPs' down_smps 1 0
     row '  peak memory by now, MiB' memory 1024 0
     row 'Restart to SUBNET UP, s' restart 1e6 2
+    row '  a median of five; the first of them, s' restart_first 1e6 2
     row '  SMPs' restart_smps 1 0
     row '  Sets' restart_sets 1 0
     row 'Idle, % of a core' idle_cpu 1e4 2
